@@ -1,0 +1,183 @@
+//! The method, path and body of an HTTP message.
+
+use indexmap::IndexMap;
+
+use super::{Method, SendSpec};
+use crate::{
+    Json,
+    action::{
+        FieldType, Mistake, Shape, Values,
+        template::{Escape, Template},
+    },
+    json::{Object, Setting},
+    refusal::Flaws,
+    revision::HttpMessage,
+};
+
+const MAX_PATH_BYTES: usize = 8000;
+const MAX_FORM_BYTES: usize = 8 << 20;
+
+#[derive(Debug)]
+pub(super) struct Http {
+    method: Method,
+    path: Option<Template>,
+    /// Absent, the body is the content.
+    body: Option<Node>,
+    is_form: bool,
+}
+
+impl Http {
+    pub fn compile(spec: SendSpec, shape: &Shape) -> Result<Self, Mistake> {
+        Mistake::unless(spec.json.is_none() || spec.form.is_none(), &["form"], "cannot stand beside `json`. Keep one")?;
+        // Without this, a value could run on into the host or the last segment of the base URL.
+        let starts_well = spec.path.as_ref().is_none_or(|path| path.is_empty() || path.starts_with(['/', '?']));
+        Mistake::unless(starts_well, &["path"], "must start with / or ?")?;
+        let path = spec.path.map(|path| Template::compile(&path, Escape::Path, shape).map_err(Mistake::at(&["path"])));
+        let is_form = spec.form.is_some();
+        let key = if is_form { "form" } else { "json" };
+        let body = spec.json.or(spec.form).map(|table| Node::compile(&Setting::Table(table), key, shape));
+        Ok(Self {
+            method: spec.method.unwrap_or(Method::Post),
+            path: path.transpose()?,
+            body: body.transpose()?,
+            is_form,
+        })
+    }
+
+    pub fn render(&self, values: Values<'_>, salt: &str, flaws: &mut Flaws) -> Option<HttpMessage> {
+        let path = self.path.as_ref().map_or(Some(String::new()), |template| {
+            let path = template.render("path", values, flaws)?;
+            check_path(&path).map_err(|problem| template.blame("path", problem, flaws)).ok().map(|()| path)
+        });
+        let body = match &self.body {
+            Some(body) => body.render(values, salt, flaws)?,
+            None => values
+                .content
+                .keys()
+                .filter_map(|name| Some((name.clone(), typed(name, values, salt)?)))
+                .collect::<Object>()
+                .into(),
+        };
+        let (content_type, body) = if self.is_form {
+            let mut form = String::new();
+            flaws.note("content", encode_form(&mut form, "", &body))?;
+            ("application/x-www-form-urlencoded", form)
+        } else {
+            ("application/json", body.to_string())
+        };
+        Some(HttpMessage { method: self.method.to_string(), path: path?, content_type: content_type.into(), body })
+    }
+}
+
+/// The path must reach the wire as it was sealed, so it may hold nothing that a URL parser would rewrite.
+fn check_path(path: &str) -> Result<(), &'static str> {
+    if path.len() > MAX_PATH_BYTES {
+        return Err("it is longer than 8,000 bytes");
+    }
+    let written = format!("http://host/base{path}");
+    let unchanged = !path.contains('#') && url::Url::parse(&written).is_ok_and(|parsed| parsed.as_str() == written);
+    if unchanged { Ok(()) } else { Err("it has a . or .. segment, or a character that must be percent-encoded") }
+}
+
+/// A field with its own type and digits, and a file as the placeholder of its base64.
+fn typed(name: &str, values: Values<'_>, salt: &str) -> Option<Json> {
+    let value = values.content.get(name)?;
+    if values.shape.field(name).is_none_or(|field| field.kind != FieldType::File) {
+        return Some(value.clone());
+    }
+    let placeholder = |id: &Json| {
+        let file = values.files.iter().find(|file| Some(file.id.as_str()) == id.as_str())?;
+        Some(Json::String(file.placeholder(salt)))
+    };
+    match value {
+        Json::Array(ids) => ids.iter().map(placeholder).collect::<Option<_>>().map(Json::Array),
+        id => placeholder(id),
+    }
+}
+
+/// Nested values become `a[b]=…` and `a[0]=…`.
+fn encode_form(form: &mut String, name: &str, value: &Json) -> Result<(), String> {
+    match value {
+        Json::Null => Ok(()),
+        Json::Object(object) => object.iter().try_for_each(|(key, value)| match name {
+            "" => encode_form(form, key, value),
+            _ if key.is_empty() || key.contains(['[', ']']) => {
+                Err("has an empty key or one with [ or ], which a form cannot carry".into())
+            }
+            _ => encode_form(form, &format!("{name}[{key}]"), value),
+        }),
+        Json::Array(items) => {
+            items.iter().enumerate().try_for_each(|(index, item)| encode_form(form, &format!("{name}[{index}]"), item))
+        }
+        _ if form.len() > MAX_FORM_BYTES => Err(format!("comes to a form of more than {} MiB", MAX_FORM_BYTES >> 20)),
+        scalar => {
+            form_urlencoded::Serializer::for_suffix(form, 0).append_pair(name, &scalar.to_text());
+            Ok(())
+        }
+    }
+}
+
+/// A `json` or `form` table.
+#[derive(Debug)]
+enum Node {
+    Constant(Json),
+    Field(String),
+    Text(Template),
+    List(Vec<Node>),
+    Table(IndexMap<String, Node>),
+}
+
+impl Node {
+    fn compile(setting: &Setting, key: &str, shape: &Shape) -> Result<Self, Mistake> {
+        let under = |mistake: Mistake| mistake.under(&[key]);
+        Ok(match setting {
+            Setting::String(source) => {
+                // Mail APIs take the page under this key, where an agent's text must not become markup.
+                let escape = if key.eq_ignore_ascii_case("html") { Escape::Html } else { Escape::None };
+                let template = Template::compile(source, escape, shape).map_err(Mistake::at(&[key]))?;
+                match template.lone_field() {
+                    Some(name) if escape == Escape::None => Self::Field(name.into()),
+                    _ => Self::Text(template),
+                }
+            }
+            Setting::Array(items) => {
+                let item = |(index, item): (usize, _)| Self::compile(item, &index.to_string(), shape).map_err(under);
+                Self::List(items.iter().enumerate().map(item).collect::<Result<_, _>>()?)
+            }
+            Setting::Table(table) => {
+                let entry =
+                    |(key, value): (&String, _)| Ok((key.clone(), Self::compile(value, key, shape).map_err(under)?));
+                Self::Table(table.iter().map(entry).collect::<Result<_, _>>()?)
+            }
+            constant => Self::Constant(constant.into()),
+        })
+    }
+
+    /// Gives nothing for an absent field, whose key is then dropped.
+    fn render(&self, values: Values<'_>, salt: &str, flaws: &mut Flaws) -> Option<Json> {
+        match self {
+            Self::Constant(value) => Some(value.clone()),
+            Self::Field(name) => {
+                typed(name, values, salt).filter(|value| values.shape.field(name).is_none() || !value.is_blank())
+            }
+            Self::Text(template) => template.render("body", values, flaws).map(Json::String),
+            Self::List(items) => {
+                let wanted = items.iter().filter(|item| !item.describes_absent_file(values));
+                Some(Json::Array(wanted.filter_map(|item| item.render(values, salt, flaws)).collect()))
+            }
+            Self::Table(table) => {
+                let entry = |(key, node): (&String, &Self)| Some((key.clone(), node.render(values, salt, flaws)?));
+                Some(table.iter().filter_map(entry).collect::<Object>().into())
+            }
+        }
+    }
+
+    /// An entry in a list of attachments goes away with its optional file.
+    fn describes_absent_file(&self, values: Values<'_>) -> bool {
+        let is_absent_file = |node: &Self| {
+            matches!(node, Self::Field(name)
+                if values.shape.field(name).is_some_and(|field| field.kind == FieldType::File) && values.operand(name).is_none())
+        };
+        matches!(self, Self::Table(table) if table.values().any(is_absent_file))
+    }
+}

@@ -1,0 +1,247 @@
+//! The operator's templates. An agent's value is only ever printed, escaped for where it lands, and never evaluated.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    io,
+};
+
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
+    machinery::{Instruction, get_compiled_template},
+    syntax::SyntaxConfig,
+    value::{Object, ValueKind},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{FieldType, Shape, Values};
+use crate::{Json, refusal::Flaws};
+
+const MAX_STEPS: u64 = 200_000;
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+const NAME: &str = "template";
+/// Where the context keeps the [`Digits`]. No template can spell this name.
+const DIGITS: &str = "$digits";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Escape {
+    None,
+    Html,
+    /// Each value is percent-encoded, so it stays within one segment or parameter.
+    Path,
+    /// As `Path`, except that a link may be one field from start to end.
+    Link,
+    /// Each value must be one segment of a scope as it is.
+    Segment,
+}
+
+#[derive(Debug)]
+pub(super) struct Template {
+    source: String,
+    variables: Vec<String>,
+    environment: Box<Environment<'static>>,
+}
+
+impl Template {
+    pub fn compile(source: &str, escape: Escape, shape: &Shape) -> Result<Self, String> {
+        let whole_link =
+            lone_field(source).is_some_and(|name| shape.field(name).is_none_or(|field| field.kind == FieldType::Url));
+        let escape = if escape == Escape::Link && whole_link { Escape::None } else { escape };
+        let unusable = |error: Error| format!("is not a usable template: {}", describe(&error));
+        let mut environment = environment(escape).map_err(unusable)?;
+        environment.add_template_owned(NAME, source.to_owned()).map_err(unusable)?;
+        let template = environment.get_template(NAME).map_err(unusable)?;
+        check_filters(&environment, &template)?;
+
+        let is_function =
+            |name: &String| shape.field(name).is_none() && environment.globals().any(|(global, _)| global == name);
+        let mut variables: Vec<_> =
+            template.undeclared_variables(false).into_iter().filter(|name| !is_function(name)).collect();
+        variables.sort();
+        variables.iter().try_for_each(|name| shape.check_declared(name))?;
+        Ok(Self { source: source.into(), variables, environment: Box::new(environment) })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
+    /// The field, if the template is nothing but `{{ field }}`.
+    pub fn lone_field(&self) -> Option<&str> {
+        lone_field(&self.source).filter(|_| !self.variables.is_empty())
+    }
+
+    /// Renders the request's `part`, or notes why the content does not allow it.
+    pub fn render(&self, part: &str, values: Values<'_>, flaws: &mut Flaws) -> Option<String> {
+        let mut digits = Digits::default();
+        let mut context = Vec::with_capacity(self.variables.len() + 1);
+        for name in &self.variables {
+            match values.operand(name) {
+                Some(value) => context.push((name.as_str(), digits.convert(&value))),
+                None if values.shape.declared().is_some() => context.push((name, Value::from(""))),
+                None => {}
+            }
+        }
+        context.push((DIGITS, Value::from_object(digits)));
+
+        let mut output = Bounded(Vec::new());
+        let template = self.environment.get_template(NAME);
+        match template.and_then(|template| template.render_captured_to(Value::from_pairs(context), &mut output)) {
+            Ok(_) => String::from_utf8(output.0).ok(),
+            Err(error) => {
+                self.blame(part, &describe(&error), flaws);
+                None
+            }
+        }
+    }
+
+    /// Notes a problem with what was rendered against the fields that went into it.
+    pub fn blame(&self, part: &str, problem: &str, flaws: &mut Flaws) {
+        let fields: Vec<_> = self.variables.iter().map(|name| format!("content.{name}")).collect();
+        let fields = if fields.is_empty() { "content".into() } else { fields.join(", ") };
+        flaws.add(fields, format!("cannot be used for the {part}: {problem}"));
+    }
+}
+
+fn lone_field(source: &str) -> Option<&str> {
+    let name = source.strip_prefix("{{")?.strip_suffix("}}")?.trim();
+    name.chars().all(|c| c.is_alphanumeric() || c == '_').then_some(name)
+}
+
+fn describe(error: &Error) -> String {
+    match error.kind() {
+        ErrorKind::OutOfFuel => format!("it takes more than {MAX_STEPS} steps"),
+        ErrorKind::WriteFailure => format!("it comes to more than {} MiB", MAX_OUTPUT_BYTES >> 20),
+        ErrorKind::UndefinedError => "a value that it needs is absent".into(),
+        kind => error.detail().map_or_else(|| kind.to_string(), String::from),
+    }
+}
+
+/// The engine finds a misspelt filter only when it gets there, which could be weeks after the start.
+fn check_filters(environment: &Environment<'_>, template: &minijinja::Template<'_, '_>) -> Result<(), String> {
+    let instructions = &get_compiled_template(template).instructions;
+    for instruction in (0..).map_while(|index| instructions.get(index)) {
+        let (what, name, question) = match instruction {
+            Instruction::ApplyFilter(name, ..) => ("filter", name, format!("{name:?} is filter")),
+            Instruction::PerformTest(name, ..) => ("test", name, format!("{name:?} is test")),
+            _ => continue,
+        };
+        if !environment
+            .compile_expression_owned(question)
+            .and_then(|asked| asked.eval(()))
+            .is_ok_and(|known| known.is_true())
+        {
+            return Err(format!("uses the {what} `{name}`, which does not exist. Check its spelling"));
+        }
+    }
+    Ok(())
+}
+
+fn environment(escape: Escape) -> Result<Environment<'static>, Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_fuel(Some(MAX_STEPS));
+    environment
+        .set_auto_escape_callback(move |_| if escape == Escape::Html { AutoEscape::Html } else { AutoEscape::None });
+    environment.set_formatter(move |output, state, value| print(escape, output, state, value));
+    // An absent optional field is the empty string, so that it prints as nothing. These three follow suit.
+    let is_absent = |value: &Value| value.is_undefined() || value.is_none() || value.as_str() == Some("");
+    environment
+        .add_filter("default", move |value: &Value, other: Value| if is_absent(value) { other } else { value.clone() });
+    environment.add_test("defined", move |value: &Value| !is_absent(value));
+    environment.add_test("undefined", is_absent);
+    environment.add_filter("string", |state: &State<'_, '_>, value: &Value| text_of(state, value));
+    environment.add_filter(
+        "join",
+        |state: &State<'_, '_>, items: &Value, joiner: Option<&str>| -> Result<String, Error> {
+            Ok(items.try_iter()?.map(|item| text_of(state, &item)).collect::<Vec<_>>().join(joiner.unwrap_or("")))
+        },
+    );
+    Ok(environment)
+}
+
+fn print(escape: Escape, output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), Error> {
+    let text = text_of(state, value);
+    let refuse = |problem| Err(Error::new(ErrorKind::InvalidOperation, problem));
+    let is_no_segment = matches!(text.as_str(), "" | "." | "..");
+    match escape {
+        Escape::Path | Escape::Segment if is_no_segment => refuse("a value in it must not be empty, . or .."),
+        Escape::Segment if text.contains('/') => refuse("a value in it must not contain /"),
+        Escape::Path | Escape::Link => Ok(write!(output, "{}", utf8_percent_encode(&text, RESERVED))?),
+        Escape::Html if !value.is_safe() => minijinja::escape_formatter(output, state, &Value::from(text)),
+        _ => Ok(output.write_str(&text)?),
+    }
+}
+
+fn text_of(state: &State<'_, '_>, value: &Value) -> String {
+    let written = || {
+        let float = f64::try_from(value.clone()).ok()?;
+        state.lookup(DIGITS)?.downcast_object_ref::<Digits>()?.0.get(&float.to_bits()).cloned()
+    };
+    match value.kind() {
+        ValueKind::None => String::new(),
+        ValueKind::Bool => value.is_true().to_string(),
+        ValueKind::Number if !value.is_integer() => written().unwrap_or_else(|| value.to_string()),
+        ValueKind::Seq => {
+            value.try_iter().into_iter().flatten().map(|item| text_of(state, &item)).collect::<Vec<_>>().join(", ")
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// How each decimal was written. Templates compare and calculate with floats, but print these digits.
+#[derive(Debug, Default)]
+struct Digits(HashMap<u64, String>);
+
+impl Object for Digits {}
+
+impl Digits {
+    fn convert(&mut self, value: &Json) -> Value {
+        match value {
+            Json::Null => Value::from(()),
+            Json::Bool(value) => Value::from(*value),
+            Json::String(text) => Value::from(text.as_str()),
+            Json::Number(number) => self.number(number.digits()),
+            Json::Array(items) => items.iter().map(|item| self.convert(item)).collect(),
+            Json::Object(object) => {
+                Value::from_pairs(object.iter().map(|(key, value)| (key.as_str(), self.convert(value))))
+            }
+        }
+    }
+
+    fn number(&mut self, digits: &str) -> Value {
+        if let Some(integer) = digits.parse::<i128>().ok().filter(|_| digits != "-0") {
+            return i64::try_from(integer).map_or(Value::from(integer), Value::from);
+        }
+        let Ok(float) = digits.parse::<f64>() else { return Value::from(digits) };
+        match self.0.entry(float.to_bits()) {
+            // Two spellings share this float, so the later one stays text.
+            Entry::Occupied(taken) if taken.get() != digits => Value::from(digits),
+            entry => {
+                entry.or_insert_with(|| digits.into());
+                Value::from(float)
+            }
+        }
+    }
+}
+
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

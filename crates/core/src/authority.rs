@@ -1,0 +1,192 @@
+//! Who is calling and what they hold. Values of these types come from verified credentials, never from a body.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::id::AgentId;
+
+/// The longest key, scope, thread or permission, in characters.
+pub const MAX_NAME: usize = 255;
+
+/// The grant that reads every request in its scope and decides none.
+pub const AUDIT: &str = "audit";
+
+/// Checks a key, thread or other short name that a caller chooses.
+pub fn check_name(name: &str) -> Result<(), String> {
+    if name.trim().is_empty() || name.chars().count() > MAX_NAME || name.contains(char::is_control) {
+        return Err(format!("must be 1 to {MAX_NAME} characters, with no control character"));
+    }
+    Ok(())
+}
+
+pub fn check_permission(permission: &str) -> Result<(), String> {
+    check_name(permission)?;
+    if permission.contains(|c: char| c == '@' || c.is_whitespace()) {
+        return Err("must be a name with no space or @, such as offers.approve".into());
+    }
+    Ok(())
+}
+
+/// One bare address: no display name, no list, nothing that could end a header or an SMTP command.
+pub fn check_email(address: &str) -> Result<(), String> {
+    let options = email_address::Options::default().without_display_text().without_domain_literal();
+    let plain = !address.contains(|c: char| c.is_whitespace() || c.is_control() || "\"<>,;".contains(c));
+    if plain && address.len() <= 254 && email_address::EmailAddress::parse_with_options(address, options).is_ok() {
+        return Ok(());
+    }
+    Err("must be one email address, such as name@example.com".into())
+}
+
+/// The form in which a person's address is stored and compared.
+pub fn normal_email(address: &str) -> Result<String, String> {
+    check_email(address).map(|()| address.to_lowercase())
+}
+
+/// A path such as `clinic/north`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scope(String);
+
+impl Scope {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether `other` is this scope or lies below it, by whole segments.
+    pub fn covers(&self, other: Option<&Self>) -> bool {
+        other
+            .and_then(|other| other.0.strip_prefix(&self.0))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+impl FromStr for Scope {
+    type Err = String;
+
+    fn from_str(path: &str) -> Result<Self, String> {
+        check_name(path)?;
+        if path.split('/').any(|segment| matches!(segment.trim(), "" | "." | "..")) {
+            return Err("must be a path such as clinic/north, with no empty, . or .. segment".into());
+        }
+        Ok(Self(path.into()))
+    }
+}
+
+/// `permission`, which holds everywhere, or `permission@scope`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    pub permission: String,
+    pub scope: Option<Scope>,
+}
+
+impl FromStr for Grant {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (permission, scope) = text.split_once('@').map_or((text, None), |(name, scope)| (name, Some(scope)));
+        check_permission(permission).map_err(|problem| format!("the permission {problem}"))?;
+        let scope = scope.map(str::parse).transpose().map_err(|problem| format!("the scope {problem}"))?;
+        Ok(Self { permission: permission.into(), scope })
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.permission)?;
+        self.scope.iter().try_for_each(|scope| write!(f, "@{}", scope.0))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PersonId {
+    /// Someone in the gate's own list.
+    Email(String),
+    /// Someone signed in to the operator's application.
+    Subject { issuer: String, subject: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Person {
+    pub id: PersonId,
+    /// In lower case.
+    pub email: Option<String>,
+    pub grants: Vec<Grant>,
+    pub admin: bool,
+    /// `TEAM:USER`
+    pub slack: Option<String>,
+}
+
+impl Person {
+    pub fn listed(email: String, grants: Vec<Grant>) -> Self {
+        Self { id: PersonId::Email(email.clone()), email: Some(email), grants, admin: false, slack: None }
+    }
+
+    pub fn name(&self) -> &str {
+        let (PersonId::Email(known_as) | PersonId::Subject { subject: known_as, .. }) = &self.id;
+        self.email.as_ref().unwrap_or(known_as)
+    }
+
+    pub fn holds(&self, permission: &str, scope: Option<&Scope>) -> bool {
+        let covers = |grant: &Grant| grant.scope.as_ref().is_none_or(|granted| granted.covers(scope));
+        self.grants.iter().any(|grant| grant.permission == permission && covers(grant))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub id: AgentId,
+    pub name: String,
+    /// Empty means all.
+    pub actions: Vec<String>,
+    /// Empty means all.
+    pub scopes: Vec<Scope>,
+    /// The prefixes under which its continuations may be pushed.
+    pub callbacks: Vec<String>,
+    /// With the installation's secret, this gives the agent's webhook secret, which is therefore not stored.
+    pub webhook_salt: String,
+}
+
+impl Agent {
+    pub fn may_use(&self, action: &str) -> bool {
+        self.actions.is_empty() || self.actions.iter().any(|allowed| allowed == action)
+    }
+
+    pub fn may_reach(&self, scope: Option<&Scope>) -> bool {
+        self.scopes.is_empty() || self.scopes.iter().any(|allowed| allowed.covers(scope))
+    }
+
+    /// Checks that `url` lies under one of the agent's prefixes, and gives it as it will be called.
+    pub fn check_callback(&self, url: &str) -> Result<String, String> {
+        let url = parse_callback(url)?;
+        let under = |prefix: Url| {
+            let rest = url.path().strip_prefix(prefix.path().trim_end_matches('/'));
+            prefix.origin() == url.origin() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        if self.callbacks.iter().filter_map(|prefix| Url::parse(prefix).ok()).any(under) {
+            return Ok(url.into());
+        }
+        Err("must lie under one of this agent's --callback prefixes".into())
+    }
+}
+
+pub fn parse_callback(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && text.len() <= 2000);
+    let url = url.ok_or("must be an http or https URL of up to 2,000 characters")?;
+    // Some servers decode these before they resolve dot segments, which would lead out of the prefix.
+    let path = url.path().to_lowercase();
+    if ["%2f", "%5c", "..;"].iter().any(|escape| path.contains(escape)) {
+        return Err("must not have an encoded slash or `..;` in its path".into());
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("must not have a user name or password".into());
+    }
+    Ok(url)
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Caller {
+    Agent(Agent),
+    Person(Person),
+}

@@ -1,0 +1,116 @@
+//! What the core asks the store to commit: all of it or none, and only if its preconditions still hold.
+
+use bigdecimal::BigDecimal;
+
+use crate::{
+    Period, Timestamp,
+    event::Link,
+    id::{AgentId, LeaseToken, RequestId},
+    request::Request,
+};
+
+/// How long a node holds a job without renewing it.
+pub const LEASE: Period = Period::seconds(8);
+
+#[derive(Debug, Clone)]
+pub struct Change {
+    /// The request afterwards. It replaces the version before its own; version 1 must be new, and its key unused.
+    pub request: Request,
+    /// Whether the request's revision is a new one.
+    pub sealed: bool,
+    pub events: Vec<Link>,
+    /// At most one for each job.
+    pub jobs: Vec<JobChange>,
+    /// The commit must come before this moment.
+    pub before: Option<Timestamp>,
+    /// This lease must still be the job's.
+    pub lease: Option<Lease>,
+    pub fingerprint: Option<Fingerprint>,
+    pub spending: Option<Spending>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lease {
+    pub job: String,
+    pub token: LeaseToken,
+}
+
+/// Lets a later proposal without a key find this request.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fingerprint {
+    pub hash: String,
+    /// For a new request, its place among those with this hash. The place must be free.
+    pub place: Option<u32>,
+}
+
+/// One entry in a budget's ledger. Its number must be free, which makes racing entries take turns.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spending {
+    pub budget: String,
+    pub number: i64,
+    pub at: Timestamp,
+    /// The sum of this entry and all before it.
+    pub running_total: BigDecimal,
+}
+
+/// Jobs that share a lane share its workers, so a slow lane delays no other.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Lane {
+    /// Deliveries to one destination.
+    Send(String),
+    /// One agent's continuations that have a URL.
+    Push(AgentId),
+    /// One agent's continuations that it fetches itself.
+    Pull(AgentId),
+}
+
+impl Lane {
+    pub fn parse(name: &str) -> Option<Self> {
+        match name.split_once(':')? {
+            ("send", destination) => Some(Self::Send(destination.into())),
+            ("push", agent) => AgentId::parse(agent).map(Self::Push),
+            ("pull", agent) => AgentId::parse(agent).map(Self::Pull),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Lane {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Send(destination) => write!(f, "send:{destination}"),
+            Self::Push(agent) => write!(f, "push:{agent}"),
+            Self::Pull(agent) => write!(f, "pull:{agent}"),
+        }
+    }
+}
+
+/// A request has at most one job that sends it, and that job bears its id.
+pub fn send_job(request: &RequestId) -> String {
+    request.to_string()
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobChange {
+    pub job: String,
+    pub lane: Lane,
+    pub step: JobStep,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum JobStep {
+    /// Adds the job, or starts it afresh.
+    Put {
+        due_at: Timestamp,
+        /// Jobs of one queue go out one at a time, in order.
+        queue: Option<String>,
+        payload: Option<Vec<u8>>,
+        /// Set if the committing node starts the job itself. `due_at` is then the end of that lease.
+        lease: Option<LeaseToken>,
+    },
+    /// Ends its lease and makes it due again.
+    Postpone(Timestamp),
+    Remove,
+    /// A leased job is left to its holder.
+    RemoveUnlessLeased,
+}

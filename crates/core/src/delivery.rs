@@ -1,0 +1,123 @@
+//! What is known about sending a request: attempts, claims and doubt.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Period, Timestamp, id::LeaseToken, request::Decider, words};
+
+/// How much of a receiver's answer is kept.
+pub const MAX_RESPONSE_BYTES: usize = 64 * 1024;
+
+/// The error of a request whose destination is gone or points elsewhere.
+pub const DESTINATION_CHANGED: &str = "destination_changed";
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// Counted over all revisions, so that a number names one attempt for good.
+    pub attempts: u32,
+    /// Of the current revision.
+    pub first_attempt_at: Option<Timestamp>,
+    /// The lease of the attempt that is under way.
+    pub in_flight: Option<LeaseToken>,
+    /// An attempt may have arrived. Only a success or a person ends this.
+    pub in_doubt: bool,
+    pub answer: Answer,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Claim>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resolutions: Vec<Resolved>,
+}
+
+/// What the last attempt brought back.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub status: Option<u16>,
+    pub response: Option<String>,
+    pub error: Option<String>,
+}
+
+impl Answer {
+    pub fn error(error: impl Into<String>) -> Self {
+        Self { error: Some(error.into()), ..Self::default() }
+    }
+}
+
+/// Whether an attempt did its work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Accepted,
+    /// Surely not done, so it is safe to try again.
+    NotDone,
+    /// The receiver said no.
+    Refused,
+    /// The receiver said no, or is still busy with an earlier attempt under the same key.
+    Conflict,
+    InDoubt,
+}
+
+impl Fate {
+    pub fn of_http_status(status: u16) -> Self {
+        match status {
+            200..=299 => Self::Accepted,
+            401 | 408 | 429 => Self::NotDone,
+            409 => Self::Conflict,
+            400..=499 => Self::Refused,
+            _ => Self::InDoubt,
+        }
+    }
+
+    /// For a negative reply at any stage of the dialogue.
+    pub fn of_smtp_refusal(code: u16) -> Self {
+        if code >= 500 { Self::Refused } else { Self::NotDone }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Report {
+    pub fate: Fate,
+    pub answer: Answer,
+    pub retry_after: Option<Period>,
+}
+
+impl Report {
+    pub fn error(fate: Fate, error: impl Into<String>) -> Self {
+        Self { fate, answer: Answer::error(error), retry_after: None }
+    }
+}
+
+words! {
+    pub enum ClaimResult {
+        Sent = "sent",
+        Failed = "failed",
+        Unknown = "unknown",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub id: String,
+    pub revision: u32,
+    pub until: Timestamp,
+    pub result: Option<ClaimResult>,
+}
+
+words! {
+    pub enum Resolution {
+        Sent = "sent",
+        NotSent = "not_sent",
+        Retry = "retry",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resolved {
+    pub by: Decider,
+    pub attempt: u32,
+    pub resolution: Resolution,
+}
+
+/// The wait after the n-th failure of any job: from 1 s, doubling up to 5 min, with jitter.
+pub fn back_off(failures: u32, entropy: u128, retry_after: Option<Period>) -> Period {
+    let step = (1000_i64 << failures.saturating_sub(1).min(8)).min(200_000);
+    let jitter = i64::from(entropy as u32) % (step / 2);
+    Period(step + jitter).max(retry_after.unwrap_or_default())
+}

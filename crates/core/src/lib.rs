@@ -1,0 +1,26 @@
+//! Visto's rules, as pure functions: no I/O, no async, no clock.
+//!
+//! A request, a command and the time go into [`lifecycle::apply`]; a [`change::Change`] or a [`Refusal`] comes out.
+//! This crate is internal, and its interface may change in any release.
+
+pub mod action;
+pub mod authority;
+pub mod change;
+pub mod continuation;
+pub mod delivery;
+pub mod event;
+pub mod id;
+pub mod json;
+pub mod lifecycle;
+pub mod literal;
+pub mod quorum;
+pub mod refusal;
+pub mod request;
+pub mod revision;
+pub mod secret;
+pub mod time;
+pub mod word;
+
+pub use json::Json;
+pub use refusal::{Code, Refusal};
+pub use time::{Period, Timestamp};

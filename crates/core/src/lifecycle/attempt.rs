@@ -1,0 +1,169 @@
+//! Attempts at sending. One is repeated only if it surely did not arrive, or if the receiver deduplicates.
+
+use super::Transition;
+use crate::{
+    Period, Timestamp,
+    change::{JobStep, Lease, send_job},
+    delivery::{Answer, DESTINATION_CHANGED, Fate, Report, back_off},
+    event::Actor,
+    id::LeaseToken,
+    request::{Request, State},
+    revision::DestinationRef,
+};
+
+/// A destination as it is configured now.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SendPolicy {
+    pub pin: DestinationRef,
+    pub dedupes_for: Option<Period>,
+    pub timeout: Period,
+}
+
+impl SendPolicy {
+    /// From this moment on, nothing of this request may be transmitted.
+    pub fn transmit_before(&self, request: &Request) -> Timestamp {
+        if !request.delivery.in_doubt {
+            return request.last_call();
+        }
+        let Some((window, first)) = self.dedupes_for.zip(request.delivery.first_attempt_at) else {
+            return Timestamp(i64::MIN);
+        };
+        // A repeat must not only start within the receiver's memory, but arrive within it.
+        let margin = self.timeout.min(Period(window.0 / 10));
+        request.last_call().min(first + window - margin)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attempt {
+    pub lease: LeaseToken,
+    /// Absent if the destination is no longer configured.
+    pub policy: Option<SendPolicy>,
+}
+
+impl Attempt {
+    pub(super) fn fits(&self, request: &Request) -> bool {
+        self.policy.as_ref().is_some_and(|policy| Some(&policy.pin) == request.sealed().destination.as_ref())
+    }
+}
+
+impl Transition<'_> {
+    /// Afterwards the worker transmits if, and only if, `delivery.in_flight` is its lease.
+    pub(super) fn begin(&mut self, attempt: &Attempt) {
+        self.lease = Some(Lease { job: send_job(&self.request.id), token: attempt.lease.clone() });
+        let policy = attempt.policy.as_ref().filter(|_| attempt.fits(&self.request));
+        if !matches!(self.request.state, State::Approved | State::Sending) {
+            return self.set_send_job(JobStep::Remove);
+        }
+        if let Some(earlier) = &self.request.delivery.in_flight {
+            if *earlier != attempt.lease {
+                let lost = "The worker stopped during the attempt, so it may or may not have arrived.";
+                self.conclude(&Report::error(Fate::InDoubt, lost), policy);
+            }
+            return;
+        }
+        if let Some(ready_at) = self.request.ready_at.filter(|ready_at| self.now() < *ready_at) {
+            return self.set_send_job(JobStep::Postpone(ready_at));
+        }
+        match policy.map(|policy| policy.transmit_before(&self.request)) {
+            None => {
+                self.request.delivery.answer = Answer::error(DESTINATION_CHANGED);
+                self.give_up();
+            }
+            Some(limit) if limit <= self.now() => self.give_up(),
+            Some(limit) => {
+                self.commit_before(limit);
+                self.start_attempt(attempt);
+            }
+        }
+    }
+
+    pub(super) fn start_attempt(&mut self, attempt: &Attempt) {
+        self.request.delivery.in_flight = Some(attempt.lease.clone());
+        self.count_attempt("attempt_started", Actor::gate());
+    }
+
+    pub(super) fn count_attempt(&mut self, event: &str, actor: Actor) {
+        self.enter(State::Sending);
+        let delivery = &mut self.request.delivery;
+        delivery.attempts += 1;
+        delivery.first_attempt_at.get_or_insert(self.context.now);
+        let attempt = delivery.attempts;
+        self.record(event, actor).fact("attempt", attempt);
+    }
+
+    pub(super) fn finish_attempt(
+        &mut self,
+        lease: &LeaseToken,
+        digest: &str,
+        report: &Report,
+        policy: Option<&SendPolicy>,
+    ) {
+        if self.request.delivery.in_flight.as_ref() == Some(lease) {
+            self.conclude(report, policy);
+        } else if report.fate == Fate::Accepted {
+            self.late_success(digest == self.request.digest(), report.answer.clone(), Actor::gate());
+        }
+    }
+
+    fn conclude(&mut self, report: &Report, policy: Option<&SendPolicy>) {
+        let delivery = &mut self.request.delivery;
+        (delivery.in_flight, delivery.answer) = (None, report.answer.clone());
+        let was_in_doubt = delivery.in_doubt;
+        delivery.in_doubt |= report.fate == Fate::InDoubt;
+        let retry_at = self.now() + back_off(self.request.delivery.attempts, self.context.entropy, report.retry_after);
+        match report.fate {
+            Fate::Accepted => self.close_delivery(State::Sent, Actor::gate()),
+            Fate::Refused => self.give_up(),
+            Fate::Conflict if !was_in_doubt => self.give_up(),
+            Fate::NotDone if !was_in_doubt => {
+                self.retry(retry_at);
+                self.enter(State::Approved);
+            }
+            _ if policy.is_some_and(|policy| retry_at < policy.transmit_before(&self.request)) => self.retry(retry_at),
+            _ => self.give_up(),
+        }
+    }
+
+    fn retry(&mut self, at: Timestamp) {
+        self.set_send_job(JobStep::Postpone(at));
+        let in_doubt = self.request.delivery.in_doubt;
+        self.record_answer("attempt_failed", Actor::gate()).fact("in_doubt", in_doubt).fact("retry_at", at.to_string());
+    }
+
+    fn give_up(&mut self) {
+        self.close_delivery(if self.request.delivery.in_doubt { State::Unknown } else { State::Failed }, Actor::gate());
+    }
+
+    /// Enters `sent`, `failed` or `unknown`.
+    pub(super) fn close_delivery(&mut self, state: State, actor: Actor) {
+        (self.request.delivery.in_flight, self.request.delivery.in_doubt) = (None, state == State::Unknown);
+        self.enter(state);
+        self.record_answer(state.as_str(), actor);
+    }
+
+    /// A worker or claimant that was given up on reports that it did arrive.
+    pub(super) fn late_success(&mut self, of_current_revision: bool, answer: Answer, actor: Actor) {
+        let would_mislead = matches!(
+            self.request.state,
+            State::Approved | State::Sending | State::Unknown | State::Failed | State::Expired
+        );
+        if of_current_revision && would_mislead {
+            self.request.delivery.answer = answer;
+            self.close_delivery(State::Sent, actor);
+        } else if !of_current_revision || self.request.state != State::Sent {
+            self.record("late_success", actor).fact("status", answer.status).words("response", answer.response);
+        }
+    }
+
+    fn record_answer(&mut self, kind: &str, actor: Actor) -> &mut crate::event::Event {
+        let (attempt, Answer { status, response, error }) =
+            (self.request.delivery.attempts, self.request.delivery.answer.clone());
+        let response = response.filter(|response| !response.is_empty());
+        self.record(kind, actor)
+            .fact("attempt", attempt)
+            .fact("status", status)
+            .fact("error", error)
+            .words("response", response)
+    }
+}

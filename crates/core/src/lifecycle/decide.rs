@@ -1,0 +1,231 @@
+//! People's decisions: approve, edit and approve, reject, and request changes.
+
+use super::{Attempt, Transition, decider};
+use crate::{
+    Code, Json, Refusal, Timestamp,
+    authority::{Caller, Person, PersonId},
+    event::Actor,
+    quorum,
+    refusal::Flaws,
+    request::{Decider, Decision, Request, State, Verdict, Via},
+    revision::Sealed,
+};
+
+/// In characters.
+pub const MAX_COMMENT: usize = 20_000;
+/// Keeps one caller from filling a request's history.
+const MAX_REFUSALS_ON_RECORD: u32 = 100;
+
+#[derive(Debug, Clone)]
+pub struct Decide {
+    pub verdict: Verdict,
+    pub digest: String,
+    pub comment: Option<String>,
+    /// The whole content, to edit and approve.
+    pub content: Option<Json>,
+    pub via: Via,
+    /// Offered by a node that is ready to send at once, which saves a commit.
+    pub attempt: Option<Attempt>,
+}
+
+pub(super) fn is_decidable(state: State) -> bool {
+    matches!(state, State::Pending | State::Approved)
+}
+
+pub(super) fn undo_fits(sealed: &Sealed, now: Timestamp) -> bool {
+    now + sealed.undo_window < sealed.expires_at + sealed.grace
+}
+
+pub(super) fn check_comment(field: &str, comment: Option<&str>) -> Result<(), Refusal> {
+    if comment.is_some_and(|comment| comment.chars().count() > MAX_COMMENT) {
+        return Err(Refusal::invalid(field, format!("must be at most {MAX_COMMENT} characters")));
+    }
+    Ok(())
+}
+
+fn check_not_own(sealed: &Sealed, person: &Person) -> Result<(), Refusal> {
+    // Without an address there is no telling, and doubt means no.
+    if sealed.not_by.as_ref().is_some_and(|barred| person.email.as_ref().is_none_or(|email| email == barred)) {
+        return Err(Refusal::new(
+            Code::Forbidden,
+            "This was requested on your behalf, so someone else must approve it.",
+        ));
+    }
+    Ok(())
+}
+
+fn check_undo_fits(sealed: &Sealed, now: Timestamp) -> Result<(), Refusal> {
+    let detail =
+        "The undo window would outlast the deadline. The agent can revise the request with a new `expires_in`.";
+    if undo_fits(sealed, now) { Ok(()) } else { Err(Refusal::new(Code::Expired, detail)) }
+}
+
+/// Whether anything but their grants stands in the way of this person's approval.
+pub fn may_approve(request: &Request, person: &Person, now: Timestamp) -> bool {
+    request.state == State::Pending
+        && check_not_own(request.sealed(), person).is_ok()
+        && undo_fits(request.sealed(), now)
+}
+
+impl Transition<'_> {
+    pub(super) fn decide(&mut self, caller: &Caller, decide: &Decide) -> Result<(), Refusal> {
+        let person = decider(&self.request, caller)?;
+        let approves = decide.verdict == Verdict::Approve;
+        if approves {
+            check_not_own(self.request.sealed(), person)?;
+        }
+        check_comment("comment", decide.comment.as_deref())?;
+        if decide.verdict == Verdict::RequestChanges
+            && decide.comment.as_ref().is_none_or(|text| text.trim().is_empty())
+        {
+            return Err(Refusal::invalid("comment", "is required when asking for changes: say what should change"));
+        }
+        if decide.content.is_some() && !approves {
+            return Err(Refusal::invalid("content", "goes only with the verdict `approve`"));
+        }
+
+        let edit =
+            decide.content.as_ref().map(|content| (content, self.call_hash(&decide.digest, content, &person.id)));
+        let edit = edit.filter(|(content, call)| self.was_made_by(call) || !self.had_content(&decide.digest, content));
+        if edit.as_ref().map_or_else(|| self.has_decided(person, decide), |(_, call)| self.was_made_by(call)) {
+            return self.repeated();
+        }
+        let (state, digest) = (self.request.state, Some(decide.digest.as_str()));
+        match decide.verdict {
+            Verdict::Approve => {
+                if state == State::Pending {
+                    check_undo_fits(self.request.sealed(), self.now())?;
+                }
+                self.expect(digest, state == State::Pending, "approved")?;
+                if let Some((content, call)) = edit {
+                    self.edit(person, content, call)?;
+                }
+                self.approve(person, decide);
+            }
+            Verdict::Reject => {
+                self.expect(digest, is_decidable(state), "rejected")?;
+                self.note(person, decide, "rejected", Vec::new());
+                self.enter(State::Rejected);
+            }
+            Verdict::RequestChanges => {
+                self.expect(digest, is_decidable(state), "sent back for changes")?;
+                self.note(person, decide, "changes_requested", Vec::new());
+                self.enter(State::ChangesRequested);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn record_refusal(&mut self, caller: &Caller, decide: &Decide, refusal: &Refusal) {
+        let actor = Actor::caller(caller);
+        let count = self.request.refusals.entry(actor.1.clone()).or_default();
+        if *count < MAX_REFUSALS_ON_RECORD {
+            *count += 1;
+            let event = self.record("decision_refused", actor);
+            event
+                .fact("verdict", decide.verdict.as_str())
+                .fact("code", refusal.code.as_str())
+                .fact("via", decide.via.as_str());
+        }
+    }
+
+    fn had_content(&self, digest: &str, content: &Json) -> bool {
+        let hash = super::propose::content_hash(content, self.context.secret);
+        self.request.revisions.iter().any(|revision| revision.digest == digest && revision.content_hash == hash)
+    }
+
+    fn has_decided(&self, person: &Person, decide: &Decide) -> bool {
+        let digest_of = |revision: u32| self.request.revisions.get(revision as usize - 1).map(|mark| &mark.digest);
+        self.request.decisions.iter().any(|earlier| {
+            let stands = earlier.verdict != Verdict::Approve || !earlier.fills.is_empty();
+            stands
+                && earlier.by.is(person)
+                && earlier.verdict == decide.verdict
+                && digest_of(earlier.revision) == Some(&decide.digest)
+        })
+    }
+
+    /// Seals the person's content as a new revision, in which only editable fields differ.
+    fn edit(&mut self, person: &Person, content: &Json, call_hash: String) -> Result<(), Refusal> {
+        let current = self.request.sealed();
+        let mut flaws = Flaws::default();
+        let names: indexmap::IndexSet<_> =
+            [&current.content, content].into_iter().filter_map(Json::as_object).flat_map(|o| o.keys()).collect();
+        for name in names.into_iter().filter(|name| current.content.get(name) != content.get(name)) {
+            if !current.fields.iter().any(|field| field.name == *name && field.editable) {
+                flaws.add(format!("content.{name}"), "is not editable. Leave it as it is, or request changes");
+            }
+        }
+        flaws.check()?;
+        let prepared = self.prepare(content.clone(), current.summary.clone(), current.expires_at)?;
+        prepared.sealed.missing.iter().for_each(|name| flaws.add(format!("content.{name}"), "must not be left empty"));
+        flaws.check()?;
+        // The configuration may have changed since the last revision, and this one is sealed under today's.
+        check_not_own(&prepared.sealed, person)?;
+        check_undo_fits(&prepared.sealed, self.now())?;
+        self.seal(prepared, "edited", Actor::person(person), Some(call_hash));
+        Ok(())
+    }
+
+    fn approve(&mut self, person: &Person, decide: &Decide) {
+        let fills = self.request.fills(person);
+        // After an edit, a rule may have decided already, or the editor's permission may no longer be needed.
+        if self.request.state != State::Pending || fills.is_empty() {
+            return;
+        }
+        self.commit_before(self.request.sealed().expires_at);
+        self.recheck_approvers();
+        let approvers: Vec<_> =
+            self.request.approvals().map(|earlier| earlier.fills.as_slice()).chain([fills.as_slice()]).collect();
+        let needs = &self.request.sealed().needs;
+        let complete = quorum::given(needs, &approvers) == quorum::needed(needs);
+        self.note(person, decide, if complete { "approved" } else { "approval_given" }, fills);
+        if complete {
+            self.become_approved(decide.attempt.as_ref());
+        }
+    }
+
+    /// Counts earlier approvals by the grants that their givers hold now.
+    fn recheck_approvers(&mut self) {
+        for index in 0..self.request.decisions.len() {
+            let earlier = &self.request.decisions[index];
+            // Only stored grants can be read again. Those in a token were checked when it was presented.
+            let Decider::Person { id: id @ PersonId::Email(_), name } = &earlier.by else { continue };
+            if earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
+                continue;
+            }
+            let person = self.context.approvers.iter().find(|person| person.id == *id);
+            let (name, fills) = (name.clone(), person.map(|person| self.request.fills(person)).unwrap_or_default());
+            if fills.is_empty() {
+                self.record("approval_voided", Actor::gate()).fact("person", name);
+            }
+            self.request.decisions[index].fills = fills;
+        }
+    }
+
+    fn note(&mut self, person: &Person, decide: &Decide, event: &str, fills: Vec<usize>) {
+        let (digest, revision) = (self.request.digest().to_owned(), self.request.sealed().revision);
+        let (verdict, via, comment) = (decide.verdict, decide.via, decide.comment.clone());
+        let record = self.record(event, Actor::person(person));
+        record.fact("digest", digest).fact("via", via.as_str()).words("comment", comment.clone());
+        if let PersonId::Subject { issuer, subject } = &person.id {
+            record.fact("issuer", issuer.as_str()).fact("subject", subject.as_str());
+        }
+        let decision = Decision { by: Decider::person(person), verdict, revision, comment, via, at: self.now(), fills };
+        self.request.decisions.push(decision);
+    }
+
+    pub(super) fn become_approved(&mut self, attempt: Option<&Attempt>) {
+        let ready_at = self.now() + self.request.sealed().undo_window;
+        self.enter(State::Approved);
+        self.commit_before(self.request.last_call() - self.request.sealed().undo_window);
+        self.request.ready_at = Some(ready_at);
+        match attempt.filter(|attempt| ready_at <= self.now() && attempt.fits(&self.request)) {
+            Some(attempt) => {
+                self.queue_send(self.now() + crate::change::LEASE, Some(attempt.lease.clone()));
+                self.start_attempt(attempt);
+            }
+            None => self.queue_send(ready_at, None),
+        }
+    }
+}

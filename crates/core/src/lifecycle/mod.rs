@@ -1,0 +1,236 @@
+//! The state machine. Every change to a request is made here, from a command, an actor and the time.
+
+mod attempt;
+mod claim;
+mod continuation;
+mod decide;
+mod propose;
+mod resolve;
+mod revise;
+mod transition;
+
+use self::transition::Transition;
+pub use self::{
+    attempt::{Attempt, SendPolicy},
+    claim::MAX_LEASE,
+    continuation::{GIVE_UP_AFTER, OfferAnswer},
+    decide::{Decide, MAX_COMMENT, may_approve},
+    propose::{Expiry, Lookup, Proposal, Proposed, REPEAT_WINDOW},
+    revise::{MAX_REVISIONS, Revise},
+};
+use crate::{
+    Code, Json, Period, Refusal, Timestamp,
+    action::{Action, Tally},
+    authority::{Agent, Caller, Person},
+    change::Change,
+    delivery::{ClaimResult, Report, Resolution},
+    id::LeaseToken,
+    request::{Request, State},
+    revision::FileInfo,
+    secret::Secret,
+    words,
+};
+
+/// All that the rules know of the world, beyond the request and the command.
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    /// By the database's clock.
+    pub now: Timestamp,
+    pub secret: &'a Secret,
+    /// Fresh random bits, for salts and jitter.
+    pub entropy: u128,
+    /// The request's action as it is configured now, if it still is.
+    pub action: Option<&'a Action>,
+    /// Those of the earlier approvers who are still in the gate's list, with the grants they hold now.
+    pub approvers: &'a [Person],
+    pub files: &'a [FileInfo],
+    pub tallies: &'a [Tally],
+}
+
+impl<'a> Context<'a> {
+    pub fn new(now: Timestamp, secret: &'a Secret, entropy: u128) -> Self {
+        Self { now, secret, entropy, action: None, approvers: &[], files: &[], tallies: &[] }
+    }
+}
+
+/// What an agent or a person asks for.
+#[derive(Debug, Clone)]
+pub enum Call {
+    Revise(Revise),
+    Withdraw {
+        reason: Option<String>,
+    },
+    Decide(Decide),
+    Resolve {
+        resolution: Resolution,
+        attempt: u32,
+        comment: Option<String>,
+    },
+    Claim {
+        digest: String,
+        claim_id: String,
+        lease: Period,
+    },
+    Result {
+        claim_id: String,
+        result: ClaimResult,
+        response: Option<String>,
+    },
+    /// Queues an abandoned continuation again.
+    Replay,
+}
+
+#[derive(Debug, Clone)]
+pub enum Command {
+    Call(Caller, Call),
+    /// Lets time take its course: deadlines, undo windows and lapsed claims.
+    Tick,
+    /// The holder of the send job's lease wants to make an attempt.
+    Begin(Attempt),
+    /// What came of the attempt made under that lease, at that revision.
+    Finish {
+        lease: LeaseToken,
+        digest: String,
+        report: Report,
+        policy: Option<SendPolicy>,
+    },
+    Answer(OfferAnswer),
+}
+
+impl Command {
+    /// The content of the revision that this command may make.
+    pub fn content(&self) -> Option<&Json> {
+        match self {
+            Self::Call(_, Call::Revise(revise)) => Some(&revise.content),
+            Self::Call(_, Call::Decide(decide)) => decide.content.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// A refusal may come with a change too: its record, or an expiry that it brought to light.
+#[derive(Debug)]
+pub struct Applied {
+    pub change: Option<Change>,
+    pub refusal: Option<Refusal>,
+    /// The call had been carried out before, and nothing was done this time.
+    pub repeat: bool,
+}
+
+pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Applied {
+    let mut transition = Transition::new(request.clone(), context);
+    transition.settle();
+    let result = match command {
+        Command::Call(caller, call) => transition.call(caller, call),
+        Command::Tick => Ok(()),
+        Command::Begin(attempt) => {
+            transition.begin(attempt);
+            Ok(())
+        }
+        Command::Finish { lease, digest, report, policy } => {
+            transition.finish_attempt(lease, digest, report, policy.as_ref());
+            Ok(())
+        }
+        Command::Answer(answer) => transition.answer(answer),
+    };
+    let (repeat, state) = (transition.repeat, transition.request.state);
+    // Only a conflict tells the state. A caller who may not see the request learns nothing.
+    let is_conflict = |code| matches!(code, Code::Expired | Code::StaleDigest | Code::WrongState | Code::LeaseLost);
+    let refusal = result.err().map(|refusal| Refusal { state: is_conflict(refusal.code).then_some(state), ..refusal });
+    Applied { change: transition.into_change(), refusal, repeat }
+}
+
+impl Transition<'_> {
+    fn call(&mut self, caller: &Caller, call: &Call) -> Result<(), Refusal> {
+        match call {
+            Call::Decide(decide) => {
+                self.decide(caller, decide).inspect_err(|refusal| self.record_refusal(caller, decide, refusal))
+            }
+            Call::Resolve { resolution, attempt, comment } => {
+                self.resolve(decider(&self.request, caller)?, *resolution, *attempt, comment.as_deref())
+            }
+            Call::Replay => self.replay(decider(&self.request, caller)?),
+            Call::Revise(revise) => self.revise(owner(&self.request, caller)?, revise),
+            Call::Withdraw { reason } => owner(&self.request, caller).and_then(|_| self.withdraw(reason.as_deref())),
+            Call::Claim { digest, claim_id, lease } => {
+                owner(&self.request, caller).and_then(|_| self.claim(digest, claim_id, *lease))
+            }
+            Call::Result { claim_id, result, response } => {
+                owner(&self.request, caller).and_then(|_| self.report(claim_id, *result, response.as_deref()))
+            }
+        }
+    }
+}
+
+/// The answer to an agent on any route that decides, whether or not the request exists.
+pub fn agents_never_decide() -> Refusal {
+    Refusal::new(
+        Code::Forbidden,
+        "An agent's key cannot decide or resolve. Only a person can, with their own credential.",
+    )
+}
+
+pub fn no_such_action() -> Refusal {
+    Refusal::invalid("action", "is not in the configuration; GET /v1/actions lists those that are")
+}
+
+pub fn lease_lost() -> Refusal {
+    Refusal::new(Code::LeaseLost, "This lease has ended, or another worker has taken over. Stop working on it.")
+}
+
+/// The one check that every surface's decision passes.
+fn decider<'a>(request: &Request, caller: &'a Caller) -> Result<&'a Person, Refusal> {
+    match caller {
+        Caller::Agent(_) => Err(agents_never_decide()),
+        Caller::Person(person) if request.may_be_decided_by(person) => Ok(person),
+        _ if request.may_be_seen_by(caller) => {
+            Err(Refusal::new(Code::Forbidden, "You may read this request but not decide it. Ask for its permission."))
+        }
+        _ => Err(Refusal::no_such_request()),
+    }
+}
+
+fn owner<'a>(request: &Request, caller: &'a Caller) -> Result<&'a Agent, Refusal> {
+    match caller {
+        _ if !request.may_be_seen_by(caller) => Err(Refusal::no_such_request()),
+        Caller::Agent(agent) => Ok(agent),
+        Caller::Person(_) => {
+            Err(Refusal::new(Code::Forbidden, "Only the agent that proposed this request can do that."))
+        }
+    }
+}
+
+words! {
+    pub enum Ability {
+        Approve = "approve",
+        Edit = "edit",
+        Reject = "reject",
+        RequestChanges = "request_changes",
+        Resolve = "resolve",
+        Replay = "replay",
+        Revise = "revise",
+        Withdraw = "withdraw",
+        Claim = "claim",
+        Result = "result",
+    }
+}
+
+/// What this caller may do now, by the same checks that the commands make.
+pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Ability> {
+    let (person, is_owner) = (decider(request, caller).ok(), owner(request, caller).is_ok());
+    let may_approve = || person.is_some_and(|person| may_approve(request, person, now));
+    let may = |ability: &Ability| match ability {
+        Ability::Approve => may_approve() && !request.approvals().any(|given| person.is_some_and(|p| given.by.is(p))),
+        Ability::Edit => may_approve() && request.sealed().fields.iter().any(|field| field.editable),
+        Ability::Reject | Ability::RequestChanges => person.is_some() && decide::is_decidable(request.state),
+        Ability::Resolve => person.is_some() && resolve::is_resolvable(request),
+        Ability::Replay => person.is_some() && continuation::is_replayable(request),
+        Ability::Revise => {
+            is_owner && revise::is_revisable(request.state, true) && request.revisions.len() < MAX_REVISIONS
+        }
+        Ability::Withdraw => is_owner && request.state.is_waiting(),
+        Ability::Claim => is_owner && claim::is_claimable(request, now),
+        Ability::Result => is_owner && request.state == State::Sending && !request.is_sent_by_gate(),
+    };
+    Ability::ALL.iter().copied().filter(may).collect()
+}

@@ -1,0 +1,216 @@
+//! A new request, or the earlier one that it repeats.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Context, Transition};
+use crate::{
+    Code, Json, Period, Refusal, Timestamp,
+    action::Action,
+    authority::{Agent, Scope, check_name, check_permission, normal_email},
+    change::{Change, Fingerprint},
+    continuation::{Continuation, Route},
+    delivery::Delivery,
+    event::Chain,
+    id::{AgentId, RequestId},
+    json,
+    refusal::Flaws,
+    request::{Request, State},
+    secret::Secret,
+};
+
+/// How long a closed request without a key still answers for an equal proposal.
+pub const REPEAT_WINDOW: Period = Period::minutes(10);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Expiry {
+    In(Period),
+    At(Timestamp),
+}
+
+impl Expiry {
+    pub(super) fn deadline(self, action: &Action, now: Timestamp) -> Result<Timestamp, Refusal> {
+        let (field, deadline) = match self {
+            Self::In(period) => ("expires_in", now + period),
+            Self::At(moment) => ("expires_at", moment),
+        };
+        if now < deadline && deadline <= now + action.max_expires_in {
+            return Ok(deadline);
+        }
+        let most = action.max_expires_in.0 / 1000;
+        Err(Refusal::invalid(field, format!("must give a deadline in the future, at most {most} seconds from now")))
+    }
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Proposal {
+    pub action: String,
+    pub content: Json,
+    pub key: Option<String>,
+    pub summary: Option<String>,
+    pub scope: Option<Scope>,
+    pub permission: Option<String>,
+    pub requested_by: Option<String>,
+    pub expiry: Option<Expiry>,
+    pub continuation: Option<Route>,
+}
+
+/// Where the store looks for a request that a proposal may repeat.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Lookup {
+    Key { agent: AgentId, action: String, scope: Option<Scope>, key: String },
+    Fingerprint(String),
+}
+
+#[derive(Debug)]
+pub enum Proposed {
+    New(Box<Change>),
+    Repeat(Box<Request>),
+}
+
+impl Proposal {
+    /// Checks what can be checked without the store, and applies the action's own key and scope.
+    pub fn admit(mut self, agent: &Agent, action: &Action) -> Result<Self, Refusal> {
+        if !agent.may_use(&action.name) {
+            return Err(Refusal::new(
+                Code::Forbidden,
+                format!("This agent may not propose `{}`. See GET /v1/actions.", action.name),
+            ));
+        }
+        let mut flaws = Flaws::default();
+        let content = self.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?;
+        let (key, scope) = action.key_and_scope(content).map_err(|refusal| flaws.absorb(refusal)).unwrap_or_default();
+        flaws.note("key", self.key.as_deref().map_or(Ok(()), check_name));
+        flaws.note("permission", self.permission.as_deref().map_or(Ok(()), check_permission));
+        if self.requested_by.is_none() && !action.allow_self_approval {
+            flaws.add("requested_by", "is required for this action: the email of the person on whose behalf you ask");
+        }
+        flaws.note("requested_by", self.requested_by.as_deref().map(normal_email).transpose());
+        // A moment is checked later, against the database's clock. It may lie in the past by the time of a repeat.
+        if let Some(expiry @ Expiry::In(_)) = self.expiry {
+            let _ = expiry.deadline(action, Timestamp::default()).map_err(|refusal| flaws.absorb(refusal));
+        }
+        if let Some(route) = &mut self.continuation {
+            flaws.note("continuation.thread", route.thread.as_deref().map_or(Ok(()), check_name));
+            route.url = route.url.as_ref().and_then(|url| flaws.note("continuation.url", agent.check_callback(url)));
+        }
+        flaws.check()?;
+
+        (self.key, self.scope) = (key.or(self.key), scope.or(self.scope));
+        self.requested_by = self.requested_by.map(|email| email.to_lowercase());
+        if !agent.may_reach(self.scope.as_ref()) {
+            let allowed: Vec<_> = agent.scopes.iter().map(Scope::as_str).collect();
+            return Err(Refusal::new(
+                Code::Forbidden,
+                format!("This agent may propose only with a `scope` within: {}.", allowed.join(", ")),
+            ));
+        }
+        Ok(self)
+    }
+
+    pub fn lookup(&self, agent: &Agent, secret: &Secret) -> Lookup {
+        match self.key.clone() {
+            Some(key) => {
+                Lookup::Key { agent: agent.id.clone(), action: self.action.clone(), scope: self.scope.clone(), key }
+            }
+            None => {
+                let request = self.start(RequestId::new(0), agent, Timestamp::default());
+                Lookup::Fingerprint(fingerprint(&request, &content_hash(&self.content, secret), secret))
+            }
+        }
+    }
+
+    /// `earlier` is what the store found for [`Self::lookup`], newest first, and `places` how many there have been.
+    pub fn propose(
+        &self,
+        id: RequestId,
+        agent: &Agent,
+        earlier: Vec<Request>,
+        places: u32,
+        context: Context<'_>,
+    ) -> Result<Proposed, Refusal> {
+        let answers = |request: &Request| {
+            // One that has passed its deadline unswept closed then, not now.
+            let closed_at = request.closed_at.or(request.deadline());
+            self.key.is_some() || closed_at.is_none_or(|closed| context.now < closed + REPEAT_WINDOW)
+        };
+        if let Some(request) = earlier.into_iter().find(answers) {
+            self.check_repeat(&request, context.secret)?;
+            return Ok(Proposed::Repeat(Box::new(request)));
+        }
+
+        let mut transition = Transition::new(self.start(id, agent, context.now), context);
+        let action = transition.action()?;
+        let deadline = self.expiry.unwrap_or(Expiry::In(action.expires_in)).deadline(action, context.now)?;
+        let prepared = transition.prepare(self.content.clone(), self.summary.clone(), deadline)?;
+        transition.seal(prepared, "proposed", transition.agent(), None);
+        if let Some(Fingerprint { place, .. }) = &mut transition.fingerprint {
+            *place = Some(places + 1);
+        }
+        let change =
+            transition.into_change().ok_or_else(|| Refusal::new(Code::Corrupt, "The proposal made no change."))?;
+        Ok(Proposed::New(Box::new(change)))
+    }
+
+    fn check_repeat(&self, request: &Request, secret: &Secret) -> Result<(), Refusal> {
+        let hash = content_hash(&self.content, secret);
+        let address =
+            |route: Option<&Route>| route.map_or((None, None), |route| (route.thread.clone(), route.url.clone()));
+        let difference = if !request.revisions.iter().any(|revision| revision.content_hash == hash) {
+            "other content"
+        } else if address(self.continuation.as_ref()) != address(request.continuation.as_ref().map(|c| &c.route)) {
+            "another thread or callback URL"
+        } else {
+            return Ok(());
+        };
+        let detail =
+            format!("This key already names {}, with {difference}. Revise that request, or use a new key.", request.id);
+        Err(Refusal::new(Code::KeyConflict, detail))
+    }
+
+    /// The request before its first revision.
+    fn start(&self, id: RequestId, agent: &Agent, now: Timestamp) -> Request {
+        Request {
+            id,
+            version: 0,
+            agent: agent.id.clone(),
+            agent_name: agent.name.clone(),
+            action: self.action.clone(),
+            key: self.key.clone(),
+            scope: self.scope.clone(),
+            permission: self.permission.clone(),
+            requested_by: self.requested_by.clone(),
+            created_at: now,
+            state: State::Draft,
+            outcome: None,
+            ready_at: None,
+            closed_at: None,
+            revisions: Vec::new(),
+            decisions: Vec::new(),
+            delivery: Delivery::default(),
+            continuation: self.continuation.clone().map(|route| Continuation { route, offers: Vec::new() }),
+            history: Chain::default(),
+            refusals: BTreeMap::new(),
+            revision: Arc::default(),
+            agent_removed: false,
+        }
+    }
+}
+
+/// Keyed, so that it confirms no guess once the content is erased.
+pub(super) fn content_hash(content: &Json, secret: &Secret) -> String {
+    secret.short_hash("content", &[content.canonical().as_bytes()])
+}
+
+/// Equal for proposals that are equal in all but summary and deadline.
+pub(super) fn fingerprint(request: &Request, content_hash: &str, secret: &Secret) -> String {
+    let route = request.continuation.as_ref().map(|Continuation { route, .. }| {
+        let branches =
+            route.branches.as_ref().map(|all| all.iter().map(|(k, v)| (k.as_str(), v)).collect::<BTreeMap<_, _>>());
+        (&route.thread, &route.url, branches, route.data.canonical())
+    });
+    let Request { agent, action, scope, permission, requested_by, .. } = request;
+    secret.short_hash(
+        "proposal",
+        &[&json::to_bytes(&(agent, action, scope, permission, requested_by, route, content_hash))],
+    )
+}

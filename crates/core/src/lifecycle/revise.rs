@@ -1,0 +1,211 @@
+//! New revisions, whoever makes them, and withdrawal.
+
+use std::sync::Arc;
+
+use super::{
+    Expiry, Transition,
+    decide::check_comment,
+    propose::{content_hash, fingerprint},
+};
+use crate::{
+    Code, Json, Period, Refusal, Timestamp,
+    action::{Action, Facts, Ruling},
+    authority::Agent,
+    change::{Fingerprint, Spending},
+    delivery::Answer,
+    event::{Actor, ActorType},
+    json,
+    request::{Decider, Decision, RevisionMark, State, Verdict, Via},
+    revision::{FORMAT, Revision, Sealed},
+};
+
+pub const MAX_REVISIONS: usize = 100;
+
+#[derive(Debug, Clone)]
+pub struct Revise {
+    /// Of the revision that this one replaces.
+    pub digest: String,
+    pub content: Json,
+    /// Absent, the summary stays.
+    pub summary: Option<String>,
+    /// Absent, the deadline stays.
+    pub expires_in: Option<Period>,
+}
+
+/// A revision that has passed every check and only needs sealing.
+pub(super) struct Prepared {
+    pub sealed: Sealed,
+    ruling: Ruling,
+}
+
+pub(super) fn is_revisable(state: State, with_new_deadline: bool) -> bool {
+    state.is_waiting() || (with_new_deadline && matches!(state, State::Expired | State::Failed))
+}
+
+impl<'a> Transition<'a> {
+    pub(super) fn revise(&mut self, agent: &Agent, revise: &Revise) -> Result<(), Refusal> {
+        let call = self.call_hash(&revise.digest, &revise.content, &(&revise.summary, revise.expires_in));
+        if self.was_made_by(&call) {
+            return self.repeated();
+        }
+        let allowed = is_revisable(self.request.state, revise.expires_in.is_some());
+        let verb =
+            if is_revisable(self.request.state, true) { "revised without a new `expires_in`" } else { "revised" };
+        self.expect(Some(&revise.digest), allowed, verb)?;
+
+        let current = self.request.sealed();
+        let summary = revise.summary.clone().or_else(|| current.summary.clone());
+        if revise.content == current.content && summary == current.summary && revise.expires_in.is_none() {
+            return self.repeated();
+        }
+        if !agent.may_use(&self.request.action) {
+            return Err(Refusal::new(Code::Forbidden, "This agent may no longer propose this action."));
+        }
+        let deadline = match revise.expires_in {
+            Some(period) => Expiry::In(period).deadline(self.action()?, self.now())?,
+            None => current.expires_at,
+        };
+        let prepared = self.prepare(revise.content.clone(), summary, deadline)?;
+        self.seal(prepared, "revised", self.agent(), Some(call));
+        Ok(())
+    }
+
+    pub(super) fn withdraw(&mut self, reason: Option<&str>) -> Result<(), Refusal> {
+        if self.request.state == State::Withdrawn {
+            return self.repeated();
+        }
+        check_comment("reason", reason)?;
+        self.expect(None, self.request.state.is_waiting(), "withdrawn")?;
+        self.enter(State::Withdrawn);
+        self.record("withdrawn", self.agent()).words("reason", reason);
+        Ok(())
+    }
+
+    pub(super) fn call_hash(&self, digest: &str, content: &Json, rest: &impl serde::Serialize) -> String {
+        self.context
+            .secret
+            .short_hash("call", &[digest.as_bytes(), content.canonical().as_bytes(), &json::to_bytes(rest)])
+    }
+
+    pub(super) fn was_made_by(&self, call_hash: &str) -> bool {
+        self.request.revisions.iter().any(|revision| revision.call_hash.as_deref() == Some(call_hash))
+    }
+
+    pub(super) fn action(&self) -> Result<&'a Action, Refusal> {
+        self.context.action.ok_or_else(super::no_such_action)
+    }
+
+    pub(super) fn prepare(
+        &self,
+        content: Json,
+        summary: Option<String>,
+        expires_at: Timestamp,
+    ) -> Result<Prepared, Refusal> {
+        let (request, action) = (&self.request, self.action()?);
+        if request.revisions.len() >= MAX_REVISIONS {
+            return Err(Refusal::invalid(
+                "content",
+                format!("would pass the limit of {MAX_REVISIONS} revisions. Propose a new request"),
+            ));
+        }
+        if let Some(content) =
+            content.as_object().filter(|_| !request.revisions.is_empty() && action.derives_key_or_scope())
+        {
+            let (key, scope) = action.key_and_scope(content)?;
+            if (key.is_some() && key != request.key) || (scope.is_some() && scope != request.scope) {
+                return Err(Refusal::invalid(
+                    "content",
+                    "would change the request's key or scope, which are fixed. Propose a new request",
+                ));
+            }
+        }
+        let mut sealed = Sealed {
+            format: FORMAT,
+            salt: format!("{:032x}", self.context.entropy),
+            request: request.id.to_string(),
+            revision: request.sealed().revision + 1,
+            content,
+            summary,
+            scope: request.scope.clone(),
+            expires_at,
+            not_by: request.requested_by.clone().filter(|_| !action.allow_self_approval),
+            ..Sealed::default()
+        };
+        let changes_were_requested =
+            request.decisions.iter().any(|decision| decision.verdict == Verdict::RequestChanges);
+        let facts = Facts {
+            secret: self.context.secret,
+            files: self.context.files,
+            tallies: self.context.tallies,
+            changes_were_requested,
+        };
+        let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &facts)?;
+        // A rule is held to the same deadline as a person.
+        if matches!(ruling, Ruling::Approve { .. }) && !super::decide::undo_fits(&sealed, self.now()) {
+            sealed.rules.pop();
+            ruling = Ruling::Ask;
+        }
+        Ok(Prepared { sealed, ruling })
+    }
+
+    /// Makes the revision current, which voids every earlier approval, and carries out what the rules said.
+    pub(super) fn seal(
+        &mut self,
+        Prepared { sealed, ruling }: Prepared,
+        event: &str,
+        actor: Actor,
+        call_hash: Option<String>,
+    ) {
+        self.enter(if sealed.missing.is_empty() { State::Pending } else { State::Draft });
+        self.commit_before(sealed.expires_at);
+        self.sealed = true;
+
+        let content_hash = content_hash(&sealed.content, self.context.secret);
+        let request = &mut self.request;
+        if request.key.is_none() {
+            self.fingerprint =
+                Some(Fingerprint { hash: fingerprint(request, &content_hash, self.context.secret), place: None });
+        }
+        request.revision = Arc::new(Revision::seal(sealed));
+        let digest = request.digest().to_owned();
+        let edited_by = (actor.0 == ActorType::Person).then(|| actor.1.clone());
+        request.revisions.push(RevisionMark { digest: digest.clone(), content_hash, call_hash, edited_by });
+        request.ready_at = None;
+        (request.delivery.first_attempt_at, request.delivery.answer) = (None, Answer::default());
+        self.record(event, actor).fact("digest", digest);
+
+        match ruling {
+            Ruling::Ask => {}
+            Ruling::Reject { rule, reason } => {
+                self.decide_by_rule(rule, Verdict::Reject, "rejected", Some(reason));
+                self.enter(State::Rejected);
+            }
+            Ruling::Approve { rule, reason, spend } => {
+                self.spending = spend.map(|(tally, amount)| Spending {
+                    budget: tally.query.budget,
+                    number: tally.entries + 1,
+                    at: self.now(),
+                    running_total: tally.running_total + amount,
+                });
+                self.decide_by_rule(rule, Verdict::Approve, "approved", reason);
+                self.become_approved(None);
+            }
+        }
+    }
+
+    fn decide_by_rule(&mut self, rule: String, verdict: Verdict, event: &str, comment: Option<String>) {
+        let (digest, revision) = (self.request.digest().to_owned(), self.request.sealed().revision);
+        let record = self.record(event, Actor(ActorType::Rule, rule.clone()));
+        record.fact("digest", digest).fact("via", Via::Rule.as_str()).fact("comment", comment.clone());
+        let decision = Decision {
+            by: Decider::Rule(rule),
+            verdict,
+            revision,
+            comment,
+            via: Via::Rule,
+            at: self.now(),
+            fills: Vec::new(),
+        };
+        self.request.decisions.push(decision);
+    }
+}

@@ -1,0 +1,158 @@
+//! A change in the making. Commands check first and alter afterwards, so a refusal leaves nothing half done.
+
+use super::Context;
+use crate::{
+    Code, Refusal, Timestamp,
+    change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease, Spending, send_job},
+    event::{Actor, ActorType, Event},
+    id::LeaseToken,
+    request::{Outcome, Request, State},
+};
+
+pub(super) struct Transition<'a> {
+    pub request: Request,
+    pub context: Context<'a>,
+    pub repeat: bool,
+    pub sealed: bool,
+    pub lease: Option<Lease>,
+    pub fingerprint: Option<Fingerprint>,
+    pub spending: Option<Spending>,
+    before: Option<Timestamp>,
+    events: Vec<Event>,
+    jobs: Vec<JobChange>,
+}
+
+impl<'a> Transition<'a> {
+    pub fn new(request: Request, context: Context<'a>) -> Self {
+        Self {
+            request,
+            context,
+            repeat: false,
+            sealed: false,
+            lease: None,
+            fingerprint: None,
+            spending: None,
+            before: None,
+            events: Vec::new(),
+            jobs: Vec::new(),
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.context.now
+    }
+
+    pub fn agent(&self) -> Actor {
+        Actor(ActorType::Agent, self.request.agent_name.clone())
+    }
+
+    pub fn record(&mut self, kind: &str, actor: Actor) -> &mut Event {
+        self.events.push_mut(Event::new(kind, self.context.now, actor, self.request.sealed().revision))
+    }
+
+    /// The call was carried out before, so it succeeds and does nothing.
+    pub fn repeated(&mut self) -> Result<(), Refusal> {
+        self.repeat = true;
+        Ok(())
+    }
+
+    /// Has the store check the clock again when it commits.
+    pub fn commit_before(&mut self, moment: Timestamp) {
+        self.before = Some(self.before.map_or(moment, |earlier| earlier.min(moment)));
+    }
+
+    pub fn set_job(&mut self, job: String, lane: Lane, step: JobStep) {
+        self.jobs.retain(|change| change.job != job);
+        self.jobs.push(JobChange { job, lane, step });
+    }
+
+    pub fn set_send_job(&mut self, step: JobStep) {
+        if let Some(destination) = &self.request.sealed().destination {
+            self.set_job(send_job(&self.request.id), Lane::Send(destination.name.clone()), step);
+        }
+    }
+
+    pub fn queue_send(&mut self, due_at: Timestamp, lease: Option<LeaseToken>) {
+        self.set_send_job(JobStep::Put { due_at, queue: None, payload: None, lease });
+    }
+
+    /// Moves to `state`. The send job exists exactly while the request is `approved` or `sending`.
+    pub fn enter(&mut self, state: State) {
+        let has_job = |state| matches!(state, State::Approved | State::Sending);
+        if has_job(self.request.state) && !has_job(state) {
+            self.set_send_job(JobStep::Remove);
+        }
+        self.request.state = state;
+        self.request.closed_at = state.is_closed().then_some(self.now());
+    }
+
+    /// Applies what is due whether or not a sweep has run. Every command starts and ends with this.
+    pub fn settle(&mut self) {
+        self.lapse_claim();
+        if self.request.deadline().is_some_and(|deadline| deadline <= self.now()) {
+            self.enter(State::Expired);
+            self.record("expired", Actor::gate());
+        } else if self.request.agent_removed && self.request.state.is_waiting() {
+            self.enter(State::Withdrawn);
+            self.record("withdrawn", Actor::gate()).fact("reason", "Its agent was removed.");
+        }
+    }
+
+    /// Refuses in the order that the API promises: expired, then a stale digest, then the wrong state.
+    pub fn expect(&self, digest: Option<&str>, state_allows: bool, verb: &str) -> Result<(), Refusal> {
+        let state = self.request.state;
+        if state == State::Expired && !state_allows {
+            let detail = "This request has expired. Only a revision with a new `expires_in` can open it again.";
+            return Err(Refusal::new(Code::Expired, detail));
+        }
+        if digest.is_some_and(|digest| digest != self.request.digest()) {
+            let revision = self.request.sealed().revision;
+            let detail =
+                format!("That digest is not the one of revision {revision}, the current one. Read the request again.");
+            return Err(Refusal::new(Code::StaleDigest, detail));
+        }
+        if !state_allows {
+            return Err(Refusal::new(Code::WrongState, format!("This request is `{state}`, so it cannot be {verb}.")));
+        }
+        Ok(())
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        let agent_acts = !self.request.is_sent_by_gate();
+        let undo_is_over = self.request.ready_at.is_some_and(|ready| ready <= self.now());
+        match self.request.state {
+            State::Draft | State::Pending => None,
+            // Once announced it stands, even if the clock steps back.
+            State::Approved if !self.sealed && self.request.outcome == Some(Outcome::Approved) => self.request.outcome,
+            State::Approved => (agent_acts && undo_is_over).then_some(Outcome::Approved),
+            State::Sending => agent_acts.then_some(Outcome::Approved),
+            State::Sent => Some(Outcome::Approved),
+            State::ChangesRequested => Some(Outcome::ChangesRequested),
+            State::Failed => Some(Outcome::Failed),
+            State::Unknown => Some(Outcome::Unknown),
+            State::Rejected => Some(Outcome::Rejected),
+            State::Expired => Some(Outcome::Expired),
+            State::Withdrawn => Some(Outcome::Withdrawn),
+        }
+    }
+
+    pub fn into_change(mut self) -> Option<Change> {
+        self.settle();
+        let outcome = self.outcome();
+        if outcome != self.request.outcome || self.sealed {
+            if self.events.is_empty() {
+                self.record("claimable", Actor::gate());
+            }
+            self.request.outcome = outcome;
+            self.continue_with(outcome);
+        }
+        if self.events.is_empty() && self.jobs.is_empty() {
+            return None;
+        }
+        let Self { mut request, context, sealed, before, lease, fingerprint, spending, events, jobs, .. } = self;
+        request.version += 1;
+        let link = |event| request.history.append(&request.id, event, context.entropy, context.secret);
+        let events = events.into_iter().map(link).collect();
+        Some(Change { request, sealed, events, jobs, before, lease, fingerprint, spending })
+    }
+}

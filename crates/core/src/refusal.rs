@@ -1,0 +1,98 @@
+//! Why a command was not carried out: a stable code, and what to do about it.
+
+use crate::{Period, request::State, words};
+
+words! {
+    pub enum Code {
+        Malformed = "malformed",
+        Unauthenticated = "unauthenticated",
+        Forbidden = "forbidden",
+        NotFound = "not_found",
+        MethodNotAllowed = "method_not_allowed",
+        Expired = "expired",
+        StaleDigest = "stale_digest",
+        WrongState = "wrong_state",
+        KeyConflict = "key_conflict",
+        LeaseLost = "lease_lost",
+        TooLarge = "too_large",
+        Invalid = "invalid",
+        RateLimited = "rate_limited",
+        Unavailable = "unavailable",
+        Corrupt = "corrupt",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Refusal {
+    pub code: Code,
+    pub detail: String,
+    pub flaws: Vec<Flaw>,
+    /// The request's state, so that the loser of a race learns who won.
+    pub state: Option<State>,
+    pub retry_after: Option<Period>,
+}
+
+impl Refusal {
+    pub fn new(code: Code, detail: impl Into<String>) -> Self {
+        Self { code, detail: detail.into(), flaws: Vec::new(), state: None, retry_after: None }
+    }
+
+    /// The one answer for a request that does not exist and for one that the caller may not see.
+    pub fn no_such_request() -> Self {
+        Self::new(Code::NotFound, "There is no such request, or you may not see it. Check the id and your grants.")
+    }
+
+    pub fn invalid(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Flaws(vec![Flaw::new(field, problem)]).into_refusal()
+    }
+}
+
+/// One bad field. `problem` continues a sentence that starts with the field's name.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Flaw {
+    pub field: String,
+    pub problem: String,
+}
+
+impl Flaw {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
+}
+
+/// Gathers flaws, so that one refusal names every bad field.
+#[derive(Debug, Default)]
+pub struct Flaws(Vec<Flaw>);
+
+impl Flaws {
+    /// Keeps a refusal small when the input is nothing but mistakes.
+    const MOST: usize = 100;
+
+    pub fn add(&mut self, field: impl Into<String>, problem: impl Into<String>) {
+        if self.0.len() < Self::MOST {
+            let mut flaw = Flaw::new(field, problem);
+            flaw.field.truncate(flaw.field.floor_char_boundary(200));
+            self.0.push(flaw);
+        }
+    }
+
+    /// Unwraps a result, noting its error against `field`.
+    pub fn note<T>(&mut self, field: &str, result: Result<T, String>) -> Option<T> {
+        result.map_err(|problem| self.add(field, problem)).ok()
+    }
+
+    pub fn absorb(&mut self, refusal: Refusal) {
+        refusal.flaws.into_iter().for_each(|flaw| self.add(flaw.field, flaw.problem));
+    }
+
+    /// Refuses if anything has been noted.
+    pub fn check(&mut self) -> Result<(), Refusal> {
+        if self.0.is_empty() { Ok(()) } else { Err(std::mem::take(self).into_refusal()) }
+    }
+
+    pub fn into_refusal(self) -> Refusal {
+        let sentences: Vec<_> = self.0.iter().map(|flaw| format!("`{}` {}.", flaw.field, flaw.problem)).collect();
+        Refusal { flaws: self.0, ..Refusal::new(Code::Invalid, sentences.join(" ")) }
+    }
+}

@@ -1,0 +1,245 @@
+//! A request as it now stands, and what follows from that.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Timestamp,
+    authority::{AUDIT, Caller, Person, PersonId, Scope},
+    continuation::Continuation,
+    delivery::Delivery,
+    event::Chain,
+    id::{AgentId, RequestId},
+    quorum,
+    revision::{Revision, Sealed},
+    secret::{Secret, sha256},
+    words,
+};
+
+words! {
+    pub enum State {
+        Draft = "draft",
+        Pending = "pending",
+        ChangesRequested = "changes_requested",
+        Approved = "approved",
+        Sending = "sending",
+        Sent = "sent",
+        Failed = "failed",
+        Unknown = "unknown",
+        Rejected = "rejected",
+        Expired = "expired",
+        Withdrawn = "withdrawn",
+    }
+}
+
+impl State {
+    /// Nothing is on its way out, so the deadline or the agent may still end the request.
+    pub const WAITING: [Self; 4] = [Self::Draft, Self::Pending, Self::ChangesRequested, Self::Approved];
+
+    pub fn is_waiting(self) -> bool {
+        Self::WAITING.contains(&self)
+    }
+
+    pub fn is_closed(self) -> bool {
+        matches!(self, Self::Sent | Self::Failed | Self::Rejected | Self::Expired | Self::Withdrawn)
+    }
+}
+
+words! {
+    /// What the agent's flow acts on.
+    pub enum Outcome {
+        Approved = "approved",
+        Rejected = "rejected",
+        ChangesRequested = "changes_requested",
+        Expired = "expired",
+        Withdrawn = "withdrawn",
+        Failed = "failed",
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    pub enum Verdict {
+        Approve = "approve",
+        Reject = "reject",
+        RequestChanges = "request_changes",
+    }
+}
+
+words! {
+    /// The surface that a decision came through.
+    pub enum Via {
+        Api = "api",
+        Inbox = "inbox",
+        Rule = "rule",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decider {
+    Person { id: PersonId, name: String },
+    Rule(String),
+}
+
+impl Decider {
+    pub fn person(person: &Person) -> Self {
+        Self::Person { id: person.id.clone(), name: person.name().into() }
+    }
+
+    /// One human may have both a token and a sign-in at the operator's application. The address joins the two.
+    pub fn is(&self, person: &Person) -> bool {
+        matches!(self, Self::Person { id, name } if *id == person.id || person.email.as_ref() == Some(name))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub by: Decider,
+    pub verdict: Verdict,
+    pub revision: u32,
+    pub comment: Option<String>,
+    pub via: Via,
+    pub at: Timestamp,
+    /// The requirements that an approval counts towards. Empty once its giver has lost the grants.
+    pub fills: Vec<usize>,
+}
+
+/// What is kept at hand of each revision, to recognise repeats without loading it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RevisionMark {
+    pub digest: String,
+    pub content_hash: String,
+    /// A hash of the call that made it. The first has none, as the key or the fingerprint serves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_by: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub id: RequestId,
+    /// Rises by one with each change. A commit names the version that it replaces.
+    pub version: u32,
+    pub agent: AgentId,
+    pub agent_name: String,
+    pub action: String,
+    pub key: Option<String>,
+    pub scope: Option<Scope>,
+    /// Needed as well as the action's permission.
+    pub permission: Option<String>,
+    pub requested_by: Option<String>,
+    pub created_at: Timestamp,
+    pub state: State,
+    pub outcome: Option<Outcome>,
+    /// When the undo window of the current approval ends.
+    pub ready_at: Option<Timestamp>,
+    pub closed_at: Option<Timestamp>,
+    pub revisions: Vec<RevisionMark>,
+    pub decisions: Vec<Decision>,
+    pub delivery: Delivery,
+    pub continuation: Option<Continuation>,
+    pub history: Chain,
+    /// How many refusals are on record, by caller.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub refusals: BTreeMap<String, u32>,
+    /// The current revision, which is stored apart.
+    #[serde(skip)]
+    pub revision: Arc<Revision>,
+    #[serde(skip)]
+    pub agent_removed: bool,
+}
+
+impl Request {
+    pub fn to_record(&self, secret: &Secret) -> Vec<u8> {
+        secret.to_record("request", self)
+    }
+
+    /// Reads a record and its revision, if neither was altered.
+    pub fn restore(record: &[u8], revision: Vec<u8>, secret: &Secret) -> Option<Self> {
+        let request: Self = secret.read_record("request", record)?;
+        let revision = Revision::open(revision, &request.revisions.last()?.digest)?;
+        Some(Self { revision: Arc::new(revision), ..request })
+    }
+
+    pub fn sealed(&self) -> &Sealed {
+        self.revision.sealed()
+    }
+
+    pub fn digest(&self) -> &str {
+        self.revision.digest()
+    }
+
+    /// Whether the gate sends it. Otherwise the agent claims it and acts.
+    pub fn is_sent_by_gate(&self) -> bool {
+        self.sealed().destination.is_some()
+    }
+
+    /// The same for every attempt at this revision, and for no other.
+    pub fn idempotency_key(&self) -> String {
+        let mut hash = sha256(format!("{} {}", self.id, self.digest()).as_bytes());
+        hash.truncate(40);
+        format!("visto-{hash}")
+    }
+
+    /// From this moment on, no attempt or claim begins.
+    pub fn last_call(&self) -> Timestamp {
+        self.sealed().expires_at + self.sealed().grace
+    }
+
+    /// When it expires if it stays as it is.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        let deadline = if self.state == State::Approved { self.last_call() } else { self.sealed().expires_at };
+        self.state.is_waiting().then_some(deadline)
+    }
+
+    /// The next moment at which time alone changes it.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        match self.state {
+            State::Approved if !self.is_sent_by_gate() && self.outcome.is_none() => self.ready_at,
+            State::Sending => self.delivery.claims.last().filter(|_| !self.is_sent_by_gate()).map(|claim| claim.until),
+            _ => self.deadline(),
+        }
+    }
+
+    /// Whether time, or the removal of its agent, has left it with a change to make.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        self.wake_at().is_some_and(|at| at <= now) || (self.agent_removed && self.state.is_waiting())
+    }
+
+    /// The approvals of the current revision by people, as far as they still count.
+    pub fn approvals(&self) -> impl Iterator<Item = &Decision> {
+        self.decisions
+            .iter()
+            .filter(|decision| decision.revision == self.sealed().revision && !decision.fills.is_empty())
+    }
+
+    pub fn approvals_given(&self) -> u32 {
+        let approvers: Vec<_> = self.approvals().map(|approval| approval.fills.as_slice()).collect();
+        quorum::given(&self.sealed().needs, &approvers)
+    }
+
+    /// None are needed where a rule approved.
+    pub fn approvals_needed(&self) -> u32 {
+        let by_rule =
+            |d: &Decision| d.via == Via::Rule && d.verdict == Verdict::Approve && d.revision == self.sealed().revision;
+        if self.decisions.iter().any(by_rule) { 0 } else { quorum::needed(&self.sealed().needs) }
+    }
+
+    pub fn fills(&self, person: &Person) -> Vec<usize> {
+        quorum::fills(&self.sealed().needs, person, self.scope.as_ref())
+    }
+
+    pub fn may_be_decided_by(&self, person: &Person) -> bool {
+        !self.fills(person).is_empty()
+    }
+
+    pub fn may_be_seen_by(&self, caller: &Caller) -> bool {
+        match caller {
+            Caller::Agent(agent) => agent.id == self.agent,
+            Caller::Person(person) => self.may_be_decided_by(person) || person.holds(AUDIT, self.scope.as_ref()),
+        }
+    }
+}

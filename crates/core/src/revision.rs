@@ -1,0 +1,209 @@
+//! Sealed revisions. The stored bytes are the truth: cards and messages are drawn from them, and the digest names them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Json, Period, Refusal, Timestamp,
+    action::{FieldType, RuleEffect},
+    authority::{Scope, check_name},
+    id::{AgentId, FileId},
+    json,
+    literal::has_hidden,
+    quorum::Requirement,
+    refusal::Flaws,
+    secret::{Secret, sha256},
+};
+
+/// The format of [`Sealed`].
+pub const FORMAT: u32 = 1;
+
+/// Everything that an approval covers.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sealed {
+    pub format: u32,
+    /// Keeps the digest from confirming a guess at the content.
+    pub salt: String,
+    pub request: String,
+    pub revision: u32,
+    pub action: String,
+    pub title: String,
+    pub reference: Option<String>,
+    pub link: Option<String>,
+    pub content: Json,
+    /// How the declared fields are shown.
+    pub fields: Vec<FieldLook>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileInfo>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
+    pub summary: Option<String>,
+    pub scope: Option<Scope>,
+    pub expires_at: Timestamp,
+    pub grace: Period,
+    pub undo_window: Period,
+    /// The action's own requirement, then those that rules added.
+    pub needs: Vec<Requirement>,
+    /// The person who may not approve, because the request is on their behalf.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<FiredRule>,
+    /// Absent where the agent's own code acts.
+    pub destination: Option<DestinationRef>,
+    /// Absent in a draft too.
+    pub message: Option<Message>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FieldLook {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: FieldType,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<u8>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub editable: bool,
+}
+
+/// An uploaded file. Its hash stands for its bytes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileInfo {
+    pub id: FileId,
+    pub name: String,
+    pub media_type: String,
+    pub size: u64,
+    pub sha256: String,
+}
+
+impl FileInfo {
+    /// Describes an upload. The id follows from the agent and the file, so uploading it again is a repeat.
+    pub fn describe(
+        agent: &AgentId,
+        name: &str,
+        media_type: &str,
+        content: &[u8],
+        secret: &Secret,
+    ) -> Result<Self, Refusal> {
+        let mut flaws = Flaws::default();
+        if check_name(name).is_err() || name.contains(['/', '\\']) || has_hidden(name) {
+            flaws.add("name", "must be a file name of up to 255 characters, with no slash or hidden character");
+        }
+        let media_type = media_type.split(';').next().unwrap_or("").trim().to_lowercase();
+        let is_token = |part: &str| {
+            (1..=127).contains(&part.len()) && part.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c))
+        };
+        // These two mean that the body is a form around the file, not the file itself.
+        let is_one_file = |kind: &str| kind != "multipart" && media_type != "application/x-www-form-urlencoded";
+        if !media_type
+            .split_once('/')
+            .is_some_and(|(kind, subtype)| is_token(kind) && is_token(subtype) && is_one_file(kind))
+        {
+            flaws.add(
+                "Content-Type",
+                "must be the file's own media type, such as application/pdf; the body is its bytes",
+            );
+        }
+        if content.is_empty() {
+            flaws.add("body", "is empty");
+        }
+        flaws.check()?;
+        let sha256 = sha256(content);
+        let hash = secret.short_hash("file", &[agent.as_str(), name, &media_type, &sha256].map(str::as_bytes));
+        let id = FileId::new(u128::from_str_radix(&hash, 16).unwrap_or_default());
+        Ok(Self { id, name: name.into(), media_type, size: content.len() as u64, sha256 })
+    }
+
+    /// What stands in a sealed HTTP body where the file's base64 goes. It holds the revision's salt, which an agent
+    /// cannot know beforehand, so no text of the agent's is taken for it.
+    pub fn placeholder(&self, salt: &str) -> String {
+        format!("base64-of-{}-{salt}", self.id)
+    }
+}
+
+/// A rule that applied to this revision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FiredRule {
+    /// Its `name`, or else its condition.
+    pub rule: String,
+    pub then: RuleEffect,
+    /// The rule's reason, or why it could not do what it says.
+    pub note: Option<String>,
+}
+
+/// Pins a destination without holding any of its secrets.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DestinationRef {
+    pub name: String,
+    pub origin: String,
+    /// A keyed hash of the base URL, whose path may be a secret.
+    pub fingerprint: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Message {
+    Http(HttpMessage),
+    Mail(MailMessage),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HttpMessage {
+    pub method: String,
+    /// Appended to the destination's base URL.
+    pub path: String,
+    pub content_type: String,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MailMessage {
+    pub from: String,
+    pub to: Vec<String>,
+    pub subject: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub html: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<FileId>,
+}
+
+/// Sealed bytes together with what they say. The two cannot disagree, since only this module makes one.
+#[derive(Debug, Default)]
+pub struct Revision {
+    bytes: Vec<u8>,
+    digest: String,
+    sealed: Sealed,
+}
+
+impl Revision {
+    pub(crate) fn seal(sealed: Sealed) -> Self {
+        let bytes = json::to_bytes(&sealed);
+        Self { digest: digest_of(&bytes), bytes, sealed }
+    }
+
+    /// Reads stored bytes, if they still hash to `digest`.
+    pub fn open(bytes: Vec<u8>, digest: &str) -> Option<Self> {
+        let sealed: Sealed = serde_json::from_slice(&bytes).ok()?;
+        (digest_of(&bytes) == digest && sealed.format == FORMAT).then(|| Self { bytes, digest: digest.into(), sealed })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    pub fn sealed(&self) -> &Sealed {
+        &self.sealed
+    }
+}
+
+fn digest_of(bytes: &[u8]) -> String {
+    format!("sha256:{}", sha256(bytes))
+}
