@@ -1,0 +1,133 @@
+-- One schema for both databases. The driver fills in the {TYPES}, and SQLite drops the prefix `visto.`.
+-- Times are milliseconds since 1970. A `record` is JSON led by a keyed hash; the other columns of its row only index it.
+
+CREATE TABLE visto.settings (
+    name {TEXT} PRIMARY KEY,
+    value {TEXT} NOT NULL
+) {NO_ROWID};
+
+CREATE TABLE visto.agents (
+    id {TEXT} PRIMARY KEY,
+    name {TEXT} NOT NULL,
+    removed_at BIGINT,
+    record {BYTES} NOT NULL
+) {NO_ROWID};
+CREATE UNIQUE INDEX agents_by_name ON visto.agents (name) WHERE removed_at IS NULL;
+
+CREATE TABLE visto.people (
+    email {TEXT} PRIMARY KEY,
+    record {BYTES} NOT NULL
+) {NO_ROWID};
+
+CREATE TABLE visto.credentials (
+    selector {TEXT} PRIMARY KEY,
+    kind {TEXT} NOT NULL,
+    owner {TEXT} NOT NULL,
+    hash {TEXT} NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT
+) {NO_ROWID};
+CREATE INDEX credentials_by_owner ON visto.credentials (owner);
+CREATE INDEX credentials_by_expiry ON visto.credentials (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE TABLE visto.requests (
+    id {TEXT} PRIMARY KEY,
+    version BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
+    agent {TEXT} NOT NULL,
+    action {TEXT} NOT NULL,
+    -- Empty for none, so that the unique index below covers requests without a scope.
+    scope {TEXT} NOT NULL,
+    key {TEXT},
+    thread {TEXT},
+    reference_hash {TEXT},
+    permission {TEXT} NOT NULL,
+    own_permission {TEXT},
+    state {TEXT} NOT NULL,
+    -- What loading it costs, in bytes.
+    size BIGINT NOT NULL,
+    wake_at BIGINT,
+    changed_at BIGINT NOT NULL,
+    record {BYTES} NOT NULL
+);
+CREATE UNIQUE INDEX requests_by_key ON visto.requests (key, agent, action, scope) WHERE key IS NOT NULL;
+CREATE INDEX requests_by_state ON visto.requests (state, id);
+CREATE INDEX requests_by_permission ON visto.requests (permission, scope, id);
+CREATE INDEX requests_by_thread ON visto.requests (thread, id) WHERE thread IS NOT NULL;
+CREATE INDEX requests_by_reference ON visto.requests (reference_hash, id) WHERE reference_hash IS NOT NULL;
+CREATE INDEX requests_by_wake ON visto.requests (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX requests_by_change ON visto.requests (changed_at);
+
+CREATE TABLE visto.revisions (
+    request {TEXT} NOT NULL,
+    number BIGINT NOT NULL,
+    sealed {BYTES} NOT NULL,
+    PRIMARY KEY (request, number)
+);
+
+CREATE TABLE visto.events (
+    request {TEXT} NOT NULL,
+    number BIGINT NOT NULL,
+    hash {TEXT} NOT NULL,
+    body {BYTES} NOT NULL,
+    words {BYTES},
+    PRIMARY KEY (request, number)
+) {NO_ROWID};
+
+-- The permissions that rules have called on, whose holders may see the request too.
+CREATE TABLE visto.audiences (
+    permission {TEXT} NOT NULL,
+    request {TEXT} NOT NULL,
+    PRIMARY KEY (permission, request)
+) {NO_ROWID};
+
+CREATE TABLE visto.fingerprints (
+    hash {TEXT} NOT NULL,
+    place BIGINT NOT NULL,
+    request {TEXT} NOT NULL,
+    PRIMARY KEY (hash, place)
+) {NO_ROWID};
+
+-- The outbox. A leased job is due when its lease ends, so one index finds both new and lapsed work.
+CREATE TABLE visto.jobs (
+    position {SERIAL},
+    id {TEXT} NOT NULL UNIQUE,
+    request {TEXT} NOT NULL,
+    lane {TEXT} NOT NULL,
+    queue {TEXT},
+    due_at BIGINT NOT NULL,
+    lease {TEXT},
+    attempts BIGINT NOT NULL,
+    first_attempt_at BIGINT,
+    payload {BYTES}
+);
+CREATE INDEX jobs_by_lane ON visto.jobs (lane, due_at);
+CREATE INDEX jobs_by_queue ON visto.jobs (queue, position) WHERE queue IS NOT NULL;
+CREATE UNIQUE INDEX jobs_holding_queue ON visto.jobs (queue) WHERE queue IS NOT NULL AND lease IS NOT NULL;
+
+CREATE TABLE visto.spending (
+    budget {TEXT} NOT NULL,
+    number BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    running_total {TEXT} NOT NULL,
+    PRIMARY KEY (budget, number)
+) {NO_ROWID};
+CREATE INDEX spending_by_time ON visto.spending (budget, at, number);
+
+CREATE TABLE visto.files (
+    id {TEXT} PRIMARY KEY,
+    agent {TEXT} NOT NULL,
+    -- Null once a revision names the file.
+    unused_since BIGINT,
+    record {BYTES} NOT NULL,
+    content {BYTES} NOT NULL
+);
+CREATE INDEX files_by_disuse ON visto.files (unused_since) WHERE unused_since IS NOT NULL;
+
+CREATE TABLE visto.mailbox (
+    request {TEXT} NOT NULL,
+    revision BIGINT NOT NULL,
+    received_at BIGINT NOT NULL,
+    PRIMARY KEY (request, revision)
+) {NO_ROWID};
+CREATE INDEX mailbox_by_time ON visto.mailbox (received_at);

@@ -1,0 +1,41 @@
+//! What differs between the databases: how statements run, and how nodes wake each other.
+//!
+//! A transaction is a list of statements handed over whole, so none is ever open across a network call.
+
+mod postgres;
+mod sqlite;
+mod statement;
+
+use async_trait::async_trait;
+use tokio::sync::mpsc;
+
+pub use self::{
+    postgres::Postgres,
+    sqlite::{Clock, Sqlite},
+    statement::{FromValue, Row, Statement, Value},
+};
+use crate::Result;
+
+#[async_trait]
+pub trait Driver: Send + Sync {
+    async fn read(&self, statement: Statement) -> Result<Vec<Row>>;
+
+    /// Commits all of the statements to disk, or none. A lone unguarded statement gives the rows that it returns.
+    ///
+    /// The statements must not depend on each other's effects, and no two may change the same row.
+    async fn write(&self, statements: Vec<Statement>) -> Result<Vec<Row>>;
+
+    /// Leaves the database tidy before the process ends. Nothing is lost if this is never called.
+    async fn close(&self) {}
+
+    /// Connects to the other nodes, if there can be any.
+    fn peers(&self) -> Option<Peers> {
+        None
+    }
+}
+
+/// Carries short hints without spaces between nodes. Any of them may be lost.
+pub struct Peers {
+    pub outgoing: mpsc::Sender<String>,
+    pub incoming: mpsc::Receiver<String>,
+}

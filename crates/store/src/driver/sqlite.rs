@@ -1,0 +1,279 @@
+//! SQLite in WAL mode: a pool of readers, and one writer that commits whatever is queued as one batch.
+
+use std::{
+    borrow::Cow,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rusqlite::{
+    Connection, ErrorCode, TransactionBehavior,
+    functions::FunctionFlags,
+    types::{Assign, ValueRef},
+};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use super::{Driver, Row, Statement, Value};
+use crate::{Conflict, Error, Result, schema};
+
+/// Milliseconds since 1970.
+pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
+
+/// How long another process may hold the database before a write gives up.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+const QUEUE: usize = 4096;
+const BATCH: usize = 256;
+const HEAVY_READERS: usize = 4;
+/// "Vsto", which marks the file as ours.
+const APPLICATION_ID: i64 = 0x5673_746f;
+const TYPES: &[(&str, &str)] = &[
+    ("{TEXT}", "TEXT"),
+    ("{BYTES}", "BLOB"),
+    ("{SERIAL}", "INTEGER PRIMARY KEY"),
+    ("{NO_ROWID}", "WITHOUT ROWID"),
+    ("visto.", ""),
+];
+
+pub struct Sqlite(Kind);
+
+enum Kind {
+    File {
+        readers: Arc<Readers>,
+        heavy_turns: Semaphore,
+        writer: mpsc::Sender<Queued>,
+    },
+    /// One connection and no threads, so that a simulation repeats exactly.
+    Memory(Mutex<Connection>),
+}
+
+struct Queued {
+    statements: Vec<Statement>,
+    reply: oneshot::Sender<Result<Vec<Row>>>,
+}
+
+impl Sqlite {
+    /// Opens the file, creating it and bringing its schema up to date if need be.
+    pub fn open(path: &Path) -> Result<Self> {
+        let clock: Clock = Arc::new(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64));
+        let mut connection = prepare(Connection::open(path)?, clock.clone())?;
+        check_is_ours(&connection)?;
+        enter_wal_mode(&connection)?;
+        connection
+            .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000")?;
+        connection.execute_batch("PRAGMA journal_size_limit = 33554432")?;
+        migrate(&mut connection)?;
+
+        let (writer, queue) = mpsc::channel(QUEUE);
+        let thread = std::thread::Builder::new().name("sqlite-writer".into());
+        thread
+            .spawn(move || write_batches(&connection, queue))
+            .map_err(|error| Error::Unavailable(error.to_string()))?;
+        let readers = Arc::new(Readers { path: path.into(), clock, idle: Mutex::default() });
+        Ok(Self(Kind::File { readers, heavy_turns: Semaphore::new(HEAVY_READERS), writer }))
+    }
+
+    pub fn in_memory(clock: Clock) -> Result<Self> {
+        let mut connection = prepare(Connection::open_in_memory()?, clock)?;
+        migrate(&mut connection)?;
+        Ok(Self(Kind::Memory(Mutex::new(connection))))
+    }
+}
+
+#[async_trait]
+impl Driver for Sqlite {
+    async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
+        match &self.0 {
+            Kind::Memory(connection) => run(&connection.lock(), &statement),
+            // A lookup never waits for the writer, and takes less time than handing it to another thread would.
+            Kind::File { readers, .. } if !statement.is_heavy => readers.read(&statement),
+            Kind::File { readers, heavy_turns, .. } => {
+                let (_turn, readers) = (heavy_turns.acquire().await, readers.clone());
+                let read = tokio::task::spawn_blocking(move || readers.read(&statement));
+                read.await.map_err(|error| Error::Unavailable(error.to_string()))?
+            }
+        }
+    }
+
+    async fn write(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        let (reply, answer) = oneshot::channel();
+        let queued = Queued { statements, reply };
+        match &self.0 {
+            Kind::Memory(connection) => commit_and_reply(&connection.lock(), &mut vec![queued]),
+            Kind::File { writer, .. } => {
+                writer.try_send(queued).map_err(|_| Error::Unavailable("too many writes are waiting".into()))?;
+            }
+        }
+        answer.await.map_err(|_| Error::Unavailable("the writer has stopped".into()))?
+    }
+
+    /// Folds the log into the main file, since that alone is what people copy from a stopped installation.
+    async fn close(&self) {
+        if let Kind::File { readers, .. } = &self.0 {
+            let _ = readers.read(&Statement::new("PRAGMA wal_checkpoint(TRUNCATE)"));
+        }
+    }
+}
+
+struct Readers {
+    path: PathBuf,
+    clock: Clock,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Readers {
+    fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
+        let idle = self.idle.lock().pop();
+        let connection = idle.map_or_else(|| self.connect(), Ok)?;
+        let rows = run(&connection, statement)?;
+        self.idle.lock().push(connection);
+        Ok(rows)
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        let connection = prepare(Connection::open(&self.path)?, self.clock.clone())?;
+        connection.execute_batch("PRAGMA query_only = ON")?;
+        Ok(connection)
+    }
+}
+
+fn prepare(connection: Connection, clock: Clock) -> Result<Connection> {
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    connection.create_scalar_function("now_ms", 0, FunctionFlags::SQLITE_UTF8, move |_| Ok(clock()))?;
+    Ok(connection)
+}
+
+fn check_is_ours(connection: &Connection) -> Result<()> {
+    let sql = "SELECT application_id = ?1 OR NOT EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id";
+    if connection.query_row(sql, [APPLICATION_ID], |row| row.get(0))? {
+        return Ok(());
+    }
+    Err(Error::Unusable("the file is another program's database. Point `database` at a new file".into()))
+}
+
+/// SQLite does not wait for a lock here as it does elsewhere, and two commands may create the file together.
+fn enter_wal_mode(connection: &Connection) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        match connection.execute_batch("PRAGMA journal_mode = WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            result => return Ok(result?),
+        }
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    let version =
+        |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
+    if version(connection)? == schema::VERSION {
+        return Ok(());
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    transaction.execute_batch(&schema::upgrade_from(version(&transaction)?, TYPES)?)?;
+    transaction.pragma_update(None, "user_version", schema::VERSION)?;
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    Ok(transaction.commit()?)
+}
+
+fn write_batches(connection: &Connection, mut queue: mpsc::Receiver<Queued>) {
+    let mut batch = Vec::new();
+    while queue.blocking_recv_many(&mut batch, BATCH) > 0 {
+        commit_and_reply(connection, &mut batch);
+    }
+}
+
+/// Nobody hears anything, not even of a conflict, until the whole batch is on disk.
+fn commit_and_reply(connection: &Connection, batch: &mut Vec<Queued>) {
+    let mut results = commit(connection, batch).map(Vec::into_iter);
+    if !connection.is_autocommit() {
+        let _ = connection.execute_batch("ROLLBACK");
+    }
+    for queued in batch.drain(..) {
+        let result = results
+            .as_mut()
+            .map_err(|error| error.clone())
+            .and_then(|results| results.next().unwrap_or(Ok(Vec::new())));
+        let _ = queued.reply.send(result);
+    }
+}
+
+fn commit(connection: &Connection, batch: &[Queued]) -> Result<Vec<Result<Vec<Row>>>> {
+    let control = |sql| connection.prepare_cached(sql)?.execute([]);
+    control("BEGIN IMMEDIATE")?;
+    let mut results = Vec::with_capacity(batch.len());
+    for queued in batch {
+        control("SAVEPOINT one")?;
+        let result = queued.statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement));
+        match &result {
+            Ok(_) => {}
+            Err(Error::Conflict(_)) => drop(control("ROLLBACK TO one")?),
+            Err(error) => return Err(error.clone()),
+        }
+        control("RELEASE one")?;
+        results.push(result);
+    }
+    control("COMMIT")?;
+    Ok(results)
+}
+
+fn run(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
+    let sql = statement.sql.replace("visto.", "");
+    match statement.sql {
+        Cow::Borrowed(_) => step(connection, &mut *connection.prepare_cached(&sql)?, statement),
+        Cow::Owned(_) => step(connection, &mut connection.prepare(&sql)?, statement),
+    }
+}
+
+fn step(connection: &Connection, prepared: &mut rusqlite::Statement<'_>, statement: &Statement) -> Result<Vec<Row>> {
+    let (columns, is_query) = (prepared.column_count(), prepared.readonly());
+    let read_row = |row: &rusqlite::Row<'_>| {
+        (0..columns).map(|index| row.get(index)).collect::<rusqlite::Result<_>>().map(Row::new)
+    };
+    let rows: Vec<Row> = prepared
+        .query_map(rusqlite::params_from_iter(&statement.values), read_row)?
+        .collect::<rusqlite::Result<_>>()?;
+    match statement.guard {
+        Some(conflict) if rows.is_empty() && (is_query || connection.changes() == 0) => Err(Error::Conflict(conflict)),
+        _ => Ok(rows),
+    }
+}
+
+impl rusqlite::ToSql for Value {
+    fn to_sql(&self, parameter: Assign<'_>) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => parameter.assign_null(),
+            Self::Integer(number) => number.to_sql(parameter),
+            Self::Text(text) => text.to_sql(parameter),
+            Self::Bytes(bytes) => bytes.to_sql(parameter),
+        }
+    }
+}
+
+impl rusqlite::types::FromSql for Value {
+    fn column_result(value: ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+        Ok(match value {
+            ValueRef::Null => Self::Null,
+            ValueRef::Text(text) => Self::Text(String::from_utf8_lossy(text).into()),
+            ValueRef::Blob(bytes) => Self::Bytes(bytes.into()),
+            number => Self::Integer(number.as_i64()?),
+        })
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::ConstraintViolation) => Self::Conflict(Conflict::Row),
+            Some(ErrorCode::NotADatabase) => Self::Unusable("the file is not an SQLite database".into()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}

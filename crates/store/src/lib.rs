@@ -1,0 +1,112 @@
+//! Visto's storage. It knows no rules: it commits the core's changes if their preconditions hold, and finds rows.
+//!
+//! SQL and row mapping are written once, in `tables`. A [`Driver`] runs them on SQLite or PostgreSQL.
+//! This crate is internal, and its interface may change in any release.
+
+mod copy;
+pub mod driver;
+mod error;
+mod schema;
+mod tables;
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use visto_core::{Period, Timestamp, secret::Secret};
+
+use crate::driver::{Driver, Statement};
+pub use crate::{
+    copy::{Progress, move_installation},
+    error::{Conflict, Error, Result},
+    tables::{
+        credentials::Credential,
+        jobs::Job,
+        lists::{Audience, Filter},
+        mailbox::Received,
+    },
+};
+
+const KEY_CHECK: &str = "key_check";
+/// Set while this database must not be used. Its value says why.
+const CLOSED: &str = "closed";
+
+#[derive(Clone)]
+pub struct Store {
+    driver: Arc<dyn Driver>,
+    secret: Secret,
+}
+
+impl Store {
+    /// Whether the database is already tied to a secret key, so that a fresh key would be of no use.
+    pub async fn has_key(driver: &dyn Driver) -> Result<bool> {
+        Ok(setting(driver, KEY_CHECK).await?.is_some())
+    }
+
+    /// Ties a new database to `secret`, and refuses one that is tied to another.
+    pub async fn open(driver: Arc<dyn Driver>, secret: Secret) -> Result<Self> {
+        if let Some(reason) = setting(&*driver, CLOSED).await? {
+            return Err(Error::Unusable(reason));
+        }
+        let check = secret.hash("key check", &[]);
+        if !Self::has_key(&*driver).await? {
+            let insert = "INSERT INTO visto.settings (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+            driver.write(vec![Statement::new(insert).bind(KEY_CHECK).bind(&*check)]).await?;
+        }
+        if setting(&*driver, KEY_CHECK).await? != Some(check) {
+            return Err(Error::WrongKey);
+        }
+        Ok(Self { driver, secret })
+    }
+
+    pub fn driver(&self) -> &dyn Driver {
+        &*self.driver
+    }
+
+    pub fn secret(&self) -> &Secret {
+        &self.secret
+    }
+
+    /// The database's clock.
+    pub async fn now(&self) -> Result<Timestamp> {
+        self.one(Statement::new("SELECT visto.now_ms()")).await?.next()
+    }
+
+    /// Drops lapsed credentials, and uploads that no revision has named for `unused_for`.
+    pub async fn tidy(&self, unused_for: Period) -> Result<()> {
+        let credentials = Statement::new("DELETE FROM visto.credentials WHERE expires_at <= (SELECT visto.now_ms())");
+        let files = Statement::new("DELETE FROM visto.files WHERE unused_since <= (SELECT visto.now_ms()) - ?1");
+        self.write(vec![credentials, files.bind(unused_for.0)]).await
+    }
+
+    async fn write(&self, statements: Vec<Statement>) -> Result<()> {
+        self.driver.write(statements).await.map(drop)
+    }
+
+    async fn first(&self, statement: Statement) -> Result<Option<driver::Row>> {
+        Ok(self.driver.read(statement).await?.into_iter().next())
+    }
+
+    async fn one(&self, statement: Statement) -> Result<driver::Row> {
+        self.first(statement).await?.ok_or_else(|| Error::Corrupt("a query gave no row".into()))
+    }
+
+    async fn all<T>(&self, statement: Statement, map: impl FnMut(driver::Row) -> Result<T>) -> Result<Vec<T>> {
+        self.driver.read(statement).await?.into_iter().map(map).collect()
+    }
+
+    /// Runs a query whose one column is a record.
+    async fn records<T: DeserializeOwned>(&self, purpose: &str, statement: Statement) -> Result<Vec<T>> {
+        self.all(statement, |mut row| self.read_record(purpose, &row.next::<Vec<u8>>()?)).await
+    }
+
+    fn read_record<T: DeserializeOwned>(&self, purpose: &str, record: &[u8]) -> Result<T> {
+        self.secret
+            .read_record(purpose, record)
+            .ok_or_else(|| Error::Corrupt(format!("a stored {purpose} was altered")))
+    }
+}
+
+async fn setting(driver: &dyn Driver, name: &str) -> Result<Option<String>> {
+    let rows = driver.read(Statement::new("SELECT value FROM visto.settings WHERE name = ?1").bind(name)).await?;
+    rows.into_iter().next().map(|mut row| row.next()).transpose()
+}

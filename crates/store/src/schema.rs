@@ -1,0 +1,101 @@
+//! Schema migrations. A released one is never edited: a change is a new file at the end of the list.
+
+use crate::{Error, Result};
+
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_start.sql")];
+
+pub const VERSION: i64 = MIGRATIONS.len() as i64;
+
+/// The SQL that takes a database from `version` to [`VERSION`], with a driver's types filled in.
+pub fn upgrade_from(version: i64, types: &[(&str, &str)]) -> Result<String> {
+    let pending = usize::try_from(version).ok().and_then(|version| MIGRATIONS.get(version..)).ok_or_else(|| {
+        Error::Unusable(format!(
+            "the database has schema version {version}, and this Visto knows versions up to {VERSION}. \
+             A newer Visto has upgraded it: run that version or a later one"
+        ))
+    })?;
+    Ok(types.iter().fold(pending.join("\n"), |sql, (name, written)| sql.replace(name, written)))
+}
+
+pub struct Table {
+    pub name: &'static str,
+    pub key: &'static [&'static str],
+    pub others: &'static [&'static str],
+    /// An expression for the bytes of a row's large columns.
+    pub weight: &'static str,
+}
+
+/// Every table and column, for copying. A test holds this list to the migrations.
+pub const TABLES: &[Table] = &[
+    Table { name: "settings", key: &["name"], others: &["value"], weight: "0" },
+    Table { name: "agents", key: &["id"], others: &["name", "removed_at", "record"], weight: "0" },
+    Table { name: "people", key: &["email"], others: &["record"], weight: "0" },
+    Table {
+        name: "credentials",
+        key: &["selector"],
+        others: &["kind", "owner", "hash", "created_at", "expires_at"],
+        weight: "0",
+    },
+    Table {
+        name: "requests",
+        key: &["id"],
+        others: &[
+            "version",
+            "revision",
+            "agent",
+            "action",
+            "scope",
+            "key",
+            "thread",
+            "reference_hash",
+            "permission",
+            "own_permission",
+            "state",
+            "size",
+            "wake_at",
+            "changed_at",
+            "record",
+        ],
+        weight: "length(record)",
+    },
+    Table { name: "revisions", key: &["request", "number"], others: &["sealed"], weight: "length(sealed)" },
+    Table { name: "events", key: &["request", "number"], others: &["hash", "body", "words"], weight: "length(words)" },
+    Table { name: "audiences", key: &["permission", "request"], others: &[], weight: "0" },
+    Table { name: "fingerprints", key: &["hash", "place"], others: &["request"], weight: "0" },
+    Table {
+        name: "jobs",
+        key: &["position"],
+        others: &["id", "request", "lane", "queue", "due_at", "lease", "attempts", "first_attempt_at", "payload"],
+        weight: "length(payload)",
+    },
+    Table { name: "spending", key: &["budget", "number"], others: &["at", "running_total"], weight: "0" },
+    Table {
+        name: "files",
+        key: &["id"],
+        others: &["agent", "unused_since", "record", "content"],
+        weight: "length(content)",
+    },
+    Table { name: "mailbox", key: &["request", "revision"], others: &["received_at"], weight: "0" },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::{Driver, Sqlite, Statement};
+
+    #[tokio::test]
+    async fn the_copy_knows_every_column_of_the_schema() {
+        let database = Sqlite::in_memory(std::sync::Arc::new(|| 0)).unwrap();
+        let sql =
+            "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'";
+        let rows = database.read(Statement::new(sql)).await.unwrap();
+        let mut stored: Vec<String> = rows.into_iter().map(|mut row| row.next().unwrap()).collect();
+        let mut listed: Vec<_> = TABLES
+            .iter()
+            .flat_map(|t| t.key.iter().chain(t.others).map(|column| format!("{}.{column}", t.name)))
+            .collect();
+        stored.sort();
+        listed.sort();
+        assert_eq!(stored, listed);
+    }
+}

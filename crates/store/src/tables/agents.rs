@@ -1,0 +1,42 @@
+//! Agents. A removed one keeps its row, so that its requests can tell, and its name becomes free.
+
+use visto_core::{authority::Agent, change::Lane, id::AgentId};
+
+use super::credentials::{Credential, delete_credentials, insert_credential};
+use crate::{Conflict, Result, Store, driver::Statement};
+
+impl Store {
+    /// Conflicts if the name is taken.
+    pub async fn add_agent(&self, agent: &Agent, key: &Credential) -> Result<()> {
+        let sql = "INSERT INTO visto.agents (id, name, record) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+        let insert =
+            Statement::new(sql).bind(agent.id.as_str()).bind(&*agent.name).bind(self.secret.to_record("agent", agent));
+        self.write(vec![insert.or(Conflict::Row), insert_credential(key)]).await
+    }
+
+    /// Replaces the agent's record, and its keys with `key`. Conflicts if it has been removed.
+    pub async fn rotate_agent(&self, agent: &Agent, key: &Credential) -> Result<()> {
+        let update = Statement::new("UPDATE visto.agents SET record = ?2 WHERE id = ?1 AND removed_at IS NULL");
+        let update = update.bind(agent.id.as_str()).bind(self.secret.to_record("agent", agent)).or(Conflict::Row);
+        self.write(vec![update, delete_credentials(agent.id.as_str()), insert_credential(key)]).await
+    }
+
+    /// Ends its keys and drops its continuations, which nobody could receive any more.
+    pub async fn remove_agent(&self, id: &AgentId) -> Result<()> {
+        let remove =
+            Statement::new("UPDATE visto.agents SET removed_at = visto.now_ms() WHERE id = ?1").bind(id.as_str());
+        let jobs = Statement::new("DELETE FROM visto.jobs WHERE lane IN (?1, ?2)");
+        let jobs = jobs.bind(Lane::Pull(id.clone()).to_string()).bind(Lane::Push(id.clone()).to_string());
+        self.write(vec![remove, delete_credentials(id.as_str()), jobs]).await
+    }
+
+    pub async fn agent(&self, id: &AgentId) -> Result<Option<Agent>> {
+        let sql = "SELECT record FROM visto.agents WHERE id = ?1 AND removed_at IS NULL";
+        Ok(self.records("agent", Statement::new(sql).bind(id.as_str())).await?.pop())
+    }
+
+    pub async fn agents(&self) -> Result<Vec<Agent>> {
+        self.records("agent", Statement::new("SELECT record FROM visto.agents WHERE removed_at IS NULL ORDER BY name"))
+            .await
+    }
+}

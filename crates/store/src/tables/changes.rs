@@ -1,0 +1,131 @@
+//! Commits a change: state, history and follow-up work together, if its preconditions hold.
+
+use visto_core::{
+    authority::Scope,
+    change::{Change, Fingerprint, JobChange, JobStep, Lease},
+    request::Request,
+};
+
+use crate::{Conflict, Result, Store, driver::Statement};
+
+impl Store {
+    pub async fn commit(&self, change: &Change) -> Result<()> {
+        let request = &change.request;
+        // The request's row comes first, so that racing writers lock in one order.
+        let mut statements = vec![self.put_request(request, change.sealed)];
+        statements.extend(change.lease.iter().map(hold_lease));
+        statements.extend(change.fingerprint.iter().map(|fingerprint| put_fingerprint(request, fingerprint)));
+        statements.extend(change.spending.iter().map(|spending| {
+            let sql = "INSERT INTO visto.spending (budget, number, at, running_total) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
+            let entry = Statement::new(sql).bind(&*spending.budget).bind(spending.number).bind(spending.at);
+            entry.bind(spending.running_total.to_plain_string()).or(Conflict::Row)
+        }));
+        if change.sealed {
+            statements.extend(put_revision(request));
+        }
+        statements.extend(change.events.iter().map(|link| {
+            let sql = "INSERT INTO visto.events (request, number, hash, body, words) VALUES (?1, ?2, ?3, ?4, ?5)";
+            Statement::new(sql)
+                .bind(&request.id)
+                .bind(link.number)
+                .bind(&*link.hash)
+                .bind(link.body.clone())
+                .bind(link.words.clone())
+        }));
+        statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
+        // The clock comes last, after any wait for a lock.
+        statements.extend(
+            change
+                .before
+                .map(|before| Statement::new("SELECT 1 WHERE visto.now_ms() < ?1").bind(before).or(Conflict::TooLate)),
+        );
+        self.write(statements).await
+    }
+
+    /// References are looked up by a keyed hash: they may be long, and they come from content that may be erased.
+    pub(super) fn reference_hash(&self, reference: &str) -> String {
+        self.secret.short_hash("reference", &[reference.as_bytes()])
+    }
+
+    fn put_request(&self, request: &Request, is_revised: bool) -> Statement {
+        let sql = match (request.version, is_revised) {
+            (1, _) => {
+                "INSERT INTO visto.requests (id, version, state, wake_at, size, record, changed_at, revision, reference_hash,
+                    permission, agent, action, scope, key, thread, own_permission)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, visto.now_ms(), ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15) ON CONFLICT DO NOTHING"
+            }
+            (_, true) => {
+                "UPDATE visto.requests SET version = ?2, state = ?3, wake_at = ?4, size = ?5, record = ?6,
+                    changed_at = visto.now_ms(), revision = ?7, reference_hash = ?8, permission = ?9
+                 WHERE id = ?1 AND version + 1 = ?2"
+            }
+            (_, false) => {
+                "UPDATE visto.requests SET version = ?2, state = ?3, wake_at = ?4, size = ?5, record = ?6, changed_at = visto.now_ms()
+                 WHERE id = ?1 AND version + 1 = ?2"
+            }
+        };
+        let (record, sealed) = (request.to_record(&self.secret), request.sealed());
+        let mut statement = Statement::new(sql).bind(&request.id).bind(request.version).bind(request.state.as_str());
+        statement = statement.bind(request.wake_at()).bind(record.len() + request.revision.bytes().len()).bind(record);
+        if is_revised {
+            let reference = sealed.reference.as_deref().map(|reference| self.reference_hash(reference));
+            let permission = sealed.needs.first().and_then(|need| need.permissions.first());
+            statement = statement.bind(sealed.revision).bind(reference).bind(permission.cloned());
+        }
+        if request.version == 1 {
+            let thread = request.continuation.as_ref().and_then(|continuation| continuation.route.thread.clone());
+            statement = statement
+                .bind(request.agent.as_str())
+                .bind(&*request.action)
+                .bind(request.scope.as_ref().map_or("", Scope::as_str));
+            statement = statement.bind(request.key.clone()).bind(thread).bind(request.permission.clone());
+        }
+        statement.or(Conflict::Row)
+    }
+}
+
+fn hold_lease(lease: &Lease) -> Statement {
+    let sql = "SELECT 1 FROM visto.jobs WHERE id = ?1 AND lease = ?2 /*FOR UPDATE*/";
+    Statement::new(sql).bind(&*lease.job).bind(lease.token.as_str()).or(Conflict::Lease)
+}
+
+fn put_fingerprint(request: &Request, fingerprint: &Fingerprint) -> Statement {
+    let sql = "INSERT INTO visto.fingerprints (hash, request, place)
+        SELECT ?1, ?2, coalesce(?3, max(place) + 1, 1) FROM visto.fingerprints WHERE hash = ?1 ON CONFLICT DO NOTHING";
+    Statement::new(sql).bind(&*fingerprint.hash).bind(&request.id).bind(fingerprint.place).or(Conflict::Row)
+}
+
+fn put_revision(request: &Request) -> Vec<Statement> {
+    let sealed = request.sealed();
+    let revision = Statement::new("INSERT INTO visto.revisions (request, number, sealed) VALUES (?1, ?2, ?3)");
+    let revision = revision.bind(&request.id).bind(sealed.revision).bind(request.revision.bytes().to_vec());
+    let audiences = sealed.needs.iter().skip(1).flat_map(|need| &need.permissions).map(|permission| {
+        let sql = "INSERT INTO visto.audiences (permission, request) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        Statement::new(sql).bind(&**permission).bind(&request.id)
+    });
+    let files = sealed.files.iter().map(|file| {
+        Statement::new("UPDATE visto.files SET unused_since = NULL WHERE id = ?1")
+            .bind(file.id.as_str())
+            .or(Conflict::Row)
+    });
+    std::iter::once(revision).chain(audiences).chain(files).collect()
+}
+
+fn change_job(request: &Request, JobChange { job, lane, step }: &JobChange) -> Statement {
+    let on_job = |sql| Statement::new(sql).bind(&**job);
+    match step {
+        JobStep::Put { due_at, queue, payload, lease } => {
+            let put = on_job(
+                "INSERT INTO visto.jobs (id, request, lane, due_at, queue, payload, lease, attempts) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)
+                 ON CONFLICT (id) DO UPDATE SET lane = ?3, due_at = ?4, payload = ?6, lease = ?7, attempts = 0, first_attempt_at = NULL",
+            );
+            let put = put.bind(&request.id).bind(lane.to_string()).bind(*due_at).bind(queue.clone());
+            put.bind(payload.clone()).bind(lease.as_ref().map(|lease| lease.as_str()))
+        }
+        JobStep::Postpone(due_at) => {
+            on_job("UPDATE visto.jobs SET due_at = ?2, lease = NULL WHERE id = ?1").bind(*due_at)
+        }
+        JobStep::Remove => on_job("DELETE FROM visto.jobs WHERE id = ?1"),
+        JobStep::RemoveUnlessLeased => on_job("DELETE FROM visto.jobs WHERE id = ?1 AND lease IS NULL"),
+    }
+}

@@ -1,0 +1,91 @@
+//! The outbox's leases. Jobs themselves are added and ended by [`Store::commit`].
+
+use visto_core::{
+    Period, Timestamp,
+    change::{Lane, Lease},
+    id::{LeaseToken, RequestId},
+};
+
+use crate::{Result, Store, driver::Statement};
+
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub lease: Lease,
+    pub request: RequestId,
+    /// How often it has been leased, this time included.
+    pub attempts: u32,
+    pub first_attempt_at: Timestamp,
+    pub payload: Option<Vec<u8>>,
+}
+
+impl Store {
+    /// Leases up to `most` of the lane's due jobs. Of each queue only the first is to be had, and only while no other
+    /// is leased; a unique index settles the race in which two nodes see different firsts.
+    pub async fn lease(&self, lane: &Lane, token: &LeaseToken, period: Period, most: usize) -> Result<Vec<Job>> {
+        let sql = "WITH due AS MATERIALIZED (
+                SELECT j.position FROM visto.jobs j
+                WHERE j.lane = ?1 AND j.due_at <= (SELECT visto.now_ms()) AND (j.queue IS NULL OR j.lease IS NOT NULL OR (
+                    NOT EXISTS (SELECT 1 FROM visto.jobs o WHERE o.queue = j.queue AND o.position < j.position) AND
+                    NOT EXISTS (SELECT 1 FROM visto.jobs o WHERE o.queue = j.queue AND o.lease IS NOT NULL)))
+                ORDER BY j.due_at LIMIT ?2 /*FOR UPDATE OF j SKIP LOCKED*/)
+            UPDATE visto.jobs SET lease = ?3, due_at = visto.now_ms() + ?4, attempts = attempts + 1,
+                first_attempt_at = coalesce(first_attempt_at, visto.now_ms())
+            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_attempt_at, payload";
+        let statement = Statement::new(sql).bind(lane.to_string()).bind(most).bind(token.as_str()).bind(period.0);
+        let mut jobs = Vec::new();
+        for mut row in self.driver.write(vec![statement]).await? {
+            let (position, lease): (i64, _) = (row.next()?, Lease { job: row.next()?, token: token.clone() });
+            jobs.push((
+                position,
+                Job {
+                    lease,
+                    request: row.next()?,
+                    attempts: row.next()?,
+                    first_attempt_at: row.next()?,
+                    payload: row.next()?,
+                },
+            ));
+        }
+        jobs.sort_by_key(|(position, _)| *position);
+        Ok(jobs.into_iter().map(|(_, job)| job).collect())
+    }
+
+    /// Extends those of the leases that still hold their jobs, and gives them with their new ends.
+    pub async fn renew(&self, leases: &[Lease], period: Period) -> Result<Vec<(Lease, Timestamp)>> {
+        let mut statement =
+            Statement::new("UPDATE visto.jobs SET due_at = visto.now_ms() + ?1 WHERE id IN ").bind(period.0);
+        statement.push_list(leases.iter().map(|lease| &*lease.job)).push(" AND id || lease IN ");
+        statement
+            .push_list(leases.iter().map(|lease| format!("{}{}", lease.job, lease.token)))
+            .push(" RETURNING id, lease, due_at");
+        let mut renewed = Vec::new();
+        for mut row in self.driver.write(vec![statement]).await? {
+            let (job, token, until) = (row.next()?, row.next::<String>()?, row.next()?);
+            renewed.extend(LeaseToken::parse(&token).map(|token| (Lease { job, token }, until)));
+        }
+        Ok(renewed)
+    }
+
+    /// How often the job has been leased and when first, if this lease still holds it.
+    pub async fn held(&self, lease: &Lease) -> Result<Option<(u32, Timestamp)>> {
+        let sql = "SELECT attempts, first_attempt_at FROM visto.jobs WHERE id = ?1 AND lease = ?2";
+        let row = self.first(Statement::new(sql).bind(&*lease.job).bind(lease.token.as_str())).await?;
+        row.map(|mut row| Ok((row.next()?, row.next()?))).transpose()
+    }
+
+    /// The lanes that have a job due. It skips from lane to lane in the index, so a backlog costs nothing.
+    pub async fn due_lanes(&self) -> Result<Vec<Lane>> {
+        let sql = "WITH RECURSIVE lanes (name) AS (
+                SELECT min(lane) FROM visto.jobs
+                UNION ALL SELECT (SELECT min(lane) FROM visto.jobs WHERE lane > lanes.name) FROM lanes WHERE name IS NOT NULL)
+            SELECT name FROM lanes WHERE (SELECT min(due_at) FROM visto.jobs WHERE lane = lanes.name) <= (SELECT visto.now_ms())";
+        let names = self.all(Statement::new(sql), |mut row| row.next::<String>()).await?;
+        Ok(names.iter().filter_map(|name| Lane::parse(name)).collect())
+    }
+
+    /// Ends the leases of nodes, as opposed to agents. Only for a node that knows itself to be the only one.
+    pub async fn end_node_leases(&self) -> Result<()> {
+        let sql = "UPDATE visto.jobs SET due_at = visto.now_ms() WHERE lease IS NOT NULL AND lane NOT LIKE 'pull:%'";
+        self.write(vec![Statement::new(sql)]).await
+    }
+}

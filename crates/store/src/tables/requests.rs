@@ -1,0 +1,131 @@
+//! Reads requests, their revisions and their history. Whatever fails its hash is an error, never a value.
+
+use visto_core::{
+    Timestamp,
+    authority::Scope,
+    event::{Event, Link},
+    id::RequestId,
+    lifecycle::Lookup,
+    request::Request,
+    revision::Revision,
+};
+
+use crate::{
+    Error, Result, Store,
+    driver::{Row, Statement},
+};
+
+/// Selects the columns that [`Store::request_from`] reads, after `$lead`, from the requests `r` that `$rest` picks.
+macro_rules! select_requests {
+    ($lead:literal, $rest:literal) => {
+        concat!(
+            "SELECT ",
+            $lead,
+            " r.id, r.record, (SELECT v.sealed FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision),
+              (SELECT a.removed_at FROM visto.agents a WHERE a.id = r.agent) FROM ",
+            $rest
+        )
+    };
+}
+
+fn altered(id: &RequestId) -> Error {
+    Error::Corrupt(format!("the stored request {id} does not match its hashes"))
+}
+
+impl Store {
+    /// A request, and the database's time when it was read.
+    pub async fn request(&self, id: &RequestId) -> Result<Option<(Request, Timestamp)>> {
+        let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
+        let Some(mut row) = self.first(Statement::new(sql).bind(id)).await? else { return Ok(None) };
+        let now = row.next()?;
+        Ok(self.request_from(row)?.map(|request| (request, now)))
+    }
+
+    /// Those of `ids` that exist and are intact, newest first. One altered row must not take a whole list down.
+    pub async fn requests(&self, ids: &[RequestId]) -> Result<Vec<Request>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut statement = Statement::new(select_requests!("", "visto.requests r WHERE r.id IN ")).heavy();
+        statement.push_list(ids).push(" ORDER BY r.id DESC");
+        let read = |row| Ok(self.request_from(row).inspect_err(|error| tracing::error!(%error)).ok().flatten());
+        Ok(self.all(statement, read).await?.into_iter().flatten().collect())
+    }
+
+    /// The latest requests that a proposal may repeat, how many places their fingerprint has filled, and the time.
+    pub async fn earlier(&self, lookup: &Lookup) -> Result<(Vec<Request>, u32, Timestamp)> {
+        let statement = match lookup {
+            Lookup::Key { agent, action, scope, key } => Statement::new(select_requests!(
+                "visto.now_ms(), 0,",
+                "(SELECT 1) one LEFT JOIN visto.requests r ON r.key = ?1 AND r.agent = ?2 AND r.action = ?3 AND r.scope = ?4"
+            ))
+            .bind(&**key)
+            .bind(agent.as_str())
+            .bind(&**action)
+            .bind(scope.as_ref().map_or("", Scope::as_str)),
+            // Several requests share a fingerprint only when one is revised into another's content.
+            Lookup::Fingerprint(hash) => Statement::new(select_requests!(
+                "visto.now_ms(), coalesce(f.place, 0),",
+                "(SELECT 1) one LEFT JOIN visto.fingerprints f ON f.hash = ?1 LEFT JOIN visto.requests r ON r.id = f.request
+                 ORDER BY f.place DESC LIMIT 8"
+            ))
+            .bind(&**hash),
+        };
+        let (mut requests, mut places, mut now) = (Vec::new(), 0, Timestamp::default());
+        for mut row in self.driver.read(statement).await? {
+            (now, places) = (row.next()?, places.max(row.next()?));
+            requests.extend(self.request_from(row)?);
+        }
+        Ok((requests, places, now))
+    }
+
+    fn request_from(&self, mut row: Row) -> Result<Option<Request>> {
+        let Some(id) = row.next::<Option<RequestId>>()? else { return Ok(None) };
+        let (record, sealed): (Vec<u8>, Vec<u8>) =
+            (row.next().map_err(|_| altered(&id))?, row.next().map_err(|_| altered(&id))?);
+        let mut request = Request::restore(&record, sealed, &self.secret)
+            .filter(|request| request.id == id)
+            .ok_or_else(|| altered(&id))?;
+        request.agent_removed = row.next::<Option<Timestamp>>()?.is_some();
+        Ok(Some(request))
+    }
+
+    pub async fn revision(&self, request: &Request, number: u32) -> Result<Option<Revision>> {
+        let Some(mark) = number.checked_sub(1).and_then(|index| request.revisions.get(index as usize)) else {
+            return Ok(None);
+        };
+        let sql = "SELECT sealed FROM visto.revisions WHERE request = ?1 AND number = ?2";
+        let bytes = self.one(Statement::new(sql).bind(&request.id).bind(number)).await?.next()?;
+        Revision::open(bytes, &mark.digest).map(Some).ok_or_else(|| altered(&request.id))
+    }
+
+    /// The history up to this version of the request, oldest first.
+    pub async fn events(&self, request: &Request) -> Result<Vec<Event>> {
+        let sql =
+            "SELECT number, body, words, hash FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
+        let link =
+            |mut row: Row| Ok(Link { number: row.next()?, body: row.next()?, words: row.next()?, hash: row.next()? });
+        let links = self.all(Statement::new(sql).bind(&request.id).bind(request.history.length), link).await?;
+        request.history.read(&request.id, &links, &self.secret).ok_or_else(|| altered(&request.id))
+    }
+
+    /// Requests that time alone has changed, longest overdue first.
+    pub async fn overdue(&self, limit: usize) -> Result<Vec<RequestId>> {
+        let sql = "SELECT id FROM visto.requests WHERE wake_at <= (SELECT visto.now_ms()) ORDER BY wake_at LIMIT ?1";
+        self.all(Statement::new(sql).bind(limit), |mut row| row.next()).await
+    }
+
+    /// Keeps a request that cannot be read from blocking the sweep, which comes back to it in an hour.
+    pub async fn set_aside(&self, id: &RequestId) -> Result<()> {
+        let request = Statement::new("UPDATE visto.requests SET wake_at = visto.now_ms() + 3600000 WHERE id = ?1");
+        let jobs =
+            Statement::new("UPDATE visto.jobs SET due_at = visto.now_ms() + 3600000, lease = NULL WHERE request = ?1");
+        self.write(vec![request.bind(id), jobs.bind(id)]).await
+    }
+
+    /// The id and version of each request that has changed since `since`.
+    pub async fn changed_since(&self, since: Timestamp) -> Result<Vec<(RequestId, u32)>> {
+        let sql = "SELECT id, version FROM visto.requests WHERE changed_at >= ?1 ORDER BY changed_at";
+        self.all(Statement::new(sql).bind(since).heavy(), |mut row| Ok((row.next()?, row.next()?))).await
+    }
+}
