@@ -1,0 +1,173 @@
+//! The bodies and queries of calls.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ClaimResult, Completion, Json, Resolution, State, Verdict};
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Proposal {
+    pub action: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub content: Json,
+    /// Names one request per agent, action and scope, for good.
+    pub key: Option<String>,
+    /// The agent's reasons, for the reviewer.
+    pub summary: Option<String>,
+    pub scope: Option<String>,
+    /// A permission that deciders need as well as the action's.
+    pub permission: Option<String>,
+    /// The email of the person on whose behalf the agent asks.
+    pub requested_by: Option<String>,
+    /// In seconds.
+    pub expires_in: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub expires_at: Option<Timestamp>,
+    pub continuation: Option<ContinuationRoute>,
+}
+
+impl Proposal {
+    pub fn new(action: impl Into<String>, content: Json) -> Self {
+        Self { action: action.into(), content, ..Self::default() }
+    }
+}
+
+/// How the outcome re-enters the agent's flow.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ContinuationRoute {
+    pub thread: Option<String>,
+    /// The step to enter at, by outcome.
+    pub branches: Option<BTreeMap<String, String>>,
+    /// Handed back unchanged.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Value>))]
+    pub data: Option<Json>,
+    /// Where to push continuations. Without it the agent pulls them.
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Revise {
+    /// Of the revision that this one replaces.
+    pub digest: String,
+    /// The whole content.
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub content: Json,
+    pub summary: Option<String>,
+    /// In seconds. It also reopens an expired or failed request.
+    pub expires_in: Option<u32>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Withdraw {
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Decide {
+    pub verdict: Verdict,
+    /// Of the revision that the person saw.
+    pub digest: String,
+    /// Required when asking for changes.
+    pub comment: Option<String>,
+    /// The whole content, to edit and approve. Only editable fields may differ.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Object>))]
+    pub content: Option<Json>,
+}
+
+impl Decide {
+    pub fn new(verdict: Verdict, digest: impl Into<String>) -> Self {
+        Self { verdict, digest: digest.into(), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Resolve {
+    pub resolution: Resolution,
+    /// The `delivery.attempts` that the person saw.
+    pub attempt: u32,
+    pub comment: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Claim {
+    pub digest: String,
+    /// Random, and new for each attempt.
+    pub claim_id: String,
+    /// In seconds; 60 by default.
+    pub lease: Option<u32>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    pub claim_id: String,
+    pub result: ClaimResult,
+    /// A string, or any JSON. The first 64 KiB are kept.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Value>))]
+    pub response: Option<Json>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ClaimContinuations {
+    /// Seconds to wait for one, up to 60; none by default.
+    pub wait: Option<u32>,
+    /// Up to 100; one by default.
+    pub max: Option<u32>,
+    /// In seconds; 60 by default.
+    pub lease: Option<u32>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Complete {
+    pub lease_token: String,
+    pub result: Completion,
+    /// What the bot said on resuming.
+    pub messages: Option<Vec<String>>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Extend {
+    pub lease_token: String,
+    /// Seconds from now; 60 by default.
+    pub lease: Option<u32>,
+}
+
+#[derive(Debug, Default, Clone, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct ListRequests {
+    #[cfg_attr(feature = "openapi", param(inline))]
+    pub state: Option<State>,
+    pub action: Option<String>,
+    /// This scope and what lies below it.
+    pub scope: Option<String>,
+    pub thread: Option<String>,
+    pub reference: Option<String>,
+    pub key: Option<String>,
+    /// From 1 to 200; 50 by default.
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+}

@@ -1,0 +1,36 @@
+//! What goes over the wire. The server answers with these same types, and its OpenAPI document is drawn from them.
+//!
+//! Later releases may add fields and words, so build bodies with `new` or `..Default::default()`.
+
+mod calls;
+mod request;
+mod resources;
+mod words;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+pub use self::{calls::*, request::*, resources::*, words::*};
+
+/// JSON as text, so that numbers keep their digits.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Json(Box<RawValue>);
+
+impl Json {
+    pub fn parse(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
+    }
+
+    pub fn from_value(value: &impl Serialize) -> serde_json::Result<Self> {
+        serde_json::value::to_raw_value(value).map(Self)
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn to_value<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.as_str())
+    }
+}

@@ -1,0 +1,155 @@
+//! A request, as the API shows it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Ability, ContinuationStatus, File, Json, Outcome, RuleEffect, State, Verdict};
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Request {
+    pub id: String,
+    pub action: String,
+    /// The name of the agent that proposed it.
+    pub agent: String,
+    pub key: Option<String>,
+    pub scope: Option<String>,
+    pub permission: Option<String>,
+    pub requested_by: Option<String>,
+    pub state: State,
+    pub outcome: Option<Outcome>,
+    pub can: Vec<Ability>,
+    pub revision: u32,
+    pub digest: String,
+    pub title: String,
+    pub reference: Option<String>,
+    pub link: Option<String>,
+    pub summary: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub content: Json,
+    /// The required fields that a draft lacks.
+    pub missing: Vec<String>,
+    /// The person who made this revision, if it was not the agent.
+    pub edited_by: Option<String>,
+    pub files: Vec<File>,
+    /// Null in a draft, and where the agent's own code acts.
+    pub message: Option<Message>,
+    /// The rules that applied to this revision.
+    pub rules: Vec<FiredRule>,
+    pub approvals: Approvals,
+    pub decisions: Vec<Decision>,
+    /// Until when an approval can still be taken back.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub undo_until: Option<Timestamp>,
+    pub delivery: Delivery,
+    pub continuation: Option<ContinuationState>,
+    /// Its page in the inbox.
+    pub url: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Timestamp,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub expires_at: Timestamp,
+}
+
+/// One revision, current or earlier.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Revision {
+    pub revision: u32,
+    pub digest: String,
+    pub title: String,
+    pub summary: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub content: Json,
+    pub edited_by: Option<String>,
+    pub files: Vec<File>,
+    pub message: Option<Message>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub expires_at: Timestamp,
+    /// The sealed bytes. `digest` is `sha256:` and their hash.
+    pub sealed: String,
+}
+
+/// Exactly what goes out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Message {
+    Http {
+        /// The name of the destination.
+        destination: String,
+        origin: String,
+        method: String,
+        /// Appended to the destination's base URL.
+        path: String,
+        content_type: String,
+        body: String,
+    },
+    Mail {
+        destination: String,
+        origin: String,
+        from: String,
+        to: Vec<String>,
+        subject: String,
+        text: String,
+        html: Option<String>,
+        /// Ids of files.
+        attachments: Vec<String>,
+    },
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FiredRule {
+    /// Its name, or else its condition.
+    pub rule: String,
+    pub then: RuleEffect,
+    /// Its reason, or why it could not do what it says.
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Approvals {
+    pub needed: u32,
+    pub given: u32,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Decision {
+    /// Null where a rule decided.
+    pub person: Option<String>,
+    pub rule: Option<String>,
+    pub verdict: Verdict,
+    pub revision: u32,
+    pub comment: Option<String>,
+    /// `api`, `inbox` or `rule`.
+    pub via: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Delivery {
+    /// Counted over all revisions.
+    pub attempts: u32,
+    pub idempotency_key: String,
+    /// An attempt may or may not have arrived.
+    pub in_doubt: bool,
+    pub status: Option<u16>,
+    pub response: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct ContinuationState {
+    pub thread: Option<String>,
+    pub status: ContinuationStatus,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub continued_at: Option<Timestamp>,
+    /// Why the last push failed.
+    pub error: Option<String>,
+}

@@ -1,0 +1,147 @@
+//! One authenticated call, with its path, query and body.
+
+use std::time::{Duration, Instant};
+
+use axum::{
+    Json,
+    body::{Body, BodyDataStream, HttpBody},
+    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    http::{HeaderMap, Uri, header},
+};
+use futures_util::StreamExt;
+use visto_client as wire;
+use visto_core::{
+    Code, Refusal,
+    authority::{Agent, Caller},
+    id::RequestId,
+    lifecycle,
+};
+
+use super::{Problem, fields::Fields};
+use crate::{gate::Snapshot, identity, server::App, view};
+
+const MAX_BODY_BYTES: usize = 2 << 20;
+/// The longest pause within a body.
+const BODY_PAUSE: Duration = Duration::from_secs(20);
+/// Grants are read again after a body that took longer than this, so that holding one back keeps none alive.
+const GRANTS_STAY_FRESH: Duration = Duration::from_millis(20);
+const DRAIN_TIME: Duration = Duration::from_secs(5);
+
+pub type Answer<T> = Result<Json<T>, Problem>;
+
+pub struct Call {
+    pub app: App,
+    pub caller: Caller,
+    pub headers: HeaderMap,
+    path: Option<RawPathParams>,
+    uri: Uri,
+    body: Unread,
+}
+
+impl FromRequest<App> for Call {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
+        let (mut parts, body) = request.into_parts();
+        let body = Unread::new(body);
+        let caller = authenticate(app, &parts.headers).await?;
+        let path = RawPathParams::from_request_parts(&mut parts, app).await.ok();
+        Ok(Self { app: app.clone(), caller, headers: parts.headers, path, uri: parts.uri, body })
+    }
+}
+
+pub async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    let header = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let bearer =
+        header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    identity::authenticate(&app.gate.store, &app.issuers, bearer.map(|(_, credential)| credential.trim())).await
+}
+
+impl Call {
+    pub fn agent(&self) -> Result<Agent, Refusal> {
+        match &self.caller {
+            Caller::Agent(agent) => Ok(agent.clone()),
+            Caller::Person(_) => Err(Refusal::new(Code::Forbidden, "This route is for agents. Use an agent's key.")),
+        }
+    }
+
+    /// A part of the path. One that is not even text is empty, and so names nothing.
+    pub fn segment(&self, name: &str) -> &str {
+        self.path.iter().flatten().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
+    }
+
+    pub fn request_id(&self) -> Result<RequestId, Refusal> {
+        RequestId::parse(self.segment("id")).ok_or_else(Refusal::no_such_request)
+    }
+
+    pub fn query(&self) -> Fields {
+        Fields::of_query(self.uri.query().unwrap_or(""))
+    }
+
+    pub async fn fields(&mut self) -> Result<Fields, Refusal> {
+        Fields::of_body(&self.bytes(MAX_BODY_BYTES).await?)
+    }
+
+    pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
+        let started = Instant::now();
+        let bytes = self.body.read(limit).await?;
+        if started.elapsed() > GRANTS_STAY_FRESH {
+            self.caller = authenticate(&self.app, &self.headers).await?;
+        }
+        Ok(bytes)
+    }
+
+    /// Carries out a command on the request in the path.
+    pub async fn run(&mut self, call: lifecycle::Call) -> Answer<wire::Request> {
+        let done = self.app.gate.call(self.caller.clone(), self.request_id()?, call).await?;
+        Ok(self.show(&done))
+    }
+
+    pub fn show(&self, snapshot: &Snapshot) -> Json<wire::Request> {
+        Json(view::request(&snapshot.request, &self.caller, snapshot.now, &self.app.gate.public_url))
+    }
+}
+
+/// What is left of a body.
+struct Unread {
+    announced: u64,
+    stream: Option<BodyDataStream>,
+}
+
+impl Unread {
+    fn new(body: Body) -> Self {
+        Self { announced: body.size_hint().lower(), stream: (!body.is_end_stream()).then(|| body.into_data_stream()) }
+    }
+
+    async fn read(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
+        let too_large =
+            || Refusal::new(Code::TooLarge, format!("The body is larger than the limit of {} MiB.", limit >> 20));
+        let broke_off = || Refusal::new(Code::Malformed, "The body broke off before its end.");
+        if self.announced > limit as u64 {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::new();
+        while let Some(stream) = &mut self.stream {
+            match tokio::time::timeout(BODY_PAUSE, stream.next()).await.map_err(|_| broke_off())? {
+                Some(Ok(chunk)) if bytes.len() + chunk.len() > limit => return Err(too_large()),
+                Some(Ok(chunk)) => bytes.extend_from_slice(&chunk),
+                Some(Err(_)) => return Err(broke_off()),
+                None => self.stream = None,
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+/// Many clients write all of a body before they read, and would see a reset in place of the refusal. So the rest is
+/// read and thrown away for a moment, while the answer goes out.
+impl Drop for Unread {
+    fn drop(&mut self) {
+        if let Some(mut stream) = self.stream.take() {
+            tokio::spawn(tokio::time::timeout(
+                DRAIN_TIME,
+                async move { while let Some(Ok(_)) = stream.next().await {} },
+            ));
+        }
+    }
+}

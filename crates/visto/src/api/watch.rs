@@ -1,0 +1,42 @@
+//! Server-sent hints about requests.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::response::{
+    IntoResponse, Sse,
+    sse::{Event, KeepAlive},
+};
+use futures_util::{StreamExt, stream};
+use tokio::time::Instant;
+
+use super::call::{Call, authenticate};
+
+/// The stream then ends, so that the client comes back with its present token and grants.
+const LONGEST: Duration = Duration::from_secs(300);
+/// A credential is checked again before a hint if this much time has passed, so an idle watcher costs nothing.
+const TRUSTED_FOR: Duration = Duration::from_millis(250);
+
+/// Watch for changes
+///
+/// Each event's data is `{"id", "state"}`, about a request that the caller may see. Hints can be missed, and the
+/// stream ends after five minutes or when the caller's grants change: connect again, then list.
+#[utoipa::path(get, path = "/v1/watch", responses((status = 200, description = "A stream of hints.", body = String, content_type = "text/event-stream")))]
+pub async fn watch(call: Call) -> impl IntoResponse {
+    let stopping = call.app.gate.stopping.clone();
+    let (watch, hints) = call.app.gate.watch(call.caller.clone());
+    let watcher = (call.app.clone(), call.headers.clone(), call.caller.clone(), watch);
+    let events = stream::unfold((watcher, hints, Instant::now()), async |(watcher, mut hints, mut checked)| {
+        let (id, state) = hints.recv().await?;
+        if checked.elapsed() > TRUSTED_FOR {
+            let (app, headers, caller, _) = &watcher;
+            authenticate(app, headers).await.ok().filter(|now| now == caller)?;
+            checked = Instant::now();
+        }
+        let event = Event::default().data(serde_json::json!({ "id": id, "state": state }).to_string());
+        Some((event, (watcher, hints, checked)))
+    });
+    let end = async move { tokio::time::timeout(LONGEST, stopping.cancelled()).await };
+    let events = stream::iter([Event::default().comment("watching")]).chain(events).take_until(end);
+    // Without the header, nginx would hold the hints back in its buffer.
+    ([("x-accel-buffering", "no")], Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
+}

@@ -1,0 +1,121 @@
+//! What a reviewer is shown of one revision. It is drawn from the sealed bytes alone, and leaves nothing out.
+
+use visto_core::{
+    Json,
+    action::FieldType,
+    literal::has_hidden,
+    revision::{FieldLook, FileInfo, Message, Sealed},
+};
+
+pub struct Card<'a> {
+    pub sealed: &'a Sealed,
+    pub fields: Vec<Field<'a>>,
+    /// The outgoing message, line by line.
+    pub message: Vec<(&'static str, String)>,
+}
+
+pub struct Field<'a> {
+    pub label: String,
+    /// One value, or each of a list. Empty if the field is missing from a draft.
+    pub values: Vec<Value<'a>>,
+}
+
+pub struct Value<'a> {
+    pub text: String,
+    pub file: Option<&'a FileInfo>,
+}
+
+impl<'a> Card<'a> {
+    pub fn new(sealed: &'a Sealed) -> Self {
+        let content = sealed.content.as_object().into_iter().flatten();
+        let undeclared = content.filter(|(name, _)| !sealed.fields.iter().any(|look| look.name == **name));
+        let undeclared = undeclared
+            .map(|(name, value)| Field { label: name.clone(), values: vec![Value { text: plain(value), file: None }] });
+        let fields = sealed.fields.iter().filter_map(|look| declared(sealed, look)).chain(undeclared).collect();
+        Self { sealed, fields, message: message(sealed) }
+    }
+
+    /// Whether anything that an agent wrote holds a character that would not show by itself.
+    pub fn has_hidden(&self) -> bool {
+        let Sealed { title, reference, summary, scope, content, .. } = self.sealed;
+        let heading = [
+            Some(title.as_str()),
+            reference.as_deref(),
+            summary.as_deref(),
+            scope.as_ref().map(|scope| scope.as_str()),
+        ];
+        heading.into_iter().flatten().chain(self.message.iter().map(|(_, text)| text.as_str())).any(has_hidden)
+            || hides(content)
+    }
+}
+
+fn hides(value: &Json) -> bool {
+    match value {
+        Json::String(text) => has_hidden(text),
+        Json::Array(items) => items.iter().any(hides),
+        Json::Object(object) => object.iter().any(|(key, value)| has_hidden(key) || hides(value)),
+        _ => false,
+    }
+}
+
+fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| serde_json::to_string_pretty(value).unwrap_or_default(), String::from)
+}
+
+fn declared<'a>(sealed: &'a Sealed, look: &FieldLook) -> Option<Field<'a>> {
+    let show = |value: &Json| {
+        let file =
+            sealed.files.iter().find(|file| look.kind == FieldType::File && value.as_str() == Some(file.id.as_str()));
+        let text = match file {
+            Some(file) => file.name.clone(),
+            None if look.kind == FieldType::Json => plain(value),
+            None => look.show(value),
+        };
+        Value { text, file }
+    };
+    let values = match sealed.content.get(&look.name) {
+        _ if sealed.missing.contains(&look.name) => Vec::new(),
+        None | Some(Json::Null) => return None,
+        Some(Json::Array(items)) if look.kind != FieldType::Json && !items.is_empty() => {
+            items.iter().map(show).collect()
+        }
+        Some(value) => vec![show(value)],
+    };
+    Some(Field { label: look.label.clone().unwrap_or_else(|| label(&look.name)), values })
+}
+
+/// `valid_until` reads as "Valid until".
+fn label(name: &str) -> String {
+    let mut letters = name.chars().map(|c| if c == '_' { ' ' } else { c });
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+fn message(sealed: &Sealed) -> Vec<(&'static str, String)> {
+    let Some((pin, message)) = sealed.destination.as_ref().zip(sealed.message.as_ref()) else { return Vec::new() };
+    let via = (
+        "Via",
+        if pin.origin == "mailbox" {
+            format!("{} (the test mailbox)", pin.name)
+        } else {
+            format!("{} ({})", pin.name, pin.origin)
+        },
+    );
+    match message {
+        Message::Http(http) => {
+            vec![via, ("Call", format!("{} {}", http.method, http.path)), ("Body", http.body.clone())]
+        }
+        Message::Mail(mail) => {
+            let mut lines = vec![
+                via,
+                ("From", mail.from.clone()),
+                ("To", mail.to.join(", ")),
+                ("Subject", mail.subject.clone()),
+                ("Text", mail.text.clone()),
+            ];
+            lines.extend(mail.html.clone().map(|html| ("HTML", html)));
+            let attached = sealed.files.iter().filter(|file| mail.attachments.contains(&file.id));
+            lines.extend(attached.map(|file| ("Attached", file.name.clone())));
+            lines
+        }
+    }
+}

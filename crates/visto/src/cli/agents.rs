@@ -1,0 +1,108 @@
+//! `visto agents`
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::Subcommand;
+use serde_json::json;
+use visto_core::{
+    action::check_identifier,
+    authority::{Agent, Scope, parse_callback},
+};
+
+use super::{open_gate, output::Output};
+use crate::{config::Config, gate::Gate, identity};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add an agent, and print its key and webhook secret, once
+    Add {
+        #[arg(value_parser = parse_name)]
+        name: String,
+        /// An action that it may propose [default: all]
+        #[arg(long = "action", value_name = "ACTION")]
+        actions: Vec<String>,
+        /// A scope within which it may propose [default: all]
+        #[arg(long = "scope", value_name = "SCOPE")]
+        scopes: Vec<Scope>,
+        /// A URL prefix under which its continuations may be pushed
+        #[arg(long = "callback", value_name = "URL", value_parser = parse_prefix)]
+        callbacks: Vec<String>,
+    },
+    /// List the agents
+    List,
+    /// Replace an agent's key and webhook secret. The old ones stop working at once
+    Rotate { name: String },
+    /// Remove an agent, and withdraw whatever it has open
+    Remove { name: String },
+}
+
+fn parse_name(name: &str) -> Result<String, String> {
+    check_identifier(name).map(|()| name.into())
+}
+
+fn parse_prefix(text: &str) -> Result<String, String> {
+    let url = parse_callback(text)?;
+    if url.query().or(url.fragment()).is_some() {
+        Err("must end with its path, with no ? or #".into())
+    } else {
+        Ok(url.into())
+    }
+}
+
+pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
+    if let Command::Add { actions, .. } = &command
+        && let Some(unknown) = actions.iter().find(|action| !config.actions.contains_key(*action))
+    {
+        bail!("there is no action `{unknown}` in the configuration. Define it first, or correct the name");
+    }
+    let gate = open_gate(config).await?;
+    match command {
+        Command::Add { name, actions, scopes, callbacks } => {
+            let added =
+                identity::new_agent(&gate.store, name.clone(), actions, scopes, callbacks).await.map_err(|error| {
+                    match error {
+                        visto_store::Error::Conflict(_) => anyhow!(
+                            "there is already an agent `{name}`. For a new key, run: visto agents rotate {name}"
+                        ),
+                        error => error.into(),
+                    }
+                });
+            print_secrets(&gate, added?, output)
+        }
+        Command::Rotate { name } => {
+            print_secrets(&gate, identity::rotate_agent(&gate.store, find(&gate, &name).await?).await?, output)
+        }
+        Command::Remove { name } => {
+            let withdrawn = gate.remove_agent(&find(&gate, &name).await?.id).await?;
+            output.print(
+                &json!({ "name": name, "withdrawn": withdrawn }),
+                &format!("Removed {name}. Open requests withdrawn: {withdrawn}."),
+            )
+        }
+        Command::List => {
+            let agents = gate.store.agents().await?;
+            let data = |agent: &Agent| json!({ "name": agent.name, "actions": agent.actions, "scopes": agent.scopes, "callbacks": agent.callbacks });
+            let or_all = |names: Vec<&str>| if names.is_empty() { "all".into() } else { names.join(", ") };
+            let line = |agent: &Agent| {
+                let actions = or_all(agent.actions.iter().map(String::as_str).collect());
+                let scopes = or_all(agent.scopes.iter().map(Scope::as_str).collect());
+                let callbacks: String = agent.callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
+                format!("{}  actions: {actions}  scopes: {scopes}{callbacks}\n", agent.name)
+            };
+            output.print(
+                &json!({ "items": agents.iter().map(data).collect::<Vec<_>>() }),
+                &agents.iter().map(line).collect::<String>(),
+            )
+        }
+    }
+}
+
+async fn find(gate: &Gate, name: &str) -> Result<Agent> {
+    let found = gate.store.agents().await?.into_iter().find(|agent| agent.name == name);
+    found.with_context(|| format!("there is no agent `{name}`. `visto agents list` shows those that there are"))
+}
+
+fn print_secrets(gate: &Gate, (agent, key): (Agent, String), output: Output) -> Result<()> {
+    let secret = identity::webhook_secret(&agent, gate.store.secret());
+    let text = format!("key:            {key}\nwebhook_secret: {secret}\n\nKeep them now: they are not shown again.");
+    output.print(&json!({ "name": agent.name, "key": key, "webhook_secret": secret }), &text)
+}

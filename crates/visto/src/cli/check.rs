@@ -1,0 +1,166 @@
+//! `visto check`: validates the set-up, and explains what some content would lead to. It proposes nothing.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use serde_json::json;
+use visto_core::{
+    Json, Timestamp,
+    action::Action,
+    authority::{Agent, Person, Scope},
+    id::{AgentId, RequestId},
+    lifecycle::{self, Context, Proposal, Proposed},
+    request::{Request, State},
+    secret::Secret,
+};
+use visto_store::Store;
+
+use super::output::{Output, add_row, describe};
+use crate::{
+    card::Card,
+    config::{Config, Database},
+    installation, view,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Explain which rules fire for this action, who could approve, and the exact message
+    #[arg(long, requires = "content")]
+    action: Option<String>,
+    /// A JSON file with the content
+    #[arg(long, value_name = "FILE", requires = "action")]
+    content: Option<PathBuf>,
+    /// The scope that the agent would give
+    #[arg(long, requires = "action")]
+    scope: Option<Scope>,
+    /// The person on whose behalf the agent would ask
+    #[arg(long, value_name = "EMAIL", requires = "action")]
+    requested_by: Option<String>,
+}
+
+pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result<()> {
+    let exists =
+        config.secret_key_file.exists() && !matches!(&config.database, Database::Sqlite(file) if !file.exists());
+    let store = if exists { Some(installation::open_store(&config).await?) } else { None };
+    let people = match &store {
+        Some(store) => store.people().await?,
+        None => Vec::new(),
+    };
+    let unless_signed_in =
+        if config.issuers.is_empty() { "" } else { ", though people signed in to your application may" };
+    let Some((name, file)) = arguments.action.as_ref().zip(arguments.content.as_ref()) else {
+        let permissions: indexmap::IndexSet<_> = config.actions.values().flat_map(Action::permissions).collect();
+        let is_held = |permission: &&str| {
+            people.iter().flat_map(|person| &person.grants).any(|grant| grant.permission == *permission)
+        };
+        let warn = |permission| {
+            format!(
+                "Nobody holds `{permission}`{unless_signed_in}. To change that: visto people add EMAIL --grant {permission}"
+            )
+        };
+        let warnings: Vec<_> = permissions.into_iter().filter(|permission| !is_held(permission)).map(warn).collect();
+        let actions: Vec<_> = config.actions.keys().map(String::as_str).collect();
+        let text = format!(
+            "The configuration is valid. Actions: {}.\n{}",
+            if actions.is_empty() { "none".into() } else { actions.join(", ") },
+            listed(&warnings)
+        );
+        return output.print(&json!({ "valid": true, "actions": actions, "warnings": warnings }), &text);
+    };
+
+    let action =
+        config.actions.get(name).with_context(|| format!("there is no action `{name}` in the configuration"))?;
+    let read = || anyhow::Ok(Json::parse(&std::fs::read(file)?)?);
+    let proposal = Proposal {
+        action: name.clone(),
+        content: read().with_context(|| format!("cannot use {}", file.display()))?,
+        scope: arguments.scope,
+        requested_by: arguments
+            .requested_by
+            .or_else(|| (!action.allow_self_approval).then(|| "requester@example.invalid".into())),
+        ..Proposal::default()
+    };
+    let request = pretend(proposal, action, store.as_ref())
+        .await
+        .with_context(|| format!("{} would be refused", file.display()))?;
+    explain(&request, &people, unless_signed_in, output)
+}
+
+/// The request that the proposal would make, by the same code and with today's budgets.
+async fn pretend(proposal: Proposal, action: &Action, store: Option<&Store>) -> Result<Request> {
+    let agent = Agent {
+        id: AgentId::new(0),
+        name: "check".into(),
+        actions: vec![],
+        scopes: vec![],
+        callbacks: vec![],
+        webhook_salt: String::new(),
+    };
+    let proposal = proposal.admit(&agent, action)?;
+    let (now, content) =
+        (Timestamp::from(jiff::Timestamp::now()), proposal.content.as_object().context("it is no object")?);
+    let (mut files, mut tallies) = (Vec::new(), Vec::new());
+    for query in action.budgets_for(content) {
+        tallies.push(match store {
+            Some(store) => store.tally(query, now).await?,
+            None => visto_core::action::Tally { query, entries: 0, running_total: 0.into(), spent: 0.into() },
+        });
+    }
+    if let Some(store) = store {
+        for owner in store.agents().await? {
+            files.extend(store.files(&owner.id, &action.files_in(content)).await?);
+        }
+    }
+    let secret = Secret::new(&[]);
+    let context = Context { action: Some(action), files: &files, tallies: &tallies, ..Context::new(now, &secret, 0) };
+    Ok(match proposal.propose(RequestId::new(0), &agent, Vec::new(), 0, context)? {
+        Proposed::New(change) => change.request,
+        Proposed::Repeat(request) => *request,
+    })
+}
+
+fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output: Output) -> Result<()> {
+    let sealed = request.sealed();
+    let may_approve = |person: &&Person| lifecycle::may_approve(request, person, request.created_at);
+    let eligible: Vec<_> =
+        people.iter().filter(may_approve).map(|person| (person.name(), request.fills(person))).collect();
+    let (mut text, mut needs, mut warnings) = (describe(&Card::new(sealed)) + "\n", Vec::new(), Vec::new());
+    add_row(&mut text, "Would be", request.state.as_str());
+    for (position, need) in sealed.needs.iter().enumerate().filter(|_| request.state == State::Pending) {
+        let holders: Vec<_> =
+            eligible.iter().filter(|(_, fills)| fills.contains(&position)).map(|(name, _)| *name).collect();
+        let permissions = need.permissions.join(" and ");
+        if holders.is_empty() {
+            warnings.push(format!("Nobody who may approve holds `{permissions}` on this scope{unless_signed_in}."));
+        } else {
+            add_row(&mut text, "Could approve", &format!("{} ({permissions})", holders.join(", ")));
+        }
+        needs.push(json!({ "permissions": need.permissions, "approvals": need.approvals, "people": holders }));
+    }
+    let possible = visto_core::quorum::given(
+        &sealed.needs,
+        &eligible.iter().map(|(_, fills)| fills.as_slice()).collect::<Vec<_>>(),
+    );
+    if request.state == State::Pending && warnings.is_empty() && possible < request.approvals_needed() {
+        warnings.push(format!(
+            "It needs {} approvals from different people, and only {possible} can be had.",
+            request.approvals_needed()
+        ));
+    }
+    let shown = view::request(
+        request,
+        &visto_core::authority::Caller::Person(Person::listed(String::new(), Vec::new())),
+        request.created_at,
+        "",
+    );
+    let data = json!({
+        "state": shown.state, "missing": shown.missing, "title": shown.title, "key": shown.key, "scope": shown.scope,
+        "rules": shown.rules, "needs": needs, "message": shown.message, "warnings": warnings,
+    });
+    output.print(&data, &(text + &listed(&warnings)))
+}
+
+fn listed(warnings: &[String]) -> String {
+    warnings.iter().map(|warning| format!("Warning: {warning}\n")).collect()
+}

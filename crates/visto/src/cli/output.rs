@@ -1,0 +1,85 @@
+//! Printing. No text that an agent wrote reaches a terminal able to move its cursor or reorder its lines.
+
+use std::{fmt::Write as _, io::Write as _};
+
+use anyhow::Result;
+use serde::Serialize;
+use visto_core::literal::{Piece, marked, pieces};
+
+use crate::card::Card;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints `data` with `--json`, and otherwise `text`.
+    pub fn print(self, data: &impl Serialize, text: &str) -> Result<()> {
+        let shown =
+            if self.json { escape_hidden(&serde_json::to_string_pretty(data)?) } else { marked(text.trim_end()) };
+        match writeln!(std::io::stdout(), "{shown}") {
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+}
+
+/// The same JSON, with hidden characters as `\u` escapes.
+fn escape_hidden(json: &str) -> String {
+    let escape = |piece| match piece {
+        Piece::Plain(text) => String::from(text),
+        Piece::Hidden(c) => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
+    pieces(json).into_iter().map(escape).collect()
+}
+
+/// Text for a place where it must stay on one line.
+pub fn one_line(text: &str) -> String {
+    text.replace("\r\n", "↵").replace('\n', "↵")
+}
+
+/// Adds a labelled value. Each line of it stands behind a bar, so none can pass for another field.
+pub fn add_row(text: &mut String, label: &str, value: &str) {
+    for (index, line) in value.replace("\r\n", "\n").split('\n').enumerate() {
+        let _ = writeln!(text, "{:>14} │ {line}", if index == 0 { one_line(label) } else { String::new() });
+    }
+}
+
+pub fn describe(card: &Card<'_>) -> String {
+    let sealed = card.sealed;
+    let mut text = format!("{}\n\n", one_line(&sealed.title));
+    for field in &card.fields {
+        let values: Vec<_> = field.values.iter().map(|value| value.text.as_str()).collect();
+        add_row(&mut text, &field.label, &if values.is_empty() { "(missing)".into() } else { values.join("\n") });
+    }
+    text.push('\n');
+    let needs = sealed.needs.iter().map(|need| format!("{} with {}", need.approvals, need.permissions.join(" and ")));
+    let about = [
+        ("Reference", sealed.reference.clone()),
+        ("Record", sealed.link.clone()),
+        ("Scope", sealed.scope.as_ref().map(|scope| scope.as_str().into())),
+        ("Expires", Some(sealed.expires_at.to_string())),
+        ("Approvals", Some(needs.collect::<Vec<_>>().join(", and "))),
+        ("Agent's words", sealed.summary.clone()),
+    ];
+    about
+        .iter()
+        .filter_map(|(label, value)| Some((label, value.as_ref()?)))
+        .for_each(|(label, value)| add_row(&mut text, label, value));
+    for fired in &sealed.rules {
+        add_row(
+            &mut text,
+            "Rule",
+            &format!("`{}` says {}. {}", fired.rule, fired.then, fired.note.as_deref().unwrap_or("")),
+        );
+    }
+    if !card.message.is_empty() {
+        text.push_str("\nWhat goes out\n");
+        card.message.iter().for_each(|(label, value)| add_row(&mut text, label, value));
+    }
+    if card.has_hidden() {
+        text.push_str("\nWarning: this holds hidden characters, each marked above with its code point. They are sent as they are.\n");
+    }
+    text
+}

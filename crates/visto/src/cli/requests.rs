@@ -1,0 +1,164 @@
+//! `visto requests`: review from a terminal, over the API.
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use visto_client::{Client, Decide, ListRequests, Request, Resolve, Verdict};
+use visto_core::{delivery::Resolution, literal::marked, request::State, revision::Revision};
+
+use super::output::{Output, add_row, describe, one_line};
+use crate::card::Card;
+
+#[derive(Args)]
+#[command(after_help = "VISTO_TOKEN holds your token, from `visto people token EMAIL`.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The gate's address
+    #[arg(long, env = "VISTO_URL", global = true, default_value = "http://127.0.0.1:7420")]
+    url: String,
+}
+
+#[derive(Args)]
+struct Decision {
+    id: String,
+    /// The digest of the revision that you have read
+    #[arg(long)]
+    digest: Option<String>,
+    #[arg(long)]
+    comment: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the requests that you may see, newest first
+    List {
+        #[arg(long)]
+        state: Option<State>,
+        #[arg(long)]
+        action: Option<String>,
+        #[arg(long)]
+        scope: Option<String>,
+        #[arg(long)]
+        limit: Option<u32>,
+        /// Go on where an earlier list ended
+        #[arg(long)]
+        cursor: Option<String>,
+    },
+    /// Show a request whole
+    Show { id: String },
+    /// Approve a request. Without --digest, show it and ask first
+    Approve(Decision),
+    /// Reject a request
+    Reject(Decision),
+    /// Send a request back to its agent. Needs --comment
+    RequestChanges(Decision),
+    /// Settle whether a request arrived
+    Resolve {
+        id: String,
+        /// sent, not_sent or retry
+        resolution: Resolution,
+        /// The number of attempts that `show` gave
+        #[arg(long)]
+        attempt: u32,
+        #[arg(long)]
+        comment: Option<String>,
+    },
+}
+
+pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
+    // Not a flag, which would show in the list of processes.
+    let token =
+        std::env::var("VISTO_TOKEN").context("set VISTO_TOKEN to your token, from `visto people token EMAIL`")?;
+    let client = Client::new(&arguments.url, &token)?;
+    let request = match arguments.command {
+        Command::List { state, action, scope, limit, cursor } => {
+            let query = ListRequests {
+                state: state.map(|state| state.as_str().into()),
+                action,
+                scope,
+                limit,
+                cursor,
+                ..Default::default()
+            };
+            let page = client.list(&query).await?;
+            let more = page.next_cursor.iter().map(|cursor| format!("For more, add --cursor {cursor}"));
+            return output.print(&page, &page.items.iter().map(line).chain(more).collect::<String>());
+        }
+        Command::Show { id } => {
+            let request = client.get(&id).await?;
+            return output.print(&request, &show(&client, &request).await?);
+        }
+        Command::Approve(decision) => decide(&client, Verdict::Approve, decision).await?,
+        Command::Reject(decision) => decide(&client, Verdict::Reject, decision).await?,
+        Command::RequestChanges(decision) => decide(&client, Verdict::RequestChanges, decision).await?,
+        Command::Resolve { id, resolution, attempt, comment } => {
+            client.resolve(&id, &Resolve { resolution: resolution.as_str().into(), attempt, comment }).await?
+        }
+    };
+    output.print(&request, &line(&request))
+}
+
+async fn decide(client: &Client, verdict: Verdict, Decision { id, digest, comment }: Decision) -> Result<Request> {
+    let digest = match digest {
+        Some(digest) => digest,
+        None => {
+            let request = client.get(&id).await?;
+            if verdict == Verdict::Approve {
+                confirm(&show(client, &request).await?)?;
+            }
+            request.digest
+        }
+    };
+    let decided = client.decide(&id, &Decide { comment, ..Decide::new(verdict, &digest) }).await?;
+    ensure!(
+        decided.digest == digest,
+        "that was decided before, and the request has a newer revision. Read it with: visto requests show {id}"
+    );
+    Ok(decided)
+}
+
+fn confirm(shown: &str) -> Result<()> {
+    eprint!("{}\nApprove this revision? [y/N] ", marked(shown));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    ensure!(
+        ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
+        "not approved. To approve without being asked, give --digest"
+    );
+    Ok(())
+}
+
+/// Drawn from the sealed bytes, after checking that they are what the digest names.
+async fn show(client: &Client, request: &Request) -> Result<String> {
+    let sealed = client.revision(&request.id, request.revision).await?.sealed;
+    let revision = Revision::open(sealed.into(), &request.digest)
+        .context("the revision does not match its digest, or is of a newer Visto")?;
+    let mut text = describe(&Card::new(revision.sealed())) + "\n";
+    add_row(
+        &mut text,
+        "State",
+        &format!("{}, with {} of {} approvals", request.state, request.approvals.given, request.approvals.needed),
+    );
+    for decision in &request.decisions {
+        let by = decision.person.as_ref().or(decision.rule.as_ref()).map_or("", String::as_str);
+        let comment = decision.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
+        add_row(
+            &mut text,
+            "Decision",
+            &format!("{} of revision {} by {by}{comment}", decision.verdict, decision.revision),
+        );
+    }
+    if request.delivery.attempts > 0 {
+        add_row(
+            &mut text,
+            "Attempts",
+            &format!("{} {}", request.delivery.attempts, request.delivery.error.as_deref().unwrap_or("")),
+        );
+    }
+    add_row(&mut text, &format!("Revision {}", request.revision), &request.digest);
+    Ok(text)
+}
+
+fn line(request: &Request) -> String {
+    format!("{}  {:<17}  {}\n", request.id, request.state, one_line(&request.title))
+}

@@ -1,0 +1,63 @@
+//! The first start: a configuration, a person, an agent, and one request that is already waiting.
+
+use std::{net::SocketAddr, path::Path, sync::Arc};
+
+use anyhow::{Context, Result};
+use visto_core::{Json, Period, Timestamp, authority::Person, lifecycle::Proposal};
+
+use super::people::sign_in_link;
+use crate::{config::DEFAULT_LISTEN, gate::Gate, identity};
+
+const PERSON: &str = "you@example.com";
+const AGENT: &str = "sample";
+const ACTION: &str = "send_offer";
+
+pub fn configuration(listen: Option<SocketAddr>) -> String {
+    let text = include_str!("../../assets/starter.toml");
+    listen.map_or(text.into(), |address| text.replace(DEFAULT_LISTEN, &address.to_string()))
+}
+
+/// Gives what to tell the user.
+pub async fn set_up(gate: &Arc<Gate>, file: &Path, configuration: &str) -> Result<String> {
+    std::fs::write(file, configuration).with_context(|| format!("cannot write {}", file.display()))?;
+    let wrote = format!("Wrote {}, a starter set-up to read and change.\n", file.display());
+    // A database that outlived its configuration gets no sample person with a grant.
+    if !gate.store.people().await?.is_empty() || !gate.store.agents().await?.is_empty() {
+        return Ok(format!("{wrote}For a new sign-in link, run: visto people link {}", someone(gate).await?));
+    }
+    let grant = "offers.approve".parse().map_err(anyhow::Error::msg)?;
+    gate.store.add_person(&Person { admin: true, ..Person::listed(PERSON.into(), vec![grant]) }).await?;
+    let (agent, key) = identity::new_agent(&gate.store, AGENT.into(), Vec::new(), Vec::new(), Vec::new()).await?;
+    let in_a_week = gate.store.now().await? + Period::days(7);
+    let sample = Proposal {
+        action: ACTION.into(),
+        content: Json::parse(offer("1842", 10, "89.10", in_a_week).as_bytes())?,
+        summary: Some("The customer left this order at the payment step two days ago.".into()),
+        ..Proposal::default()
+    };
+    gate.propose(agent, sample).await?;
+
+    let (link, url, next) =
+        (sign_in_link(gate, PERSON).await?, &gate.public_url, offer("1843", 15, "42.50", in_a_week));
+    Ok(format!(
+        "{wrote}\nAn offer is waiting for your approval. Sign in as {PERSON} with this link, which works once:\n\n  {link}\n\n\
+         Then propose another, as an agent would. Its key is shown only now:\n\n  \
+         curl -sS {url}/v1/requests -H 'Authorization: Bearer {key}' -H 'Content-Type: application/json' \
+         -d '{{\"action\": \"{ACTION}\", \"content\": {next}}}'\n"
+    ))
+}
+
+/// An address for the hint on how to sign in: the sample person's if they are still there.
+pub async fn someone(gate: &Gate) -> Result<&'static str> {
+    Ok(if gate.store.person(PERSON).await?.is_some() { PERSON } else { "EMAIL" })
+}
+
+fn offer(order: &str, percent: u32, price: &str, until: Timestamp) -> String {
+    let until = until.to_jiff().strftime("%Y-%m-%d");
+    let text = format!(
+        "Hello! For one week, until {until}, you get a {percent} % discount on order {order}. That brings it to {price} EUR."
+    );
+    format!(
+        r#"{{"recipient": "customer@example.com", "text": "{text}", "price": {price}, "valid_until": "{until}", "order": "{order}"}}"#
+    )
+}

@@ -1,0 +1,124 @@
+//! `[destinations.NAME]`
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde::Deserialize;
+use visto_core::{
+    Period,
+    action::{self, DestinationKind, check_identifier},
+    words,
+};
+
+use super::{ConfigError, Source, parse_web_url};
+use crate::delivery::{self, Destination, Mask, Transport};
+
+words! {
+    enum Type {
+        Http = "http",
+        Smtp = "smtp",
+        Mailbox = "mailbox",
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DestinationSpec {
+    #[serde(rename = "type")]
+    kind: Type,
+    url: Option<String>,
+    headers: Option<IndexMap<String, String>>,
+    from: Option<String>,
+    ca_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    dedupes_for: Option<Period>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    timeout: Option<Period>,
+    concurrency: Option<std::num::NonZeroU16>,
+}
+
+impl DestinationSpec {
+    pub fn compile(self, name: &str, source: &Source<'_>, folder: &Path) -> Result<Destination, ConfigError> {
+        let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
+        check_identifier(name).map_err(|problem| source.error(&["destinations", name], problem))?;
+        let misplaced = [
+            ("url", self.url.is_some() && self.kind == Type::Mailbox),
+            ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
+            ("headers", self.headers.is_some() && self.kind != Type::Http),
+            ("from", self.from.is_some() && self.kind == Type::Http),
+        ];
+        if let Some((key, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
+            return Err(error(key, &format!("does not go with type = \"{}\". Remove it", self.kind)));
+        }
+        let timeout = self.timeout.unwrap_or(Period::seconds(30));
+        if timeout == Period::ZERO {
+            return Err(error("timeout", &"must be more than zero"));
+        }
+        let url = || self.url.as_deref().ok_or_else(|| error("url", &"is missing. Add it"));
+        let from = |default: Option<&str>| {
+            let from = self.from.as_deref().or(default).filter(|from| from.parse::<lettre::message::Mailbox>().is_ok());
+            from.map(String::from)
+                .ok_or_else(|| error("from", &r#"must be a sender, such as "Sales <sales@example.com>""#))
+        };
+        let roots = self.ca_file.as_ref().map(|file| delivery::read_roots(&folder.join(file))).transpose();
+        let roots =
+            roots.map_err(|problem| error("ca_file", &format!("must name a PEM file of certificates: {problem:#}")))?;
+
+        let mut secrets = Vec::new();
+        let (kind, origin, base_url, transport): (_, _, _, Box<dyn Transport>) = match self.kind {
+            Type::Http => {
+                let url = parse_web_url(url()?).map_err(|problem| error("url", &problem))?;
+                let headers = self.headers.clone().unwrap_or_default();
+                let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
+                secrets.extend(headers.into_iter().filter(|(name, _)| !is_public_header(name)).map(|(_, value)| value));
+                secrets.extend(delivery::secrets_in(&url));
+                let http = delivery::Http::new(url, header_map, timeout, roots)
+                    .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
+                (DestinationKind::Http, http.origin(), http.base_url(), Box::new(http))
+            }
+            Type::Smtp => {
+                let smtp = delivery::Smtp::new(url()?, timeout, roots)
+                    .map_err(|problem| error("url", &format!("{problem:#}")))?;
+                secrets.extend(url::Url::parse(url()?).iter().flat_map(delivery::secrets_in));
+                (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Box::new(smtp))
+            }
+            Type::Mailbox => {
+                let kind = DestinationKind::Mailbox { from: from(Some("visto@localhost"))? };
+                (kind, "mailbox".into(), "mailbox".into(), Box::new(delivery::Mailbox))
+            }
+        };
+        let from_environment =
+            source.substituted.iter().filter(|value| secrets.iter().any(|secret| secret.contains(*value)));
+        let mask = Mask::new(from_environment.chain(&secrets));
+        Ok(Destination {
+            identity: action::Destination { name: name.into(), origin, base_url, kind },
+            // The built-in mailbox keeps one copy of each revision for good.
+            dedupes_for: self.dedupes_for.or((self.kind == Type::Mailbox).then_some(Period::days(3650))),
+            timeout,
+            concurrency: self
+                .concurrency
+                .map_or(if self.kind == Type::Smtp { 8 } else { 64 }, |count| count.get().into()),
+            transport,
+            mask,
+        })
+    }
+}
+
+fn is_public_header(name: &str) -> bool {
+    ["accept", "accept-language", "user-agent"].iter().any(|public| name.eq_ignore_ascii_case(public))
+}
+
+pub(super) fn parse_headers(headers: &IndexMap<String, String>) -> Result<HeaderMap, String> {
+    let parse = |(name, value): (&String, &String)| {
+        let parsed = HeaderName::try_from(name).map_err(|_| format!("has `{name}`, which is not a header name"))?;
+        if ["content-length", "content-type", "idempotency-key", "transfer-encoding"].contains(&parsed.as_str()) {
+            return Err(format!("has `{name}`, which Visto sets itself. Remove it"));
+        }
+        let mut value = HeaderValue::try_from(value.trim())
+            .map_err(|_| format!("has a line break or control character in `{name}`"))?;
+        value.set_sensitive(true);
+        Ok((parsed, value))
+    };
+    headers.iter().map(parse).collect()
+}

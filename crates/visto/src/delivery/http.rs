@@ -1,0 +1,205 @@
+//! HTTP destinations, and the client settings that every outgoing call shares.
+
+use std::{
+    error::Error,
+    path::Path,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use anyhow::ensure;
+use async_trait::async_trait;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use bytes::Bytes;
+use http_body::{Frame, SizeHint};
+use reqwest::{
+    Certificate, ClientBuilder, Response,
+    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
+};
+use url::Url;
+use visto_core::{
+    Period,
+    delivery::{Answer, Fate, MAX_RESPONSE_BYTES, Report},
+    revision::Message,
+};
+
+use super::{Parcel, Transport, too_late};
+
+/// Shorter than servers keep a connection open. One that they closed under an attempt would leave it in doubt.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Read beyond what is kept, so that a secret across the cut is still recognised.
+const OVERREAD: usize = 16 * 1024;
+
+/// A client that does only what it is told: no redirect, no retry of its own, and no proxy from the environment.
+pub fn client() -> ClientBuilder {
+    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    builder.no_proxy().pool_idle_timeout(IDLE_TIMEOUT).user_agent(concat!("visto/", env!("CARGO_PKG_VERSION")))
+}
+
+/// The certificates of a PEM file, as text.
+pub fn read_roots(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let pem = std::fs::read(file)?;
+    ensure!(!Certificate::from_pem_bundle(&pem)?.is_empty(), "it holds none");
+    Ok(pem)
+}
+
+pub struct Http {
+    client: reqwest::Client,
+    base: Url,
+}
+
+impl Http {
+    pub fn new(base: Url, headers: HeaderMap, timeout: Period, roots: Option<Vec<u8>>) -> anyhow::Result<Self> {
+        let builder = client().default_headers(headers).timeout(timeout.to_duration());
+        let builder = match roots {
+            Some(pem) => builder.tls_certs_only(Certificate::from_pem_bundle(&pem)?),
+            // Loading the system's certificates takes time and memory that plain HTTP has no use for.
+            None if base.scheme() == "http" => builder.tls_certs_only([]),
+            None => builder,
+        };
+        Ok(Self { client: builder.build()?, base })
+    }
+
+    pub fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    pub fn base_url(&self) -> String {
+        format!("{}{}?{}", self.origin(), self.base.path().trim_end_matches('/'), self.base.query().unwrap_or(""))
+    }
+
+    /// Only the path and the query are ever set, so no message can change the host.
+    fn url(&self, sealed_path: &str) -> Url {
+        let mut url = self.base.clone();
+        let (path, query) =
+            sealed_path.split_once('?').map_or((sealed_path, None), |(path, query)| (path, Some(query)));
+        if !path.is_empty() {
+            url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
+        }
+        if let Some(query) = query {
+            url.set_query(Some(&self.base.query().map_or(query.into(), |fixed| format!("{fixed}&{query}"))));
+        }
+        url
+    }
+}
+
+#[async_trait]
+impl Transport for Http {
+    async fn send(&self, parcel: Parcel<'_>) -> Report {
+        let sealed = parcel.request.sealed();
+        let Some(Message::Http(message)) = &sealed.message else {
+            return Report::error(Fate::Refused, "This is no HTTP message.");
+        };
+        let Ok(method) = message.method.parse() else { return Report::error(Fate::Refused, "This is no HTTP method.") };
+        let body = parcel.files.iter().fold(message.body.clone(), |body, (info, content)| {
+            let mut base64 = STANDARD.encode(content);
+            if message.content_type != "application/json" {
+                base64 = form_urlencoded::byte_serialize(base64.as_bytes()).collect();
+            }
+            body.replace(&info.placeholder(&sealed.salt), &base64)
+        });
+        if !(parcel.may_transmit)() {
+            return too_late();
+        }
+
+        // An empty body is never polled, so there is no telling when its head leaves.
+        let has_left = Arc::new(AtomicBool::new(false));
+        let is_empty = body.is_empty();
+        let body =
+            GuardedBody { bytes: Some(body.into()), may_transmit: parcel.may_transmit, has_left: has_left.clone() };
+        let call = self.client.request(method, self.url(&message.path)).header(CONTENT_TYPE, &message.content_type);
+        match call
+            .header("idempotency-key", parcel.request.idempotency_key())
+            .body(reqwest::Body::wrap(body))
+            .send()
+            .await
+        {
+            Ok(response) => {
+                let (status, retry_after) = (response.status().as_u16(), retry_after(&response));
+                let fate = Fate::of_http_status(status);
+                let error =
+                    (fate != Fate::Accepted).then(|| format!("The destination answered {}.", response.status()));
+                let start = read_start(response, MAX_RESPONSE_BYTES + OVERREAD).await;
+                Report {
+                    fate,
+                    answer: Answer {
+                        status: Some(status),
+                        response: Some(String::from_utf8_lossy(&start).into()),
+                        error,
+                    },
+                    retry_after,
+                }
+            }
+            Err(error) => {
+                // The swap also stops a body that the connection's own task has yet to poll.
+                let may_have_left = has_left.swap(true, SeqCst) || (is_empty && !error.is_connect());
+                Report::error(if may_have_left { Fate::InDoubt } else { Fate::NotDone }, describe(error))
+            }
+        }
+    }
+}
+
+/// A body that is polled only once there is a connection, which is the last moment to check the deadline and the
+/// lease. A request whose body was never given out is incomplete, so it surely was not carried out.
+struct GuardedBody {
+    bytes: Option<Bytes>,
+    may_transmit: Box<dyn Fn() -> bool + Send + Sync>,
+    has_left: Arc<AtomicBool>,
+}
+
+impl http_body::Body for GuardedBody {
+    type Data = Bytes;
+    type Error = &'static str;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        Poll::Ready(self.bytes.take().map(|bytes| {
+            let may_leave = (self.may_transmit)() && !self.has_left.swap(true, SeqCst);
+            if may_leave { Ok(Frame::data(bytes)) } else { Err("the deadline passed or the lease lapsed first") }
+        }))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.bytes.is_none()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.bytes.as_ref().map_or(0, |bytes| bytes.len() as u64))
+    }
+}
+
+/// Up to `most` bytes of the answer, or as many as came before it broke off.
+pub async fn read_start(mut response: Response, most: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < most
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk[..chunk.len().min(most - body.len())]);
+    }
+    body
+}
+
+/// `Retry-After`, in seconds or as a date.
+pub fn retry_after(response: &Response) -> Option<Period> {
+    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    value.parse::<u32>().map(|seconds| Period::seconds(seconds.into())).ok().or_else(|| {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        Some(Period(date.as_millisecond() - jiff::Timestamp::now().as_millisecond()))
+    })
+}
+
+/// The root cause, without the URL, which may hold a secret.
+pub fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let what = match () {
+        () if error.is_timeout() => return "No answer came in time.".into(),
+        () if error.is_connect() => "Could not connect",
+        () => "The connection was cut",
+    };
+    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+    format!("{what}: {}.", cause.map_or(String::new(), ToString::to_string))
+}

@@ -1,0 +1,106 @@
+//! The gate's own credentials: `visto_KIND_`, a selector that finds the row, and 192 random bits.
+//!
+//! The row holds a keyed hash of the credential and its owner, so neither reading nor writing the database yields one.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use visto_core::{
+    Period, Refusal,
+    authority::{Agent, Caller, Scope},
+    id::AgentId,
+    secret::{Secret, equal_in_constant_time},
+    words,
+};
+use visto_store::{Credential, Store};
+
+use crate::gate::refuse;
+
+words! {
+    pub enum Kind {
+        Agent = "agent",
+        Token = "token",
+        /// Good for one sign-in.
+        Link = "link",
+        /// A sign-in, held in a cookie.
+        Cookie = "cookie",
+    }
+}
+
+impl Kind {
+    pub fn lifetime(self) -> Option<Period> {
+        match self {
+            Self::Agent | Self::Token => None,
+            Self::Link => Some(Period::hours(24)),
+            Self::Cookie => Some(Period::days(14)),
+        }
+    }
+}
+
+const SELECTOR_DIGITS: usize = 16;
+
+fn hash(secret: &Secret, credential: &str, owner: &str) -> String {
+    secret.hash("credential", &[credential.as_bytes(), owner.as_bytes()])
+}
+
+fn mint(secret: &Secret, kind: Kind, owner: &str) -> (String, Credential) {
+    let digits = hex::encode(rand::random::<[u8; 32]>());
+    let text = format!("visto_{kind}_{digits}");
+    let (selector, hash) = (digits[..SELECTOR_DIGITS].into(), hash(secret, &text, owner));
+    (text, Credential { selector, kind: kind.as_str(), owner: owner.into(), hash, lifetime: kind.lifetime() })
+}
+
+/// The kind and the selector, if the text has the form of a credential.
+pub fn selector(credential: &str) -> Option<(Kind, &str)> {
+    let (kind, digits) = credential.strip_prefix("visto_")?.split_once('_')?;
+    let well_formed = digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    Some((kind.parse().ok()?, digits.get(..SELECTOR_DIGITS).filter(|_| well_formed)?))
+}
+
+/// The owner of a valid credential of one of these kinds, with the grants that they hold at this moment.
+pub async fn verify(store: &Store, credential: &str, kinds: &[Kind]) -> Result<Option<Caller>, Refusal> {
+    let Some((_, selector)) = selector(credential).filter(|(kind, _)| kinds.contains(kind)) else { return Ok(None) };
+    let Some((stored, caller)) = store.credential(selector).await.map_err(refuse)? else { return Ok(None) };
+    let owner = match &caller {
+        Caller::Agent(agent) => agent.id.as_str(),
+        Caller::Person(person) => person.name(),
+    };
+    Ok(equal_in_constant_time(stored, hash(store.secret(), credential, owner)).then_some(caller))
+}
+
+/// Gives a person a new credential, in exchange for the one whose selector is `spent` if given.
+pub async fn issue(store: &Store, kind: Kind, email: &str, spent: Option<&str>) -> visto_store::Result<String> {
+    let (text, credential) = mint(store.secret(), kind, email);
+    store.add_credential(&credential, spent).await.map(|()| text)
+}
+
+/// Adds an agent, and gives it with its key.
+pub async fn new_agent(
+    store: &Store,
+    name: String,
+    actions: Vec<String>,
+    scopes: Vec<Scope>,
+    callbacks: Vec<String>,
+) -> visto_store::Result<(Agent, String)> {
+    let agent = Agent { id: AgentId::new(rand::random()), name, actions, scopes, callbacks, webhook_salt: new_salt() };
+    let (key, credential) = mint(store.secret(), Kind::Agent, agent.id.as_str());
+    store.add_agent(&agent, &credential).await.map(|()| (agent, key))
+}
+
+/// Replaces the agent's key and webhook secret.
+pub async fn rotate_agent(store: &Store, agent: Agent) -> visto_store::Result<(Agent, String)> {
+    let agent = Agent { webhook_salt: new_salt(), ..agent };
+    let (key, credential) = mint(store.secret(), Kind::Agent, agent.id.as_str());
+    store.rotate_agent(&agent, &credential).await.map(|()| (agent, key))
+}
+
+fn new_salt() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}
+
+pub fn webhook_key(agent: &Agent, secret: &Secret) -> Vec<u8> {
+    hex::decode(secret.hash("webhook", &[agent.webhook_salt.as_bytes()])).unwrap_or_default()
+}
+
+/// The key as Standard Webhooks libraries take it.
+pub fn webhook_secret(agent: &Agent, secret: &Secret) -> String {
+    format!("whsec_{}", STANDARD.encode(webhook_key(agent, secret)))
+}

@@ -1,0 +1,113 @@
+//! What an installation keeps on disk: its database, its secret key, and the lock of a running server.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{ErrorKind, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail};
+use visto_core::secret::Secret;
+use visto_store::{
+    Store,
+    driver::{Driver, Postgres, Sqlite},
+};
+
+use crate::config::{Config, Database};
+
+/// Opens the database, creating it and the secret key if need be.
+pub async fn open_store(config: &Config) -> Result<Store> {
+    let driver = open_driver(&config.database, config).await?;
+    let file = &config.secret_key_file;
+    // The database first: a node that ties it to a key has written the file before.
+    let has_key = Store::has_key(&*driver).await?;
+    if !file.exists() {
+        if has_key {
+            bail!(
+                "the secret key {} is missing, and this database was set up with one. Copy it from another node or a backup",
+                file.display()
+            );
+        }
+        write_new_key(file).with_context(|| format!("cannot write the secret key {}", file.display()))?;
+    }
+    match Store::open(driver, read_key(file)?).await {
+        Err(error @ visto_store::Error::WrongKey) => {
+            bail!("{error}. Put that key in {}: all nodes share one", file.display())
+        }
+        store => Ok(store?),
+    }
+}
+
+pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn Driver>> {
+    match database {
+        Database::Sqlite(file) => {
+            let open = || anyhow::Ok(create_private(file).map(|()| Sqlite::open(file))??);
+            Ok(Arc::new(open().with_context(|| format!("cannot open the database {}", file.display()))?))
+        }
+        Database::Postgres(url) => {
+            let postgres = Postgres::open(url, &config.folder, config.database_connections).await;
+            Ok(Arc::new(postgres.context("cannot open the PostgreSQL database")?))
+        }
+    }
+}
+
+/// Keeps a second server off an SQLite file for as long as the result lives. The system frees it after a crash.
+pub fn lock(database: &Database) -> Result<Option<File>> {
+    let Database::Sqlite(file) = database else { return Ok(None) };
+    let open = || {
+        create_private(file)?;
+        // The real path, so that a link to the database finds the same lock.
+        File::create(file.canonicalize()?.with_added_extension("lock"))
+    };
+    let lock = open().with_context(|| format!("cannot open the database {}", file.display()))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => {
+            bail!(
+                "another `visto serve` is already using {}. Stop it first; several nodes need PostgreSQL",
+                file.display()
+            )
+        }
+        Err(TryLockError::Error(error)) => Err(error).context("cannot lock the database"),
+    }
+}
+
+/// Creates the file and its folder if they are missing, readable by this user alone.
+fn create_private(file: &Path) -> std::io::Result<()> {
+    if file.exists() {
+        return Ok(());
+    }
+    create_whole(file, b"")
+}
+
+/// The file appears with all of its content or not at all, and one that another process made first is kept.
+fn create_whole(file: &Path, content: &[u8]) -> std::io::Result<()> {
+    let file = std::path::absolute(file)?;
+    let folder = file.parent().unwrap_or(&file);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(&file) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ if cfg!(unix) => File::open(folder)?.sync_all(),
+        _ => Ok(()),
+    }
+}
+
+fn write_new_key(file: &Path) -> std::io::Result<()> {
+    create_whole(file, format!("{}\n", hex::encode(rand::random::<[u8; 32]>())).as_bytes())
+}
+
+fn read_key(file: &Path) -> Result<Secret> {
+    let text = fs::read_to_string(file).with_context(|| format!("cannot read the secret key {}", file.display()))?;
+    let key = text.trim_start_matches('\u{feff}').trim();
+    if key.len() < 32 {
+        bail!(
+            "the secret key {} is shorter than 32 characters. `openssl rand -hex 32` makes a good one",
+            file.display()
+        );
+    }
+    Ok(Secret::new(key.as_bytes()))
+}

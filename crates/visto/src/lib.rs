@@ -1,0 +1,15 @@
+//! The Visto program. The library exists for the binary and its tests: it is internal, and may change in any release.
+
+mod api;
+mod card;
+pub mod cli;
+pub mod config;
+pub mod continuation;
+pub mod delivery;
+pub mod gate;
+pub mod identity;
+mod inbox;
+mod installation;
+pub mod outbox;
+mod server;
+mod view;

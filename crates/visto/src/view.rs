@@ -1,0 +1,147 @@
+//! The core's values as the API shows them.
+
+use visto_client as wire;
+use visto_core::{
+    Json, Timestamp,
+    authority::Caller,
+    event::Event,
+    lifecycle::abilities,
+    request::{Decider, Decision, Request, State},
+    revision::{FileInfo, Message, Revision, Sealed},
+};
+
+pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &str) -> wire::Request {
+    let (sealed, delivery) = (request.sealed(), &request.delivery);
+    let rule = |fired: &visto_core::revision::FiredRule| wire::FiredRule {
+        rule: fired.rule.clone(),
+        then: fired.then.as_str().into(),
+        note: fired.note.clone(),
+    };
+    wire::Request {
+        id: request.id.to_string(),
+        action: request.action.clone(),
+        agent: request.agent_name.clone(),
+        key: request.key.clone(),
+        scope: request.scope.as_ref().map(|scope| scope.as_str().into()),
+        permission: request.permission.clone(),
+        requested_by: request.requested_by.clone(),
+        state: request.state.as_str().into(),
+        outcome: request.outcome.map(|outcome| outcome.as_str().into()),
+        can: abilities(request, caller, now).iter().map(|ability| ability.as_str().into()).collect(),
+        revision: sealed.revision,
+        digest: request.digest().into(),
+        title: sealed.title.clone(),
+        reference: sealed.reference.clone(),
+        link: sealed.link.clone(),
+        summary: sealed.summary.clone(),
+        content: json(&sealed.content),
+        missing: sealed.missing.clone(),
+        edited_by: edited_by(request, sealed),
+        files: sealed.files.iter().map(file).collect(),
+        message: message(sealed),
+        rules: sealed.rules.iter().map(rule).collect(),
+        approvals: wire::Approvals { needed: request.approvals_needed(), given: request.approvals_given() },
+        decisions: request.decisions.iter().map(decision).collect(),
+        undo_until: request
+            .ready_at
+            .filter(|ready| request.state == State::Approved && now < *ready)
+            .map(Timestamp::to_jiff),
+        delivery: wire::Delivery {
+            attempts: delivery.attempts,
+            idempotency_key: request.idempotency_key(),
+            in_doubt: delivery.in_doubt,
+            status: delivery.answer.status,
+            response: delivery.answer.response.clone(),
+            error: delivery.answer.error.clone(),
+        },
+        continuation: request.continuation.as_ref().map(|continuation| wire::ContinuationState {
+            thread: continuation.route.thread.clone(),
+            status: continuation.status().as_str().into(),
+            continued_at: continuation.current().and_then(|offer| offer.continued_at).map(Timestamp::to_jiff),
+            error: continuation.current().and_then(|offer| offer.error.clone()),
+        }),
+        url: format!("{public_url}/requests/{}", request.id),
+        created_at: request.created_at.to_jiff(),
+        expires_at: sealed.expires_at.to_jiff(),
+    }
+}
+
+pub fn revision(request: &Request, revision: &Revision) -> wire::Revision {
+    let sealed = revision.sealed();
+    wire::Revision {
+        revision: sealed.revision,
+        digest: revision.digest().into(),
+        title: sealed.title.clone(),
+        summary: sealed.summary.clone(),
+        content: json(&sealed.content),
+        edited_by: edited_by(request, sealed),
+        files: sealed.files.iter().map(file).collect(),
+        message: message(sealed),
+        expires_at: sealed.expires_at.to_jiff(),
+        sealed: String::from_utf8_lossy(revision.bytes()).into(),
+    }
+}
+
+pub fn event(event: Event) -> wire::Event {
+    wire::Event {
+        kind: event.kind,
+        at: event.at.to_jiff(),
+        actor: event.actor,
+        actor_type: event.actor_type.to_string(),
+        revision: event.revision,
+        details: event.facts.into_iter().chain(event.words).collect(),
+    }
+}
+
+pub fn file(info: &FileInfo) -> wire::File {
+    let FileInfo { id, name, media_type, size, sha256 } = info.clone();
+    wire::File { id: id.to_string(), name, media_type, size, sha256 }
+}
+
+pub fn json(value: &Json) -> wire::Json {
+    wire::Json::from_value(value).unwrap_or_default()
+}
+
+fn edited_by(request: &Request, sealed: &Sealed) -> Option<String> {
+    request.revisions.get(sealed.revision.checked_sub(1)? as usize)?.edited_by.clone()
+}
+
+fn message(sealed: &Sealed) -> Option<wire::Message> {
+    let (destination, origin) = sealed.destination.clone().map(|pin| (pin.name, pin.origin))?;
+    Some(match sealed.message.clone()? {
+        Message::Http(http) => wire::Message::Http {
+            destination,
+            origin,
+            method: http.method,
+            path: http.path,
+            content_type: http.content_type,
+            body: http.body,
+        },
+        Message::Mail(mail) => wire::Message::Mail {
+            destination,
+            origin,
+            from: mail.from,
+            to: mail.to,
+            subject: mail.subject,
+            text: mail.text,
+            html: mail.html,
+            attachments: mail.attachments.iter().map(ToString::to_string).collect(),
+        },
+    })
+}
+
+fn decision(decision: &Decision) -> wire::Decision {
+    let (person, rule) = match decision.by.clone() {
+        Decider::Person { name, .. } => (Some(name), None),
+        Decider::Rule(rule) => (None, Some(rule)),
+    };
+    wire::Decision {
+        person,
+        rule,
+        verdict: decision.verdict.as_str().into(),
+        revision: decision.revision,
+        comment: decision.comment.clone(),
+        via: decision.via.to_string(),
+        at: decision.at.to_jiff(),
+    }
+}
