@@ -1,0 +1,70 @@
+/** Starts the mail server, the gate and the application, and plays the salesperson and the reviewer. */
+
+import { join } from "node:path";
+
+import { type ApprovalRequest, Visto } from "visto";
+import { buildNitro, type Child, freePort, Gate, type Mail, Mailpit, scratch, startNitro, until } from "visto-harness";
+
+export interface Office {
+  call<T>(path: string, body?: object): Promise<T>;
+  /** Waits until that revision of the order's offer is pending. */
+  pending(order: string, revision: number): Promise<ApprovalRequest>;
+  reviewer: Visto;
+  mails(order: string): Promise<Mail[]>;
+  /** Kills the application and the gate, and starts the gate, then `meanwhile`, then the application. */
+  restart(meanwhile?: () => Promise<unknown>): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function openOffice(): Promise<Office> {
+  await buildNitro(import.meta.dirname);
+  const mailpit = await Mailpit.launch();
+  const gate = await Gate.launch({
+    config: join(import.meta.dirname, "visto.toml"),
+    env: { SMTP_URL: mailpit.smtpUrl },
+  });
+  const [port, data] = [await freePort(), scratch()];
+  const url = `http://127.0.0.1:${port}`;
+  const { key, webhook_secret } = await gate.addAgent("sales-bot", "--callback", `${url}/visto`);
+  const reviewer = new Visto({
+    url: gate.url,
+    token: await gate.addPerson("reviewer@example.com", "offers.approve@sales"),
+  });
+  const env = {
+    VISTO_URL: gate.url,
+    VISTO_TOKEN: key,
+    VISTO_WEBHOOK_SECRET: webhook_secret,
+    VISTO_CALLBACK_URL: `${url}/visto`,
+  };
+  const startApp = (): Promise<Child> => startNitro(import.meta.dirname, port, data, env);
+  let app = await startApp();
+
+  return {
+    reviewer,
+    async call<T>(path: string, body?: object): Promise<T> {
+      const init = body && { method: "POST", body: JSON.stringify(body) };
+      const response = await fetch(url + path, {
+        ...init,
+        headers: { connection: "close" },
+        signal: AbortSignal.timeout(90_000),
+      });
+      if (!response.ok) throw new Error(`${path} answered ${response.status}:\n${app.output}`);
+      return (await response.json()) as T;
+    },
+    pending: (order, revision) =>
+      until(`revision ${revision} for order ${order}`, async () => {
+        const { items } = await reviewer.list({ reference: `order/${order}`, state: "pending" });
+        return items.find((request) => request.revision === revision);
+      }),
+    mails: async (order) => (await mailpit.mails()).filter((mail) => mail.Subject.endsWith(`order ${order}`)),
+    async restart(meanwhile) {
+      await Promise.all([app.kill(), gate.kill()]);
+      await gate.start();
+      await meanwhile?.();
+      app = await startApp();
+    },
+    async close() {
+      await Promise.all([app.kill(), gate.kill(), mailpit.child.kill()]);
+    },
+  };
+}

@@ -1,0 +1,27 @@
+export { Visto } from "./client.js";
+export {
+  ConflictError,
+  ExpiredError,
+  ForbiddenError,
+  InvalidError,
+  KeyConflictError,
+  LeaseLostError,
+  MalformedError,
+  NothingDone,
+  NotFoundError,
+  RateLimitedError,
+  StaleDigestError,
+  TooLargeError,
+  UnauthenticatedError,
+  UnavailableError,
+  UnreportedError,
+  VistoError,
+  BadWebhookError,
+  WrongStateError,
+} from "./errors.js";
+export type { Act, GuardOptions } from "./guard.js";
+export { ExactNumber, type Json, parseJson, stringifyJson } from "./json.js";
+export type { ClientOptions } from "./transport.js";
+export type * from "./types.js";
+export { verifyWebhook } from "./webhook.js";
+export { type Handler, work, type WorkOptions } from "./worker.js";

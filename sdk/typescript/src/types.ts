@@ -1,0 +1,186 @@
+/** What the API sends and takes, under the API's own names. Times are RFC 3339 and periods are seconds. */
+
+import type { Json } from "./json.js";
+
+export type Content = { [field: string]: Json | undefined };
+
+export type Outcome = "approved" | "rejected" | "changes_requested" | "expired" | "withdrawn" | "failed" | "unknown";
+export type State = Outcome | "draft" | "pending" | "sending" | "sent";
+export type Verdict = "approve" | "reject" | "request_changes";
+export type Ability = Verdict | "edit" | "resolve" | "replay" | "revise" | "withdraw" | "claim" | "result";
+
+/** The step of your flow to enter for each outcome. `expired`, `withdrawn` and `failed` fall back on `rejected`. */
+export type Branches = { [outcome in Outcome]?: string };
+
+export interface Proposal {
+  action: string;
+  content: Content;
+  /** Names one request for good, so a repeat asks nobody twice. */
+  key?: string;
+  /** The agent's reasons, for the reviewer. */
+  summary?: string;
+  scope?: string;
+  /** Needed to decide, on top of the action's own permission. */
+  permission?: string;
+  requested_by?: string;
+  expires_in?: number;
+  expires_at?: string | Date;
+  continuation?: { thread?: string; branches?: Branches; data?: Json; url?: string };
+}
+
+export interface Decision {
+  /** Null when a rule decided. */
+  person: string | null;
+  rule: string | null;
+  verdict: Verdict;
+  revision: number;
+  comment: string | null;
+  via: string;
+  at: string;
+}
+
+export interface FileInfo {
+  /** The value to put in a `file` field. */
+  id: string;
+  name: string;
+  media_type: string;
+  size: number;
+  sha256: string;
+}
+
+export type Message = { destination: string; origin: string } & (
+  | { type: "http"; method: string; path: string; content_type: string; body: string }
+  | {
+      type: "mail";
+      from: string;
+      to: string[];
+      subject: string;
+      text: string;
+      html: string | null;
+      attachments: string[];
+    }
+);
+
+export interface ApprovalRequest {
+  id: string;
+  action: string;
+  agent: string;
+  key: string | null;
+  scope: string | null;
+  permission: string | null;
+  requested_by: string | null;
+  reference: string | null;
+  link: string | null;
+  title: string;
+  summary: string | null;
+  state: State;
+  /** What your flow acts on. Null while there is nothing to act on. */
+  outcome: Outcome | null;
+  /** What the caller may do to it now. */
+  can: Ability[];
+  revision: number;
+  digest: string;
+  content: Content;
+  /** Set when a person made this revision. `content` is then what they changed it to. */
+  edited_by: string | null;
+  /** The required fields that keep it a `draft`. */
+  missing: string[];
+  files: FileInfo[];
+  rules: { rule: string; then: "approve" | "require" | "reject"; note: string | null }[];
+  /** What the gate sends. Null where your own code acts. */
+  message: Message | null;
+  approvals: { needed: number; given: number };
+  decisions: Decision[];
+  delivery: {
+    attempts: number;
+    idempotency_key: string;
+    in_doubt: boolean;
+    status: number | null;
+    response: string | null;
+    error: string | null;
+  };
+  continuation: {
+    thread: string | null;
+    status: "waiting" | "queued" | "continued" | "no_branch" | "abandoned";
+    continued_at: string | null;
+    error: string | null;
+  } | null;
+  url: string;
+  created_at: string;
+  expires_at: string;
+  undo_until: string | null;
+}
+
+export interface Revision extends Pick<
+  ApprovalRequest,
+  "revision" | "digest" | "title" | "summary" | "content" | "edited_by" | "files" | "message" | "expires_at"
+> {
+  /** The text of which `digest` is the hash. */
+  sealed: string;
+}
+
+/** One revision of one request: the version that you read, and that your call applies to. */
+export type Seen = Pick<ApprovalRequest, "id" | "digest">;
+
+export interface Filter {
+  state?: State;
+  action?: string;
+  scope?: string;
+  thread?: string;
+  reference?: string;
+  key?: string;
+  /** The size of a page, up to 200. */
+  limit?: number;
+  cursor?: string;
+}
+
+export interface Page {
+  items: ApprovalRequest[];
+  next_cursor: string | null;
+}
+
+export interface RequestEvent {
+  type: string;
+  at: string;
+  actor: string;
+  actor_type: string;
+  revision: number;
+  [detail: string]: Json;
+}
+
+export interface Action {
+  name: string;
+  description: string;
+  /** A JSON Schema of the content. */
+  schema: { [keyword: string]: Json };
+}
+
+export interface Continuation {
+  /** The same on every attempt: deduplicate on it. */
+  id: string;
+  entry: "approval";
+  outcome: Outcome;
+  enter_at: string | null;
+  thread: string | null;
+  data: Json;
+  attempt: number;
+  /** The request as it stood when it got this outcome. */
+  request: ApprovalRequest;
+}
+
+export interface LeasedContinuation extends Continuation {
+  lease_token: string;
+}
+
+export interface Completion {
+  result: "continued" | "no_branch" | "retry";
+  /** What the bot said on resuming, for the request's history. */
+  messages?: string[];
+}
+
+/** A request changed, or the stream has just connected and earlier changes may have been missed. */
+export type Hint = { type: "connected" } | { type: "changed"; id: string; state: State };
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}

@@ -1,0 +1,100 @@
+/** Runs the guides' snippets as they are printed. The Workflow guide's are in workflow.test.ts. */
+
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test, type TestContext } from "node:test";
+
+import type { ApprovalRequest } from "visto";
+import { Child, scratch, until } from "visto-harness";
+
+import { background, callingModel, openGate, untilPending, untilStatus, writeSnippets } from "./support.ts";
+
+const { gate, reviewer, reviewerToken, addAgent } = await openGate();
+// Inside the workspace, so that the snippets' imports resolve.
+const directory = scratch(import.meta.dirname);
+writeSnippets("typescript.md", directory);
+const lengths = ["langgraph-js.md", "ai-sdk.md", "workflow.md"].map((guide) => writeSnippets(guide, directory));
+
+function run(t: TestContext, file: string, env: Record<string, string>) {
+  const child = new Child(process.execPath, [join(directory, file)], { env });
+  t.after(() => child.kill());
+  return child;
+}
+
+test("each framework's first integration is under 20 lines, and every snippet type-checks", async () => {
+  assert.ok(
+    lengths.every((lines) => lines > 0 && lines < 20),
+    String(lengths),
+  );
+  writeFileSync(
+    join(directory, "tsconfig.json"),
+    JSON.stringify({
+      extends: "../../tsconfig.json",
+      compilerOptions: { noEmit: true, declaration: false, rootDir: "." },
+      include: ["."],
+    }),
+  );
+  await new Child(join(import.meta.dirname, "../../../node_modules/.bin/tsc"), ["-p", directory]).succeeds();
+});
+
+test("a first request", async (t) => {
+  const { agent, env } = await addAgent();
+  const child = run(t, "first.ts", env);
+  const { id, delivery } = await reviewer.decide(await untilPending(agent), "approve");
+  assert.equal(await child.succeeds(), `Refunding 10.10 ${delivery.idempotency_key}\n`);
+  assert.equal((await agent.get(id)).state, "sent");
+});
+
+test("files and edits", async () => {
+  const { quote } = await import(join(directory, "quote.ts"));
+  const pdf = new TextEncoder().encode("%PDF-1.7");
+  const { bytes, edited_by, content } = await quote((await addAgent()).agent, reviewer, pdf);
+  assert.deepEqual([bytes, edited_by, content.text], [pdf, "reviewer@example.com", "Hello"]);
+});
+
+test("the worker", async (t) => {
+  const { agent, env } = await addAgent();
+  const child = run(t, "worker.ts", env);
+  await reviewer.decide(
+    await agent.propose({ action: "anything", content: {}, continuation: { thread: "chat-7" } }),
+    "reject",
+  );
+  await child.prints("chat-7: rejected");
+  assert.equal(await child.kill("SIGTERM"), 0);
+});
+
+test("the panel", async (t) => {
+  const { panel } = await import(join(directory, "panel.ts"));
+  let shown: ApprovalRequest[] | undefined;
+  background(t, (signal) =>
+    panel(
+      gate.url,
+      () => reviewerToken,
+      (open: ApprovalRequest[]) => (shown = open),
+      signal,
+    ),
+  );
+  await until("the first list", () => shown);
+  const { id } = await (await addAgent()).agent.propose({ action: "anything", content: {} });
+  assert.equal((await until("the new request", () => shown?.find((request) => request.id === id))).state, "pending");
+});
+
+test("LangGraph.js", async (t) => {
+  const { agent, env } = await addAgent();
+  const child = run(t, "bot.ts", env);
+  const { id } = await reviewer.decide(await untilPending(agent), "approve");
+  await child.prints("chat-7 Refunded 25.");
+  assert.equal((await untilStatus(agent, id, "continued")).state, "sent");
+});
+
+test("AI SDK", async () => {
+  const { agent, env } = await addAgent();
+  Object.assign(process.env, env);
+  const { reply } = await import(join(directory, "agent.ts"));
+  assert.match(
+    await reply(callingModel("refund", '{"amount":25}'), "7", [{ role: "user", content: "Refund me" }]),
+    /"status":"pending"/,
+  );
+  assert.equal((await untilPending(agent)).scope, "shop/chat/7");
+});
