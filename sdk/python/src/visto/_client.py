@@ -1,0 +1,155 @@
+"""The two clients. They share every operation and differ only in how they wait."""
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import httpx
+
+from . import _guard
+from . import _operations as operations
+from ._blocking import finish, not_awaitable, resolved
+from ._transport import Transport
+from ._types import Request
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    operation: Callable[Concatenate[Transport, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(operation)
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return finish(operation(self._gate, *args, **kwargs))
+
+    return method
+
+
+def _awaiting(
+    operation: Callable[Concatenate[Transport, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(operation)
+    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await operation(self._gate, *args, **kwargs)
+
+    return method
+
+
+class Client:
+    """Talks to the gate as an agent or as a person. Safe to share between threads.
+
+    `url` and `token` default to `VISTO_URL` and `VISTO_TOKEN`. `timeout` is in seconds, for each attempt.
+    `http` is your own HTTP client, for a proxy or a private certificate; you close it.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 30,
+        retries: int = 5,
+        http: httpx.Client | None = None,
+    ) -> None:
+        self._http, self._owns_http = http or httpx.Client(), http is None
+        self._gate = Transport(url, token, timeout, retries, self._http)
+
+    propose = _blocking(operations.propose)
+    get = _blocking(operations.get)
+    wait = _blocking(operations.wait)
+    list = _blocking(operations.list_requests)
+    revise = _blocking(operations.revise)
+    withdraw = _blocking(operations.withdraw)
+    decide = _blocking(operations.decide)
+    resolve = _blocking(operations.resolve)
+    replay = _blocking(operations.replay)
+    events = _blocking(operations.events)
+    actions = _blocking(operations.actions)
+    upload = _blocking(operations.upload)
+    download = _blocking(operations.download)
+    claim = _blocking(operations.claim)
+    report = _blocking(operations.report)
+    claim_continuations = _blocking(operations.claim_continuations)
+    extend = _blocking(operations.extend)
+    complete = _blocking(operations.complete)
+
+    def guard(self, request: Request | str, act: Callable[[dict[str, Any], str], T], *, lease: int = 60) -> T:
+        """Claim an approved request, run `act(content, idempotency_key)` once, report, and return its value.
+
+        A refused claim raises a `Conflict`, and `act` does not run. If `act` raises, the request becomes
+        `unknown`, or `failed` if it raised `NothingDone`. `lease` is how many seconds `act` may take.
+        """
+        if inspect.iscoroutinefunction(act):
+            raise TypeError("`act` is async. Use AsyncClient.guard.")
+
+        async def run(claimed: Request) -> T:
+            return not_awaitable(act(claimed.content, claimed.delivery.idempotency_key))
+
+        return finish(_guard.guard(self._gate, request, run, lease))
+
+    def close(self) -> None:
+        if self._owns_http:
+            self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient:
+    """`Client` for asyncio: the same arguments, and the same methods to await. Use it in one event loop."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 30,
+        retries: int = 5,
+        http: httpx.AsyncClient | None = None,
+    ) -> None:
+        self._http, self._owns_http = http or httpx.AsyncClient(), http is None
+        self._gate = Transport(url, token, timeout, retries, self._http)
+
+    propose = _awaiting(operations.propose)
+    get = _awaiting(operations.get)
+    wait = _awaiting(operations.wait)
+    list = _awaiting(operations.list_requests)
+    revise = _awaiting(operations.revise)
+    withdraw = _awaiting(operations.withdraw)
+    decide = _awaiting(operations.decide)
+    resolve = _awaiting(operations.resolve)
+    replay = _awaiting(operations.replay)
+    events = _awaiting(operations.events)
+    actions = _awaiting(operations.actions)
+    upload = _awaiting(operations.upload)
+    download = _awaiting(operations.download)
+    claim = _awaiting(operations.claim)
+    report = _awaiting(operations.report)
+    claim_continuations = _awaiting(operations.claim_continuations)
+    extend = _awaiting(operations.extend)
+    complete = _awaiting(operations.complete)
+
+    async def guard(
+        self, request: Request | str, act: Callable[[dict[str, Any], str], Awaitable[T]], *, lease: int = 60
+    ) -> T:
+        """As `Client.guard`. If the task is cancelled, the claim lapses and the request becomes `unknown`."""
+
+        async def run(claimed: Request) -> T:
+            return await resolved(act(claimed.content, claimed.delivery.idempotency_key))
+
+        return await _guard.guard(self._gate, request, run, lease)
+
+    async def aclose(self) -> None:
+        if self._owns_http:
+            await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

@@ -1,0 +1,205 @@
+"""The gate's routes. Each function here is a method of both clients."""
+
+import math
+import mimetypes
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from ._errors import Unavailable
+from ._transport import Transport, segment
+from ._types import Action, Content, Continuation, File, Page, Request, Route, State, Verdict, load
+
+
+def _path(request: Request | str) -> str:
+    return "/v1/requests/" + segment(request if isinstance(request, str) else request.id)
+
+
+def _lease_path(continuation: Continuation) -> str:
+    if continuation.lease_token is None:
+        raise ValueError("A pushed continuation has no lease. Answer its webhook instead.")
+    return "/v1/continuations/" + segment(continuation.id)
+
+
+async def propose(
+    gate: Transport,
+    action: str,
+    content: Content,
+    *,
+    key: str | None = None,
+    summary: str | None = None,
+    scope: str | None = None,
+    permission: str | None = None,
+    requested_by: str | None = None,
+    expires_in: int | None = None,
+    expires_at: datetime | None = None,
+    continuation: Route | None = None,
+) -> Request:
+    """Propose an action and return at once. A repeat returns the earlier request as it is now."""
+    if expires_at is not None and expires_at.utcoffset() is None:
+        raise ValueError("`expires_at` needs a time zone.")
+    body = {
+        "action": action,
+        "content": content,
+        "key": key,
+        "summary": summary,
+        "scope": scope,
+        "permission": permission,
+        "requested_by": requested_by,
+        "expires_in": expires_in,
+        "expires_at": expires_at,
+        "continuation": continuation,
+    }
+    return load(Request, await gate.post("/v1/requests", body))
+
+
+async def get(gate: Transport, request: Request | str) -> Request:
+    """Read a request as it is now."""
+    return load(Request, await gate.get(_path(request)))
+
+
+async def wait(gate: Transport, request: Request | str, *, timeout: float | None = None) -> Request:
+    """Wait for an outcome, through restarts of the gate. After `timeout` seconds, `outcome` may still be None."""
+    end = math.inf if timeout is None else time.monotonic() + timeout
+    while True:
+        seconds = math.ceil(min(max(end - time.monotonic(), 0), 30))
+        try:
+            current = load(Request, await gate.get(_path(request), query={"wait": seconds}, wait=seconds))
+        except Unavailable:
+            if time.monotonic() >= end:
+                raise
+            await gate.sleep(1)
+            continue
+        if current.outcome is not None or time.monotonic() >= end:
+            return current
+
+
+async def list_requests(
+    gate: Transport,
+    *,
+    state: State | None = None,
+    action: str | None = None,
+    scope: str | None = None,
+    thread: str | None = None,
+    reference: str | None = None,
+    key: str | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Page:
+    """One page of requests, newest first. Pass its `next_cursor` as `cursor` for the next."""
+    filters = {"state": state, "action": action, "scope": scope, "thread": thread, "reference": reference, "key": key}
+    return load(Page, await gate.get("/v1/requests", query={**filters, "limit": limit, "cursor": cursor}))
+
+
+async def revise(
+    gate: Transport, request: Request, content: Content, *, summary: str | None = None, expires_in: int | None = None
+) -> Request:
+    """Replace the whole content of the revision that `request` shows. Earlier approvals are void."""
+    body = {"digest": request.digest, "content": content, "summary": summary, "expires_in": expires_in}
+    return load(Request, await gate.post(_path(request) + "/revisions", body))
+
+
+async def withdraw(gate: Transport, request: Request | str, *, reason: str | None = None) -> Request:
+    """Take back a request that has not begun to go out."""
+    return load(Request, await gate.post(_path(request) + "/withdraw", {"reason": reason}))
+
+
+async def decide(
+    gate: Transport,
+    request: Request | str,
+    verdict: Verdict,
+    *,
+    digest: str | None = None,
+    comment: str | None = None,
+    content: Content | None = None,
+) -> Request:
+    """As a person, decide on the revision that they saw: that of `request`, or `digest` if you give only an id.
+
+    With the whole `content`, edit and approve in one step.
+    """
+    if digest is None:
+        if isinstance(request, str):
+            raise ValueError("Give the `digest` of the revision that the person saw, or the request that they saw.")
+        digest = request.digest
+    body = {"verdict": verdict, "digest": digest, "comment": comment, "content": content}
+    return load(Request, await gate.post(_path(request) + "/decisions", body))
+
+
+async def resolve(
+    gate: Transport, request: Request, resolution: Literal["sent", "not_sent", "retry"], *, comment: str | None = None
+) -> Request:
+    """As a person, settle the attempt that `request` shows to be in doubt."""
+    body = {"resolution": resolution, "attempt": request.delivery.attempts, "comment": comment}
+    return load(Request, await gate.post(_path(request) + "/resolve", body))
+
+
+async def replay(gate: Transport, request: Request | str) -> Request:
+    """As a person, queue an abandoned continuation again."""
+    return load(Request, await gate.post(_path(request) + "/replay", {}))
+
+
+async def events(gate: Transport, request: Request | str) -> list[dict[str, Any]]:
+    """The history, oldest first. Each event has `type`, `at`, `actor` and fields of its own."""
+    return list((await gate.get(_path(request) + "/events"))["items"])
+
+
+async def actions(gate: Transport) -> list[Action]:
+    """The actions that the caller may use, each with a JSON Schema."""
+    return load(list[Action], (await gate.get("/v1/actions"))["items"])
+
+
+async def upload(gate: Transport, name: str, data: bytes, *, media_type: str | None = None) -> File:
+    """Store a file of up to 20 MiB. The media type is guessed from `name` unless given."""
+    if not isinstance(data, bytes):
+        raise TypeError("`data` must be bytes, so that a retry can send them again.")
+    media_type = media_type or mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return load(File, await gate.upload("/v1/files", {"name": name}, data, media_type))
+
+
+async def download(gate: Transport, request: Request | str, file: File | str) -> bytes:
+    """The bytes of one of a request's files."""
+    file_id = file if isinstance(file, str) else file.id
+    return (await gate.send("GET", f"{_path(request)}/files/{segment(file_id)}")).content
+
+
+async def claim(gate: Transport, request: Request, claim_id: str, *, lease: int = 60) -> Request:
+    """Take the sole right to perform an approved request. If this returns, go ahead. `guard` does it for you."""
+    body = {"digest": request.digest, "claim_id": claim_id, "lease": lease}
+    return load(Request, await gate.post(_path(request) + "/claim", body))
+
+
+async def report(
+    gate: Transport,
+    request: Request | str,
+    claim_id: str,
+    result: Literal["sent", "failed", "unknown"],
+    *,
+    response: Any = None,
+) -> Request:
+    """Say what came of a claim."""
+    body = {"claim_id": claim_id, "result": result, "response": response}
+    return load(Request, await gate.post(_path(request) + "/result", body))
+
+
+async def claim_continuations(gate: Transport, *, wait: int = 0, max: int = 1, lease: int = 60) -> list[Continuation]:
+    """Lease up to `max` continuations, waiting up to `wait` seconds for one. `Worker` does it for you."""
+    answer = await gate.post("/v1/continuations/claim", {"wait": wait, "max": max, "lease": lease}, wait=wait)
+    return load(list[Continuation], answer["items"])
+
+
+async def extend(gate: Transport, continuation: Continuation, *, lease: int = 60) -> None:
+    """Hold a continuation for `lease` seconds from now."""
+    await gate.post(_lease_path(continuation) + "/extend", {"lease_token": continuation.lease_token, "lease": lease})
+
+
+async def complete(
+    gate: Transport,
+    continuation: Continuation,
+    result: Literal["continued", "no_branch", "retry"] = "continued",
+    *,
+    messages: Sequence[str] | None = None,
+) -> Request:
+    """End the lease. `messages`, what the bot said on resuming, go into the request's history."""
+    body = {"lease_token": continuation.lease_token, "result": result, "messages": messages}
+    return load(Request, await gate.post(_lease_path(continuation) + "/complete", body))

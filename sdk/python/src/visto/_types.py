@@ -1,0 +1,174 @@
+"""What the gate answers. Fields that a newer gate adds are ignored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
+from datetime import datetime
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, TypedDict, TypeVar, get_args, get_origin, get_type_hints
+
+State = Literal[
+    "draft", "pending", "changes_requested", "approved", "sending",
+    "sent", "failed", "unknown", "rejected", "expired", "withdrawn",
+]  # fmt: skip
+Outcome = Literal["approved", "rejected", "changes_requested", "expired", "withdrawn", "failed", "unknown"]
+Verdict = Literal["approve", "reject", "request_changes"]
+Content = Mapping[str, Any]
+
+T = TypeVar("T")
+
+
+class Route(TypedDict, total=False):
+    """Where a request's outcomes re-enter your flow: the `continuation` of a proposal."""
+
+    thread: str
+    branches: Mapping[Outcome, str]
+    data: Any
+    url: str
+
+
+@dataclass(frozen=True)
+class FieldError:
+    field: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Approvals:
+    needed: int
+    given: int
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A verdict by a `person`, or by a `rule`."""
+
+    verdict: Verdict
+    revision: int
+    person: str | None
+    rule: str | None
+    comment: str | None
+    via: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Delivery:
+    attempts: int
+    idempotency_key: str
+    in_doubt: bool
+    status: int | None
+    response: str | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class ContinuationStatus:
+    thread: str | None
+    status: Literal["waiting", "queued", "continued", "no_branch", "abandoned"]
+    continued_at: datetime | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class File:
+    """An upload. Its `id` is the value of a `file` field."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """A proposal as it stood when the gate answered. `message` is None where your own code acts."""
+
+    id: str
+    action: str
+    agent: str
+    state: State
+    outcome: Outcome | None
+    can: list[str]
+    revision: int
+    digest: str
+    title: str
+    content: dict[str, Any]
+    missing: list[str]
+    files: list[File]
+    summary: str | None
+    key: str | None
+    scope: str | None
+    permission: str | None
+    reference: str | None
+    link: str | None
+    requested_by: str | None
+    edited_by: str | None
+    message: dict[str, Any] | None
+    rules: list[dict[str, Any]]
+    approvals: Approvals
+    decisions: list[Decision]
+    delivery: Delivery
+    continuation: ContinuationStatus | None
+    url: str
+    created_at: datetime
+    expires_at: datetime
+    undo_until: datetime | None
+
+    @property
+    def comment(self) -> str | None:
+        """The latest comment on this revision: why it was rejected, or what to change."""
+        comments = (one.comment for one in reversed(self.decisions) if one.revision == self.revision)
+        return next(filter(None, comments), None)
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Request]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """An outcome on its way back to the flow. It comes at least once, always under the same `id`."""
+
+    id: str
+    entry: str
+    outcome: Outcome
+    enter_at: str | None
+    thread: str | None
+    data: Any
+    attempt: int
+    request: Request
+    lease_token: str | None
+
+
+_hints = cache(get_type_hints)
+
+
+def load(kind: type[T], value: Any) -> T:
+    """Build one of the classes above from parsed JSON."""
+    loaded: T = _load(kind, value)
+    return loaded
+
+
+def _load(kind: Any, value: Any) -> Any:
+    if get_origin(kind) is list:
+        return [_load(get_args(kind)[0], item) for item in value or ()]
+    if value is None:
+        return None
+    if isinstance(kind, UnionType):
+        return _load(next(one for one in get_args(kind) if one is not NoneType), value)
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: _load(hint, value.get(name)) for name, hint in _hints(kind).items()})
+    return value
