@@ -1,0 +1,1 @@
+"""A clinic's chat bot that cancels appointments only with the approval of staff."""
