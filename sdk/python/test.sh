@@ -14,6 +14,10 @@ cd "$root"
 "$bin/ruff" check .
 "$bin/ruff" format --check .
 cd "$sdk"
-"$bin/mypy"
+"$bin/mypy" &
+types=$!
+status=0
 # The tests mostly wait for leases and deadlines, so there are more workers than cores.
-"$bin/pytest" --quiet --numprocesses 4 "$@"
+"$bin/pytest" --quiet --numprocesses 4 --maxschedchunk 1 "$@" || status=$?
+wait "$types" || status=$?
+exit "$status"
