@@ -2,5 +2,6 @@ import { defineConfig } from "nitro";
 
 export default defineConfig({
   modules: ["workflow/nitro"],
+  plugins: ["./src/recover.ts"],
   routes: { "/**": "./src/app.ts" },
 });

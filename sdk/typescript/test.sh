@@ -12,6 +12,8 @@ npm ci --no-audit --no-fund --no-update-notifier --prefer-offline
 rm -rf sdk/typescript/dist
 npm run --silent build
 npm run --silent lint
+# Dozens of processes load the same frameworks.
+export NODE_COMPILE_CACHE=$root/node_modules/.cache/node
 # The files mostly wait for other processes, so more of them than cores can run at once.
 node --test --test-concurrency=4 --test-timeout=300000 \
   'examples/offer/*.test.ts' 'examples/clinic/js/*.test.ts' 'sdk/typescript/test/*.test.ts'

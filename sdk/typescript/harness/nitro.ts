@@ -13,6 +13,8 @@ export async function buildNitro(directory: string): Promise<void> {
 export function startNitro(directory: string, port: number, data: string, env: Record<string, string>): Promise<Child> {
   const workflow = {
     WORKFLOW_TARGET_WORLD: "local",
+    // A step whose process was killed is otherwise left alone for 860 s.
+    WORKFLOW_INLINE_OWNERSHIP_LEASE_SECONDS: "5",
     WORKFLOW_LOCAL_DATA_DIR: data,
     WORKFLOW_LOCAL_BASE_URL: `http://127.0.0.1:${port}`,
   };

@@ -97,7 +97,7 @@ async function renew(visto: Visto, leased: LeasedContinuation, lease: number, do
       await visto.extendContinuation(leased, lease, { signal: AbortSignal.any([done, lapse]) });
       heldUntil = askedAt + lease * 1000;
     } catch (cause) {
-      if (lapse.aborted)
+      if (lapse.aborted || performance.now() >= heldUntil)
         throw new LeaseLostError(
           { code: "lease_lost", detail: "The lease ran out before it could be renewed." },
           { cause },

@@ -28,7 +28,8 @@ test("the tools are the agent's actions, a status and a revision, and nothing el
     tools?.map(({ name }) => name),
     ["refund", "request_status", "revise_request"],
   );
-  assert.match(JSON.stringify(tools?.[0]), /Refund a customer.*"amount"/);
+  assert.match(JSON.stringify(tools?.[0]), /Refund a customer/);
+  assert.partialDeepStrictEqual(tools?.[0], { inputSchema: { properties: { amount: { type: "number" } } } });
   await assert.rejects(approvalTools(agent, { actions: ["quote"] }), /no action `quote`/);
 });
 

@@ -7,7 +7,7 @@ import { Webhook } from "standardwebhooks";
 import { ExactNumber } from "visto";
 import { buildNitro, freePort, scratch, startNitro, until } from "visto-harness";
 
-import { openGate, untilPending, untilStatus, writeSnippets } from "./support.ts";
+import { openGate, serve, untilPending, untilStatus, writeSnippets } from "./support.ts";
 
 // The compiler treats a workspace's package differently, so this application gets its own copy, as a user's would.
 const directory = scratch(import.meta.dirname);
@@ -18,14 +18,18 @@ writeFileSync(
   join(directory, "package.json"),
   JSON.stringify({ name: "app", type: "module", dependencies: { visto: "*", workflow: "*" } }),
 );
+cpSync(join(import.meta.dirname, "../../../examples/offer/src/recover.ts"), join(directory, "recover.ts"));
 writeSnippets("workflow.md", directory);
 await buildNitro(directory);
 
-const { reviewer, addAgent } = await openGate();
+const { gate, reviewer, addAgent } = await openGate();
 const port = await freePort();
 const url = `http://127.0.0.1:${port}`;
 const { agent, env, secret } = await addAgent("--callback", `${url}/visto`);
-const app = await startNitro(directory, port, scratch(), { ...env, VISTO_CALLBACK_URL: `${url}/visto` });
+const data = scratch();
+const startApp = (overrides = {}) =>
+  startNitro(directory, port, data, { ...env, VISTO_CALLBACK_URL: `${url}/visto`, ...overrides });
+let app = await startApp();
 after(() => app.kill());
 
 /** Starts a run, and gives a function that waits for what it returns. */
@@ -34,8 +38,8 @@ async function start(workflow: string, ...args: unknown[]) {
   return async () => (await fetch(`${url}/${run}`, { signal: AbortSignal.timeout(90_000) })).json();
 }
 
-async function push(data: object, key = secret) {
-  const [body, now] = [JSON.stringify({ type: "continuation", data }), new Date()];
+async function push(continuation: object, key = secret) {
+  const [body, now] = [JSON.stringify({ type: "continuation", data: continuation }), new Date()];
   const headers = {
     "webhook-id": "con_1",
     "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
@@ -85,6 +89,22 @@ test("a revision that changes nothing returns at once", async () => {
   const result = await start("probe", { action: "refund", content: { amount: 25 } }, "25");
   await reviewer.decide(await untilPending(agent), "request_changes", { comment: "Less" });
   assert.deepEqual(await result(), { outcome: "changes_requested", revision: 1, done: false });
+});
+
+test("a run that is killed before it hears the gate's answer asks once, and still gets the outcome", async (t) => {
+  const deaf = await serve(t, (request, body) => {
+    const headers = { authorization: `Bearer ${env.VISTO_TOKEN}`, "content-type": "application/json" };
+    return fetch(gate.url + request.url, { method: "POST", headers, body: String(body) });
+  });
+  await app.kill();
+  app = await startApp({ VISTO_URL: deaf });
+  const result = await start("refund", 77);
+  const request = await untilPending(agent);
+  await app.kill();
+  await reviewer.decide(request, "reject");
+  app = await startApp();
+  assert.deepEqual(await result(), { outcome: "rejected", comment: null });
+  assert.equal((await agent.list()).items.filter(({ content }) => content.amount === 77).length, 1);
 });
 
 test("a refusal fails the run with its cause", async () => {
