@@ -59,7 +59,7 @@ def a_kill_during_the_cancellation_leaves_it_to_staff(clinic: Clinic) -> None:
     assert clinic.records.cancelled().count(appointment) == 1
 
 
-def only_this_clinics_staff_with_the_permission_decide(clinic: Clinic) -> None:
+def only_staff_of_this_clinic_with_both_permissions_decide(clinic: Clinic) -> None:
     _, request = _ask(clinic)
     south = [grant.replace("north", "south") for grant in NORTH]
     refused = [
@@ -86,7 +86,7 @@ SCENARIOS = [
     also_when_the_bot_is_killed_after_the_decision,
     also_when_the_gate_is_killed_after_the_decision,
     a_kill_during_the_cancellation_leaves_it_to_staff,
-    only_this_clinics_staff_with_the_permission_decide,
+    only_staff_of_this_clinic_with_both_permissions_decide,
 ]
 ARRANGEMENTS = {"one process": ["both"], "separate processes": ["chat", "resumer"]}
 

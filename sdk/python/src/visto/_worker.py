@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from ._blocking import resolved
 from ._client import AsyncClient, Client
-from ._errors import Forbidden, LeaseLost, NoBranch, Unauthenticated, Unavailable, VistoError
+from ._errors import Conflict, Forbidden, LeaseLost, NoBranch, Unauthenticated, Unavailable, VistoError
 from ._types import Continuation
 
 log = logging.getLogger("visto")
@@ -139,8 +139,10 @@ class Worker:
         except NoBranch as reason:
             log.warning("No branch for %s: %s", continuation.id, reason)
             return "no_branch", None
-        except Exception:
-            log.exception("Attempt %d at %s failed", continuation.attempt, continuation.id)
+        except Exception as error:
+            # A conflict is the gate doing its job, as when it refuses a second claim, so it needs no traceback.
+            trace = not isinstance(error, Conflict)
+            log.warning("Attempt %d at %s failed: %s", continuation.attempt, continuation.id, error, exc_info=trace)
             return "retry", None
         # The work is done, so an odd return value must not cause it to be done again.
         if isinstance(said, str):
