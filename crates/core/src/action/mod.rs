@@ -192,9 +192,6 @@ impl Action {
         let template = |key: &str, source: Option<String>, escape: Escape| {
             source.map(|source| Template::compile(&source, escape, &shape).map_err(Mistake::at(&[key]))).transpose()
         };
-        let rule = |(index, rule): (usize, RuleSpec)| {
-            Rule::compile(name, rule, &shape).map_err(|mistake| mistake.under(&["rules", &index.to_string()]))
-        };
         let send = spec.send.map(|send| Send::compile(send, &shape, destinations));
         let max_expires_in = spec.max_expires_in.unwrap_or(Period::days(30).max(spec.expires_in.unwrap_or_default()));
         let action = Self {
@@ -213,7 +210,7 @@ impl Action {
             key: template("key", spec.key, Escape::None)?,
             scope: template("scope", spec.scope, Escape::Segment)?,
             send: send.transpose().map_err(|mistake| mistake.under(&["send"]))?,
-            rules: spec.rules.into_iter().enumerate().map(rule).collect::<Result<_, _>>()?,
+            rules: Rule::compile_all(name, spec.rules, &shape)?,
             shape,
         };
         action.check_settings()?;

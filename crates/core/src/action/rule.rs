@@ -86,7 +86,19 @@ pub enum Ruling {
 }
 
 impl Rule {
-    pub fn compile(action: &str, spec: RuleSpec, shape: &Shape) -> Result<Self, Mistake> {
+    pub fn compile_all(action: &str, specs: Vec<RuleSpec>, shape: &Shape) -> Result<Vec<Self>, Mistake> {
+        let (mut rules, mut unnamed_budgets) = (Vec::new(), 0);
+        for (index, spec) in specs.into_iter().enumerate() {
+            // A budget's ledger goes by its rule's name, or else by its place among the budgets without one.
+            unnamed_budgets += u32::from(spec.name.is_none() && spec.budget.is_some());
+            let ledger = spec.name.as_ref().map_or(format!("place {unnamed_budgets}"), |name| format!("name {name}"));
+            let rule = Self::compile(&format!("{action}\n{ledger}"), spec, shape);
+            rules.push(rule.map_err(|mistake| mistake.under(&["rules", &index.to_string()]))?);
+        }
+        Ok(rules)
+    }
+
+    fn compile(ledger: &str, spec: RuleSpec, shape: &Shape) -> Result<Self, Mistake> {
         let only_with = |key: &str, is_set: bool, then: RuleEffect| {
             Mistake::unless(
                 !is_set || spec.then == then,
@@ -103,13 +115,12 @@ impl Rule {
             check_deciding_permission(&permission).map_err(Mistake::at(&["permission"]))?;
             Ok(Requirement { permissions: vec![permission], approvals: check_approvals(spec.approvals)? })
         };
-        let identity = format!("{action}\n{}", spec.name.as_deref().unwrap_or(""));
         Ok(Self {
             when: Expression::compile(&spec.when, shape).map_err(Mistake::at(&["when"]))?,
             then: spec.then,
             reason: spec.reason,
             requirement: spec.permission.map(requirement).transpose()?,
-            budget: spec.budget.map(|budget| Budget::compile(&identity, budget, shape)).transpose()?,
+            budget: spec.budget.map(|budget| Budget::compile(ledger, budget, shape)).transpose()?,
             name: spec.name.unwrap_or(spec.when),
         })
     }
@@ -136,7 +147,7 @@ impl Rule {
 }
 
 impl Budget {
-    fn compile(rule: &str, spec: BudgetSpec, shape: &Shape) -> Result<Self, Mistake> {
+    fn compile(ledger: &str, spec: BudgetSpec, shape: &Shape) -> Result<Self, Mistake> {
         for (key, name) in [("sum", &spec.sum), ("by", &spec.by)] {
             name.iter().try_for_each(|name| shape.check_declared(name)).map_err(Mistake::at(&["budget", key]))?;
         }
@@ -147,7 +158,13 @@ impl Budget {
         Mistake::unless(per > Period::ZERO, &["budget", "per"], "must be more than zero")?;
         let max = exact(&Json::from(&spec.max)).filter(|max| *max > 0);
         let max = max.ok_or_else(|| Mistake::at(&["budget", "max"])("must be a number above zero".into()))?;
-        Ok(Self { identity: format!("{rule}\n{:?}\n{:?}", spec.sum, spec.by), sum: spec.sum, max, per, by: spec.by })
+        Ok(Self {
+            identity: format!("{ledger}\n{}\n{}", spec.sum.as_deref().unwrap_or(""), spec.by.as_deref().unwrap_or("")),
+            sum: spec.sum,
+            max,
+            per,
+            by: spec.by,
+        })
     }
 
     fn query(&self, values: Values<'_>) -> Result<BudgetQuery, String> {

@@ -11,6 +11,9 @@ use crate::{
     revision::DestinationRef,
 };
 
+/// A request may be retried thousands of times, so its history keeps less of those answers.
+const RETRIED_RESPONSE_BYTES: usize = 2048;
+
 /// A destination as it is configured now.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SendPolicy {
@@ -159,7 +162,10 @@ impl Transition<'_> {
     fn record_answer(&mut self, kind: &str, actor: Actor) -> &mut crate::event::Event {
         let (attempt, Answer { status, response, error }) =
             (self.request.delivery.attempts, self.request.delivery.answer.clone());
-        let response = response.filter(|response| !response.is_empty());
+        let mut response = response.filter(|response| !response.is_empty());
+        if let Some(response) = response.as_mut().filter(|_| kind == "attempt_failed") {
+            response.truncate(response.floor_char_boundary(RETRIED_RESPONSE_BYTES));
+        }
         self.record(kind, actor)
             .fact("attempt", attempt)
             .fact("status", status)
