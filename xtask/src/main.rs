@@ -1,1 +1,86 @@
-fn main() {}
+//! Visto's development commands.
+
+mod tools;
+
+use std::{env, process::Command, time::Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use xtask::{postgres::Postgres, root, search_path};
+
+const USAGE: &str = "Usage: cargo xtask COMMAND
+
+  test [PART]...   Install what the suite needs and run it: rust, e2e, python and typescript, or only those named
+  faults           The long fault run, on the release build. REQUESTS and FAULTS change its size";
+
+const PARTS: [&str; 4] = ["rust", "e2e", "python", "typescript"];
+
+fn main() -> Result<()> {
+    env::set_current_dir(root())?;
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["test"] => test(&PARTS),
+        ["test", parts @ ..] if parts.iter().all(|part| PARTS.contains(part)) => test(parts),
+        ["faults"] => faults(),
+        _ => bail!(USAGE),
+    }
+}
+
+/// Goes on after a part fails, so that one run shows all that is wrong.
+fn test(parts: &[&str]) -> Result<()> {
+    tools::install()?;
+    run(&mut command("npm ci --no-audit --no-fund"))?;
+    run(&mut command("cargo test --locked --workspace --all-features --no-run"))?;
+    let postgres = Postgres::start()?;
+    let server = root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into())).join("debug/visto");
+
+    let mut results = Vec::new();
+    for part in parts {
+        let mut command = command(match *part {
+            "rust" => "cargo test --locked --workspace --all-features --no-fail-fast",
+            "e2e" => "bash tests/test.sh",
+            "python" => "bash sdk/python/test.sh",
+            _ => "bash sdk/typescript/test.sh",
+        });
+        command.env("VISTO_BIN", &server).env("VISTO_TEST_POSTGRES", postgres.url());
+        let started = Instant::now();
+        results.push((part, run(or_default(&mut command, "SEEDS", "300")).is_ok(), started.elapsed().as_secs()));
+    }
+    for (part, passed, seconds) in &results {
+        println!("{part}: {} in {seconds} s", if *passed { "passed" } else { "FAILED" });
+    }
+    ensure!(results.iter().all(|(_, passed, _)| *passed), "some tests failed");
+    Ok(())
+}
+
+fn faults() -> Result<()> {
+    tools::install()?;
+    let mut test =
+        command("cargo test --locked --release --features postgres-tests --test faults -- --nocapture on_postgres");
+    run(or_default(or_default(&mut test, "REQUESTS", "100000"), "FAULTS", "200"))
+}
+
+fn or_default<'a>(command: &'a mut Command, variable: &str, default: &str) -> &'a mut Command {
+    command.env(variable, env::var_os(variable).unwrap_or(default.into()))
+}
+
+fn command(line: &str) -> Command {
+    let mut words = line.split(' ');
+    let mut command = Command::new(words.next().unwrap_or(line));
+    command.args(words).env("PATH", search_path());
+    // Cargo set these for us. Build scripts watch some of them, and would build everything again.
+    let is_ours = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_ours)) {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words: Vec<_> =
+        [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()).collect();
+    let line = words.join(" ");
+    println!("\n$ {line}");
+    let status = command.status().with_context(|| format!("cannot run `{line}`"))?;
+    ensure!(status.success(), "`{line}` failed");
+    Ok(())
+}

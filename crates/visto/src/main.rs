@@ -1,3 +1,7 @@
+// Under load, the system's allocator took a sixth of the server's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     visto::cli::main()
 }

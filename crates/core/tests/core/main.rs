@@ -1,0 +1,10 @@
+//! The rules, with no database and no clock.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
+
+mod bench;
+mod literal;
+mod promises;
+mod sealing;
+mod sending;
+mod states;
+mod values;

@@ -1,0 +1,191 @@
+//! Agents and people. They act on what they saw a while ago, race each other, and repeat calls that got no answer.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{task::JoinHandle, time::timeout};
+use visto::{
+    continuation::{self, Pull},
+    gate::{Gate, Snapshot},
+};
+use visto_core::{
+    Code, Json, Period, Refusal,
+    authority::{Agent, Caller, Person},
+    continuation::{Completion, Route},
+    delivery::{ClaimResult, Resolution},
+    id::{ContinuationId, LeaseToken},
+    lifecycle::{Call, Decide, Expiry, Proposal, Revise},
+    request::{Request, State, Verdict, Via},
+};
+
+use crate::{promises, world::World};
+
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// Each ends some time after the faults do. The workers that pull continuations go on.
+pub fn start(world: &Arc<World>) -> Vec<JoinHandle<()>> {
+    let mut actors = Vec::new();
+    for agent in &world.agents {
+        actors.push(repeat(world, agent.clone(), 300..3000, propose));
+        actors.push(repeat(world, agent.clone(), 500..6000, change_mind));
+        actors.extend([(); 2].map(|()| repeat(world, agent.clone(), 200..2000, claim)));
+        (0..2).for_each(|_| drop(tokio::spawn(pull(world.clone(), agent.clone()))));
+    }
+    for person in &world.people {
+        actors.push(repeat(world, person.clone(), 100..1500, decide));
+        actors.push(repeat(world, person.clone(), 2000..15_000, resolve));
+    }
+    actors
+}
+
+fn repeat<A, F>(world: &Arc<World>, actor: A, gap: std::ops::Range<u64>, act: fn(Arc<World>, A) -> F) -> JoinHandle<()>
+where
+    A: Clone + Send + 'static,
+    F: Future<Output = Option<()>> + Send + 'static,
+{
+    let world = world.clone();
+    tokio::spawn(async move {
+        while world.is_faulty() {
+            act(world.clone(), actor.clone()).await;
+            world.pause(gap.clone()).await;
+        }
+    })
+}
+
+/// Calls any node until one gives an answer that arrives, or gives up.
+async fn ask<T, F: Future<Output = Result<T, Refusal>>>(world: &World, call: impl Fn(Arc<Gate>) -> F) -> Option<T> {
+    for _ in 0..4 {
+        match timeout(PATIENCE, call(world.any_node().gate.clone())).await {
+            Ok(Err(refusal)) if refusal.code == Code::Corrupt => world.books.lock().violations.push(refusal.detail),
+            Ok(Err(refusal)) if refusal.code == Code::Unavailable => world.pause(50..1000).await,
+            Ok(answer) if !world.fault("repeated call", 0.1) => return answer.ok(),
+            _ => {}
+        }
+    }
+    None
+}
+
+async fn call(world: &World, caller: Caller, request: &Request, call: Call) -> Option<Snapshot> {
+    let (caller, call) = (&caller, &call);
+    let done =
+        ask(world, |gate| async move { gate.call(caller.clone(), request.id.clone(), call.clone()).await }).await?;
+    promises::check_acknowledged(world, &done.request);
+    Some(done)
+}
+
+/// One of the requests that fit, as it was a moment ago.
+async fn look(world: &World, fits: impl Fn(&Request) -> bool) -> Option<Request> {
+    let found: Vec<_> = world.books.lock().requests.values().filter(|request| fits(request)).cloned().collect();
+    let seen = (!found.is_empty()).then(|| world.choose(&found).clone())?;
+    world.pause(if world.chance(0.15) { 500..5000 } else { 0..30 }).await;
+    Some(seen)
+}
+
+fn content(world: &World, text: &str) -> Json {
+    let amount = world.pick(1..*world.choose(&[20, 100, 100]));
+    Json::parse(format!(r#"{{"amount": {amount}, "text": "{text}"}}"#).as_bytes()).unwrap()
+}
+
+fn new_text(world: &World) -> String {
+    if world.chance(0.05) { String::new() } else { format!("text {}", world.pick(0..u64::MAX)) }
+}
+
+async fn propose(world: Arc<World>, agent: Agent) -> Option<()> {
+    let thread = Some(format!("thread {}", world.pick(0..4)));
+    let proposal = Proposal {
+        action: world.choose(&["offer", "refund", "refund", "contract", "cancellation"]).to_string(),
+        content: content(&world, &new_text(&world)),
+        key: world.chance(0.5).then(|| format!("key {}", world.pick(0..u64::MAX))),
+        expiry: Some(Expiry::In(Period(world.pick(1000..*world.choose(&[6000, 40_000, 40_000])) as i64))),
+        continuation: world.chance(0.5).then(|| Route { thread, ..Route::default() }),
+        ..Proposal::default()
+    };
+    let (agent, proposal) = (&agent, &proposal);
+    let proposed = ask(&world, |gate| async move { gate.propose(agent.clone(), proposal.clone()).await }).await?;
+    promises::check_acknowledged(&world, &proposed.request);
+    None
+}
+
+async fn change_mind(world: Arc<World>, agent: Agent) -> Option<()> {
+    let seen = look(&world, |request| {
+        request.agent == agent.id && !matches!(request.state, State::Sent | State::Rejected | State::Withdrawn)
+    })
+    .await?;
+    let expires_in = world.chance(0.4).then_some(Period::seconds(15));
+    let revise =
+        Revise { digest: seen.digest().into(), content: content(&world, &new_text(&world)), summary: None, expires_in };
+    let change = if world.chance(0.25) { Call::Withdraw { reason: None } } else { Call::Revise(revise) };
+    call(&world, Caller::Agent(agent), &seen, change).await.map(drop)
+}
+
+async fn decide(world: Arc<World>, person: Person) -> Option<()> {
+    let also_approved = world.chance(0.1);
+    let seen =
+        look(&world, |request| request.state == State::Pending || (also_approved && request.state == State::Approved))
+            .await?;
+    let verdict = if also_approved { *world.choose(Verdict::ALL) } else { Verdict::Approve };
+    let text = seen.sealed().content.get("text")?.as_str()?;
+    let edit = (verdict == Verdict::Approve && world.chance(0.12)).then(|| content(&world, text));
+    promises::note_intent(&world, &person, &seen, verdict, edit.as_ref());
+    let decide = Decide {
+        verdict,
+        digest: seen.digest().into(),
+        comment: Some("Because.".into()),
+        content: edit,
+        via: Via::Api,
+        attempt: None,
+    };
+    // Now and then an agent tries its luck with the same call.
+    let caller =
+        if world.chance(0.05) { Caller::Agent(world.choose(&world.agents).clone()) } else { Caller::Person(person) };
+    call(&world, caller, &seen, Call::Decide(decide)).await.map(drop)
+}
+
+async fn resolve(world: Arc<World>, person: Person) -> Option<()> {
+    let seen = look(&world, |request| request.delivery.in_doubt).await?;
+    let has_arrived = world.books.lock().effects.contains_key(&seen.id);
+    let resolution =
+        if has_arrived { Resolution::Sent } else { *world.choose(&[Resolution::NotSent, Resolution::Retry]) };
+    let resolve = Call::Resolve { resolution, attempt: seen.delivery.attempts, comment: None };
+    call(&world, Caller::Person(person), &seen, resolve).await.map(drop)
+}
+
+async fn claim(world: Arc<World>, agent: Agent) -> Option<()> {
+    let seen = look(&world, |request| {
+        request.agent == agent.id && request.state == State::Approved && !request.is_sent_by_gate()
+    })
+    .await?;
+    let (caller, claim_id) = (Caller::Agent(agent), format!("claim {}", world.pick(0..u64::MAX)));
+    let claim = Call::Claim { digest: seen.digest().into(), claim_id: claim_id.clone(), lease: Period::seconds(3) };
+    let claimed = call(&world, caller.clone(), &seen, claim).await?.request;
+    world.count("claimed");
+    let result = if world.chance(0.1) { ClaimResult::Failed } else { ClaimResult::Sent };
+    if result == ClaimResult::Sent {
+        promises::check_effect(&world, &claimed, &claimed.sealed().content.to_string(), None);
+    }
+    world.pause(if world.fault("slow agent", 0.2) { 2000..8000 } else { 0..100 }).await;
+    if world.fault("agent crash", 0.1) {
+        return None;
+    }
+    call(&world, caller, &seen, Call::Result { claim_id, result, response: None }).await.map(drop)
+}
+
+async fn pull(world: Arc<World>, agent: Agent) {
+    let (agent, pull) = (&agent, &Pull { wait: Duration::from_secs(3), max: 2, lease: Period::seconds(5) });
+    loop {
+        for item in
+            ask(&world, |gate| async move { continuation::pull(&gate, agent, pull).await }).await.unwrap_or_default()
+        {
+            world.pause(if world.fault("slow agent", 0.1) { 2000..8000 } else { 0..100 }).await;
+            let result = if world.fault("flow not ready", 0.1) { Completion::Retry } else { Completion::Continued };
+            if result == Completion::Continued {
+                world.books.lock().continued.insert(item.id.clone(), item.outcome.to_string());
+            }
+            let (id, token) =
+                (&ContinuationId::parse(&item.id).unwrap(), &LeaseToken::parse(&item.lease_token.unwrap()).unwrap());
+            ask(&world, |gate| async move {
+                continuation::complete(&gate, agent.clone(), id.clone(), token.clone(), result, vec![]).await
+            })
+            .await;
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A deterministic simulation of the real gate, outbox and store, on SQLite in memory and in virtual time.
+//!
+//! One seed decides everything: what agents and people do, and every crash, freeze, lost answer and clock jump. The
+//! promises are checked at each commit and each transmission, and once more when the faults have stopped.
+//!
+//! `SEEDS=5000 cargo test --test simulation` runs longer, and `SEED=17` runs one seed again.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
+
+mod actors;
+mod node;
+mod promises;
+mod receiver;
+mod world;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use tokio::time::sleep;
+
+use crate::world::World;
+
+const FAULTY_TIME: Duration = Duration::from_secs(40);
+
+struct Run {
+    /// Every commit and arrival, in order.
+    trace: Vec<String>,
+    counts: BTreeMap<&'static str, u32>,
+}
+
+fn simulate(seed: u64) -> Run {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let world: Arc<World> = World::new(seed).await;
+        let actors = actors::start(&world);
+        tokio::spawn(world.clone().inject_faults());
+        sleep(FAULTY_TIME).await;
+        world.stop_faults();
+        for actor in actors {
+            actor.await.unwrap();
+        }
+        promises::check_that_everything_settles(&world).await;
+        let books = world.books.lock();
+        assert!(books.violations.is_empty(), "SEED={seed} broke a promise:\n{}", books.violations.join("\n"));
+        Run { trace: books.trace.clone(), counts: books.counts.clone() }
+    })
+}
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|value| value.parse().unwrap())
+}
+
+#[test]
+fn the_promises_hold_under_every_seed() {
+    if let Some(seed) = setting("SEED") {
+        return println!("{}", simulate(seed).trace.join("\n"));
+    }
+    let seeds = setting("SEEDS").unwrap_or(30);
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let mut counts = BTreeMap::<&str, u32>::new();
+    std::thread::scope(|scope| {
+        let share = |first| {
+            scope.spawn(move || (first..seeds).step_by(threads).map(|seed| simulate(seed).counts).collect::<Vec<_>>())
+        };
+        for thread in (0..threads as u64).map(share).collect::<Vec<_>>() {
+            thread
+                .join()
+                .unwrap()
+                .into_iter()
+                .flatten()
+                .for_each(|(what, count)| *counts.entry(what).or_default() += count);
+        }
+    });
+    println!("Seeds 0 to {}: {counts:#?}", seeds - 1);
+
+    // A simulation that never gets anywhere would keep every promise.
+    let reached = [
+        "sent",
+        "failed",
+        "unknown",
+        "rejected",
+        "expired",
+        "withdrawn",
+        "changes_requested",
+        "draft",
+        "crash",
+        "freeze",
+        "outage",
+        "clock jump",
+        "lost commit answer",
+        "late commit",
+        "repeated call",
+        "deduplicated",
+        "stopped before transmitting",
+        "late success",
+        "resolved",
+        "approved by rule",
+        "over budget",
+        "approved by quorum",
+        "edited",
+        "claimed",
+        "continued",
+    ];
+    let missed: Vec<_> = reached.iter().filter(|what| !counts.contains_key(*what)).collect();
+    assert!(missed.is_empty(), "no seed reached {missed:?}");
+}
+
+#[test]
+fn a_seed_repeats_exactly() {
+    let trace = simulate(1).trace;
+    assert_eq!(trace, simulate(1).trace);
+    assert_ne!(trace, simulate(2).trace);
+}

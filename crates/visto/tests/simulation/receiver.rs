@@ -1,0 +1,55 @@
+//! The far side of a destination, and the network on the way.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use visto::delivery::{Parcel, Transport};
+use visto_core::{
+    Period,
+    delivery::{Fate, Report},
+    revision::Message,
+};
+
+use crate::{node::Process, promises};
+
+const LONGEST_JOURNEY: Duration = Duration::from_millis(1500);
+
+pub struct Receiver {
+    pub process: Arc<Process>,
+    /// For how long it recognises an idempotency key.
+    pub remembers: Option<Period>,
+}
+
+#[async_trait]
+impl Transport for Receiver {
+    async fn send(&self, parcel: Parcel<'_>) -> Report {
+        let (world, request) = (self.process.world(), parcel.request);
+        world.pause(if world.fault("slow connection", 0.1) { 1000..12_000 } else { 0..20 }).await;
+        self.process.step(0.04).await;
+        if world.fault("no connection", 0.1) {
+            return Report::error(Fate::NotDone, "no connection");
+        }
+        if !(parcel.may_transmit)() {
+            world.count("stopped before transmitting");
+            return Report::error(Fate::NotDone, "too late");
+        }
+        promises::check_transmission(&world, request);
+
+        world.pause(0..LONGEST_JOURNEY.as_millis() as u64).await;
+        let fate = match () {
+            () if world.fault("lost request", 0.08) => Fate::InDoubt,
+            () if world.fault("busy receiver", 0.08) => Fate::NotDone,
+            () if world.fault("refusing receiver", 0.04) => *world.choose(&[Fate::Refused, Fate::Conflict]),
+            () => {
+                let Some(Message::Http(message)) = &request.sealed().message else { panic!("no message") };
+                // It keeps its word by its own clock, whatever the database's does, and not a moment longer.
+                let memory = self.remembers.map(|period| period.to_duration() + world.jumped_back());
+                promises::check_effect(&world, request, &message.body, memory);
+                if world.fault("lost receipt", 0.15) { Fate::InDoubt } else { Fate::Accepted }
+            }
+        };
+        world.pause(if world.fault("slow receiver", 0.1) { 1000..12_000 } else { 0..50 }).await;
+        self.process.step(0.04).await;
+        Report::error(fate, "simulated")
+    }
+}

@@ -1,0 +1,202 @@
+//! The simulated world: one database and its clock, some nodes, and the faults that befall them.
+
+use std::{
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use tokio::time::{Instant, sleep};
+use visto_core::{
+    Timestamp,
+    authority::{Agent, Person},
+    id::{AgentId, RequestId},
+    request::Request,
+    secret::Secret,
+};
+use visto_store::{Credential, Store, driver::Sqlite};
+
+use crate::{node::Node, promises::Books};
+
+const NODES: usize = 3;
+const EPOCH: i64 = 1_800_000_000_000;
+
+pub const PEOPLE: [(&str, &[&str]); 5] = [
+    ("sales1@example.com", &["sales"]),
+    ("sales2@example.com", &["sales"]),
+    ("finance@example.com", &["finance"]),
+    ("both@example.com", &["sales", "finance"]),
+    ("auditor@example.com", &["audit"]),
+];
+
+pub struct World {
+    pub database: Arc<Sqlite>,
+    /// A way into the database that never fails and takes no time.
+    pub truth: Store,
+    pub agents: Vec<Agent>,
+    pub people: Vec<Person>,
+    pub books: Mutex<Books>,
+    pub started: Instant,
+    nodes: Mutex<Vec<Arc<Node>>>,
+    random: Mutex<StdRng>,
+    clock_offset: Arc<AtomicI64>,
+    /// When the database's clock jumped, and by how many milliseconds.
+    jumps: Mutex<Vec<(Instant, i64)>>,
+    away_until: Mutex<Instant>,
+    faulty: AtomicBool,
+    /// Seeds differ in how rough they are, since heavy faults hide the races of calm times.
+    roughness: f64,
+}
+
+/// Finishes a call on [`World::truth`] without letting anything else run.
+pub fn at_once<T>(call: impl Future<Output = visto_store::Result<T>>) -> visto_store::Result<T> {
+    tokio::task::unconstrained(call).now_or_never().unwrap()
+}
+
+impl World {
+    pub async fn new(seed: u64) -> Arc<Self> {
+        let (started, clock_offset) = (Instant::now(), Arc::new(AtomicI64::new(0)));
+        let offset = clock_offset.clone();
+        let clock = move || EPOCH + started.elapsed().as_millis() as i64 + offset.load(Relaxed);
+        let database = Arc::new(Sqlite::in_memory(Arc::new(clock)).unwrap());
+        let truth = Store::open(database.clone(), Secret::new(b"simulation")).await.unwrap();
+
+        let mut agents = Vec::new();
+        for number in 1..=2 {
+            let (id, name) = (AgentId::new(number), format!("agent{number}"));
+            let key = Credential {
+                selector: name.clone(),
+                kind: "agent",
+                owner: id.to_string(),
+                hash: String::new(),
+                lifetime: None,
+            };
+            agents.push(Agent {
+                id,
+                name,
+                actions: vec![],
+                scopes: vec![],
+                callbacks: vec![],
+                webhook_salt: String::new(),
+            });
+            truth.add_agent(agents.last().unwrap(), &key).await.unwrap();
+        }
+        let person = |(email, grants): (&str, &[&str])| {
+            Person::listed(email.into(), grants.iter().map(|grant| grant.parse().unwrap()).collect())
+        };
+        let people = PEOPLE.map(person).to_vec();
+        for person in &people {
+            truth.add_person(person).await.unwrap();
+        }
+
+        let world = Arc::new(Self {
+            database,
+            truth,
+            agents,
+            people,
+            books: Mutex::default(),
+            started,
+            nodes: Mutex::default(),
+            random: Mutex::new(StdRng::seed_from_u64(seed)),
+            clock_offset,
+            jumps: Mutex::default(),
+            away_until: Mutex::new(started),
+            faulty: AtomicBool::new(true),
+            roughness: [0.2, 1.0, 2.5][seed as usize % 3],
+        });
+        for _ in 0..NODES {
+            let node = Node::start(&world).await;
+            world.nodes.lock().push(node);
+        }
+        world
+    }
+
+    pub fn pick(&self, range: Range<u64>) -> u64 {
+        self.random.lock().random_range(range)
+    }
+
+    pub fn choose<'a, T>(&self, items: &'a [T]) -> &'a T {
+        &items[self.pick(0..items.len() as u64) as usize]
+    }
+
+    pub fn chance(&self, probability: f64) -> bool {
+        self.random.lock().random_bool(probability.min(1.0))
+    }
+
+    /// Whether this fault strikes now.
+    pub fn fault(&self, name: &'static str, probability: f64) -> bool {
+        let strikes = self.is_faulty() && self.chance(probability * self.roughness);
+        if strikes {
+            self.count(name);
+        }
+        strikes
+    }
+
+    pub fn is_faulty(&self) -> bool {
+        self.faulty.load(Relaxed)
+    }
+
+    pub fn count(&self, what: &'static str) {
+        *self.books.lock().counts.entry(what).or_default() += 1;
+    }
+
+    pub async fn pause(&self, milliseconds: Range<u64>) {
+        sleep(Duration::from_millis(self.pick(milliseconds))).await;
+    }
+
+    pub fn any_node(&self) -> Arc<Node> {
+        self.choose(&self.nodes.lock()).clone()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        at_once(self.truth.now()).unwrap()
+    }
+
+    pub fn stored(&self, id: &RequestId) -> Option<Request> {
+        at_once(self.truth.request(id)).unwrap().map(|(request, _)| request)
+    }
+
+    pub fn is_database_away(&self) -> bool {
+        Instant::now() < *self.away_until.lock()
+    }
+
+    /// How far the database's clock has jumped ahead in the last `period`. A node cannot know of that yet.
+    pub fn jumped_ahead(&self, period: Duration) -> i64 {
+        self.jumps.lock().iter().filter(|(at, _)| at.elapsed() <= period).map(|(_, by)| by.max(&0)).sum()
+    }
+
+    pub fn jumped_back(&self) -> Duration {
+        Duration::from_millis(self.jumps.lock().iter().map(|(_, by)| by.min(&0).unsigned_abs()).sum())
+    }
+
+    /// The faults that last a while, and the restart of crashed nodes. The others strike in the midst of a step.
+    pub async fn inject_faults(self: Arc<Self>) {
+        loop {
+            self.pause(200..1500).await;
+            if self.fault("outage", 0.03) {
+                *self.away_until.lock() = Instant::now() + Duration::from_millis(self.pick(100..11_000));
+            }
+            if self.fault("clock jump", 0.03) {
+                let by = self.pick(0..15_000) as i64 - 3000;
+                self.clock_offset.fetch_add(by, Relaxed);
+                self.jumps.lock().push((Instant::now(), by));
+            }
+            for index in 0..NODES {
+                if self.nodes.lock()[index].has_crashed() {
+                    let node = Node::start(&self).await;
+                    self.nodes.lock()[index] = node;
+                }
+            }
+        }
+    }
+
+    pub fn stop_faults(&self) {
+        self.faulty.store(false, Relaxed);
+    }
+}

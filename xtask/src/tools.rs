@@ -1,0 +1,56 @@
+//! Installs the real programs that the suite runs against.
+
+use std::{env, process::Command};
+
+use anyhow::{Result, ensure};
+use xtask::{is_root, output, own_tools, search_path};
+
+use crate::run;
+
+/// Programs, and the Debian packages that have them.
+const SYSTEM: [(&str, &str); 7] = [
+    ("initdb", "postgresql"),
+    ("pgbouncer", "pgbouncer"),
+    ("chromium", "chromium"),
+    ("faketime", "faketime"),
+    ("openssl", "openssl"),
+    ("prlimit", "util-linux"),
+    ("curl", "curl"),
+];
+/// From conda-forge, since Debian has no Mailpit and its Node.js is too old for the frameworks.
+const CONDA: [&str; 2] = ["nodejs=24", "mailpit"];
+
+pub fn install() -> Result<()> {
+    let own = own_tools();
+    let mut missing: Vec<_> =
+        SYSTEM.iter().filter(|(program, _)| !is_installed(program)).map(|(_, package)| *package).collect();
+    if output(Command::new("python3").args(["-c", "import ensurepip, venv"])).is_err() {
+        missing.push("python3-venv");
+    }
+    if !missing.is_empty() {
+        ensure!(is_installed("apt-get"), "install these, or what your system calls them: {}", missing.join(" "));
+        run(apt_get().args(["update", "-qq"]))?;
+        run(apt_get().args(["install", "-qqy", "--no-install-recommends"]).args(missing))?;
+    }
+    if !["node", "mailpit"].iter().all(|program| own.join("bin").join(program).exists()) {
+        let manager = ["micromamba", "mamba", "conda"].into_iter().find(|manager| is_installed(manager));
+        let manager = manager.ok_or_else(|| {
+            anyhow::anyhow!("install micromamba or conda, which fetches Node.js and Mailpit from conda-forge")
+        })?;
+        run(Command::new(manager)
+            .args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"])
+            .arg(&own)
+            .args(CONDA))?;
+    }
+    Ok(())
+}
+
+fn apt_get() -> Command {
+    let mut command = Command::new(if is_root() { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+    command
+}
+
+fn is_installed(program: &str) -> bool {
+    env::split_paths(&search_path()).any(|folder| folder.join(program).is_file())
+}
