@@ -116,6 +116,14 @@ def test_the_window_rolls(new_gate):
     assert can_spend_exactly(10)
 
 
+def test_spending_counts_even_if_its_times_are_out_of_order(new_gate):
+    """Of two racing proposals, the one that read the clock later may commit first."""
+    gate = new_gate(CONFIG)
+    assert passes(gate.agent, "rolling", 6)
+    gate.database.sql("UPDATE spending SET at = at + 600000")
+    assert [passes(gate.agent, "rolling", amount) for amount in (4, 1)] == [True, False]
+
+
 def test_spending_outlasts_a_crash_and_a_change_of_the_limits(new_gate):
     gate = new_gate(CONFIG)
     assert passes(gate.agent, "rolling", 10)

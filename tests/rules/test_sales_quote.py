@@ -46,7 +46,7 @@ def propose_fix_and_approve(gate):
 def assert_is_the_fixed_offer(html, text):
     assert "Café &amp; Bakery" in html
     page = BeautifulSoup(html, "html.parser")
-    assert (page.p.text, page.strong.text) == (FIXED, "4890.10 EUR")
+    assert (page.p.get_text("\n"), page.strong.text) == (FIXED, "4890.10 EUR")
     assert FIXED in text
     assert "4890.10 EUR" in text
 

@@ -1,6 +1,8 @@
 """An action's title, reference, link, key and scope, and the bounds of all templates."""
 
+import re
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +13,6 @@ from rules.support import problems, propose, refusal_of
 GREEDY = {
     "output": ("{% for i in items %}{{ text }}{% endfor %}", {"items": [0] * 2000, "text": "x" * 100_000}),
     "steps": ("{% for a in items %}{% for b in items %}{% endfor %}{% endfor %}", {"items": [0] * 20_000}),
-    "join": ("{{ items | join(text) | length }}", {"items": [0] * 2000, "text": "x" * 100_000}),
     "range": ("{% for i in range(n) %}{% endfor %}", {"n": 10**12}),
     "repeat": ("{{ '-' * n }}", {"n": 10**12}),
 }
@@ -94,3 +95,11 @@ def test_a_value_that_cannot_make_the_key_or_scope_is_refused(gate, keyed):
 def test_content_cannot_take_a_template_past_its_bounds(gate, action):
     [problem] = refusal_of(gate.agent, action, GREEDY[action][1]).values()
     assert "cannot be used for the title" in problem
+
+
+@pytest.mark.only("sqlite")
+def test_a_join_is_refused_before_it_fills_the_memory(new_gate):
+    gate = new_gate('[actions.join]\npermission = "approve"\ntitle = "{{ items | join(text) }}"')
+    assert refusal_of(gate.agent, "join", {"items": [0] * 3000, "text": "x" * 100_000})
+    peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{gate.process.pid}/status").read_text())[1]
+    assert int(peak_kb) < 200_000
