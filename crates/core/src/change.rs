@@ -7,6 +7,7 @@ use crate::{
     event::Link,
     id::{AgentId, LeaseToken, RequestId},
     request::Request,
+    secret::sha256,
 };
 
 /// How long a node holds a job without renewing it.
@@ -58,17 +59,27 @@ pub struct Spending {
 pub enum Lane {
     /// Deliveries to one destination.
     Send(String),
-    /// One agent's continuations that have a URL.
-    Push(AgentId),
+    /// One agent's continuations for one host, which is named by a short hash of its origin.
+    Push(AgentId, String),
     /// One agent's continuations that it fetches itself.
     Pull(AgentId),
 }
 
 impl Lane {
+    /// The lane of a request's continuations.
+    pub fn of_continuations(agent: AgentId, callback: Option<&str>) -> Self {
+        match callback.and_then(|url| url::Url::parse(url).ok()) {
+            Some(url) => Self::Push(agent, sha256(url.origin().ascii_serialization().as_bytes())[..16].into()),
+            None => Self::Pull(agent),
+        }
+    }
+
     pub fn parse(name: &str) -> Option<Self> {
         match name.split_once(':')? {
             ("send", destination) => Some(Self::Send(destination.into())),
-            ("push", agent) => AgentId::parse(agent).map(Self::Push),
+            ("push", rest) => {
+                rest.split_once(':').and_then(|(agent, host)| Some(Self::Push(AgentId::parse(agent)?, host.into())))
+            }
             ("pull", agent) => AgentId::parse(agent).map(Self::Pull),
             _ => None,
         }
@@ -79,7 +90,7 @@ impl std::fmt::Display for Lane {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Send(destination) => write!(f, "send:{destination}"),
-            Self::Push(agent) => write!(f, "push:{agent}"),
+            Self::Push(agent, host) => write!(f, "push:{agent}:{host}"),
             Self::Pull(agent) => write!(f, "pull:{agent}"),
         }
     }

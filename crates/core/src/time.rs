@@ -25,8 +25,16 @@ impl FromStr for Timestamp {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let expected = "must be an RFC 3339 time with an offset, such as 2027-01-08T17:00:00+01:00";
-        text.parse::<jiff::Timestamp>().map(Self::from).map_err(|_| expected.into())
+        text.parse::<jiff::Timestamp>().ok().filter(|_| is_rfc_3339(text)).map(Self::from).ok_or(expected.into())
     }
+}
+
+/// The library also reads many other forms of ISO 8601, which a receiver might not.
+fn is_rfc_3339(text: &str) -> bool {
+    let form = text.to_uppercase().replace(|c: char| c.is_ascii_digit(), "0");
+    let Some(rest) = form.strip_prefix("0000-00-00T00:00:00") else { return false };
+    let offset = rest.strip_prefix(".0").map_or(rest, |fraction| fraction.trim_start_matches('0'));
+    matches!(offset, "Z" | "+00:00" | "-00:00")
 }
 
 impl fmt::Display for Timestamp {

@@ -141,7 +141,7 @@ impl Field {
         match self.kind {
             kind if kind.is_numeric() => exact(value),
             kind if kind.is_text() => Some((value.as_str()?.chars().count() as u64).into()),
-            FieldType::Date => Some(format!("{}T00:00Z", value.as_str()?).parse::<Timestamp>().ok()?.0.into()),
+            FieldType::Date => Some(format!("{}T00:00:00Z", value.as_str()?).parse::<Timestamp>().ok()?.0.into()),
             FieldType::Datetime => Some(value.as_str()?.parse::<Timestamp>().ok()?.0.into()),
             _ => None,
         }

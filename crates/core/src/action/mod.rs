@@ -140,6 +140,7 @@ impl Values<'_> {
     fn operand(&self, name: &str) -> Option<Json> {
         let value = self.content.get(name).filter(|value| **value != Json::Null)?;
         match self.shape.field(name) {
+            Some(_) if value.is_blank() => None,
             Some(field) => field.operand(value, self.files),
             None => Some(value.clone()),
         }

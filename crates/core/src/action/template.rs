@@ -157,17 +157,14 @@ fn environment(escape: Escape) -> Result<Environment<'static>, Error> {
     environment.add_test("defined", move |value: &Value| !is_absent(value));
     environment.add_test("undefined", is_absent);
     environment.add_filter("string", |state: &State<'_, '_>, value: &Value| text_of(state, value));
-    environment.add_filter(
-        "join",
-        |state: &State<'_, '_>, items: &Value, joiner: Option<&str>| -> Result<String, Error> {
-            Ok(items.try_iter()?.map(|item| text_of(state, &item)).collect::<Vec<_>>().join(joiner.unwrap_or("")))
-        },
-    );
+    environment.add_filter("join", |state: &State<'_, '_>, items: &Value, joiner: Option<&str>| {
+        join(state, items, joiner.unwrap_or(""))
+    });
     Ok(environment)
 }
 
 fn print(escape: Escape, output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), Error> {
-    let text = text_of(state, value);
+    let text = text_of(state, value)?;
     let refuse = |problem| Err(Error::new(ErrorKind::InvalidOperation, problem));
     let is_no_segment = matches!(text.as_str(), "" | "." | "..");
     match escape {
@@ -179,20 +176,29 @@ fn print(escape: Escape, output: &mut Output<'_>, state: &mut State<'_, '_>, val
     }
 }
 
-fn text_of(state: &State<'_, '_>, value: &Value) -> String {
+fn text_of(state: &State<'_, '_>, value: &Value) -> Result<String, Error> {
     let written = || {
         let float = f64::try_from(value.clone()).ok()?;
         state.lookup(DIGITS)?.downcast_object_ref::<Digits>()?.0.get(&float.to_bits()).cloned()
     };
-    match value.kind() {
+    Ok(match value.kind() {
         ValueKind::None => String::new(),
         ValueKind::Bool => value.is_true().to_string(),
         ValueKind::Number if !value.is_integer() => written().unwrap_or_else(|| value.to_string()),
-        ValueKind::Seq => {
-            value.try_iter().into_iter().flatten().map(|item| text_of(state, &item)).collect::<Vec<_>>().join(", ")
-        }
+        ValueKind::Seq => join(state, value, ", ")?,
         _ => value.to_string(),
+    })
+}
+
+fn join(state: &State<'_, '_>, items: &Value, joiner: &str) -> Result<String, Error> {
+    let mut joined = String::new();
+    for (index, item) in items.try_iter()?.enumerate() {
+        joined.extend([if index == 0 { "" } else { joiner }, &text_of(state, &item)?]);
+        if joined.len() > MAX_OUTPUT_BYTES {
+            return Err(ErrorKind::WriteFailure.into());
+        }
     }
+    Ok(joined)
 }
 
 /// How each decimal was written. Templates compare and calculate with floats, but print these digits.

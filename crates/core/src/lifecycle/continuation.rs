@@ -124,9 +124,8 @@ impl Transition<'_> {
     }
 
     fn set_offer_job(&mut self, number: u32, step: JobStep) {
-        let pushed = self.request.continuation.as_ref().is_some_and(|continuation| continuation.route.url.is_some());
-        let lane = if pushed { Lane::Push } else { Lane::Pull };
-        self.set_job(self.offer_id(number), lane(self.request.agent.clone()), step);
+        let callback = self.request.continuation.as_ref().and_then(|continuation| continuation.route.url.as_deref());
+        self.set_job(self.offer_id(number), Lane::of_continuations(self.request.agent.clone(), callback), step);
     }
 
     fn record_offer(&mut self, kind: &str, actor: Actor, number: u32) -> &mut crate::event::Event {

@@ -98,7 +98,7 @@ impl Transition<'_> {
                 }
                 self.expect(digest, state == State::Pending, "approved")?;
                 if let Some((content, call)) = edit {
-                    self.edit(person, content, call)?;
+                    self.edit(person, content, decide.comment.as_deref(), call)?;
                 }
                 self.approve(person, decide);
             }
@@ -146,7 +146,13 @@ impl Transition<'_> {
     }
 
     /// Seals the person's content as a new revision, in which only editable fields differ.
-    fn edit(&mut self, person: &Person, content: &Json, call_hash: String) -> Result<(), Refusal> {
+    fn edit(
+        &mut self,
+        person: &Person,
+        content: &Json,
+        comment: Option<&str>,
+        call_hash: String,
+    ) -> Result<(), Refusal> {
         let current = self.request.sealed();
         let mut flaws = Flaws::default();
         let names: indexmap::IndexSet<_> =
@@ -164,6 +170,10 @@ impl Transition<'_> {
         check_not_own(&prepared.sealed, person)?;
         check_undo_fits(&prepared.sealed, self.now())?;
         self.seal(prepared, "edited", Actor::person(person), Some(call_hash));
+        // Their approval would carry the comment, but after this edit there may be none for them to give.
+        if comment.is_some() && (self.request.state != State::Pending || !self.request.may_be_decided_by(person)) {
+            self.record("commented", Actor::person(person)).words("comment", comment);
+        }
         Ok(())
     }
 

@@ -25,8 +25,8 @@ impl Store {
     pub async fn remove_agent(&self, id: &AgentId) -> Result<()> {
         let remove =
             Statement::new("UPDATE visto.agents SET removed_at = visto.now_ms() WHERE id = ?1").bind(id.as_str());
-        let jobs = Statement::new("DELETE FROM visto.jobs WHERE lane IN (?1, ?2)");
-        let jobs = jobs.bind(Lane::Pull(id.clone()).to_string()).bind(Lane::Push(id.clone()).to_string());
+        let jobs = Statement::new("DELETE FROM visto.jobs WHERE lane = ?1 OR lane LIKE ?2");
+        let jobs = jobs.bind(Lane::Pull(id.clone()).to_string()).bind(Lane::Push(id.clone(), "%".into()).to_string());
         self.write(vec![remove, delete_credentials(id.as_str()), jobs]).await
     }
 

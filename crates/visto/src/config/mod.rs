@@ -174,9 +174,9 @@ fn parse_web_url(text: &str) -> Result<Url, &'static str> {
 fn parse_origin(text: &str) -> Result<String, &'static str> {
     let url = parse_web_url(text)?;
     let origin = url.origin().ascii_serialization();
-    if url.as_str() == format!("{origin}/") {
+    if url.as_str() == format!("{origin}/") && !origin.contains('*') {
         Ok(origin)
     } else {
-        Err("must be only a scheme and a host, such as https://app.example.com")
+        Err("must be only a scheme and a host, with no wildcard, such as https://app.example.com")
     }
 }

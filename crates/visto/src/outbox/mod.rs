@@ -25,7 +25,7 @@ use crate::{
 };
 
 const BATCH: usize = 64;
-/// For an agent's pushes, and for clearing out the jobs of a destination that is gone.
+/// For an agent's pushes to one host, and for clearing out the jobs of a destination that is gone.
 const DEFAULT_WORKERS: usize = 64;
 
 #[derive(Default)]
@@ -134,7 +134,7 @@ fn start_job(gate: &Arc<Gate>, lane: &Lane, job: Job, asked: Instant, worker: Ow
     gate.tasks.spawn(async move {
         let done: Result<(), Refusal> = match &lane {
             Lane::Send(_) => delivery::work(&own, &lane, &job.request, holding).await,
-            Lane::Push(agent) | Lane::Pull(agent) => continuation::push(&own, agent, &job, holding).await,
+            Lane::Push(agent, _) | Lane::Pull(agent) => continuation::push(&own, agent, &job, holding).await,
         };
         if done.is_err_and(|refusal| refusal.code == Code::Corrupt) {
             let _ = own.store.set_aside(&job.request).await;

@@ -32,7 +32,7 @@ impl Http {
         // Without this, a value could run on into the host or the last segment of the base URL.
         let starts_well = spec.path.as_ref().is_none_or(|path| path.is_empty() || path.starts_with(['/', '?']));
         Mistake::unless(starts_well, &["path"], "must start with / or ?")?;
-        let path = spec.path.map(|path| Template::compile(&path, Escape::Path, shape).map_err(Mistake::at(&["path"])));
+        let path = spec.path.map(|path| compile_path(&path, shape).map_err(Mistake::at(&["path"])));
         let is_form = spec.form.is_some();
         let key = if is_form { "form" } else { "json" };
         let body = spec.json.or(spec.form).map(|table| Node::compile(&Setting::Table(table), key, shape));
@@ -67,6 +67,17 @@ impl Http {
         };
         Some(HttpMessage { method: self.method.to_string(), path: path?, content_type: content_type.into(), body })
     }
+}
+
+fn compile_path(source: &str, shape: &Shape) -> Result<Template, String> {
+    let template = Template::compile(source, Escape::Path, shape)?;
+    // With a plain word for each value it must already be sendable, or every proposal would be refused.
+    if !source.contains("{%") && !source.contains("{#") {
+        let fixed: Vec<_> =
+            source.split("{{").map(|piece| piece.split_once("}}").map_or(piece, |(_, after)| after)).collect();
+        check_path(&fixed.join("x")).map_err(|problem| format!("cannot be used: {problem}"))?;
+    }
+    Ok(template)
 }
 
 /// The path must reach the wire as it was sealed, so it may hold nothing that a URL parser would rewrite.

@@ -1,57 +1,20 @@
-//! A rule's condition. The template engine parses it, so the syntax is the one operators know, but it is evaluated
-//! here: in exact decimals, and with an error where the engine would compare values of different types.
+//! Turns a condition's source into an expression, refusing at the start what could only fail later.
 
 use std::cmp::Ordering;
 
-use bigdecimal::BigDecimal;
 use minijinja::machinery::{
     ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind},
     parse_expr,
 };
 
-use super::{FieldType, Shape, Values};
-use crate::{Json, json::Number, words};
+use super::{Binary, Expression, Unary, decimal, kind};
+use crate::{
+    Json,
+    action::{Field, FieldType, Shape},
+    json::Number,
+};
 
 const MAX_SOURCE_BYTES: usize = 2000;
-
-#[derive(Debug)]
-pub(super) enum Expression {
-    Constant(Json),
-    Field(String),
-    List(Vec<Expression>),
-    Unary(Unary, Box<Expression>),
-    Binary(Binary, Box<Expression>, Box<Expression>),
-}
-
-words! {
-    pub(super) enum Unary {
-        Not = "not",
-        Defined = "defined",
-        Length = "length",
-        Lower = "lower",
-        Upper = "upper",
-        Abs = "abs",
-        Sum = "sum",
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Binary {
-    And,
-    Or,
-    Default,
-    Member,
-    Equal,
-    /// The ordering that makes it true, and whether equality does too.
-    Order(Ordering, bool),
-    In,
-    StartsWith,
-    EndsWith,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-}
 
 impl Expression {
     pub fn compile(source: &str, shape: &Shape) -> Result<Self, String> {
@@ -65,23 +28,6 @@ impl Expression {
             )
         })?;
         Compiler { source, shape }.convert(&parsed)
-    }
-
-    pub fn holds(&self, values: Values<'_>) -> Result<bool, String> {
-        truth(&self.evaluate(values)?)
-    }
-
-    /// An absent field is null.
-    fn evaluate(&self, values: Values<'_>) -> Result<Json, String> {
-        match self {
-            Self::Constant(value) => Ok(value.clone()),
-            Self::Field(name) => Ok(values.operand(name).unwrap_or_default()),
-            Self::List(items) => {
-                items.iter().map(|item| item.evaluate(values)).collect::<Result<_, _>>().map(Json::Array)
-            }
-            Self::Unary(operator, operand) => unary(*operator, &operand.evaluate(values)?),
-            Self::Binary(operator, left, right) => binary(*operator, left.evaluate(values)?, || right.evaluate(values)),
-        }
     }
 
     fn not(self) -> Self {
@@ -157,7 +103,16 @@ impl Compiler<'_> {
     }
 
     fn comparison(&self, left: &Expr<'_>, kind: &CompareOpKind, right: &Expr<'_>) -> Result<Expression, String> {
-        let (left, right) = self.fold_case(self.convert(left)?, self.convert(right)?);
+        let (left, right) = (self.convert(left)?, self.convert(right)?);
+        if let Some((left, right)) = self.kind_of(&left).zip(self.kind_of(&right))
+            && left != right
+            && !matches!(kind, CompareOpKind::In | CompareOpKind::NotIn)
+        {
+            return Err(format!(
+                "compares {left} with {right}, which always fails. Write numbers without quotes, dates with them, and `is defined` for absence"
+            ));
+        }
+        let (left, right) = self.fold_case(left, right);
         Ok(match kind {
             CompareOpKind::Eq => left.with(Binary::Equal, right),
             CompareOpKind::Ne => left.with(Binary::Equal, right).not(),
@@ -170,9 +125,34 @@ impl Compiler<'_> {
         })
     }
 
+    /// The declared field that a value is, or is an item of.
+    fn field_behind(&self, value: &Expression) -> Option<&Field> {
+        match value {
+            Expression::Field(name) => self.shape.field(name),
+            Expression::Binary(Binary::Member, whole, _) => self.field_behind(whole),
+            Expression::Binary(Binary::Default, left, right) => self.field_behind(left).or(self.field_behind(right)),
+            _ => None,
+        }
+    }
+
+    /// The kind of a value, where the configuration alone tells it.
+    fn kind_of(&self, value: &Expression) -> Option<&'static str> {
+        match value {
+            Expression::Constant(constant) => Some(kind(constant)),
+            Expression::Field(name) => self.shape.field(name).and_then(|field| match field.kind {
+                _ if field.list => Some("a list"),
+                FieldType::Json | FieldType::File => None,
+                FieldType::Integer | FieldType::Number => Some("a number"),
+                FieldType::Boolean => Some("a boolean"),
+                _ => Some("a string"),
+            }),
+            _ => None,
+        }
+    }
+
     /// Addresses match in any letter case, or a capital would get one past a rule.
     fn fold_case(&self, left: Expression, right: Expression) -> (Expression, Expression) {
-        let is_email = |side: &Expression| matches!(side, Expression::Field(name) if self.shape.field(name).is_some_and(|field| field.kind == FieldType::Email));
+        let is_email = |side: &Expression| self.field_behind(side).is_some_and(|field| field.kind == FieldType::Email);
         let lower = |side| Expression::Unary(Unary::Lower, Box::new(side));
         if is_email(&left) || is_email(&right) { (lower(left), lower(right)) } else { (left, right) }
     }
@@ -205,119 +185,5 @@ impl Compiler<'_> {
             None if value.is_none() => Json::Null,
             None => Json::Bool(value.is_true()),
         })
-    }
-}
-
-fn unary(operator: Unary, value: &Json) -> Result<Json, String> {
-    Ok(match (operator, value) {
-        (Unary::Not, _) => Json::Bool(!truth(value)?),
-        (Unary::Defined, _) => Json::Bool(!value.is_blank()),
-        (Unary::Length, Json::Array(items)) => decimal(&(items.len() as u64).into()),
-        (Unary::Length, _) => decimal(&(text(value)?.chars().count() as u64).into()),
-        (Unary::Lower, _) => map_text(value, str::to_lowercase),
-        (Unary::Upper, _) => map_text(value, str::to_uppercase),
-        (Unary::Abs, _) => decimal(&number(value)?.abs()),
-        (Unary::Sum, _) => decimal(&value.items().iter().map(number).sum::<Result<BigDecimal, _>>()?),
-    })
-}
-
-fn binary(operator: Binary, left: Json, right: impl FnOnce() -> Result<Json, String>) -> Result<Json, String> {
-    Ok(match operator {
-        Binary::And => Json::Bool(truth(&left)? && truth(&right()?)?),
-        Binary::Or => Json::Bool(truth(&left)? || truth(&right()?)?),
-        Binary::Default if left.is_blank() => right()?,
-        Binary::Default => left,
-        Binary::Member => match (&left, right()?) {
-            (Json::Array(items), Json::Number(index)) => {
-                index.digits().parse().ok().and_then(|index: usize| items.get(index))
-            }
-            (_, key) => left.get(text(&key)?),
-        }
-        .cloned()
-        .unwrap_or_default(),
-        Binary::Equal => Json::Bool(equal(&left, &right()?)?),
-        Binary::Order(wanted, or_equal) => {
-            let ordering = order(&left, &right()?)?;
-            Json::Bool(ordering == wanted || (or_equal && ordering.is_eq()))
-        }
-        Binary::In => Json::Bool(match right()? {
-            Json::Array(items) => {
-                items.iter().try_fold(false, |found, item| Ok::<_, String>(found || equal(&left, item)?))?
-            }
-            Json::Object(object) => object.contains_key(text(&left)?),
-            whole => text(&whole)?.contains(text(&left)?),
-        }),
-        Binary::StartsWith => Json::Bool(text(&left)?.starts_with(text(&right()?)?)),
-        Binary::EndsWith => Json::Bool(text(&left)?.ends_with(text(&right()?)?)),
-        Binary::Add => decimal(&(number(&left)? + number(&right()?)?)),
-        Binary::Subtract => decimal(&(number(&left)? - number(&right()?)?)),
-        Binary::Multiply => decimal(&(number(&left)? * number(&right()?)?)),
-        Binary::Divide => {
-            let divisor = Some(number(&right()?)?).filter(|divisor| *divisor != 0).ok_or("it divides by zero")?;
-            decimal(&(number(&left)? / divisor).with_prec(50))
-        }
-    })
-}
-
-/// An absent value is an error here: were `country != "ES"` true of it, leaving a field out could win an approval.
-fn equal(left: &Json, right: &Json) -> Result<bool, String> {
-    match (left, right) {
-        (Json::Null, Json::Null) => Ok(true),
-        (Json::Number(_), Json::Number(_)) => Ok(number(left)? == number(right)?),
-        _ if std::mem::discriminant(left) == std::mem::discriminant(right) => Ok(left == right),
-        _ => Err(format!("it compares {} with {}", kind(left), kind(right))),
-    }
-}
-
-fn order(left: &Json, right: &Json) -> Result<Ordering, String> {
-    let (Json::String(left), Json::String(right)) = (left, right) else {
-        return Ok(number(left)?.cmp(&number(right)?));
-    };
-    // Two times with different offsets do not sort as text.
-    Ok(match (left.parse::<jiff::Timestamp>(), right.parse::<jiff::Timestamp>()) {
-        (Ok(left), Ok(right)) => left.cmp(&right),
-        _ => left.cmp(right),
-    })
-}
-
-fn truth(value: &Json) -> Result<bool, String> {
-    Ok(match value {
-        Json::Bool(value) => *value,
-        Json::Number(_) => number(value)? != 0,
-        Json::Array(items) => !items.is_empty(),
-        Json::Object(object) => !object.is_empty(),
-        Json::Null | Json::String(_) => !value.is_blank(),
-    })
-}
-
-fn number(value: &Json) -> Result<BigDecimal, String> {
-    let Json::Number(number) = value else { return Err(format!("it needs a number and found {}", kind(value))) };
-    number.exact().ok_or_else(|| "a number has too many digits".into())
-}
-
-fn text(value: &Json) -> Result<&str, String> {
-    value.as_str().ok_or_else(|| format!("it needs a string and found {}", kind(value)))
-}
-
-fn decimal(value: &BigDecimal) -> Json {
-    Number::parse(&value.normalized().to_plain_string()).map_or(Json::Null, Json::Number)
-}
-
-fn map_text(value: &Json, change: fn(&str) -> String) -> Json {
-    match value {
-        Json::String(text) => Json::String(change(text)),
-        Json::Array(items) => Json::Array(items.iter().map(|item| map_text(item, change)).collect()),
-        other => other.clone(),
-    }
-}
-
-fn kind(value: &Json) -> &'static str {
-    match value {
-        Json::Null => "an absent value",
-        Json::Bool(_) => "a boolean",
-        Json::Number(_) => "a number",
-        Json::String(_) => "a string",
-        Json::Array(_) => "a list",
-        Json::Object(_) => "an object",
     }
 }

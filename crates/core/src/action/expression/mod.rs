@@ -1,0 +1,189 @@
+//! A rule's condition. The template engine parses it, so the syntax is the one operators know, but it is evaluated
+//! here: in exact decimals, and with an error where the engine would compare values of different types.
+
+mod compile;
+
+use std::cmp::Ordering;
+
+use bigdecimal::BigDecimal;
+
+use super::Values;
+use crate::{Json, json::Number, words};
+
+#[derive(Debug)]
+pub(super) enum Expression {
+    Constant(Json),
+    Field(String),
+    List(Vec<Expression>),
+    Unary(Unary, Box<Expression>),
+    Binary(Binary, Box<Expression>, Box<Expression>),
+}
+
+words! {
+    pub(super) enum Unary {
+        Not = "not",
+        Defined = "defined",
+        Length = "length",
+        Lower = "lower",
+        Upper = "upper",
+        Abs = "abs",
+        Sum = "sum",
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Binary {
+    And,
+    Or,
+    Default,
+    Member,
+    Equal,
+    /// The ordering that makes it true, and whether equality does too.
+    Order(Ordering, bool),
+    In,
+    StartsWith,
+    EndsWith,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+impl Expression {
+    pub fn holds(&self, values: Values<'_>) -> Result<bool, String> {
+        truth(&self.evaluate(values)?)
+    }
+
+    /// An absent field is null.
+    fn evaluate(&self, values: Values<'_>) -> Result<Json, String> {
+        match self {
+            Self::Constant(value) => Ok(value.clone()),
+            Self::Field(name) => Ok(filled(values.operand(name))),
+            Self::List(items) => {
+                items.iter().map(|item| item.evaluate(values)).collect::<Result<_, _>>().map(Json::Array)
+            }
+            Self::Unary(operator, operand) => unary(*operator, &operand.evaluate(values)?),
+            Self::Binary(operator, left, right) => binary(*operator, left.evaluate(values)?, || right.evaluate(values)),
+        }
+    }
+}
+
+fn unary(operator: Unary, value: &Json) -> Result<Json, String> {
+    Ok(match (operator, value) {
+        (Unary::Not, _) => Json::Bool(!truth(value)?),
+        (Unary::Defined, _) => Json::Bool(!value.is_blank()),
+        (Unary::Length, Json::Array(items)) => decimal(&(items.len() as u64).into()),
+        (Unary::Length, _) => decimal(&(text(value)?.chars().count() as u64).into()),
+        (Unary::Lower, _) => map_text(value, str::to_lowercase),
+        (Unary::Upper, _) => map_text(value, str::to_uppercase),
+        (Unary::Abs, _) => decimal(&number(value)?.abs()),
+        (Unary::Sum, _) => decimal(&value.items().iter().map(number).sum::<Result<BigDecimal, _>>()?),
+    })
+}
+
+fn binary(operator: Binary, left: Json, right: impl FnOnce() -> Result<Json, String>) -> Result<Json, String> {
+    Ok(match operator {
+        Binary::And => Json::Bool(truth(&left)? && truth(&right()?)?),
+        Binary::Or => Json::Bool(truth(&left)? || truth(&right()?)?),
+        Binary::Default if left.is_blank() => right()?,
+        Binary::Default => left,
+        Binary::Member => filled(
+            match (&left, right()?) {
+                (Json::Array(items), Json::Number(index)) => {
+                    index.digits().parse().ok().and_then(|index: usize| items.get(index))
+                }
+                (_, key) => left.get(text(&key)?),
+            }
+            .cloned(),
+        ),
+        Binary::Equal => Json::Bool(equal(&left, &right()?)?),
+        Binary::Order(wanted, or_equal) => {
+            let ordering = order(&left, &right()?)?;
+            Json::Bool(ordering == wanted || (or_equal && ordering.is_eq()))
+        }
+        Binary::In => Json::Bool(match right()? {
+            Json::Array(items) => {
+                items.iter().try_fold(false, |found, item| Ok::<_, String>(found || equal(&left, item)?))?
+            }
+            Json::Object(object) => object.contains_key(text(&left)?),
+            whole => text(&whole)?.contains(text(&left)?),
+        }),
+        Binary::StartsWith => Json::Bool(text(&left)?.starts_with(text(&right()?)?)),
+        Binary::EndsWith => Json::Bool(text(&left)?.ends_with(text(&right()?)?)),
+        Binary::Add => decimal(&(number(&left)? + number(&right()?)?)),
+        Binary::Subtract => decimal(&(number(&left)? - number(&right()?)?)),
+        Binary::Multiply => decimal(&(number(&left)? * number(&right()?)?)),
+        Binary::Divide => {
+            let divisor = Some(number(&right()?)?).filter(|divisor| *divisor != 0).ok_or("it divides by zero")?;
+            decimal(&(number(&left)? / divisor).with_prec(50))
+        }
+    })
+}
+
+/// A blank is absent, as it is everywhere else.
+fn filled(value: Option<Json>) -> Json {
+    value.filter(|value| !value.is_blank()).unwrap_or_default()
+}
+
+/// An absent value is an error here: were `country != "ES"` true of it, leaving a field out could win an approval.
+fn equal(left: &Json, right: &Json) -> Result<bool, String> {
+    match (left, right) {
+        (Json::Null, Json::Null) => Ok(true),
+        (Json::Number(_), Json::Number(_)) | (Json::String(_), Json::String(_)) => Ok(order(left, right)?.is_eq()),
+        _ if std::mem::discriminant(left) == std::mem::discriminant(right) => Ok(left == right),
+        _ => Err(format!("it compares {} with {}", kind(left), kind(right))),
+    }
+}
+
+fn order(left: &Json, right: &Json) -> Result<Ordering, String> {
+    let (Json::String(left), Json::String(right)) = (left, right) else {
+        return Ok(number(left)?.cmp(&number(right)?));
+    };
+    // Two times with different offsets do not sort as text.
+    Ok(match (left.parse::<jiff::Timestamp>(), right.parse::<jiff::Timestamp>()) {
+        (Ok(left), Ok(right)) => left.cmp(&right),
+        _ => left.cmp(right),
+    })
+}
+
+fn truth(value: &Json) -> Result<bool, String> {
+    Ok(match value {
+        Json::Bool(value) => *value,
+        Json::Number(_) => number(value)? != 0,
+        Json::Array(items) => !items.is_empty(),
+        Json::Object(object) => !object.is_empty(),
+        Json::Null | Json::String(_) => !value.is_blank(),
+    })
+}
+
+fn number(value: &Json) -> Result<BigDecimal, String> {
+    let Json::Number(number) = value else { return Err(format!("it needs a number and found {}", kind(value))) };
+    number.exact().ok_or_else(|| "a number has too many digits".into())
+}
+
+fn text(value: &Json) -> Result<&str, String> {
+    value.as_str().ok_or_else(|| format!("it needs a string and found {}", kind(value)))
+}
+
+fn decimal(value: &BigDecimal) -> Json {
+    Number::parse(&value.normalized().to_plain_string()).map_or(Json::Null, Json::Number)
+}
+
+fn map_text(value: &Json, change: fn(&str) -> String) -> Json {
+    match value {
+        Json::String(text) => Json::String(change(text)),
+        Json::Array(items) => Json::Array(items.iter().map(|item| map_text(item, change)).collect()),
+        other => other.clone(),
+    }
+}
+
+fn kind(value: &Json) -> &'static str {
+    match value {
+        Json::Null => "an absent value",
+        Json::Bool(_) => "a boolean",
+        Json::Number(_) => "a number",
+        Json::String(_) => "a string",
+        Json::Array(_) => "a list",
+        Json::Object(_) => "an object",
+    }
+}
