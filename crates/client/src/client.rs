@@ -6,6 +6,8 @@ use url::Url;
 
 use crate::types::*;
 
+mod admin;
+
 const TRIES: u32 = 4;
 /// Longer than the longest wait that the server grants.
 const TIMEOUT: Duration = Duration::from_secs(90);

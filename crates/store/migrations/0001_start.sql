@@ -16,6 +16,8 @@ CREATE UNIQUE INDEX agents_by_name ON visto.agents (name) WHERE removed_at IS NU
 
 CREATE TABLE visto.people (
     email {TEXT} PRIMARY KEY,
+    -- Set from an invitation until the first sign-in.
+    invited_at BIGINT,
     record {BYTES} NOT NULL
 ) {NO_ROWID};
 
@@ -24,6 +26,7 @@ CREATE TABLE visto.credentials (
     kind {TEXT} NOT NULL,
     owner {TEXT} NOT NULL,
     hash {TEXT} NOT NULL,
+    label {TEXT},
     created_at BIGINT NOT NULL,
     expires_at BIGINT
 ) {NO_ROWID};
@@ -131,3 +134,35 @@ CREATE TABLE visto.mailbox (
     PRIMARY KEY (request, revision)
 ) {NO_ROWID};
 CREATE INDEX mailbox_by_time ON visto.mailbox (received_at);
+
+-- A person's account at an OpenID provider.
+CREATE TABLE visto.accounts (
+    issuer {TEXT} NOT NULL,
+    subject {TEXT} NOT NULL,
+    email {TEXT} NOT NULL,
+    record {BYTES} NOT NULL,
+    PRIMARY KEY (issuer, subject)
+) {NO_ROWID};
+CREATE UNIQUE INDEX accounts_by_person ON visto.accounts (email, issuer);
+
+-- Who changed which person, agent or token.
+CREATE TABLE visto.journal (
+    at BIGINT NOT NULL,
+    id {TEXT} NOT NULL,
+    record {BYTES} NOT NULL,
+    PRIMARY KEY (at, id)
+) {NO_ROWID};
+
+-- The revisions that a person has had on screen.
+CREATE TABLE visto.sightings (
+    request {TEXT} NOT NULL,
+    person {TEXT} NOT NULL,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (request, person, revision)
+) {NO_ROWID};
+
+-- A request's continuation is abandoned while the request is still at this version.
+CREATE TABLE visto.abandoned (
+    request {TEXT} PRIMARY KEY,
+    version BIGINT NOT NULL
+) {NO_ROWID};

@@ -19,10 +19,14 @@ pub use crate::{
     copy::{Progress, move_installation},
     error::{Conflict, Error, Result},
     tables::{
+        accounts::Account,
+        browse::{Browse, Found, Place, Shelf},
         credentials::Credential,
         jobs::Job,
+        journal::Entry,
         lists::{Audience, Filter},
         mailbox::Received,
+        tokens::Token,
     },
 };
 
@@ -34,6 +38,8 @@ const CLOSED: &str = "closed";
 pub struct Store {
     driver: Arc<dyn Driver>,
     secret: Secret,
+    /// Joins each write. See [`Store::recording`].
+    entry: Option<Arc<Statement>>,
 }
 
 impl Store {
@@ -55,7 +61,7 @@ impl Store {
         if setting(&*driver, KEY_CHECK).await? != Some(check) {
             return Err(Error::WrongKey);
         }
-        Ok(Self { driver, secret })
+        Ok(Self { driver, secret, entry: None })
     }
 
     pub fn driver(&self) -> &dyn Driver {
@@ -78,7 +84,8 @@ impl Store {
         self.write(vec![credentials, files.bind(unused_for.0)]).await
     }
 
-    async fn write(&self, statements: Vec<Statement>) -> Result<()> {
+    async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {
+        statements.extend(self.entry.as_deref().cloned());
         self.driver.write(statements).await.map(drop)
     }
 

@@ -29,11 +29,11 @@ pub struct Table {
 pub const TABLES: &[Table] = &[
     Table { name: "settings", key: &["name"], others: &["value"], weight: "0" },
     Table { name: "agents", key: &["id"], others: &["name", "removed_at", "record"], weight: "0" },
-    Table { name: "people", key: &["email"], others: &["record"], weight: "0" },
+    Table { name: "people", key: &["email"], others: &["invited_at", "record"], weight: "0" },
     Table {
         name: "credentials",
         key: &["selector"],
-        others: &["kind", "owner", "hash", "created_at", "expires_at"],
+        others: &["kind", "owner", "hash", "label", "created_at", "expires_at"],
         weight: "0",
     },
     Table {
@@ -76,6 +76,10 @@ pub const TABLES: &[Table] = &[
         weight: "length(content)",
     },
     Table { name: "mailbox", key: &["request", "revision"], others: &["received_at"], weight: "0" },
+    Table { name: "accounts", key: &["issuer", "subject"], others: &["email", "record"], weight: "0" },
+    Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
+    Table { name: "sightings", key: &["request", "person", "revision"], others: &[], weight: "0" },
+    Table { name: "abandoned", key: &["request"], others: &["version"], weight: "0" },
 ];
 
 #[cfg(test)]

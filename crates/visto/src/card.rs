@@ -1,10 +1,18 @@
 //! What a reviewer is shown of one revision. It is drawn from the sealed bytes alone, and leaves nothing out.
 
+mod diff;
+mod lookalike;
+
 use visto_core::{
     Json,
     action::FieldType,
     literal::has_hidden,
-    revision::{FieldLook, FileInfo, Message, Sealed},
+    revision::{FieldLook, FileInfo, MailMessage, Message, Sealed},
+};
+
+pub use self::{
+    diff::{Difference, Edit},
+    lookalike::lookalikes,
 };
 
 pub struct Card<'a> {
@@ -15,6 +23,9 @@ pub struct Card<'a> {
 }
 
 pub struct Field<'a> {
+    pub name: &'a str,
+    /// None if the action does not declare the field.
+    pub kind: Option<FieldType>,
     pub label: String,
     /// One value, or each of a list. Empty if the field is missing from a draft.
     pub values: Vec<Value<'a>>,
@@ -29,8 +40,12 @@ impl<'a> Card<'a> {
     pub fn new(sealed: &'a Sealed) -> Self {
         let content = sealed.content.as_object().into_iter().flatten();
         let undeclared = content.filter(|(name, _)| !sealed.fields.iter().any(|look| look.name == **name));
-        let undeclared = undeclared
-            .map(|(name, value)| Field { label: name.clone(), values: vec![Value { text: plain(value), file: None }] });
+        let undeclared = undeclared.map(|(name, value)| Field {
+            name,
+            kind: None,
+            label: name.clone(),
+            values: vec![Value { text: plain(value), file: None }],
+        });
         let fields = sealed.fields.iter().filter_map(|look| declared(sealed, look)).chain(undeclared).collect();
         Self { sealed, fields, message: message(sealed) }
     }
@@ -47,6 +62,53 @@ impl<'a> Card<'a> {
         heading.into_iter().flatten().chain(self.message.iter().map(|(_, text)| text.as_str())).any(has_hidden)
             || hides(content)
     }
+
+    /// Whether an address holds a letter that passes for another.
+    pub fn has_lookalikes(&self) -> bool {
+        let values = self.fields.iter().flat_map(|field| field.values.iter().filter(|value| field.is_address(value)));
+        let recipients = self.mail().into_iter().flat_map(|mail| &mail.to);
+        let mut addresses = values.map(|value| &value.text).chain(recipients).chain(&self.sealed.link);
+        addresses.any(|address| !lookalikes(address).is_empty())
+    }
+
+    pub fn mail(&self) -> Option<&'a MailMessage> {
+        if let Some(Message::Mail(mail)) = &self.sealed.message { Some(mail) } else { None }
+    }
+
+    pub fn attachments(&self) -> Vec<&'a FileInfo> {
+        self.sealed
+            .files
+            .iter()
+            .filter(|file| self.mail().is_some_and(|mail| mail.attachments.contains(&file.id)))
+            .collect()
+    }
+
+    /// The fields, but for a text that is the whole of the mail's, which the reader need not go through twice.
+    pub fn fields_beside_mail(&self) -> Vec<&Field<'a>> {
+        let is_body = |field: &Field<'_>| match (self.mail(), field.values.as_slice()) {
+            (Some(mail), [value]) => field.kind == Some(FieldType::Text) && value.text == mail.text,
+            _ => false,
+        };
+        self.fields.iter().filter(|field| !is_body(field)).collect()
+    }
+}
+
+impl Field<'_> {
+    /// By its type, or, where there is none to go by, by its form.
+    pub fn is_address(&self, value: &Value<'_>) -> bool {
+        let text = &value.text;
+        matches!(self.kind, Some(FieldType::Email | FieldType::Url))
+            || (!text.contains(char::is_whitespace) && (text.contains('@') || text.contains("://")))
+    }
+
+    pub fn is_amount(&self) -> bool {
+        self.kind.is_some_and(FieldType::is_numeric)
+    }
+
+    /// Whether it is too much to stand beside other fields.
+    pub fn is_long(&self) -> bool {
+        self.values.iter().any(|value| value.text.len() > 48 || value.text.contains('\n'))
+    }
 }
 
 fn hides(value: &Json) -> bool {
@@ -62,7 +124,7 @@ fn plain(value: &Json) -> String {
     value.as_str().map_or_else(|| serde_json::to_string_pretty(value).unwrap_or_default(), String::from)
 }
 
-fn declared<'a>(sealed: &'a Sealed, look: &FieldLook) -> Option<Field<'a>> {
+fn declared<'a>(sealed: &'a Sealed, look: &'a FieldLook) -> Option<Field<'a>> {
     let show = |value: &Json| {
         let file =
             sealed.files.iter().find(|file| look.kind == FieldType::File && value.as_str() == Some(file.id.as_str()));
@@ -81,7 +143,11 @@ fn declared<'a>(sealed: &'a Sealed, look: &FieldLook) -> Option<Field<'a>> {
         }
         Some(value) => vec![show(value)],
     };
-    Some(Field { label: look.label.clone().unwrap_or_else(|| label(&look.name)), values })
+    Some(Field { name: &look.name, kind: Some(look.kind), label: label_of(look), values })
+}
+
+pub fn label_of(look: &FieldLook) -> String {
+    look.label.clone().unwrap_or_else(|| label(&look.name))
 }
 
 /// `valid_until` reads as "Valid until".
@@ -92,14 +158,7 @@ fn label(name: &str) -> String {
 
 fn message(sealed: &Sealed) -> Vec<(&'static str, String)> {
     let Some((pin, message)) = sealed.destination.as_ref().zip(sealed.message.as_ref()) else { return Vec::new() };
-    let via = (
-        "Via",
-        if pin.origin == "mailbox" {
-            format!("{} (the test mailbox)", pin.name)
-        } else {
-            format!("{} ({})", pin.name, pin.origin)
-        },
-    );
+    let via = ("Via", format!("{} ({})", pin.name, pin.origin));
     match message {
         Message::Http(http) => {
             vec![via, ("Call", format!("{} {}", http.method, http.path)), ("Body", http.body.clone())]

@@ -1,5 +1,6 @@
 //! The Visto program. The library exists for the binary and its tests: it is internal, and may change in any release.
 
+mod admin;
 mod api;
 mod card;
 pub mod cli;
@@ -10,6 +11,7 @@ pub mod gate;
 pub mod identity;
 mod inbox;
 mod installation;
+pub mod language;
 pub mod outbox;
 mod server;
 mod view;

@@ -6,7 +6,12 @@ use anyhow::Result;
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
-use crate::{api, gate::Gate, identity::Issuer, inbox};
+use crate::{
+    api,
+    gate::Gate,
+    identity::{Issuer, SignIn},
+    inbox,
+};
 
 /// How long open connections get to finish once the gate has.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
@@ -16,6 +21,7 @@ const LAST_ANSWERS: Duration = Duration::from_secs(2);
 pub struct App {
     pub gate: Arc<Gate>,
     pub issuers: Arc<[Issuer]>,
+    pub sign_in: Arc<SignIn>,
 }
 
 /// Serves until `stop` ends, then finishes the attempts in flight.
@@ -26,7 +32,7 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let gate = app.gate.clone();
-    let router = api::router(cors_origins).merge(inbox::router()).fallback(api::no_such_route).with_state(app);
+    let router = api::router(cors_origins).merge(inbox::router(&app)).fallback(inbox::no_such_page).with_state(app);
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     gate.start();
     let http = axum::serve(listener, router).with_graceful_shutdown(gate.stopping.clone().cancelled_owned());

@@ -2,6 +2,7 @@
 //!
 //! Later releases may add fields and words, so build bodies with `new` or `..Default::default()`.
 
+mod admin;
 mod calls;
 mod request;
 mod resources;
@@ -10,7 +11,7 @@ mod words;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{calls::*, request::*, resources::*, words::*};
+pub use self::{admin::*, calls::*, request::*, resources::*, words::*};
 
 /// JSON as text, so that numbers keep their digits.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

@@ -55,6 +55,8 @@ pub struct ActionSpec {
     grace: Option<Period>,
     approvals: Option<u32>,
     allow_self_approval: Option<bool>,
+    #[serde(default)]
+    batch: bool,
     fields: Option<IndexMap<String, Field>>,
     /// The path of a JSON Schema file, which the caller reads.
     pub schema: Option<String>,
@@ -158,6 +160,8 @@ pub struct Action {
     pub grace: Period,
     pub approvals: u32,
     pub allow_self_approval: bool,
+    /// Whether the inbox offers several of its requests on one page.
+    pub batch: bool,
     shape: Shape,
     title: Option<Template>,
     reference: Option<Template>,
@@ -205,6 +209,7 @@ impl Action {
             grace: spec.grace.unwrap_or_default(),
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
+            batch: spec.batch,
             title: template("title", spec.title, Escape::None)?,
             reference: template("reference", spec.reference, Escape::None)?,
             link: template("link", spec.link, Escape::Link)?,

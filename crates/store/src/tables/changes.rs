@@ -33,6 +33,7 @@ impl Store {
                 .bind(link.words.clone())
         }));
         statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
+        statements.extend(super::browse::mark_if_abandoned(request));
         // The clock comes last, after any wait for a lock.
         statements.extend(
             change

@@ -9,7 +9,7 @@ use visto_core::{
 use crate::{Result, Store, driver::Statement};
 
 /// Beyond this many grants the query stops narrowing by them.
-const MOST_GRANTS: usize = 200;
+pub(super) const MOST_GRANTS: usize = 200;
 
 #[derive(Debug, Default, Clone)]
 pub struct Filter {
@@ -62,7 +62,7 @@ impl Store {
     }
 }
 
-fn push_grants(query: &mut Statement, grants: &[Grant]) {
+pub(super) fn push_grants(query: &mut Statement, grants: &[Grant]) {
     for (index, grant) in grants.iter().enumerate() {
         query.push(if index == 0 { "((" } else { " OR (" });
         if grant.permission == AUDIT {
@@ -84,7 +84,7 @@ fn push_grants(query: &mut Statement, grants: &[Grant]) {
     query.push(")");
 }
 
-fn push_scope(query: &mut Statement, scope: Option<&Scope>) {
+pub(super) fn push_scope(query: &mut Statement, scope: Option<&Scope>) {
     if let Some(scope) = scope.map(Scope::as_str) {
         // `0` follows `/` in byte order, so the range holds everything below the scope.
         query.push(" AND scope >= ").push_value(scope).push(" AND scope < ").push_value(format!("{scope}0"));

@@ -1,12 +1,17 @@
 //! The store's operations, by subject. Their SQL is the same on both databases.
 
+pub mod accounts;
 mod agents;
+pub mod browse;
 mod budgets;
 mod changes;
 pub mod credentials;
 mod files;
 pub mod jobs;
+pub mod journal;
 pub mod lists;
 pub mod mailbox;
 mod people;
 mod requests;
+mod sightings;
+pub mod tokens;

@@ -15,16 +15,20 @@ impl Store {
 
     /// Conflicts if the person is no longer as `old`, so a grant never undoes a revocation that raced it.
     pub async fn replace_person(&self, old: &Person, new: &Person) -> Result<()> {
+        self.write(vec![self.update_person(old, new)]).await
+    }
+
+    pub(super) fn update_person(&self, old: &Person, new: &Person) -> Statement {
         let update =
             Statement::new("UPDATE visto.people SET record = ?3 WHERE email = ?1 AND record = ?2").bind(old.name());
-        let update = update.bind(self.secret.to_record("person", old)).bind(self.secret.to_record("person", new));
-        self.write(vec![update.or(Conflict::Row)]).await
+        update.bind(self.secret.to_record("person", old)).bind(self.secret.to_record("person", new)).or(Conflict::Row)
     }
 
     /// Ends their tokens, links and sign-ins too. Conflicts if there is no such person.
     pub async fn remove_person(&self, email: &str) -> Result<()> {
         let remove = Statement::new("DELETE FROM visto.people WHERE email = ?1").bind(email).or(Conflict::Row);
-        self.write(vec![remove, delete_credentials(email)]).await
+        let accounts = Statement::new("DELETE FROM visto.accounts WHERE email = ?1").bind(email);
+        self.write(vec![remove, delete_credentials(email), accounts]).await
     }
 
     pub async fn person(&self, email: &str) -> Result<Option<Person>> {

@@ -1,5 +1,6 @@
 //! The HTTP API. A handler authenticates, reads its input into a command, and hands that to the gate.
 
+mod admin;
 mod call;
 mod continuations;
 mod decisions;
@@ -8,6 +9,7 @@ mod files;
 mod problem;
 mod reading;
 mod requests;
+mod tokens;
 mod watch;
 
 use std::time::Duration;
@@ -32,6 +34,7 @@ use visto_core::{Code, Refusal};
 pub(crate) use self::{
     files::attachment,
     problem::{Problem, status_of},
+    watch::hints,
 };
 use crate::{
     gate::{refuse, unavailable},
@@ -66,6 +69,16 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(files::upload))
         .routes(routes!(files::download))
         .routes(routes!(watch::watch))
+        .routes(routes!(admin::people, admin::invite))
+        .routes(routes!(admin::change_person))
+        .routes(routes!(admin::invite_again))
+        .routes(routes!(admin::remove_person))
+        .routes(routes!(admin::agents, admin::add_agent))
+        .routes(routes!(admin::rotate_agent))
+        .routes(routes!(admin::remove_agent))
+        .routes(routes!(admin::journal))
+        .routes(routes!(tokens::tokens, tokens::add_token))
+        .routes(routes!(tokens::revoke_token))
         .routes(routes!(healthz))
         .routes(routes!(readyz))
         .split_for_parts();

@@ -5,11 +5,16 @@ use clap::Subcommand;
 use serde_json::json;
 use visto_core::{
     action::check_identifier,
-    authority::{Agent, Scope, parse_callback},
+    authority::{Agent, Scope},
 };
 
 use super::{open_gate, output::Output};
-use crate::{config::Config, gate::Gate, identity};
+use crate::{
+    admin::{COMMAND_LINE, Deed, parse_prefix, reach, recording, remove_agent},
+    config::Config,
+    gate::Gate,
+    identity,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -39,15 +44,6 @@ fn parse_name(name: &str) -> Result<String, String> {
     check_identifier(name).map(|()| name.into())
 }
 
-fn parse_prefix(text: &str) -> Result<String, String> {
-    let url = parse_callback(text)?;
-    if url.query().or(url.fragment()).is_some() {
-        Err("must end with its path, with no ? or #".into())
-    } else {
-        Ok(url.into())
-    }
-}
-
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
     if let Command::Add { actions, .. } = &command
         && let Some(unknown) = actions.iter().find(|action| !config.actions.contains_key(*action))
@@ -57,22 +53,24 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
     let gate = open_gate(config).await?;
     match command {
         Command::Add { name, actions, scopes, callbacks } => {
+            let store = recording(&gate, COMMAND_LINE, Deed::AgentAdded, &name, reach(&actions, &scopes, &callbacks));
             let added =
-                identity::new_agent(&gate.store, name.clone(), actions, scopes, callbacks).await.map_err(|error| {
-                    match error {
+                identity::new_agent(&store, name.clone(), actions, scopes, callbacks).await.map_err(
+                    |error| match error {
                         visto_store::Error::Conflict(_) => anyhow!(
                             "there is already an agent `{name}`. For a new key, run: visto agents rotate {name}"
                         ),
                         error => error.into(),
-                    }
-                });
+                    },
+                );
             print_secrets(&gate, added?, output)
         }
         Command::Rotate { name } => {
-            print_secrets(&gate, identity::rotate_agent(&gate.store, find(&gate, &name).await?).await?, output)
+            let store = recording(&gate, COMMAND_LINE, Deed::AgentRotated, &name, Vec::new());
+            print_secrets(&gate, identity::rotate_agent(&store, find(&gate, &name).await?).await?, output)
         }
         Command::Remove { name } => {
-            let withdrawn = gate.remove_agent(&find(&gate, &name).await?.id).await?;
+            let withdrawn = remove_agent(&gate, COMMAND_LINE, &find(&gate, &name).await?).await?;
             output.print(
                 &json!({ "name": name, "withdrawn": withdrawn }),
                 &format!("Removed {name}. Open requests withdrawn: {withdrawn}."),

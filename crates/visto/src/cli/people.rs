@@ -8,6 +8,7 @@ use visto_store::Error::Conflict;
 
 use super::{open_gate, output::Output};
 use crate::{
+    admin::{COMMAND_LINE, Deed, difference, holdings, recording},
     config::Config,
     gate::Gate,
     identity::{self, Kind},
@@ -28,7 +29,7 @@ pub enum Command {
         /// PERMISSION, which holds everywhere, or PERMISSION@SCOPE
         #[arg(long = "grant", value_name = "GRANT")]
         grants: Vec<Grant>,
-        /// Mark them as an administrator, which lets them decide nothing
+        /// Mark them as an administrator, who manages people and agents and decides nothing
         #[arg(long)]
         admin: bool,
         /// Their Slack account
@@ -68,7 +69,8 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
     let person = match command {
         Command::Add { who: Who { email }, grants, admin, slack } => {
             let person = Person { admin, slack, ..Person::listed(email.clone(), grants) };
-            match gate.store.add_person(&person).await {
+            match recording(&gate, COMMAND_LINE, Deed::PersonAdded, &email, holdings(&person)).add_person(&person).await
+            {
                 Err(Conflict(_)) => {
                     bail!("{email} is already listed. To add a grant, run: visto people grant {email} GRANT")
                 }
@@ -100,11 +102,14 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             );
         }
         Command::Remove(Who { email }) => {
-            gate.store.remove_person(find(&gate, &email).await?.name()).await?;
+            recording(&gate, COMMAND_LINE, Deed::PersonRemoved, &email, Vec::new())
+                .remove_person(find(&gate, &email).await?.name())
+                .await?;
             return output.print(&json!({ "email": email }), &format!("Removed {email}."));
         }
         Command::Token(Who { email }) => {
-            let token = identity::issue(&gate.store, Kind::Token, find(&gate, &email).await?.name(), None).await?;
+            let store = recording(&gate, COMMAND_LINE, Deed::TokenAdded, &email, Vec::new());
+            let token = identity::issue(&store, Kind::Token, find(&gate, &email).await?.name(), None).await?;
             return output.print(&json!({ "token": token }), &token);
         }
         Command::Link(Who { email }) => {
@@ -116,7 +121,8 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
 }
 
 pub async fn sign_in_link(gate: &Gate, email: &str) -> Result<String> {
-    let link = identity::issue(&gate.store, Kind::Link, find(gate, email).await?.name(), None).await?;
+    let store = recording(gate, COMMAND_LINE, Deed::LinkMade, email, Vec::new());
+    let link = identity::issue(&store, Kind::Link, find(gate, email).await?.name(), None).await?;
     Ok(format!("{}/sign-in/{link}", gate.public_url))
 }
 
@@ -131,7 +137,10 @@ async fn change(gate: &Gate, email: &str, change: impl Fn(&[Grant]) -> Result<Ve
     for _ in 0..100 {
         let old = find(gate, email).await?;
         let new = Person { grants: change(&old.grants)?, ..old.clone() };
-        match gate.store.replace_person(&old, &new).await {
+        match recording(gate, COMMAND_LINE, Deed::PersonChanged, email, difference(&old, &new))
+            .replace_person(&old, &new)
+            .await
+        {
             Err(Conflict(_)) => {}
             replaced => return Ok(replaced.map(|()| new)?),
         }

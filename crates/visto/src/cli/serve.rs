@@ -28,6 +28,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
     config.listen = listener.local_addr()?;
 
     let (issuers, cors_origins) = (std::mem::take(&mut config.issuers), std::mem::take(&mut config.cors_origins));
+    let sign_in = std::mem::take(&mut config.sign_in).into();
     let gate = open_gate(config).await?;
     if lock.is_some() {
         // No other server can be at work on this file, so there is no need to wait for a dead one's leases to lapse.
@@ -41,5 +42,5 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
         }
     }
     Output { json: false }.print(&(), &greeting)?;
-    server::serve(listener, App { gate, issuers: issuers.into() }, &cors_origins, stop).await
+    server::serve(listener, App { gate, issuers: issuers.into(), sign_in }, &cors_origins, stop).await
 }

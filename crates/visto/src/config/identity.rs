@@ -13,6 +13,8 @@ const SHORTEST_SECRET: usize = 32;
 #[serde(default, deny_unknown_fields)]
 pub(super) struct IdentitySpec {
     jwt: Vec<JwtSpec>,
+    pub oidc: IndexMap<String, super::sign_in::OidcSpec>,
+    pub email: Option<super::sign_in::EmailSpec>,
 }
 
 #[derive(Deserialize)]

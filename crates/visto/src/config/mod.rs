@@ -2,6 +2,7 @@
 
 mod destination;
 mod identity;
+mod sign_in;
 mod source;
 
 use std::{
@@ -18,7 +19,10 @@ use visto_core::action::{Action, ActionSpec};
 
 pub use self::source::ConfigError;
 use self::{destination::DestinationSpec, identity::IdentitySpec, source::Source};
-use crate::{delivery::Destination, identity::Issuer};
+use crate::{
+    delivery::Destination,
+    identity::{Issuer, SignIn},
+};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 
@@ -34,6 +38,7 @@ pub struct Config {
     pub destinations: Vec<Destination>,
     pub actions: IndexMap<String, Action>,
     pub issuers: Vec<Issuer>,
+    pub sign_in: SignIn,
     /// Where relative paths start.
     pub folder: PathBuf,
 }
@@ -99,7 +104,7 @@ impl Config {
         // A multi-line template must seal the same message whichever system saved the file.
         let text = text.replace("\r\n", "\n");
         let source = Source::parse(file, &text)?;
-        let File { server, limits, destinations, actions, identity } = source.deserialize()?;
+        let File { server, limits, destinations, actions, mut identity } = source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
 
         let listen =
@@ -126,6 +131,7 @@ impl Config {
             requests_per_minute: NonZeroU32::new(limits.requests_per_minute.unwrap_or(6000)),
             actions: compile_actions(actions, &destinations, &source, &folder)?,
             destinations,
+            sign_in: sign_in::compile(std::mem::take(&mut identity.oidc), identity.email.take(), &source, &folder)?,
             issuers: identity.compile(&source)?,
             folder,
         })

@@ -82,6 +82,17 @@ impl Smtp {
         format!("{scheme}://{}:{}", self.host, self.port)
     }
 
+    /// Sends a mail of the gate's own, such as a sign-in link. It is tried once.
+    pub async fn send_notice(&self, message: &lettre::Message) -> anyhow::Result<()> {
+        let dialogue = async {
+            let mut connection = self.connect().await?;
+            connection.send(message.envelope(), &message.formatted()).await?;
+            let _ = tokio::time::timeout(GOODBYE, connection.quit()).await;
+            anyhow::Ok(())
+        };
+        tokio::time::timeout(self.timeout.to_duration(), dialogue).await.context("no answer came in time")?
+    }
+
     async fn connect(&self) -> Result<AsyncSmtpConnection, smtp::Error> {
         let wrapper = if let Security::Tls(tls) = &self.security { Some(tls.clone()) } else { None };
         let mut connection =

@@ -1,7 +1,9 @@
 //! The one road that every change takes: load the request, ask the core, commit if nothing moved, else go round again.
 
+mod browse;
 mod files;
 mod hub;
+mod preview;
 mod propose;
 mod read;
 mod sweep;
@@ -27,7 +29,7 @@ use visto_core::{
 use visto_store::{Conflict, Store};
 
 use self::hub::Hub;
-pub use self::{files::MAX_FILE_BYTES, read::Page};
+pub use self::{browse::Browsed, files::MAX_FILE_BYTES, read::Page};
 use crate::{
     delivery::{self, Destination},
     outbox::{self, Outbox},

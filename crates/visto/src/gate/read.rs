@@ -15,7 +15,7 @@ use visto_store::{Audience, Filter};
 use super::{Gate, Snapshot, hub::Watch, refuse};
 
 /// A page ends early once its requests come to this many bytes.
-const PAGE_BYTES: u64 = 16 << 20;
+pub(super) const PAGE_BYTES: u64 = 16 << 20;
 
 pub struct Page {
     pub requests: Vec<Request>,
@@ -84,7 +84,7 @@ impl Gate {
         settled.unwrap_or_else(|_| Snapshot { request: self.project(loaded.request, loaded.now), ..loaded })
     }
 
-    fn project(&self, request: Request, now: Timestamp) -> Request {
+    pub(super) fn project(&self, request: Request, now: Timestamp) -> Request {
         if !request.is_overdue(now) {
             return request;
         }

@@ -5,7 +5,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use visto_core::{
     Period, Refusal,
-    authority::{Agent, Caller, Scope},
+    authority::{Agent, Caller, Person, Scope},
     id::AgentId,
     secret::{Secret, equal_in_constant_time},
     words,
@@ -70,6 +70,24 @@ pub async fn verify(store: &Store, credential: &str, kinds: &[Kind]) -> Result<O
 pub async fn issue(store: &Store, kind: Kind, email: &str, spent: Option<&str>) -> visto_store::Result<String> {
     let (text, credential) = mint(store.secret(), kind, email);
     store.add_credential(&credential, spent).await.map(|()| text)
+}
+
+/// Gives a person a new credential that lasts for `lifetime` in place of its kind's.
+pub async fn issue_for(store: &Store, kind: Kind, email: &str, lifetime: Period) -> visto_store::Result<String> {
+    let (text, credential) = mint(store.secret(), kind, email);
+    store.add_credential(&Credential { lifetime: Some(lifetime), ..credential }, None).await.map(|()| text)
+}
+
+/// Gives a person a new API token, which they know by `label`.
+pub async fn new_token(store: &Store, email: &str, label: &str) -> visto_store::Result<String> {
+    let (text, credential) = mint(store.secret(), Kind::Token, email);
+    store.add_token(&credential, label).await.map(|()| text)
+}
+
+/// Gives a link that lasts a week: with a `new` person, or else in place of an invitation that is still open.
+pub async fn invite(store: &Store, email: &str, new: Option<&Person>) -> visto_store::Result<String> {
+    let (text, credential) = mint(store.secret(), Kind::Link, email);
+    store.invite(&Credential { lifetime: Some(Period::days(7)), ..credential }, new).await.map(|()| text)
 }
 
 /// Adds an agent, and gives it with its key.

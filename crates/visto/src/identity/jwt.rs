@@ -77,7 +77,8 @@ impl Issuer {
         Ok(Self { name, audience, keys, grants, http: delivery::http_client().timeout(TIMEOUT).build()? })
     }
 
-    async fn verify(&self, token: &str) -> Result<Person, Refusal> {
+    /// The claims of a token that this issuer signed for our audience, under its name or its `alias`.
+    pub(super) async fn claims(&self, token: &str, alias: Option<&str>) -> Result<Value, Refusal> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| invalid("its header cannot be read"))?;
         let key = match &self.keys {
             Keys::Shared(key) if header.alg == Algorithm::HS256 => key.clone(),
@@ -97,12 +98,15 @@ impl Issuer {
             }
         };
         let mut validation = Validation::new(header.alg);
-        validation.set_issuer(&[&self.name]);
+        validation.set_issuer(&[&self.name, alias.unwrap_or(&self.name)]);
         validation.set_audience(&[&self.audience]);
         validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
         (validation.validate_nbf, validation.leeway) = (true, 0);
-        let claims = jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(invalid)?.claims;
+        Ok(jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(invalid)?.claims)
+    }
 
+    async fn verify(&self, token: &str) -> Result<Person, Refusal> {
+        let claims = self.claims(token, None).await?;
         if claims["role"] == "service_role" || claims["role"] == "anon" || claims["is_anonymous"] == true {
             return Err(invalid("it belongs to a back end or to an anonymous visitor. Send the person's own token"));
         }
@@ -187,7 +191,7 @@ impl Published {
 }
 
 /// The JSON of a successful answer, or else its status if there was one.
-async fn fetch(call: reqwest::RequestBuilder) -> Result<Value, Option<u16>> {
+pub(super) async fn fetch(call: reqwest::RequestBuilder) -> Result<Value, Option<u16>> {
     let response = call.send().await.map_err(|_| None)?;
     let status = response.status();
     let body = delivery::read_start(response, MAX_ANSWER_BYTES).await;

@@ -1,15 +1,29 @@
 //! Turns a credential into a caller. Nothing else does.
 
+mod account;
 mod credential;
 mod jwt;
+mod mailer;
+mod oidc;
 
 use visto_core::{Code, Refusal, authority::Caller};
 use visto_store::Store;
 
 pub use self::{
+    account::admit,
     credential::{Kind, issue, new_agent, rotate_agent, selector, verify, webhook_key, webhook_secret},
+    credential::{invite, issue_for, new_token},
     jwt::{GrantSource, Issuer, Keys},
+    mailer::{Letter, Mailer},
+    oidc::{Denial, Flow, Provider, ProviderSettings},
 };
+
+/// The ways to sign in to the inbox, besides a link from the command line.
+#[derive(Default)]
+pub struct SignIn {
+    pub providers: Vec<Provider>,
+    pub mailer: Option<Mailer>,
+}
 
 fn unauthenticated(detail: impl Into<String>) -> Refusal {
     Refusal::new(Code::Unauthenticated, detail)

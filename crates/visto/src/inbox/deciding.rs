@@ -1,84 +1,95 @@
-//! The inbox's forms. They take the same road through the gate as the API's calls.
+//! The forms that decide. They take the same road through the gate as the API's calls.
 
 use axum::{
-    extract::{Path, State},
+    extract::{Path, State as With},
     response::{IntoResponse, Redirect},
 };
-use serde::Deserialize;
 use visto_core::{
-    Code, Refusal,
-    delivery::Resolution,
+    Code, Json, Refusal, Timestamp,
+    authority::Person,
     id::RequestId,
     lifecycle::{Call, Decide},
-    request::{Verdict, Via},
+    request::{Request, State, Verdict, Via},
 };
+use visto_store::{Browse, Shelf};
 
 use super::{
-    page::{Notice, Shown},
-    sign_in::{NoFields, Reviewer, Submitted},
+    form::{Form, Submitted},
+    list::waiting,
+    notice::{Notice, Shown},
+    visitor::Reviewer,
 };
 use crate::server::App;
 
-#[derive(Deserialize)]
-pub struct DecisionForm {
-    verdict: Verdict,
-    digest: String,
-    comment: Option<String>,
+/// The request that was just decided, as the page after it tells of it.
+pub struct Done {
+    pub request: Request,
+    pub undo: Option<Timestamp>,
 }
 
-#[derive(Deserialize)]
-pub struct ResolveForm {
-    resolution: Resolution,
-    attempt: String,
-    comment: Option<String>,
+impl Done {
+    pub async fn of(app: &App, reviewer: &Reviewer, query: &Form) -> Option<Self> {
+        let loaded = app.gate.get(&reviewer.caller(), &RequestId::parse(query.get("done"))?).await.ok()?;
+        let request = loaded.request;
+        request
+            .decisions
+            .iter()
+            .find(|decision| decision.by.is(&reviewer.person) && decision.revision == request.sealed().revision)?;
+        Some(Self { undo: undo_until(&request, &reviewer.person, loaded.now), request })
+    }
 }
 
-pub async fn decide(
-    State(app): State<App>,
-    Path(id): Path<String>,
-    Submitted(reviewer, form): Submitted<DecisionForm>,
-) -> Shown {
-    let DecisionForm { verdict, digest, comment } = form;
-    let decide = Decide { verdict, digest, comment: typed(comment), content: None, via: Via::Inbox, attempt: None };
-    submit(&app, &reviewer, &id, Call::Decide(decide)).await
+/// The end of the undo window, while this person can still use it.
+pub fn undo_until(request: &Request, person: &Person, now: Timestamp) -> Option<Timestamp> {
+    request
+        .ready_at
+        .filter(|ready| request.state == State::Approved && now < *ready && request.may_be_decided_by(person))
 }
 
-pub async fn resolve(
-    State(app): State<App>,
-    Path(id): Path<String>,
-    Submitted(reviewer, form): Submitted<ResolveForm>,
-) -> Shown {
-    let call = Call::Resolve {
-        resolution: form.resolution,
-        attempt: form.attempt.parse().unwrap_or(0),
-        comment: typed(form.comment),
-    };
-    submit(&app, &reviewer, &id, call).await
+pub fn decision(verdict: Verdict, digest: &str, comment: Option<String>, content: Option<Json>) -> Call {
+    Call::Decide(Decide { verdict, digest: digest.into(), comment, content, via: Via::Inbox, attempt: None })
 }
 
-pub async fn replay(
-    State(app): State<App>,
-    Path(id): Path<String>,
-    Submitted(reviewer, _): Submitted<NoFields>,
-) -> Shown {
-    submit(&app, &reviewer, &id, Call::Replay).await
+pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
+    let content = form.typed("content").map(|content| Json::parse(content.as_bytes())).transpose()?;
+    let (verdict, comment, is_edit) = (form.parsed("verdict")?, form.typed("comment"), content.is_some());
+    let request = submit(&app, &reviewer, &id, decision(verdict, form.get("digest"), comment, content)).await?;
+    let page = format!("/requests/{}", request.id);
+    // A second press on an old page is a harmless repeat, but it must not lead to new buttons unannounced.
+    if !is_edit && form.get("digest") != request.digest() {
+        return Err(Notice::from(Refusal::new(Code::StaleDigest, "")).back_to(page));
+    }
+    if form.get("then") == "stay" {
+        return Ok(Redirect::to(&page).into_response());
+    }
+    // The decision is stored, so a failure to find the next must not read as a refusal.
+    let next = waiting(&app.gate, &reviewer.person, &Browse::shelf(Shelf::Waiting), None, 1).await;
+    let next = next
+        .ok()
+        .and_then(|mut found| found.requests.pop())
+        .map_or("/".into(), |next| format!("/requests/{}", next.id));
+    Ok(Redirect::to(&format!("{next}?done={}", request.id)).into_response())
 }
 
-/// Browsers send a line break as CRLF, and an untouched box as an empty string.
-fn typed(comment: Option<String>) -> Option<String> {
-    comment.filter(|comment| !comment.trim().is_empty()).map(|comment| comment.replace("\r\n", "\n"))
+pub async fn resolve(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
+    let (resolution, attempt) = (form.parsed("resolution")?, form.parsed("attempt")?);
+    let request =
+        submit(&app, &reviewer, &id, Call::Resolve { resolution, attempt, comment: form.typed("comment") }).await?;
+    Ok(Redirect::to(&format!("/requests/{}", request.id)).into_response())
 }
 
-async fn submit(app: &App, reviewer: &Reviewer, id: &str, call: Call) -> Shown {
+pub async fn replay(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, _): Submitted) -> Shown {
+    let request = submit(&app, &reviewer, &id, Call::Replay).await?;
+    Ok(Redirect::to(&format!("/requests/{}", request.id)).into_response())
+}
+
+async fn submit(app: &App, reviewer: &Reviewer, id: &str, call: Call) -> Result<Request, Notice> {
     let id = RequestId::parse(id).ok_or_else(Refusal::no_such_request)?;
     let page = format!("/requests/{id}");
-    let seen = if let Call::Decide(decide) = &call { Some(decide.digest.clone()) } else { None };
-    match app.gate.call(reviewer.caller(), id, call).await {
-        // A second press on an old page is a harmless repeat, but it must not lead to new buttons unannounced.
-        Ok(done) if seen.is_some_and(|digest| digest != done.request.digest()) => {
-            Err(Notice { refusal: Refusal::new(Code::StaleDigest, ""), back: Some(page) })
-        }
-        Ok(_) => Ok(Redirect::to(&page).into_response()),
-        Err(refusal) => Err(Notice { refusal, back: Some(page) }),
-    }
+    app.gate.call(reviewer.caller(), id, call).await.map(|done| done.request).map_err(|refusal| match refusal.code {
+        Code::NotFound => refusal.into(),
+        // With time left, what is refused is the undo window or another attempt.
+        Code::Expired if refusal.state != Some(State::Expired) => Notice::about(Code::Expired, "no-time").back_to(page),
+        _ => Notice::from(refusal).back_to(page),
+    })
 }

@@ -1,0 +1,62 @@
+//! The calls of administrators, and those with which people manage their own tokens.
+
+use reqwest::Method;
+
+use super::{Client, Error, read, send};
+use crate::types::*;
+
+impl Client {
+    pub async fn people(&self) -> Result<Vec<Person>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["people"])).await?.items)
+    }
+
+    pub async fn invite(&self, invite: &Invite) -> Result<Invitation, Error> {
+        self.post(&["people"], invite).await
+    }
+
+    /// Replaces the link of someone who has not signed in yet.
+    pub async fn invite_again(&self, email: &str) -> Result<Invitation, Error> {
+        read(self.call(Method::POST, &["people", email, "invitation"])).await
+    }
+
+    pub async fn change_person(&self, email: &str, change: &ChangePerson) -> Result<Person, Error> {
+        self.post(&["people", email], change).await
+    }
+
+    pub async fn remove_person(&self, email: &str) -> Result<(), Error> {
+        send(self.call(Method::POST, &["people", email, "remove"])).await.map(drop)
+    }
+
+    pub async fn agents(&self) -> Result<Vec<Agent>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["agents"])).await?.items)
+    }
+
+    pub async fn add_agent(&self, agent: &AddAgent) -> Result<AgentSecrets, Error> {
+        self.post(&["agents"], agent).await
+    }
+
+    pub async fn rotate_agent(&self, name: &str) -> Result<AgentSecrets, Error> {
+        read(self.call(Method::POST, &["agents", name, "rotate"])).await
+    }
+
+    pub async fn remove_agent(&self, name: &str) -> Result<(), Error> {
+        send(self.call(Method::POST, &["agents", name, "remove"])).await.map(drop)
+    }
+
+    /// Up to 100 entries, newest first, from before the one with the id `before` if given.
+    pub async fn journal(&self, before: Option<&str>) -> Result<Vec<JournalEntry>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["journal"]).query(&[("before", before)])).await?.items)
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<Token>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["tokens"])).await?.items)
+    }
+
+    pub async fn add_token(&self, token: &AddToken) -> Result<TokenSecret, Error> {
+        self.post(&["tokens"], token).await
+    }
+
+    pub async fn revoke_token(&self, id: &str) -> Result<(), Error> {
+        send(self.call(Method::POST, &["tokens", id, "revoke"])).await.map(drop)
+    }
+}

@@ -1,0 +1,413 @@
+### $x and $y are texts, and $n is a number. Every language has the same keys.
+
+## Time
+
+seconds = { $n ->
+    [one] { $n } second
+   *[other] { $n } seconds
+    }
+minutes = { $n ->
+    [one] { $n } minute
+   *[other] { $n } minutes
+    }
+hours = { $n } hours
+days = { $n } days
+time-in = in { $x }
+time-ago = { $x } ago
+
+## States
+
+state-draft = Draft
+state-pending = Waiting
+state-changes_requested = Changes requested
+state-approved = Approved
+state-sending = Sending
+state-sent = Sent
+state-failed = Failed
+state-unknown = Unknown
+state-rejected = Rejected
+state-expired = Expired
+state-withdrawn = Withdrawn
+standing-yours-alone = Only your approval is needed.
+standing-yours-too = It needs more than one approval.
+standing-read-only = You can read this, but not decide it.
+standing-given = You have approved. Someone else must too.
+standing-own = This was requested on your behalf, so someone else must approve it.
+standing-too-late = Too little time is left to approve it.
+standing-draft = The agent has not finished it, so nobody is asked yet.
+standing-changes_requested = It is back with the agent.
+standing-approved = It has not gone out yet.
+standing-sending = It is on its way.
+standing-sent = It went out.
+standing-failed = It did not arrive.
+standing-unknown = It may or may not have arrived.
+standing-rejected = Nothing was sent.
+standing-expired = Time ran out, and nothing was sent.
+standing-withdrawn = The agent took it back. Nothing was sent.
+
+## A card
+
+effect-mail = If approved, this email is sent
+effect-call = If approved, this is sent to { $x }
+effect-agent = If approved, the agent carries this out itself
+effect-draft = What the agent has so far
+effect-past = What was proposed
+missing = Missing
+record = Record:
+exact = Exactly what goes out
+part-Via = Via
+part-Call = Call
+part-Body = Body
+part-From = From
+part-To = To
+part-Subject = Subject
+part-Text = Text
+part-HTML = HTML
+part-Attached = Attached
+formatted = The formatted email
+formatted-note = Pictures from the web are not loaded here. Below is the plain version, which goes out too.
+hidden = Warning: hidden characters.
+hidden-text = Each is marked with its code. They can change how text reads, and they are sent as they are.
+lookalike = Warning: look-alike letters in an address.
+lookalike-text = The marked letters are not the ones they seem to be, so this may reach someone else.
+reasons = In the words of the agent, { $x }
+rule-approve = A rule for approving applies:
+rule-reject = A rule for rejecting applies:
+rule-require = A rule asks for more approvals:
+expires = Expires
+approvals = { $x } of { $y } approvals
+approved-by = Approved by { $x }
+need = Needs { $n } with
+you = you
+
+## Deciding
+
+approve = Approve
+reject = Reject
+request-changes = Request changes
+edit = Edit
+decline = Other…
+comment = Not right?
+comment-hint = Tell the agent what to change. To reject, a comment is optional.
+undo = Undo
+undo-goes = Goes out
+undo-means = Undoing rejects the request, and nothing is sent.
+take-back = Rejecting it or asking for changes takes the approval back.
+approval-counted = Your approval is in
+resolve = Did it arrive?
+resolve-text = It was sent, but no clear answer came back. Visto will not risk sending it twice. Check with the receiver, then say what you found.
+resolve-how = How do you know? (optional)
+resolve-sent = It arrived
+resolve-not-sent = It did not; leave it
+resolve-retry = It did not; send it again
+resolve-twice = If it did arrive, sending it again may deliver it twice.
+abandoned = The agent has not learnt the outcome
+replay-text = Visto tried to tell it for three days, then gave up. Trying again only tells the agent: nothing is sent twice.
+replay = Try again
+
+## The request page
+
+last-attempt = Last attempt:
+related = Other requests with this reference
+was-sent = sent
+was-failed = failed
+was-rejected = rejected
+was-expired = expired
+was-withdrawn = withdrawn
+was-proposed = proposed
+changes = What changed since revision { $n }
+changes-seen = What changed since you saw revision { $n }
+no-changes = No field has changed.
+asked = { $x } asked:
+stale = This request has changed.
+stale-text = You are looking at an earlier revision, so its buttons are off.
+stale-open = See the new revision
+agent = Agent
+on-behalf = For
+agents-word = (says the agent)
+action = Action
+reference = Reference
+scope = Scope
+deadline = Deadline
+revision = Revision
+next = Skip to the next request
+timeline = Timeline
+answer = The receiver's answer
+the-rule = The rule “{ $x }”
+event-proposed = { $x } proposed it
+event-revised = { $x } made revision { $n }
+event-edited = { $x } edited it, making revision { $n }
+event-approved = { $x } approved it
+event-approval_given = { $x } gave an approval
+event-approval_voided = The approval of { $x } no longer counts
+event-rejected = { $x } rejected it
+event-changes_requested = { $x } asked for changes
+event-decision_refused = A decision by { $x } was refused
+event-withdrawn = { $x } withdrew it
+event-expired = It expired
+event-claimable = The agent may go ahead
+event-claimed = { $x } began to carry it out
+event-attempt_started = Sending began
+event-attempt_failed = An attempt failed
+event-sent = It was sent
+event-failed = It failed
+event-unknown = No clear answer came back
+event-late_success = A late answer confirmed it
+event-resolved-sent = { $x } found that it arrived
+event-resolved-not_sent = { $x } found that it did not arrive
+event-resolved-retry = { $x } had it sent again
+event-continued = The agent took up the outcome
+event-no_branch = The agent had no step for this outcome
+event-continuation_failed = The agent could not be told
+event-continuation_overtaken = A newer outcome replaced an earlier one
+event-abandoned = Visto gave up telling the agent
+event-replayed = { $x } had the agent told again
+
+## Editing
+
+edit-step = Edit · step 1 of 2
+preview-step = Preview · step 2 of 2
+edit-note = Nothing is saved or sent until you approve the preview.
+edit-problem = This cannot be used:
+must-be-json = must be valid JSON
+one-per-line = one per line
+preview = Preview
+cancel = Cancel
+your-changes = Your changes
+keep-editing = Keep editing
+show-formatted = Show the formatted email
+preview-rejected = A rule would reject this version. Change it again, or cancel.
+preview-others = Someone else must approve this version too before it goes out.
+
+## Batches
+
+batch = Decide several at once
+batch-offer = Decide several at once: { $x }
+batch-text = Each request is shown whole. Untick any that you want to leave for later. Those with a warning start unticked.
+batch-more = More are waiting after these.
+batch-approve = Approve the ticked ones
+batch-reject = Reject the ticked ones
+batch-done = What became of each
+batch-skipped = Not decided. { $x }
+batch-gone = Requests that could not be opened, and were not decided: { $n }.
+
+## Lists
+
+requests = Requests
+shelf-waiting = Waiting for me
+shelf-attention = Needs attention
+shelf-drafts = Drafts
+shelf-all = History
+search = Search
+search-hint = Title or reference
+filters = Filters
+any = Any
+apply = Apply
+filtered = Only matching requests are shown.
+clear = Show all
+more = Show more
+empty-waiting = Nothing is waiting for you
+empty-text-waiting = New requests appear here as they arrive.
+empty-attention = Nothing needs attention
+empty-text-attention = Anything that fails, or that may not have arrived, shows here.
+empty-drafts = No drafts
+empty-text-drafts = Requests that an agent is still completing or changing show here.
+empty-all = No requests yet
+empty-text-all = Once an agent proposes something, it shows here.
+empty-found = Nothing found
+empty-found-text = Try fewer words, or clear the filters.
+empty-so-far = That is only as far as this page looked. Show more to look further.
+empty-grants = You cannot see any requests yet
+empty-grants-text = Ask an administrator for a permission.
+mailbox = Test mailbox
+mailbox-short = Mailbox
+mailbox-text = The latest messages to the built-in mailbox. They go nowhere else.
+mailbox-empty = Nothing has arrived yet
+mailbox-empty-text = Approve a request, and it shows here.
+its-request = Its request
+
+## The overview
+
+overview = Overview
+overview-text = The requests that you can see, over the last 30 days.
+overview-cut = There are more than this page reads, so the figures cover the latest { $n }.
+volume = Requests
+volume-chart = Requests per day
+month-ago = 30 days ago
+today = Today
+outcomes = Outcomes
+time-to-decide = Time to decide
+median = median
+no-decisions = Nobody has decided one yet.
+fate-unchanged = Approved unchanged
+fate-changed = Approved after changes
+fate-by-rule = Approved by a rule
+fate-rejected = Rejected
+fate-expired = Expired
+fate-withdrawn = Withdrawn
+fate-open = Still open
+wait-0 = <1 min
+wait-1 = <10 min
+wait-2 = <1 h
+wait-3 = <8 h
+wait-4 = <1 day
+wait-5 = longer
+tip-rule = { $n } % were approved unchanged. A rule could approve the routine ones.
+tip-expiry = { $n } % expired. Allow more time, or ask more people.
+
+## Every page
+
+skip = Skip to the content
+nav = Main
+shortcuts = Keyboard shortcuts
+key-move = Next and previous request
+key-approve = Go to Approve, then press it
+key-comment = Comment, to reject or request changes
+keys-on = Use these shortcuts
+close = Close
+to-list = Back to the list
+to-request = Open the request as it is now
+state-now = It is now:
+
+## Refusals
+
+notice-other = Nothing was done
+notice-other-text = This could not be carried out. Go back and try again.
+notice-not_found = Not found
+notice-not_found-text = There is no such page, or you may not see it.
+notice-expired = Too late: this request has expired
+notice-expired-text = Your decision was not taken, and nothing was sent.
+notice-no-time = Too late
+notice-no-time-text = There is no time left to send this before its deadline, so nothing was done.
+notice-stale_digest = This request has changed
+notice-stale_digest-text = You were looking at an earlier revision, so nothing was done. Read the new one.
+notice-wrong_state = Things have moved on
+notice-wrong_state-text = That is no longer possible, so nothing was done.
+notice-forbidden = You cannot do that
+notice-forbidden-text = Nothing was done.
+notice-admins-only = For administrators only
+notice-admins-only-text = Ask an administrator to make the change for you.
+notice-foreign-form-text = This form did not come from your inbox. Open the page again.
+notice-invalid-text = Something in the form is not right. Go back and correct it.
+notice-key_conflict-text = That name is already taken.
+notice-too_large-text = The form is too long. Go back and shorten it.
+notice-none-chosen-text = No request was ticked. Go back and tick at least one.
+notice-bad-address-text = That is not an email address. Go back and correct it.
+notice-rate_limited = Too many tries
+notice-rate_limited-text = Use a link that you already have, or try again in a quarter of an hour.
+notice-unavailable = Visto cannot answer right now
+notice-unavailable-text = Try again in a moment. Repeating a decision is safe: it counts once.
+notice-corrupt = This record cannot be trusted
+notice-corrupt-text = What is stored has been altered, so nothing is done with it. Tell whoever runs Visto.
+notice-used-link-text = This link has been used, or has expired.
+notice-oidc-unreachable-text = The sign-in service cannot be reached. Try again in a moment.
+notice-oidc-lapsed-text = That sign-in took too long, or began in another browser. Start again.
+notice-oidc-refused-text = The sign-in was not completed. Try again.
+notice-oidc-wrong-domain-text = That account is not one of your organisation's. Choose your work account.
+notice-oidc-too-many-groups-text = Your account is in too many groups for them to be read. Tell whoever runs Visto.
+notice-oidc-unverified-text = That account has no verified email address. Sign in with your invitation, then connect it on your account page.
+notice-oidc-not-invited-text = That account has no access here. Ask an administrator for an invitation.
+notice-oidc-taken-text = That account or its address is already connected to another. Ask an administrator.
+
+## Signing in
+
+sign-in = Sign in
+sign-out = Sign out
+continue-with = Continue with { $x }
+email = Email
+mail-link = Email me a link
+ask-for-link = Ask whoever runs Visto for a sign-in link. This command makes one:
+link-text = This link signs you in as { $x }. It works once.
+link-mailed = Check your email
+link-mailed-text = If { $x } can sign in by email, a link is on its way. It works once, within 15 minutes.
+mail-sign-in-subject = Your link to sign in to Visto
+mail-sign-in-lead = Open this link to sign in. It works once, within 15 minutes.
+mail-sign-in-end = If you did not ask for it, you can ignore this email.
+mail-invitation-subject = You are invited to Visto
+mail-invitation-lead = You have been invited to review requests in Visto. Open this link to sign in.
+mail-invitation-end = It works once, within a week.
+
+## A person's own page
+
+account = Your account
+grants = Permissions
+connect = Connect your { $x } account
+connected = You sign in with { $x }.
+preferences = In this browser
+language = Language
+language-en = English
+language-es = Español
+theme = Appearance
+theme-auto = As the device
+theme-light = Light
+theme-dark = Dark
+save = Save
+tokens = API tokens
+tokens-text = A token lets a program act as you. Never give one to an agent.
+token-label = What is it for?
+token-add = Make a token
+token-unnamed = From the command line
+token-made = Your new token
+revoke = Revoke
+shown-once = Copy this now. It is not shown again.
+secret-token = Token
+secret-key = Key
+secret-webhook = Webhook secret
+secret-link = Sign-in link
+finished = Done
+
+## Administration
+
+admin = Administration
+admin-short = Admin
+people = People
+agents = Agents
+journal = Changes
+administrator = Administrator
+invited = Invited
+no-grants = No permissions
+invite-someone = Invite someone
+invite = Invite
+invite-again = Invite again
+invited-text = They have not signed in yet.
+invitation-made = { $x } is invited
+invitation-mailed = They have been emailed a link that works once, within a week.
+invitation-pass-on = No email was sent, so pass this link on yourself. It works once, within a week, and is not shown again.
+permission = Permission
+permissions = Permissions
+scope-optional = Only in this scope (optional)
+grant = Grant
+admin-role = Administrator: manages people and agents
+admin-give = Make an administrator
+admin-take = Take the admin role away
+remove = Remove
+remove-person = Remove this person
+remove-person-text = Their sign-ins and tokens end at once. Their past decisions stay on record.
+actions = Actions
+scopes = Scopes
+callbacks = Callback URLs
+unlimited = No limit
+none-means-all = leave empty for all
+name = Name
+name-rule = Letters, digits, _ . and -
+add-agent = Add an agent
+add = Add
+agent-keys = Keys for { $x }
+rotate-agent = Replace its key
+rotate-agent-text = The present key and webhook secret stop working at once.
+rotate = Replace
+remove-agent = Remove this agent
+remove-agent-text = Its key stops working, and its open requests are withdrawn.
+by = by { $x }
+by-command-line = on the command line
+deed-person_added = Person added
+deed-person_invited = Person invited
+deed-person_changed = Permissions changed
+deed-person_removed = Person removed
+deed-link_made = Sign-in link made
+deed-account_connected = Account connected
+deed-agent_added = Agent added
+deed-agent_rotated = Key replaced
+deed-agent_removed = Agent removed
+deed-token_added = Token made
+deed-token_revoked = Token revoked

@@ -1,0 +1,413 @@
+### $x and $y are texts, and $n is a number. Every language has the same keys.
+
+## Time
+
+seconds = { $n ->
+    [one] { $n } segundo
+   *[other] { $n } segundos
+    }
+minutes = { $n ->
+    [one] { $n } minuto
+   *[other] { $n } minutos
+    }
+hours = { $n } horas
+days = { $n } días
+time-in = dentro de { $x }
+time-ago = hace { $x }
+
+## States
+
+state-draft = Borrador
+state-pending = Pendiente
+state-changes_requested = Cambios pedidos
+state-approved = Aprobada
+state-sending = Enviando
+state-sent = Enviada
+state-failed = Fallida
+state-unknown = Sin confirmar
+state-rejected = Rechazada
+state-expired = Caducada
+state-withdrawn = Retirada
+standing-yours-alone = Solo falta tu aprobación.
+standing-yours-too = Necesita más de una aprobación.
+standing-read-only = Puedes leerla, pero no decidir.
+standing-given = Ya la has aprobado. Falta alguien más.
+standing-own = Se pidió en tu nombre, así que debe aprobarla otra persona.
+standing-too-late = Queda demasiado poco tiempo para aprobarla.
+standing-draft = El agente no la ha terminado, así que aún no se pregunta a nadie.
+standing-changes_requested = Ha vuelto al agente.
+standing-approved = Todavía no ha salido.
+standing-sending = Está en camino.
+standing-sent = Ya ha salido.
+standing-failed = No llegó.
+standing-unknown = No se sabe si llegó.
+standing-rejected = No se envió nada.
+standing-expired = Se acabó el plazo y no se envió nada.
+standing-withdrawn = El agente la retiró. No se envió nada.
+
+## A card
+
+effect-mail = Si se aprueba, se envía este correo
+effect-call = Si se aprueba, esto se envía a { $x }
+effect-agent = Si se aprueba, el agente lo hace por sí mismo
+effect-draft = Lo que el agente tiene por ahora
+effect-past = Lo que se propuso
+missing = Falta
+record = Ficha:
+exact = Lo que sale exactamente
+part-Via = Vía
+part-Call = Llamada
+part-Body = Cuerpo
+part-From = De
+part-To = Para
+part-Subject = Asunto
+part-Text = Texto
+part-HTML = HTML
+part-Attached = Adjunto
+formatted = El correo con formato
+formatted-note = Aquí no se cargan imágenes de internet. Debajo va la versión sin formato, que también se envía.
+hidden = Atención: caracteres ocultos.
+hidden-text = Cada uno va marcado con su código. Pueden cambiar cómo se lee el texto y se envían tal cual.
+lookalike = Atención: letras engañosas en una dirección.
+lookalike-text = Las letras marcadas no son las que parecen, así que esto podría llegar a otra persona.
+reasons = En palabras del agente, { $x }
+rule-approve = Se aplica una regla de aprobación:
+rule-reject = Se aplica una regla de rechazo:
+rule-require = Una regla pide más aprobaciones:
+expires = Caduca
+approvals = { $x } de { $y } aprobaciones
+approved-by = Aprobada por { $x }
+need = Necesita { $n } con
+you = tú
+
+## Deciding
+
+approve = Aprobar
+reject = Rechazar
+request-changes = Pedir cambios
+edit = Editar
+decline = Otra…
+comment = ¿Algo no está bien?
+comment-hint = Dile al agente qué debe cambiar. Para rechazar, el comentario es opcional.
+undo = Deshacer
+undo-goes = Sale
+undo-means = Al deshacer, la solicitud se rechaza y no se envía nada.
+take-back = Rechazarla o pedir cambios anula la aprobación.
+approval-counted = Tu aprobación ya cuenta
+resolve = ¿Llegó?
+resolve-text = Se envió, pero no hubo una respuesta clara. Visto no se arriesga a enviarla dos veces. Compruébalo con quien debía recibirla y dinos qué pasó.
+resolve-how = ¿Cómo lo sabes? (opcional)
+resolve-sent = Sí llegó
+resolve-not-sent = No llegó; dejarla así
+resolve-retry = No llegó; enviarla otra vez
+resolve-twice = Si en realidad llegó, enviarla otra vez puede duplicarla.
+abandoned = El agente no conoce el resultado
+replay-text = Visto intentó avisarle durante tres días y desistió. Reintentar solo avisa al agente: nada se envía dos veces.
+replay = Reintentar
+
+## The request page
+
+last-attempt = Último intento:
+related = Otras solicitudes con esta referencia
+was-sent = enviada
+was-failed = falló
+was-rejected = rechazada
+was-expired = caducó
+was-withdrawn = retirada
+was-proposed = propuesta
+changes = Qué ha cambiado desde la versión { $n }
+changes-seen = Qué ha cambiado desde que viste la versión { $n }
+no-changes = No ha cambiado ningún campo.
+asked = { $x } pidió:
+stale = Esta solicitud ha cambiado.
+stale-text = Estás viendo una versión anterior, así que sus botones están desactivados.
+stale-open = Ver la nueva versión
+agent = Agente
+on-behalf = Para
+agents-word = (según el agente)
+action = Acción
+reference = Referencia
+scope = Ámbito
+deadline = Plazo
+revision = Versión
+next = Pasar a la siguiente solicitud
+timeline = Cronología
+answer = La respuesta del destino
+the-rule = La regla «{ $x }»
+event-proposed = { $x } la propuso
+event-revised = { $x } hizo la versión { $n }
+event-edited = { $x } la editó y creó la versión { $n }
+event-approved = { $x } la aprobó
+event-approval_given = { $x } dio su aprobación
+event-approval_voided = La aprobación de { $x } ya no cuenta
+event-rejected = { $x } la rechazó
+event-changes_requested = { $x } pidió cambios
+event-decision_refused = No se admitió una decisión de { $x }
+event-withdrawn = { $x } la retiró
+event-expired = Caducó
+event-claimable = El agente puede seguir adelante
+event-claimed = { $x } empezó a realizarla
+event-attempt_started = Empezó el envío
+event-attempt_failed = Falló un intento
+event-sent = Se envió
+event-failed = Falló
+event-unknown = No hubo una respuesta clara
+event-late_success = Una respuesta tardía lo confirmó
+event-resolved-sent = { $x } comprobó que llegó
+event-resolved-not_sent = { $x } comprobó que no llegó
+event-resolved-retry = { $x } pidió enviarla otra vez
+event-continued = El agente recogió el resultado
+event-no_branch = El agente no tenía un paso para este resultado
+event-continuation_failed = No se pudo avisar al agente
+event-continuation_overtaken = Un resultado nuevo sustituyó a otro anterior
+event-abandoned = Visto dejó de intentar avisar al agente
+event-replayed = { $x } pidió avisar de nuevo al agente
+
+## Editing
+
+edit-step = Editar · paso 1 de 2
+preview-step = Vista previa · paso 2 de 2
+edit-note = No se guarda ni se envía nada hasta que apruebes la vista previa.
+edit-problem = Esto no es válido:
+must-be-json = debe ser JSON válido
+one-per-line = uno por línea
+preview = Vista previa
+cancel = Cancelar
+your-changes = Tus cambios
+keep-editing = Seguir editando
+show-formatted = Ver el correo con formato
+preview-rejected = Una regla rechazaría esta versión. Cámbiala otra vez o cancela.
+preview-others = Alguien más debe aprobar esta versión antes de que salga.
+
+## Batches
+
+batch = Decidir varias a la vez
+batch-offer = Decidir varias a la vez: { $x }
+batch-text = Cada solicitud se muestra entera. Desmarca las que quieras dejar para después. Las que llevan un aviso empiezan desmarcadas.
+batch-more = Hay más pendientes después de estas.
+batch-approve = Aprobar las marcadas
+batch-reject = Rechazar las marcadas
+batch-done = Qué pasó con cada una
+batch-skipped = Sin decidir. { $x }
+batch-gone = Solicitudes que no se pudieron abrir y quedan sin decidir: { $n }.
+
+## Lists
+
+requests = Solicitudes
+shelf-waiting = Me esperan
+shelf-attention = Por revisar
+shelf-drafts = Borradores
+shelf-all = Historial
+search = Buscar
+search-hint = Título o referencia
+filters = Filtros
+any = Cualquiera
+apply = Aplicar
+filtered = Solo se muestran las solicitudes que coinciden.
+clear = Ver todas
+more = Ver más
+empty-waiting = No tienes nada pendiente
+empty-text-waiting = Las solicitudes nuevas aparecen aquí en cuanto llegan.
+empty-attention = No hay nada que revisar
+empty-text-attention = Aquí aparece lo que falla o lo que quizá no llegó.
+empty-drafts = No hay borradores
+empty-text-drafts = Aquí aparecen las solicitudes que un agente aún está completando o cambiando.
+empty-all = Aún no hay solicitudes
+empty-text-all = Cuando un agente proponga algo, aparecerá aquí.
+empty-found = No se encontró nada
+empty-found-text = Prueba con menos palabras o quita los filtros.
+empty-so-far = Esta página solo ha mirado una parte. Pulsa «Ver más» para seguir buscando.
+empty-grants = Aún no puedes ver solicitudes
+empty-grants-text = Pide un permiso a quien administra Visto.
+mailbox = Buzón de prueba
+mailbox-short = Buzón
+mailbox-text = Los últimos mensajes enviados al buzón integrado. No van a ningún otro sitio.
+mailbox-empty = Aún no ha llegado nada
+mailbox-empty-text = Aprueba una solicitud y aparecerá aquí.
+its-request = Su solicitud
+
+## The overview
+
+overview = Resumen
+overview-text = Las solicitudes que puedes ver, en los últimos 30 días.
+overview-cut = Hay más de las que lee esta página, así que las cifras cubren las últimas { $n }.
+volume = Solicitudes
+volume-chart = Solicitudes por día
+month-ago = Hace 30 días
+today = Hoy
+outcomes = Resultados
+time-to-decide = Tiempo hasta decidir
+median = mediana
+no-decisions = Nadie ha decidido ninguna todavía.
+fate-unchanged = Aprobadas sin cambios
+fate-changed = Aprobadas con cambios
+fate-by-rule = Aprobadas por una regla
+fate-rejected = Rechazadas
+fate-expired = Caducadas
+fate-withdrawn = Retiradas
+fate-open = Aún abiertas
+wait-0 = <1 min
+wait-1 = <10 min
+wait-2 = <1 h
+wait-3 = <8 h
+wait-4 = <1 día
+wait-5 = más
+tip-rule = El { $n } % se aprobó sin cambios. Una regla podría aprobar las rutinarias.
+tip-expiry = El { $n } % caducó. Da más plazo o pregunta a más personas.
+
+## Every page
+
+skip = Saltar al contenido
+nav = Principal
+shortcuts = Atajos de teclado
+key-move = Solicitud siguiente y anterior
+key-approve = Ir a Aprobar y pulsarlo
+key-comment = Comentar, para rechazar o pedir cambios
+keys-on = Usar estos atajos
+close = Cerrar
+to-list = Volver a la lista
+to-request = Abrir la solicitud tal como está
+state-now = Ahora está:
+
+## Refusals
+
+notice-other = No se hizo nada
+notice-other-text = No se pudo realizar. Vuelve atrás e inténtalo de nuevo.
+notice-not_found = No encontrado
+notice-not_found-text = Esta página no existe o no puedes verla.
+notice-expired = Demasiado tarde: la solicitud ha caducado
+notice-expired-text = Tu decisión no se registró y no se envió nada.
+notice-no-time = Demasiado tarde
+notice-no-time-text = No queda tiempo para enviarla dentro del plazo, así que no se hizo nada.
+notice-stale_digest = Esta solicitud ha cambiado
+notice-stale_digest-text = Estabas viendo una versión anterior, así que no se hizo nada. Lee la nueva.
+notice-wrong_state = La situación ha cambiado
+notice-wrong_state-text = Eso ya no es posible, así que no se hizo nada.
+notice-forbidden = No puedes hacer eso
+notice-forbidden-text = No se hizo nada.
+notice-admins-only = Solo para administradores
+notice-admins-only-text = Pide a quien administra Visto que haga el cambio.
+notice-foreign-form-text = Este formulario no viene de tu bandeja. Abre la página de nuevo.
+notice-invalid-text = Algo en el formulario no es correcto. Vuelve atrás y corrígelo.
+notice-key_conflict-text = Ese nombre ya está en uso.
+notice-too_large-text = El formulario es demasiado largo. Vuelve atrás y acórtalo.
+notice-none-chosen-text = No marcaste ninguna solicitud. Vuelve atrás y marca al menos una.
+notice-bad-address-text = Eso no es una dirección de correo. Vuelve atrás y corrígela.
+notice-rate_limited = Demasiados intentos
+notice-rate_limited-text = Usa un enlace que ya tengas o inténtalo dentro de un cuarto de hora.
+notice-unavailable = Visto no puede responder ahora
+notice-unavailable-text = Inténtalo de nuevo en un momento. Repetir una decisión es seguro: cuenta una sola vez.
+notice-corrupt = Este registro no es fiable
+notice-corrupt-text = Los datos guardados han sido alterados, así que no se usan. Avisa a quien administra Visto.
+notice-used-link-text = Este enlace ya se usó o ha caducado.
+notice-oidc-unreachable-text = No se puede contactar con el servicio de acceso. Inténtalo en un momento.
+notice-oidc-lapsed-text = Ese acceso tardó demasiado o empezó en otro navegador. Empieza de nuevo.
+notice-oidc-refused-text = El acceso no se completó. Inténtalo de nuevo.
+notice-oidc-wrong-domain-text = Esa cuenta no es de tu organización. Elige tu cuenta de trabajo.
+notice-oidc-too-many-groups-text = Tu cuenta está en demasiados grupos y no se pueden leer. Avisa a quien administra Visto.
+notice-oidc-unverified-text = Esa cuenta no tiene un correo verificado. Entra con tu invitación y conéctala desde tu cuenta.
+notice-oidc-not-invited-text = Esa cuenta no tiene acceso. Pide una invitación a quien administra Visto.
+notice-oidc-taken-text = Esa cuenta o su dirección ya está conectada a otra. Consulta a quien administra Visto.
+
+## Signing in
+
+sign-in = Entrar
+sign-out = Salir
+continue-with = Continuar con { $x }
+email = Correo electrónico
+mail-link = Enviarme un enlace
+ask-for-link = Pide un enlace de acceso a quien administra Visto. Se crea con este comando:
+link-text = Con este enlace entras como { $x }. Sirve una sola vez.
+link-mailed = Revisa tu correo
+link-mailed-text = Si { $x } puede entrar por correo, hay un enlace en camino. Sirve una vez, durante 15 minutos.
+mail-sign-in-subject = Tu enlace para entrar en Visto
+mail-sign-in-lead = Abre este enlace para entrar. Sirve una vez, durante 15 minutos.
+mail-sign-in-end = Si no lo has pedido, puedes ignorar este correo.
+mail-invitation-subject = Te han invitado a Visto
+mail-invitation-lead = Te han invitado a revisar solicitudes en Visto. Abre este enlace para entrar.
+mail-invitation-end = Sirve una vez, durante una semana.
+
+## A person's own page
+
+account = Tu cuenta
+grants = Permisos
+connect = Conectar tu cuenta de { $x }
+connected = Entras con { $x }.
+preferences = En este navegador
+language = Idioma
+language-en = English
+language-es = Español
+theme = Apariencia
+theme-auto = Como el dispositivo
+theme-light = Clara
+theme-dark = Oscura
+save = Guardar
+tokens = Tokens de API
+tokens-text = Un token permite a un programa actuar en tu nombre. Nunca se lo des a un agente.
+token-label = ¿Para qué es?
+token-add = Crear un token
+token-unnamed = Desde la línea de comandos
+token-made = Tu nuevo token
+revoke = Revocar
+shown-once = Cópialo ahora. No se volverá a mostrar.
+secret-token = Token
+secret-key = Clave
+secret-webhook = Secreto de webhook
+secret-link = Enlace de acceso
+finished = Listo
+
+## Administration
+
+admin = Administración
+admin-short = Admin
+people = Personas
+agents = Agentes
+journal = Cambios
+administrator = Administra
+invited = Invitación abierta
+no-grants = Sin permisos
+invite-someone = Invitar a alguien
+invite = Invitar
+invite-again = Invitar de nuevo
+invited-text = Todavía no ha entrado.
+invitation-made = Invitación para { $x }
+invitation-mailed = Le hemos enviado un enlace que sirve una vez, durante una semana.
+invitation-pass-on = No se envió ningún correo, así que pásale tú este enlace. Sirve una vez, durante una semana, y no se volverá a mostrar.
+permission = Permiso
+permissions = Permisos
+scope-optional = Solo en este ámbito (opcional)
+grant = Conceder
+admin-role = Administra: gestiona personas y agentes
+admin-give = Dar el rol de administración
+admin-take = Quitar el rol de administración
+remove = Eliminar
+remove-person = Eliminar a esta persona
+remove-person-text = Sus sesiones y tokens terminan al instante. Sus decisiones anteriores se conservan.
+actions = Acciones
+scopes = Ámbitos
+callbacks = URL de aviso
+unlimited = Sin límite
+none-means-all = vacío para no limitar
+name = Nombre
+name-rule = Letras, cifras, _ . y -
+add-agent = Añadir un agente
+add = Añadir
+agent-keys = Claves de { $x }
+rotate-agent = Cambiar su clave
+rotate-agent-text = La clave y el secreto de webhook actuales dejan de funcionar al instante.
+rotate = Cambiar
+remove-agent = Eliminar este agente
+remove-agent-text = Su clave deja de funcionar y sus solicitudes abiertas se retiran.
+by = por { $x }
+by-command-line = desde la línea de comandos
+deed-person_added = Persona añadida
+deed-person_invited = Persona invitada
+deed-person_changed = Permisos cambiados
+deed-person_removed = Persona eliminada
+deed-link_made = Enlace de acceso creado
+deed-account_connected = Cuenta conectada
+deed-agent_added = Agente añadido
+deed-agent_rotated = Clave cambiada
+deed-agent_removed = Agente eliminado
+deed-token_added = Token creado
+deed-token_revoked = Token revocado

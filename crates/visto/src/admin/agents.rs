@@ -1,0 +1,91 @@
+//! Agents and their keys.
+
+use visto_client as wire;
+use visto_core::{
+    Code, Refusal,
+    action::check_identifier,
+    authority::{Agent, Scope, parse_callback},
+    refusal::Flaws,
+};
+
+use super::{Admin, Deed, each, or_else, recording};
+use crate::{
+    gate::{Gate, refuse},
+    identity,
+};
+
+pub fn parse_prefix(text: &str) -> Result<String, String> {
+    let url = parse_callback(text)?;
+    if url.query().or(url.fragment()).is_some() {
+        Err("must end with its path, with no ? or #".into())
+    } else {
+        Ok(url.into())
+    }
+}
+
+/// What an agent is limited to, for the record.
+pub fn reach(actions: &[String], scopes: &[Scope], callbacks: &[String]) -> Vec<String> {
+    let scopes = scopes.iter().map(|scope| format!("@{}", scope.as_str()));
+    actions.iter().cloned().chain(scopes).chain(callbacks.iter().cloned()).collect()
+}
+
+/// Gives how many of its requests were withdrawn.
+pub async fn remove_agent(gate: &Gate, by: &str, agent: &Agent) -> Result<usize, Refusal> {
+    recording(gate, by, Deed::AgentRemoved, &agent.name, Vec::new()).remove_agent(&agent.id).await.map_err(refuse)?;
+    gate.remove_agent(&agent.id).await
+}
+
+fn no_such_agent() -> Refusal {
+    Refusal::new(Code::NotFound, "There is no such agent.")
+}
+
+impl Admin {
+    pub async fn agents(&self) -> Result<Vec<wire::Agent>, Refusal> {
+        let show = |Agent { name, actions, scopes, callbacks, .. }| wire::Agent {
+            name,
+            actions,
+            scopes: scopes.iter().map(|scope| scope.as_str().into()).collect(),
+            callbacks,
+        };
+        Ok(self.app.gate.store.agents().await.map_err(refuse)?.into_iter().map(show).collect())
+    }
+
+    pub async fn add_agent(&self, agent: wire::AddAgent) -> Result<wire::AgentSecrets, Refusal> {
+        let (wire::AddAgent { name, actions, scopes, callbacks }, mut flaws) = (agent, Flaws::default());
+        flaws.note("name", check_identifier(&name));
+        let actions = each("actions", actions, &mut flaws, |action| {
+            self.app
+                .gate
+                .actions
+                .get(action)
+                .map(|action| action.name.clone())
+                .ok_or("is not in the configuration".into())
+        });
+        let scopes = each("scopes", scopes, &mut flaws, str::parse);
+        let callbacks = each("callbacks", callbacks, &mut flaws, parse_prefix);
+        flaws.check()?;
+        let store = self.recording(Deed::AgentAdded, &name, reach(&actions, &scopes, &callbacks));
+        let taken =
+            Refusal::new(Code::KeyConflict, "There is already an agent of this name. For a new key, rotate it.");
+        Ok(self.secrets(identity::new_agent(&store, name, actions, scopes, callbacks).await.map_err(or_else(taken))?))
+    }
+
+    pub async fn rotate_agent(&self, name: &str) -> Result<wire::AgentSecrets, Refusal> {
+        let (agent, store) = (self.agent(name).await?, self.recording(Deed::AgentRotated, name, Vec::new()));
+        Ok(self.secrets(identity::rotate_agent(&store, agent).await.map_err(or_else(no_such_agent()))?))
+    }
+
+    pub async fn remove_agent(&self, name: &str) -> Result<(), Refusal> {
+        remove_agent(&self.app.gate, &self.name, &self.agent(name).await?).await.map(drop)
+    }
+
+    async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
+        let agents = self.app.gate.store.agents().await.map_err(refuse)?;
+        agents.into_iter().find(|agent| agent.name == name).ok_or_else(no_such_agent)
+    }
+
+    fn secrets(&self, (agent, key): (Agent, String)) -> wire::AgentSecrets {
+        let webhook_secret = identity::webhook_secret(&agent, self.app.gate.store.secret());
+        wire::AgentSecrets { name: agent.name, key, webhook_secret }
+    }
+}

@@ -1,0 +1,103 @@
+//! `[identity.oidc.NAME]` and `[identity.email]`
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use url::Host;
+use visto_core::{Period, action::check_identifier};
+
+use super::{ConfigError, Source, parse_web_url};
+use crate::{
+    delivery::{self, Smtp},
+    identity::{Mailer, Provider, ProviderSettings, SignIn},
+};
+
+const MAIL_TIMEOUT: Period = Period::seconds(15);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct OidcSpec {
+    issuer: String,
+    client_id: String,
+    client_secret: Option<String>,
+    label: Option<String>,
+    #[serde(default)]
+    scopes: Vec<String>,
+    groups_claim: Option<String>,
+    #[serde(default)]
+    groups: IndexMap<String, Vec<String>>,
+    email_verified_claim: Option<String>,
+    hosted_domain: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EmailSpec {
+    url: String,
+    from: String,
+    ca_file: Option<PathBuf>,
+}
+
+pub(super) fn compile(
+    providers: IndexMap<String, OidcSpec>,
+    email: Option<EmailSpec>,
+    source: &Source<'_>,
+    folder: &Path,
+) -> Result<SignIn, ConfigError> {
+    Ok(SignIn {
+        providers: providers.into_iter().map(|(name, spec)| spec.compile(&name, source)).collect::<Result<_, _>>()?,
+        mailer: email.map(|spec| spec.compile(source, folder)).transpose()?,
+    })
+}
+
+impl OidcSpec {
+    fn compile(self, name: &str, source: &Source<'_>) -> Result<Provider, ConfigError> {
+        let error = |keys: &[&str], problem: &str| source.error(&[&["identity", "oidc", name], keys].concat(), problem);
+        check_identifier(name).map_err(|problem| error(&[], &problem))?;
+        let url = parse_web_url(&self.issuer).map_err(|problem| error(&["issuer"], problem))?;
+        let is_local = match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            _ => url.domain() == Some("localhost"),
+        };
+        if url.scheme() != "https" && !is_local {
+            return Err(error(&["issuer"], "must start with https://, unless it is on this machine"));
+        }
+        let mut groups = IndexMap::new();
+        for (group, grants) in self.groups {
+            let grants: Result<_, String> = grants.iter().map(|grant| grant.parse()).collect();
+            let grants =
+                grants.map_err(|problem| error(&["groups", &group], &format!("has a bad grant: {problem}")))?;
+            groups.insert(group, grants);
+        }
+        let scopes: indexmap::IndexSet<_> = ["openid".into(), "email".into()].into_iter().chain(self.scopes).collect();
+        let settings = ProviderSettings {
+            name: name.into(),
+            label: self.label.unwrap_or(name.into()),
+            issuer: self.issuer,
+            client_id: self.client_id,
+            client_secret: self.client_secret,
+            scopes: scopes.into_iter().collect(),
+            groups_claim: self.groups_claim.unwrap_or("groups".into()),
+            groups,
+            verified_claim: self.email_verified_claim.unwrap_or("email_verified".into()),
+            hosted_domain: self.hosted_domain,
+        };
+        Provider::new(settings).map_err(|problem| error(&["issuer"], &format!("cannot be used: {problem:#}")))
+    }
+}
+
+impl EmailSpec {
+    fn compile(self, source: &Source<'_>, folder: &Path) -> Result<Mailer, ConfigError> {
+        let error = |key: &str, problem: &str| source.error(&["identity", "email", key], problem);
+        let roots = self.ca_file.map(|file| delivery::read_roots(&folder.join(file))).transpose();
+        let roots =
+            roots.map_err(|problem| error("ca_file", &format!("must name a PEM file of certificates: {problem:#}")))?;
+        let smtp =
+            Smtp::new(&self.url, MAIL_TIMEOUT, roots).map_err(|problem| error("url", &format!("{problem:#}")))?;
+        let from =
+            self.from.parse().map_err(|_| error("from", r#"must be a sender, such as "Visto <visto@example.com>""#))?;
+        Ok(Mailer::new(smtp, from))
+    }
+}

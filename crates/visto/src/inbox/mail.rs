@@ -1,0 +1,54 @@
+//! The test mailbox, and HTML mail as its recipient will see it.
+
+use askama::Template;
+use axum::{
+    extract::{Path, State},
+    http::header,
+    response::{Html, IntoResponse},
+};
+use visto_core::{Refusal, Timestamp, revision::Sealed};
+
+use super::{
+    notice::{Shown, render},
+    request::load,
+    text::{address, literal, size},
+    visitor::{Reviewer, Visitor},
+};
+use crate::{card::Card, gate::refuse, server::App};
+
+const LATEST: usize = 50;
+/// The mail keeps its own styles and embedded pictures. It runs nothing, loads nothing, and has no origin.
+const SANDBOX: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'; \
+    base-uri 'none'; frame-ancestors 'self'";
+
+pub fn sandboxed(sealed: &Sealed) -> Shown {
+    let html = Card::new(sealed).mail().and_then(|mail| mail.html.clone()).ok_or_else(Refusal::no_such_request)?;
+    Ok(([(header::CONTENT_SECURITY_POLICY, SANDBOX), (header::X_FRAME_OPTIONS, "SAMEORIGIN")], Html(html))
+        .into_response())
+}
+
+pub async fn html(State(app): State<App>, mut reviewer: Reviewer, Path((id, number)): Path<(String, String)>) -> Shown {
+    let request = load(&app, &mut reviewer, &id).await?.request;
+    let revision = app.gate.store.revision(&request, number.parse().unwrap_or(0)).await.map_err(refuse)?;
+    sandboxed(revision.ok_or_else(Refusal::no_such_request)?.sealed())
+}
+
+#[derive(Template)]
+#[template(path = "mailbox.html")]
+struct MailboxPage<'a> {
+    v: &'a Visitor,
+    messages: Vec<(Timestamp, Card<'a>)>,
+    is_preview: bool,
+}
+
+pub async fn mailbox(State(app): State<App>, reviewer: Reviewer) -> Shown {
+    let (store, caller, mut revisions) = (&app.gate.store, reviewer.caller(), Vec::new());
+    for received in store.mailbox(LATEST).await.map_err(refuse)? {
+        if let Ok(seen) = app.gate.get(&caller, &received.request).await {
+            let revision = store.revision(&seen.request, received.revision).await.map_err(refuse)?;
+            revisions.extend(revision.map(|revision| (received.at, revision)));
+        }
+    }
+    let messages = revisions.iter().map(|(at, revision)| (*at, Card::new(revision.sealed()))).collect();
+    Ok(render(&MailboxPage { v: &reviewer.v, messages, is_preview: false }))
+}

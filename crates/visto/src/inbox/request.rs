@@ -1,0 +1,174 @@
+//! The request page.
+
+use askama::Template;
+use axum::extract::{Path, State as With};
+use visto_core::{
+    Refusal, Timestamp,
+    authority::Person,
+    id::RequestId,
+    lifecycle::{Ability, abilities, may_approve},
+    request::{Decider, Decision, Request, State, Verdict},
+};
+use visto_store::{Browse, Shelf};
+
+use super::{
+    deciding::{Done, undo_until},
+    form::Form,
+    list::waiting,
+    notice::{Shown, render},
+    text::{address, brief, literal, size},
+    timeline::{self, Moment},
+    visitor::{Reviewer, Visitor},
+};
+use crate::{
+    api::attachment,
+    card::{Card, Difference, Edit},
+    gate::{Gate, Snapshot, refuse},
+    server::App,
+};
+
+const MOST_RELATED: usize = 5;
+const MOST_NAMES: usize = 4;
+
+/// The request that a path names, if this person may see it. Their page then goes by the database's clock.
+pub async fn load(app: &App, reviewer: &mut Reviewer, id: &str) -> Result<Snapshot, Refusal> {
+    let snapshot =
+        app.gate.get(&reviewer.caller(), &RequestId::parse(id).ok_or_else(Refusal::no_such_request)?).await?;
+    reviewer.v.now = snapshot.now;
+    Ok(snapshot)
+}
+
+/// The other requests about the same thing, newest first.
+pub async fn related(gate: &Gate, person: &Person, request: &Request) -> Result<Vec<Request>, Refusal> {
+    let Some(reference) = request.sealed().reference.clone() else { return Ok(Vec::new()) };
+    let browse = Browse { reference: Some(reference), ..Browse::shelf(Shelf::All) };
+    Ok(gate.browse(person, &browse, None, MOST_RELATED, |other, _| other.id != request.id).await?.requests)
+}
+
+pub fn name_of(decision: &Decision) -> &str {
+    let (Decider::Person { name, .. } | Decider::Rule(name)) = &decision.by;
+    name
+}
+
+/// How the current revision differs from the last one that this person saw.
+struct Changes<'a> {
+    since: u32,
+    was_seen: bool,
+    asked: Vec<&'a Decision>,
+    differences: Vec<Difference>,
+}
+
+async fn changes<'a>(
+    gate: &Gate,
+    person: &Person,
+    request: &'a Request,
+    query: &Form,
+) -> Result<Option<Changes<'a>>, Refusal> {
+    let current = request.sealed().revision;
+    if current < 2 {
+        return Ok(None);
+    }
+    let decided = request.decisions.iter().filter(|decision| decision.by.is(person)).map(|decision| decision.revision);
+    let sighted = gate.store.sightings(&request.id, person.name()).await.map_err(refuse)?;
+    let is_earlier = |revision: &u32| (1..current).contains(revision);
+    let seen = query.parsed("since").ok().filter(is_earlier).or(decided.chain(sighted).filter(is_earlier).max());
+    let since = seen.unwrap_or(current - 1);
+    let Some(earlier) = gate.store.revision(request, since).await.map_err(refuse)? else { return Ok(None) };
+    let asked_for = |decision: &&Decision| {
+        decision.verdict == Verdict::RequestChanges && (since..current).contains(&decision.revision)
+    };
+    Ok(Some(Changes {
+        since,
+        was_seen: seen.is_some(),
+        asked: request.decisions.iter().filter(asked_for).collect(),
+        differences: Card::new(request.sealed()).changes_since(&Card::new(earlier.sealed())),
+    }))
+}
+
+/// One requirement, with the listed people who could still help to meet it.
+struct Need {
+    approvals: u32,
+    permissions: String,
+    names: Vec<String>,
+}
+
+async fn needs(gate: &Gate, reviewer: &Reviewer, request: &Request) -> Result<Vec<Need>, Refusal> {
+    if request.state != State::Pending || request.approvals_needed() < 2 {
+        return Ok(Vec::new());
+    }
+    let mut people = gate.store.people().await.map_err(refuse)?;
+    people.retain(|person| {
+        may_approve(request, person, reviewer.v.now) && !request.approvals().any(|given| given.by.is(person))
+    });
+    people.sort_by_key(|person| person.id != reviewer.person.id);
+    let name =
+        |person: &Person| if person.id == reviewer.person.id { reviewer.v.t("you") } else { person.name().into() };
+    let needs = request.sealed().needs.iter().enumerate().map(|(position, need)| {
+        let mut able = people.iter().filter(|person| request.fills(person).contains(&position));
+        let mut names: Vec<_> = able.by_ref().take(MOST_NAMES).map(name).collect();
+        names.extend(able.next().map(|_| "…".into()));
+        Need { approvals: need.approvals, permissions: need.permissions.join(" + "), names }
+    });
+    Ok(needs.collect())
+}
+
+#[derive(Template)]
+#[template(path = "request.html")]
+struct RequestPage<'a> {
+    v: &'a Visitor,
+    request: &'a Request,
+    card: Card<'a>,
+    can: Vec<Ability>,
+    /// Names the message that says where the request stands for this person.
+    standing: &'static str,
+    undo: Option<Timestamp>,
+    needs: Vec<Need>,
+    related: Vec<Request>,
+    changes: Option<Changes<'a>>,
+    timeline: Vec<Moment>,
+    next: Option<RequestId>,
+    done: Option<Done>,
+    is_preview: bool,
+}
+
+fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static str {
+    match request.state {
+        State::Pending if can.contains(&Ability::Approve) && request.approvals_needed() < 2 => "yours-alone",
+        State::Pending if can.contains(&Ability::Approve) => "yours-too",
+        State::Pending if !request.may_be_decided_by(person) => "read-only",
+        State::Pending if request.approvals().any(|given| given.by.is(person)) => "given",
+        State::Pending if request.sealed().not_by.is_some() && request.sealed().not_by == person.email => "own",
+        State::Pending => "too-late",
+        state => state.as_str(),
+    }
+}
+
+pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(id): Path<String>, query: Form) -> Shown {
+    let Snapshot { request, now, .. } = load(&app, &mut reviewer, &id).await?;
+    let (gate, person, request) = (&*app.gate, &reviewer.person, &request);
+    let can = abilities(request, &reviewer.caller(), now);
+    let place = visto_store::Place { deadline: request.sealed().expires_at, id: request.id.clone() };
+    let after = (request.state == State::Pending).then_some(place);
+    let next = waiting(gate, person, &Browse::shelf(Shelf::Waiting), after, 1).await?.requests.pop();
+    let page = RequestPage {
+        v: &reviewer.v,
+        request,
+        card: Card::new(request.sealed()),
+        standing: standing(request, person, &can),
+        undo: undo_until(request, person, now),
+        can,
+        needs: needs(gate, &reviewer, request).await?,
+        related: related(gate, person, request).await?,
+        changes: changes(gate, person, request, &query).await?,
+        timeline: timeline::of(gate.store.events(request).await.map_err(refuse)?, &reviewer.v),
+        next: next.map(|next| next.id),
+        done: Done::of(&app, &reviewer, &query).await,
+        is_preview: false,
+    };
+    Ok(render(&page))
+}
+
+pub async fn download(With(app): With<App>, reviewer: Reviewer, Path((id, file)): Path<(String, String)>) -> Shown {
+    let id = RequestId::parse(&id).ok_or_else(Refusal::no_such_request)?;
+    Ok(attachment(app.gate.download(&reviewer.caller(), &id, &file).await?))
+}

@@ -1,0 +1,43 @@
+//! A request's history, in plain words.
+
+use serde_json::Value;
+use visto_core::{
+    Timestamp,
+    event::{ActorType, Event},
+};
+
+use super::visitor::Visitor;
+
+/// A receiver's answer can be long, and the API has all of it.
+const MOST_ANSWER_BYTES: usize = 2000;
+
+pub struct Moment {
+    pub at: Timestamp,
+    pub kind: String,
+    pub text: String,
+    /// Comments, reasons and errors.
+    pub quotes: Vec<String>,
+    pub answer: Option<String>,
+}
+
+pub fn of(events: Vec<Event>, v: &Visitor) -> Vec<Moment> {
+    events.into_iter().map(|event| moment(event, v)).collect()
+}
+
+fn moment(event: Event, v: &Visitor) -> Moment {
+    let detail = |name: &str| event.words.get(name).or(event.facts.get(name));
+    let fact = |name: &str| detail(name).and_then(Value::as_str);
+    let who = if event.actor_type == ActorType::Rule { v.with("the-rule", &event.actor) } else { event.actor.clone() };
+    let key = format!("event-{}{}", event.kind, fact("resolution").map(|word| format!("-{word}")).unwrap_or_default());
+    let values = [("x", fact("person").map_or(who, String::from).into()), ("n", event.revision.into())];
+    let text = v.language.find(&key, &values).unwrap_or_else(|| event.kind.replace('_', " "));
+    let messages = detail("messages").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let quotes =
+        ["comment", "reason", "error"].into_iter().filter_map(fact).chain(messages).map(String::from).collect();
+    let answer = fact("response").filter(|answer| !answer.is_empty()).map(|answer| {
+        let start = &answer[..answer.floor_char_boundary(MOST_ANSWER_BYTES)];
+        let status = detail("status").map(|status| format!("{status}: ")).unwrap_or_default();
+        format!("{status}{start}{}", if start.len() < answer.len() { "…" } else { "" })
+    });
+    Moment { at: event.at, text, quotes, answer, kind: event.kind }
+}
