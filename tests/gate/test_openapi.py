@@ -136,6 +136,10 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     post(agent, request, "withdraw", reason="Not needed")
     post(agent, request, "withdraw", 422, colour="red")
 
+    check(agent, "get", f"{ONE}/receipt", request)
+    check(agent, "get", "/v1/receipt-key")
+    check(gate.add_person(admin=True), "post", "/v1/erasures", None, {"request": request["id"]})
+    check(agent, "get", ONE, request)
     check(reviewer, "get", "/v1/requests", limit=3)
     check(reviewer, "get", "/v1/requests", state="sent", action="a", scope="a", thread="a", reference="a", key="a")
     check(gate.stranger, "get", "/v1/actions", status=401)

@@ -75,6 +75,15 @@ impl Client {
         Ok(read::<Items<_>>(self.call(Method::GET, &["requests", id, "events"])).await?.items)
     }
 
+    /// The signed receipt of a closed request.
+    pub async fn receipt(&self, id: &str) -> Result<Receipt, Error> {
+        read(self.call(Method::GET, &["requests", id, "receipt"])).await
+    }
+
+    pub async fn receipt_key(&self) -> Result<ReceiptKey, Error> {
+        read(self.call(Method::GET, &["receipt-key"])).await
+    }
+
     pub async fn actions(&self) -> Result<Vec<Action>, Error> {
         Ok(read::<Items<_>>(self.call(Method::GET, &["actions"])).await?.items)
     }

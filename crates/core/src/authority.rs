@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::id::AgentId;
+use crate::{Timestamp, id::AgentId};
 
 /// The longest key, scope, thread or permission, in characters.
 pub const MAX_NAME: usize = 255;
@@ -146,6 +146,9 @@ pub struct Agent {
     pub callbacks: Vec<String>,
     /// With the installation's secret, this gives the agent's webhook secret, which is therefore not stored.
     pub webhook_salt: String,
+    /// The salts of earlier secrets, each with the time until which pushes are signed with it too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retiring_salts: Vec<(String, Timestamp)>,
 }
 
 impl Agent {

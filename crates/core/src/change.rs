@@ -6,7 +6,7 @@ use crate::{
     Period, Timestamp,
     event::Link,
     id::{AgentId, LeaseToken, RequestId},
-    request::Request,
+    request::{Outcome, Request},
     secret::sha256,
 };
 
@@ -19,6 +19,9 @@ pub struct Change {
     pub request: Request,
     /// Whether the request's revision is a new one.
     pub sealed: bool,
+    /// Whether its revisions, its files and the words of its events are to go.
+    pub erases: bool,
+    pub news: News,
     pub events: Vec<Link>,
     /// At most one for each job.
     pub jobs: Vec<JobChange>,
@@ -28,6 +31,15 @@ pub struct Change {
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
     pub spending: Option<Spending>,
+}
+
+/// What a change amounts to, for logs and metrics. It holds no content.
+#[derive(Debug, Clone)]
+pub struct News {
+    /// The types of its events.
+    pub events: Vec<String>,
+    /// Set if the outcome has taken a new value.
+    pub outcome: Option<Outcome>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

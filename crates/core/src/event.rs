@@ -1,6 +1,8 @@
 //! A request's history. Keyed hashes chain its events, and cover people's words and receivers' answers only through
 //! a salted hash, so those can be erased while the chain still holds.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -138,5 +140,27 @@ impl Chain {
         };
         let events = links.iter().map(read).collect::<Option<_>>()?;
         (chain == *self).then_some(events)
+    }
+
+    /// Says what is wrong with all that is stored of a request's events. Words may be absent only after an erasure.
+    pub fn examine(&self, request: &RequestId, links: &[Link], is_erased: bool, secret: &Secret) -> Result<(), String> {
+        let mut chain = Self::default();
+        for link in links {
+            chain.advance(request, &link.body, secret);
+            let number = chain.length;
+            if link.number != number {
+                return Err(format!("event {number} was removed"));
+            }
+            let event = serde_json::from_slice::<Event>(&link.body).ok().filter(|_| link.hash == chain.head);
+            let event = event.ok_or_else(|| format!("event {number} was altered or moved"))?;
+            if link.words.as_deref().map(sha256) != event.words_hash.filter(|_| !is_erased) {
+                return Err(format!("the comment or answer of event {number} was altered, removed or put back"));
+            }
+        }
+        match chain.length.cmp(&self.length) {
+            Ordering::Less => Err(format!("event {} was removed", chain.length + 1)),
+            Ordering::Equal if chain == *self => Ok(()),
+            _ => Err("its record is not the one that its events lead to".into()),
+        }
     }
 }

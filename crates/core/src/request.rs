@@ -119,6 +119,13 @@ pub struct RevisionMark {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Erased {
+    pub at: Timestamp,
+    /// Stands in for the last revision, and says who may still see the request.
+    pub remains: Sealed,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub id: RequestId,
     /// Rises by one with each change. A commit names the version that it replaces.
@@ -145,6 +152,11 @@ pub struct Request {
     /// How many refusals are on record, by caller.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub refusals: BTreeMap<String, u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased: Option<Box<Erased>>,
+    /// Set if it was open in a backup that has been restored: the time of that backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<Timestamp>,
     /// The current revision, which is stored apart.
     #[serde(skip)]
     pub revision: Arc<Revision>,
@@ -160,7 +172,11 @@ impl Request {
     /// Reads a record and its revision, if neither was altered.
     pub fn restore(record: &[u8], revision: Vec<u8>, secret: &Secret) -> Option<Self> {
         let request: Self = secret.read_record("request", record)?;
-        let revision = Revision::open(revision, &request.revisions.last()?.digest)?;
+        let digest = &request.revisions.last()?.digest;
+        let revision = match &request.erased {
+            Some(erased) => Revision::erased(erased.remains.clone(), digest),
+            None => Revision::open(revision, digest)?,
+        };
         Some(Self { revision: Arc::new(revision), ..request })
     }
 
@@ -207,6 +223,11 @@ impl Request {
     /// Whether time, or the removal of its agent, has left it with a change to make.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
         self.wake_at().is_some_and(|at| at <= now) || (self.agent_removed && self.state.is_waiting())
+    }
+
+    /// Whether people must be told that a restored backup may have forgotten its sending.
+    pub fn may_have_gone_out(&self) -> bool {
+        self.restored_from.is_some() && (!self.state.is_closed() || self.state == State::Expired)
     }
 
     /// The approvals of the current revision by people, as far as they still count.

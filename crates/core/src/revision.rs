@@ -191,6 +191,11 @@ impl Revision {
         (digest_of(&bytes) == digest && sealed.format == FORMAT).then(|| Self { bytes, digest: digest.into(), sealed })
     }
 
+    /// What is left of an erased revision. It has no bytes and no message, and the digest only recalls them.
+    pub(crate) fn erased(remains: Sealed, digest: &str) -> Self {
+        Self { bytes: Vec::new(), digest: digest.into(), sealed: remains }
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

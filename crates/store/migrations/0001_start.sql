@@ -122,6 +122,8 @@ CREATE TABLE visto.files (
     agent {TEXT} NOT NULL,
     -- Null once a revision names the file.
     unused_since BIGINT,
+    -- How many revisions name it and have not been erased.
+    uses BIGINT NOT NULL DEFAULT 0,
     record {BYTES} NOT NULL,
     content {BYTES} NOT NULL
 );

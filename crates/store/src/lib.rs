@@ -6,6 +6,7 @@
 mod copy;
 pub mod driver;
 mod error;
+pub mod file;
 mod schema;
 mod tables;
 
@@ -20,8 +21,10 @@ pub use crate::{
     error::{Conflict, Error, Result},
     tables::{
         accounts::Account,
+        audit::{Examined, Selection},
         browse::{Browse, Found, Place, Shelf},
         credentials::Credential,
+        erasure::Cursor,
         jobs::Job,
         journal::Entry,
         lists::{Audience, Filter},
@@ -33,6 +36,8 @@ pub use crate::{
 const KEY_CHECK: &str = "key_check";
 /// Set while this database must not be used. Its value says why.
 const CLOSED: &str = "closed";
+/// Set in a backup, to its time, until its open requests have been put in doubt.
+const RESTORED: &str = "restored";
 
 #[derive(Clone)]
 pub struct Store {
@@ -111,6 +116,11 @@ impl Store {
             .read_record(purpose, record)
             .ok_or_else(|| Error::Corrupt(format!("a stored {purpose} was altered")))
     }
+}
+
+fn put_setting(name: &str, value: String) -> Statement {
+    let sql = "INSERT INTO visto.settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
+    Statement::new(sql).bind(name).bind(value)
 }
 
 async fn setting(driver: &dyn Driver, name: &str) -> Result<Option<String>> {

@@ -72,7 +72,7 @@ pub const TABLES: &[Table] = &[
     Table {
         name: "files",
         key: &["id"],
-        others: &["agent", "unused_since", "record", "content"],
+        others: &["agent", "unused_since", "uses", "record", "content"],
         weight: "length(content)",
     },
     Table { name: "mailbox", key: &["request", "revision"], others: &["received_at"], weight: "0" },

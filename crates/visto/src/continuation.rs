@@ -122,10 +122,8 @@ async fn offer(gate: &Gate, agent: &Agent, job: &Job) -> Result<Option<(wire::Co
             .map(|()| None);
     }
     // It has not been overtaken, so the revision is still the one that it was queued with.
-    let then = job
-        .payload
-        .as_ref()
-        .and_then(|record| Request::restore(record, request.revision.bytes().into(), gate.store.secret()));
+    let restore = |record: &Vec<u8>| Request::restore(record, request.revision.bytes().into(), gate.store.secret());
+    let then = if request.erased.is_some() { Some(request.clone()) } else { job.payload.as_ref().and_then(restore) };
     let then = then.filter(|then| then.id == request.id).ok_or_else(corrupt)?;
     let item = wire::Continuation {
         id: id.to_string(),

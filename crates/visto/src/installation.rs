@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use visto_core::secret::Secret;
 use visto_store::{
     Store,
@@ -18,8 +18,10 @@ use crate::config::{Config, Database};
 
 /// Opens the database, creating it and the secret key if need be.
 pub async fn open_store(config: &Config) -> Result<Store> {
-    let driver = open_driver(&config.database, config).await?;
-    let file = &config.secret_key_file;
+    with_key(open_driver(&config.database, config).await?, &config.secret_key_file).await
+}
+
+async fn with_key(driver: Arc<dyn Driver>, file: &Path) -> Result<Store> {
     // The database first: a node that ties it to a key has written the file before.
     let has_key = Store::has_key(&*driver).await?;
     if !file.exists() {
@@ -39,10 +41,26 @@ pub async fn open_store(config: &Config) -> Result<Store> {
     }
 }
 
+/// Opens a database that has been in use. For a command that must not take a mistaken path for an empty history.
+pub async fn open_existing(config: &Config) -> Result<Store> {
+    if let Database::Sqlite(file) = &config.database {
+        ensure!(file.exists(), "there is no database at {}. Check `database`, and --config", file.display());
+    }
+    let driver = open_driver(&config.database, config).await?;
+    ensure!(Store::has_key(&*driver).await?, "Visto has never used this database. Check `database`, and --config");
+    with_key(driver, &config.secret_key_file).await
+}
+
 pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn Driver>> {
     match database {
         Database::Sqlite(file) => {
-            let open = || anyhow::Ok(create_private(file).map(|()| Sqlite::open(file))??);
+            let open = || {
+                create_private(file)?;
+                if let Some(log) = visto_store::file::set_aside_foreign_log(file)? {
+                    tracing::warn!(file = %log.display(), "moved away the log of the database that this backup replaced");
+                }
+                anyhow::Ok(Sqlite::open(file)?)
+            };
             Ok(Arc::new(open().with_context(|| format!("cannot open the database {}", file.display()))?))
         }
         Database::Postgres(url) => {

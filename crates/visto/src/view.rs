@@ -10,6 +10,9 @@ use visto_core::{
     revision::{FileInfo, Message, Revision, Sealed},
 };
 
+const RESTORED: &str = "The database was restored from a backup while this request was open. \
+    It may have been decided and sent since that backup: check at the destination first.";
+
 pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &str) -> wire::Request {
     let (sealed, delivery) = (request.sealed(), &request.delivery);
     let rule = |fired: &visto_core::revision::FiredRule| wire::FiredRule {
@@ -63,6 +66,8 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
         url: format!("{public_url}/requests/{}", request.id),
         created_at: request.created_at.to_jiff(),
         expires_at: sealed.expires_at.to_jiff(),
+        erased_at: request.erased.as_ref().map(|erased| erased.at.to_jiff()),
+        warning: request.may_have_gone_out().then(|| RESTORED.into()),
     }
 }
 

@@ -137,3 +137,16 @@ def test_a_decision_always_names_what_was_seen(agent, reviewer):
 def test_bad_settings_name_their_cause(url, token, cause, http):
     with pytest.raises(ValueError, match=cause):
         visto.Client(url, token, http=http)
+
+
+def test_an_erased_request_and_its_continuation_still_read(gate, agent, reviewer):
+    request = agent.propose("refund", REFUND, key="erased", continuation={"thread": "7", "data": {"name": "Private"}})
+    assert (request.erased_at, request.warning) == (None, None)
+    reviewer.decide(request, "reject", comment="Private")
+    gate.command("erase", "--request", request.id, "--yes")
+    erased = agent.propose("refund", REFUND, key="erased", continuation={"thread": "7"})
+    assert (erased.id, erased.outcome, erased.content, erased.comment) == (request.id, "rejected", {}, None)
+    assert erased.decisions[0].person == "reviewer@example.com"
+    assert erased.erased_at >= erased.decisions[0].at
+    [continuation] = agent.claim_continuations(wait=30)
+    assert (continuation.data, continuation.request) == (None, erased)

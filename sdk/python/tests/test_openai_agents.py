@@ -107,3 +107,11 @@ async def test_there_is_no_tool_that_sends_or_decides_and_every_schema_is_plain_
 async def test_a_refused_key_fails_the_run(gate, agent, http):
     with pytest.raises(UserError):
         await call(approval_tools(Client(gate.url, "wrong", http=http), agent.actions()), "anything", {})
+
+
+async def test_a_model_is_told_that_a_request_was_erased(tools, gate, agent, reviewer):
+    proposed = await call(tools, "send_offer", {"recipient": "erased@example.com", "price": 5})
+    reviewer.decide(agent.get(proposed["request_id"]), "reject", comment="Private")
+    gate.command("erase", "--request", proposed["request_id"], "--yes")
+    status = await call(tools, "request_status", {"request_id": proposed["request_id"]})
+    assert (status["status"], status["erased"], "comment" in status) == ("rejected", True, False)

@@ -36,6 +36,8 @@ export interface ToolResult {
   /** The reviewer's comment on this revision, or a rule's reason. */
   comment?: string;
   edited_by_reviewer?: true;
+  /** Its content, comments and answers are gone. */
+  erased?: true;
   /** Given when a person edited it, or it can be revised. */
   content?: JSONValue;
   /** What the receiver answered, or why it failed. */
@@ -174,6 +176,7 @@ function describe(request: ApprovalRequest): ToolResult {
     (decision) => decision.revision === request.revision && decision.comment,
   )?.comment;
   const response = request.delivery.error ?? request.delivery.response;
+  const showsContent = !request.erased_at && (request.edited_by !== null || request.can.includes("revise"));
   return {
     status: request.state,
     request_id: request.id,
@@ -182,7 +185,8 @@ function describe(request: ApprovalRequest): ToolResult {
     ...(request.missing.length > 0 && { missing: request.missing }),
     ...(comment && { comment }),
     ...(request.edited_by && { edited_by_reviewer: true }),
-    ...((request.edited_by || request.can.includes("revise")) && { content: withDigitsAsText(request.content) }),
+    ...(request.erased_at && { erased: true }),
+    ...(showsContent && { content: withDigitsAsText(request.content) }),
     ...(response && { response }),
   };
 }

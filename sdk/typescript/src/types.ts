@@ -109,6 +109,10 @@ export interface ApprovalRequest {
   created_at: string;
   expires_at: string;
   undo_until: string | null;
+  /** Once set, `content` is empty, and comments and answers are null. */
+  erased_at: string | null;
+  /** Set if the gate was restored from a backup while this was open, so it may have been sent already. */
+  warning: string | null;
 }
 
 export interface Revision extends Pick<

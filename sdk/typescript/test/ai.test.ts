@@ -7,7 +7,7 @@ import { approvalTools } from "visto/ai";
 
 import { callingModel, openGate } from "./support.ts";
 
-const { reviewer, addAgent } = await openGate();
+const { gate, reviewer, addAgent } = await openGate();
 
 /** What a model gets for a call, through the real loop. */
 async function call(tools: ToolSet, name: string, input: object | string) {
@@ -105,4 +105,17 @@ test("a model cannot reach another conversation's request", async () => {
     );
     assert.equal((await agent.get(request_id)).revision, 1);
   }
+});
+
+test("an erased request still reads, for the code and for a model", async () => {
+  const { agent } = await addAgent();
+  const request = await agent.propose({ action: "refund", content: { amount: 5 } });
+  assert.deepEqual([request.erased_at, request.warning], [null, null]);
+  await agent.withdraw((await reviewer.decide(request, "approve", { content: { amount: 4 }, comment: "Less" })).id);
+  await gate.command("erase", "--request", request.id, "--yes");
+  const erased = await agent.get(request.id);
+  assert.deepEqual([erased.outcome, erased.content, erased.decisions[0]?.comment], ["withdrawn", {}, null]);
+  assert.ok(erased.erased_at);
+  const result = await call(await approvalTools(agent), "request_status", { request_id: request.id });
+  assert.deepEqual([result.status, result.erased, "content" in result], ["withdrawn", true, false]);
 });

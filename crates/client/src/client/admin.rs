@@ -48,6 +48,10 @@ impl Client {
         Ok(read::<Items<_>>(self.call(Method::GET, &["journal"]).query(&[("before", before)])).await?.items)
     }
 
+    pub async fn erase(&self, erase: &Erase) -> Result<Erasure, Error> {
+        self.post(&["erasures"], erase).await
+    }
+
     pub async fn tokens(&self) -> Result<Vec<Token>, Error> {
         Ok(read::<Items<_>>(self.call(Method::GET, &["tokens"])).await?.items)
     }

@@ -4,6 +4,7 @@
 
 mod admin;
 mod calls;
+mod records;
 mod request;
 mod resources;
 mod words;
@@ -11,7 +12,7 @@ mod words;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{admin::*, calls::*, request::*, resources::*, words::*};
+pub use self::{admin::*, calls::*, records::*, request::*, resources::*, words::*};
 
 /// JSON as text, so that numbers keep their digits.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

@@ -49,6 +49,11 @@ pub struct Request {
     pub created_at: Timestamp,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub expires_at: Timestamp,
+    /// Once this is set, `content` is empty, `title` is the action's name, and all other words are null.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub erased_at: Option<Timestamp>,
+    /// What a person must know before deciding: that the database was restored while this request was open.
+    pub warning: Option<String>,
 }
 
 /// One revision, current or earlier.

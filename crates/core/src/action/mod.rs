@@ -53,6 +53,8 @@ pub struct ActionSpec {
     undo_window: Option<Period>,
     #[serde(default, deserialize_with = "Period::setting")]
     grace: Option<Period>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    retain: Option<Period>,
     approvals: Option<u32>,
     allow_self_approval: Option<bool>,
     #[serde(default)]
@@ -158,6 +160,8 @@ pub struct Action {
     pub max_expires_in: Period,
     pub undo_window: Period,
     pub grace: Period,
+    /// How long a closed request is kept whole. Absent, for good.
+    pub retain: Option<Period>,
     pub approvals: u32,
     pub allow_self_approval: bool,
     /// Whether the inbox offers several of its requests on one page.
@@ -207,6 +211,7 @@ impl Action {
             max_expires_in,
             undo_window: spec.undo_window.unwrap_or_default(),
             grace: spec.grace.unwrap_or_default(),
+            retain: spec.retain,
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
             batch: spec.batch,
@@ -262,10 +267,18 @@ impl Action {
             .any(|permission| person.grants.iter().any(|grant| grant.permission == permission))
     }
 
+    /// Takes out the rules that approve, so that a person is always asked, and gives their names.
+    pub fn remove_approving_rules(&mut self) -> Vec<String> {
+        self.rules.extract_if(.., |rule| rule.then == RuleEffect::Approve).map(|rule| rule.name).collect()
+    }
+
+    pub fn is_file(&self, name: &str) -> bool {
+        self.shape.field(name).is_some_and(|field| field.kind == FieldType::File)
+    }
+
     /// The uploads that this content names, for the gate to look up.
     pub fn files_in(&self, content: &Object) -> Vec<FileId> {
-        let is_file = |name: &str| self.shape.field(name).is_some_and(|field| field.kind == FieldType::File);
-        let values = content.iter().filter(|(name, _)| is_file(name)).flat_map(|(_, value)| value.items());
+        let values = content.iter().filter(|(name, _)| self.is_file(name)).flat_map(|(_, value)| value.items());
         let ids: indexmap::IndexSet<_> = values.filter_map(|value| FileId::parse(value.as_str()?)).collect();
         ids.into_iter().take(field::MAX_FILES + 1).collect()
     }

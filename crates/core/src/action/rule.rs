@@ -44,9 +44,9 @@ struct BudgetSpec {
 
 #[derive(Debug)]
 pub(super) struct Rule {
-    name: String,
+    pub name: String,
     when: Expression,
-    then: RuleEffect,
+    pub then: RuleEffect,
     reason: Option<String>,
     requirement: Option<Requirement>,
     budget: Option<Budget>,

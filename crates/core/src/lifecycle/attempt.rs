@@ -169,7 +169,7 @@ impl Transition<'_> {
         self.record(kind, actor)
             .fact("attempt", attempt)
             .fact("status", status)
-            .fact("error", error)
+            .words("error", error)
             .words("response", response)
     }
 }

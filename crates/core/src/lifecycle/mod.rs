@@ -4,8 +4,10 @@ mod attempt;
 mod claim;
 mod continuation;
 mod decide;
+mod erase;
 mod propose;
 mod resolve;
+mod restore;
 mod revise;
 mod transition;
 
@@ -24,6 +26,7 @@ use crate::{
     authority::{Agent, Caller, Person},
     change::Change,
     delivery::{ClaimResult, Report, Resolution},
+    event::Actor,
     id::LeaseToken,
     request::{Request, State},
     revision::FileInfo,
@@ -95,6 +98,10 @@ pub enum Command {
         policy: Option<SendPolicy>,
     },
     Answer(OfferAnswer),
+    /// Whoever gives this has been found to be the operator or an administrator.
+    Erase(Actor),
+    /// The database was restored from a backup of this time.
+    Restore(Timestamp),
 }
 
 impl Command {
@@ -119,10 +126,14 @@ pub struct Applied {
 
 pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Applied {
     let mut transition = Transition::new(request.clone(), context);
+    if let Command::Restore(backup) = command {
+        transition.restore(*backup);
+    }
     transition.settle();
     let result = match command {
         Command::Call(caller, call) => transition.call(caller, call),
-        Command::Tick => Ok(()),
+        Command::Tick | Command::Restore(_) => Ok(()),
+        Command::Erase(by) => transition.erase(by),
         Command::Begin(attempt) => {
             transition.begin(attempt);
             Ok(())
@@ -226,7 +237,8 @@ pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Abil
         Ability::Resolve => person.is_some() && resolve::is_resolvable(request),
         Ability::Replay => person.is_some() && continuation::is_replayable(request),
         Ability::Revise => {
-            is_owner && revise::is_revisable(request.state, true) && request.revisions.len() < MAX_REVISIONS
+            let has_room = request.erased.is_none() && request.revisions.len() < MAX_REVISIONS;
+            is_owner && revise::is_revisable(request.state, true) && has_room
         }
         Ability::Withdraw => is_owner && request.state.is_waiting(),
         Ability::Claim => is_owner && claim::is_claimable(request, now),

@@ -190,6 +190,8 @@ impl Proposal {
             continuation: self.continuation.clone().map(|route| Continuation { route, offers: Vec::new() }),
             history: Chain::default(),
             refusals: BTreeMap::new(),
+            erased: None,
+            restored_from: None,
             revision: Arc::default(),
             agent_removed: false,
         }

@@ -48,6 +48,10 @@ impl<'a> Transition<'a> {
         if self.was_made_by(&call) {
             return self.repeated();
         }
+        if self.request.erased.is_some() {
+            let detail = "This request was erased, so it cannot be revised. Propose a new one, with a new key.";
+            return Err(Refusal::new(Code::WrongState, detail));
+        }
         let allowed = is_revisable(self.request.state, revise.expires_in.is_some());
         let verb =
             if is_revisable(self.request.state, true) { "revised without a new `expires_in`" } else { "revised" };
@@ -140,8 +144,9 @@ impl<'a> Transition<'a> {
             changes_were_requested,
         };
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &facts)?;
-        // A rule is held to the same deadline as a person.
-        if matches!(ruling, Ruling::Approve { .. }) && !super::decide::undo_fits(&sealed, self.now()) {
+        // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
+        let may_rule = super::decide::undo_fits(&sealed, self.now()) && request.restored_from.is_none();
+        if matches!(ruling, Ruling::Approve { .. }) && !may_rule {
             sealed.rules.pop();
             ruling = Ruling::Ask;
         }
@@ -196,7 +201,7 @@ impl<'a> Transition<'a> {
     fn decide_by_rule(&mut self, rule: String, verdict: Verdict, event: &str, comment: Option<String>) {
         let (digest, revision) = (self.request.digest().to_owned(), self.request.sealed().revision);
         let record = self.record(event, Actor(ActorType::Rule, rule.clone()));
-        record.fact("digest", digest).fact("via", Via::Rule.as_str()).fact("comment", comment.clone());
+        record.fact("digest", digest).fact("via", Via::Rule.as_str()).words("comment", comment.clone());
         let decision = Decision {
             by: Decider::Rule(rule),
             verdict,

@@ -1,9 +1,9 @@
 //! A change in the making. Commands check first and alter afterwards, so a refusal leaves nothing half done.
 
-use super::Context;
+use super::{Context, erase};
 use crate::{
     Code, Refusal, Timestamp,
-    change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease, Spending, send_job},
+    change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease, News, Spending, send_job},
     event::{Actor, ActorType, Event},
     id::LeaseToken,
     request::{Outcome, Request, State},
@@ -138,8 +138,13 @@ impl<'a> Transition<'a> {
 
     pub fn into_change(mut self) -> Option<Change> {
         self.settle();
+        if self.request.erased.is_some() {
+            erase::forget_words(&mut self.request);
+            self.events.iter_mut().for_each(|event| event.words.clear());
+        }
         let outcome = self.outcome();
-        if outcome != self.request.outcome || self.sealed {
+        let outcome_is_new = outcome != self.request.outcome || self.sealed;
+        if outcome_is_new {
             if self.events.is_empty() {
                 self.record("claimable", Actor::gate());
             }
@@ -151,8 +156,11 @@ impl<'a> Transition<'a> {
         }
         let Self { mut request, context, sealed, before, lease, fingerprint, spending, events, jobs, .. } = self;
         request.version += 1;
+        let erases = events.iter().any(|event| event.kind == erase::ERASED);
+        let kinds = events.iter().map(|event| event.kind.clone()).collect();
+        let news = News { events: kinds, outcome: outcome.filter(|_| outcome_is_new) };
         let link = |event| request.history.append(&request.id, event, context.entropy, context.secret);
         let events = events.into_iter().map(link).collect();
-        Some(Change { request, sealed, events, jobs, before, lease, fingerprint, spending })
+        Some(Change { request, sealed, erases, news, events, jobs, before, lease, fingerprint, spending })
     }
 }

@@ -28,6 +28,7 @@ pub fn agent() -> Agent {
         scopes: vec![],
         callbacks: vec![],
         webhook_salt: String::new(),
+        retiring_salts: Vec::new(),
     }
 }
 

@@ -28,6 +28,11 @@ pub trait Driver: Send + Sync {
     /// Leaves the database tidy before the process ends. Nothing is lost if this is never called.
     async fn close(&self) {}
 
+    /// The file that holds the database, if one does.
+    fn file(&self) -> Option<&std::path::Path> {
+        None
+    }
+
     /// Connects to the other nodes, if there can be any.
     fn peers(&self) -> Option<Peers> {
         None

@@ -63,7 +63,7 @@ impl Sqlite {
         enter_wal_mode(&connection)?;
         connection
             .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000")?;
-        connection.execute_batch("PRAGMA journal_size_limit = 33554432")?;
+        connection.execute_batch("PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = ON")?;
         migrate(&mut connection)?;
 
         let (writer, queue) = mpsc::channel(QUEUE);
@@ -107,6 +107,10 @@ impl Driver for Sqlite {
             }
         }
         answer.await.map_err(|_| Error::Unavailable("the writer has stopped".into()))?
+    }
+
+    fn file(&self) -> Option<&Path> {
+        if let Kind::File { readers, .. } = &self.0 { Some(&readers.path) } else { None }
     }
 
     /// Folds the log into the main file, since that alone is what people copy from a stopped installation.

@@ -23,6 +23,9 @@ impl Store {
         if change.sealed {
             statements.extend(put_revision(request));
         }
+        if change.erases {
+            statements.extend(self.erasure(request).await?);
+        }
         statements.extend(change.events.iter().map(|link| {
             let sql = "INSERT INTO visto.events (request, number, hash, body, words) VALUES (?1, ?2, ?3, ?4, ?5)";
             Statement::new(sql)
@@ -105,7 +108,7 @@ fn put_revision(request: &Request) -> Vec<Statement> {
         Statement::new(sql).bind(&**permission).bind(&request.id)
     });
     let files = sealed.files.iter().map(|file| {
-        Statement::new("UPDATE visto.files SET unused_since = NULL WHERE id = ?1")
+        Statement::new("UPDATE visto.files SET unused_since = NULL, uses = uses + 1 WHERE id = ?1")
             .bind(file.id.as_str())
             .or(Conflict::Row)
     });

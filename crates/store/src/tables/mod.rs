@@ -2,10 +2,12 @@
 
 pub mod accounts;
 mod agents;
+pub mod audit;
 pub mod browse;
 mod budgets;
 mod changes;
 pub mod credentials;
+pub mod erasure;
 mod files;
 pub mod jobs;
 pub mod journal;
@@ -13,5 +15,6 @@ pub mod lists;
 pub mod mailbox;
 mod people;
 mod requests;
+mod restoration;
 mod sightings;
 pub mod tokens;

@@ -90,12 +90,16 @@ impl Store {
         Ok(Some(request))
     }
 
+    /// None if there never was such a revision, or if it was erased.
     pub async fn revision(&self, request: &Request, number: u32) -> Result<Option<Revision>> {
-        let Some(mark) = number.checked_sub(1).and_then(|index| request.revisions.get(index as usize)) else {
-            return Ok(None);
-        };
+        let mark = number.checked_sub(1).and_then(|index| request.revisions.get(index as usize));
+        let Some(mark) = mark.filter(|_| request.erased.is_none()) else { return Ok(None) };
         let sql = "SELECT sealed FROM visto.revisions WHERE request = ?1 AND number = ?2";
-        let bytes = self.one(Statement::new(sql).bind(&request.id).bind(number)).await?.next()?;
+        let bytes: Vec<u8> = self.one(Statement::new(sql).bind(&request.id).bind(number)).await?.next()?;
+        // It may have been erased since the request was read.
+        if bytes.is_empty() && self.request(&request.id).await?.is_some_and(|(now, _)| now.erased.is_some()) {
+            return Ok(None);
+        }
         Revision::open(bytes, &mark.digest).map(Some).ok_or_else(|| altered(&request.id))
     }
 

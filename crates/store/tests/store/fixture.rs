@@ -84,6 +84,7 @@ impl Fixture {
                 scopes: vec![],
                 callbacks: vec![],
                 webhook_salt: String::new(),
+                retiring_salts: Vec::new(),
             },
             action: Action::compile("offer", spec, None, &[crm]).unwrap(),
             serial: AtomicU64::new(1),

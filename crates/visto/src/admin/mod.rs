@@ -8,6 +8,7 @@ use visto_client as wire;
 use visto_core::{
     Code, Refusal,
     authority::{Caller, Person},
+    event::{Actor, ActorType},
     refusal::Flaws,
     words,
 };
@@ -15,7 +16,7 @@ use visto_store::{Entry, Store};
 
 pub use self::agents::{parse_prefix, reach, remove_agent};
 use crate::{
-    gate::{Gate, refuse},
+    gate::{Gate, Target, refuse},
     server::App,
 };
 
@@ -87,6 +88,12 @@ impl Admin {
             details,
         };
         Ok(entries.into_iter().map(show).collect())
+    }
+
+    /// It runs to its end even if the caller hangs up. Each request's history says who erased it.
+    pub async fn erase(&self, target: Target) -> Result<wire::Erasure, Refusal> {
+        let (gate, by) = (self.app.gate.clone(), Actor(ActorType::Person, self.name.clone()));
+        self.app.gate.detach(async move { gate.erase(target, Some(&by)).await }).await
     }
 
     fn recording(&self, deed: Deed, subject: &str, details: Vec<String>) -> Store {

@@ -20,7 +20,7 @@ fn admin(call: &Call) -> Result<Admin, Refusal> {
 }
 
 /// The role is checked before the body is judged, and again once it has arrived.
-async fn with_body(call: &mut Call) -> Result<(Admin, Fields), Refusal> {
+pub(super) async fn with_body(call: &mut Call) -> Result<(Admin, Fields), Refusal> {
     admin(call)?;
     let body = call.fields().await?;
     Ok((admin(call)?, body))

@@ -8,6 +8,7 @@ mod fields;
 mod files;
 mod problem;
 mod reading;
+mod records;
 mod requests;
 mod tokens;
 mod watch;
@@ -56,6 +57,9 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(reading::events))
         .routes(routes!(reading::revision))
         .routes(routes!(reading::actions))
+        .routes(routes!(records::receipt))
+        .routes(routes!(records::receipt_key))
+        .routes(routes!(records::erase))
         .routes(routes!(requests::revise))
         .routes(routes!(requests::withdraw))
         .routes(routes!(requests::claim))

@@ -67,7 +67,9 @@ pub async fn revision(call: Call) -> Answer<wire::Revision> {
     let request = call.app.gate.get(&call.caller, &call.request_id()?).await?.request;
     let revision =
         call.app.gate.store.revision(&request, call.segment("number").parse().unwrap_or(0)).await.map_err(refuse)?;
-    let revision = revision.ok_or_else(|| Refusal::new(Code::NotFound, "This request has no such revision."))?;
+    let detail =
+        if request.erased.is_some() { "Its revisions were erased." } else { "This request has no such revision." };
+    let revision = revision.ok_or_else(|| Refusal::new(Code::NotFound, detail))?;
     Ok(Json(view::revision(&request, &revision)))
 }
 

@@ -96,6 +96,7 @@ async fn pretend(proposal: Proposal, action: &Action, store: Option<&Store>) -> 
         scopes: vec![],
         callbacks: vec![],
         webhook_salt: String::new(),
+        retiring_salts: Vec::new(),
     };
     let proposal = proposal.admit(&agent, action)?;
     let (now, content) =

@@ -1,7 +1,10 @@
 //! The command line.
 
 mod agents;
+mod audit;
+mod backup;
 mod check;
+mod erase;
 mod migrate;
 mod output;
 mod people;
@@ -16,9 +19,10 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use visto_core::literal::marked;
+use visto_core::{id::RequestId, literal::marked};
+use visto_store::Store;
 
 use self::output::Output;
 use crate::{
@@ -61,6 +65,17 @@ enum Command {
     Requests(requests::Arguments),
     /// Validate the set-up, or explain what a proposal would lead to
     Check(check::Arguments),
+    /// Check and export the history, and sign and check receipts
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Remove the content of closed requests. Who decided what, and when, remains
+    Erase(erase::Arguments),
+    /// Write the SQLite file anew, which frees space and drops stray copies of what was erased. Writes wait meanwhile
+    Compact,
+    /// Copy the SQLite database, with the server up or down. Putting the copy in its place restores it
+    Backup { file: PathBuf },
+    /// After restoring by any other means than `visto backup`, and before a server starts: put open requests in doubt
+    MarkRestored,
     /// Move a stopped SQLite installation to PostgreSQL
     Migrate {
         /// The URL of a database that Visto has not used yet
@@ -95,12 +110,41 @@ async fn run(cli: Cli) -> Result<()> {
         Command::People(command) => people::run(command, Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
         Command::Check(arguments) => check::run(arguments, Config::load(file)?, output).await,
+        Command::Audit(command) => audit::run(command, file, output).await,
+        Command::Erase(arguments) => erase::run(arguments, Config::load(file)?, output).await,
+        Command::Compact => erase::compact(Config::load(file)?, output).await,
+        Command::Backup { file: target } => backup::back_up(&target, Config::load(file)?, output).await,
+        Command::MarkRestored => backup::mark_restored(Config::load(file)?, output).await,
         Command::Migrate { to } => migrate::run(&to, Config::load(file)?, output).await,
     }
 }
 
 async fn open_gate(config: Config) -> Result<Arc<Gate>> {
-    let (store, public_url) = (installation::open_store(&config).await?, config.public_url());
+    gate_on(installation::open_store(&config).await?, config).await
+}
+
+/// No command gets a gate on a restored database before its open requests have been put in doubt.
+async fn gate_on(store: Store, config: Config) -> Result<Arc<Gate>> {
+    let gate = Gate::new(store, settings(config), rand::make_rng());
+    if let Some(restored) = gate.finish_restoration().await.context("cannot take up the restored database")? {
+        let (unknown, waiting) = (restored.unknown, restored.waiting);
+        tracing::warn!(unknown, waiting, "this database is a restored backup, so its open requests are in doubt");
+    }
+    Ok(gate)
+}
+
+fn settings(config: Config) -> Settings {
+    let public_url = config.public_url();
     let Config { actions, destinations, requests_per_minute, .. } = config;
-    Ok(Gate::new(store, Settings { actions, destinations, public_url, requests_per_minute }, rand::make_rng()))
+    Settings { actions, destinations, public_url, requests_per_minute }
+}
+
+fn parse_request_id(text: &str) -> Result<RequestId, &'static str> {
+    RequestId::parse(text.trim()).ok_or("must be a request's id: req_ and 32 hex digits")
+}
+
+fn read_text(file: &Path) -> Result<String> {
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
 }

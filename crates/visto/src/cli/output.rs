@@ -26,7 +26,7 @@ impl Output {
 }
 
 /// The same JSON, with hidden characters as `\u` escapes.
-fn escape_hidden(json: &str) -> String {
+pub fn escape_hidden(json: &str) -> String {
     let escape = |piece| match piece {
         Piece::Plain(text) => String::from(text),
         Piece::Hidden(c) => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),

@@ -130,10 +130,15 @@ fn confirm(shown: &str) -> Result<()> {
 
 /// Drawn from the sealed bytes, after checking that they are what the digest names.
 async fn show(client: &Client, request: &Request) -> Result<String> {
-    let sealed = client.revision(&request.id, request.revision).await?.sealed;
-    let revision = Revision::open(sealed.into(), &request.digest)
-        .context("the revision does not match its digest, or is of a newer Visto")?;
-    let mut text = describe(&Card::new(revision.sealed())) + "\n";
+    let mut text = if let Some(at) = request.erased_at {
+        format!("{}\n\nIts content was erased at {at}.\n\n", request.title)
+    } else {
+        let sealed = client.revision(&request.id, request.revision).await?.sealed;
+        let revision = Revision::open(sealed.into(), &request.digest)
+            .context("the revision does not match its digest, or is of a newer Visto")?;
+        describe(&Card::new(revision.sealed())) + "\n"
+    };
+    request.warning.iter().for_each(|warning| add_row(&mut text, "Warning", warning));
     add_row(
         &mut text,
         "State",
@@ -160,5 +165,6 @@ async fn show(client: &Client, request: &Request) -> Result<String> {
 }
 
 fn line(request: &Request) -> String {
-    format!("{}  {:<17}  {}\n", request.id, request.state, one_line(&request.title))
+    let erased = if request.erased_at.is_some() { " (erased)" } else { "" };
+    format!("{}  {:<17}  {}{erased}\n", request.id, request.state, one_line(&request.title))
 }

@@ -1,11 +1,13 @@
 //! The one road that every change takes: load the request, ask the core, commit if nothing moved, else go round again.
 
 mod browse;
+mod erase;
 mod files;
 mod hub;
 mod preview;
 mod propose;
 mod read;
+mod restore;
 mod sweep;
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
@@ -29,7 +31,7 @@ use visto_core::{
 use visto_store::{Conflict, Store};
 
 use self::hub::Hub;
-pub use self::{browse::Browsed, files::MAX_FILE_BYTES, read::Page};
+pub use self::{browse::Browsed, erase::Target, files::MAX_FILE_BYTES, read::Page};
 use crate::{
     delivery::{self, Destination},
     outbox::{self, Outbox},

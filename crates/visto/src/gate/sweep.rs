@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use visto_core::{
     Code, Period, Refusal, Timestamp,
+    authority::{AUDIT, Grant},
     change::Lane,
     id::{AgentId, RequestId},
     lifecycle::Command,
@@ -20,12 +21,12 @@ use super::{Gate, refuse};
 const INTERVAL: Duration = Duration::from_millis(250);
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 /// How long after its timestamp a change may still become visible.
-const COMMIT_LAG: Period = Period::seconds(2);
+pub(super) const COMMIT_LAG: Period = Period::seconds(2);
 const TIDY_INTERVAL: Duration = Duration::from_secs(600);
 const UNUSED_UPLOADS_LAST: Period = Period::hours(24);
-const BATCH: usize = 256;
+pub(super) const BATCH: usize = 256;
 /// Enough to share commits, and few enough to leave room for callers.
-const AT_ONCE: usize = 8;
+pub(super) const AT_ONCE: usize = 8;
 
 pub(super) fn start(gate: &Arc<Gate>) {
     every(gate, INTERVAL, |gate| async move {
@@ -38,6 +39,7 @@ pub(super) fn start(gate: &Arc<Gate>) {
     });
     every(gate, TIDY_INTERVAL, |gate| async move { gate.store.tidy(UNUSED_UPLOADS_LAST).await.map_err(refuse) });
     spawn(gate, follow_changes(gate.clone()));
+    spawn(gate, super::erase::keep_retention(gate.clone()));
     if let Some(peers) = gate.store.driver().peers() {
         let _ = gate.hub.peers.set(peers.outgoing);
         spawn(gate, hear_peers(gate.clone(), peers.incoming));
@@ -103,6 +105,15 @@ impl Gate {
                 .rev()
                 .for_each(|request| self.hub.tell_watchers(request));
         }
+    }
+
+    /// The next requests that fit `filter`, whoever may see them. It moves the filter on.
+    pub(super) async fn next_page(&self, filter: &mut Filter) -> Result<Option<Vec<RequestId>>, Refusal> {
+        let everywhere = [Grant { permission: AUDIT.into(), scope: None }];
+        let found = self.store.find(Audience::Holder(&everywhere), filter, BATCH).await.map_err(refuse)?;
+        let Some((last, _)) = found.last() else { return Ok(None) };
+        filter.before = Some(last.clone());
+        Ok(Some(found.into_iter().map(|(id, _)| id).collect()))
     }
 
     /// Lets time take its course on each request, and gives how many there were.

@@ -98,7 +98,15 @@ pub async fn new_agent(
     scopes: Vec<Scope>,
     callbacks: Vec<String>,
 ) -> visto_store::Result<(Agent, String)> {
-    let agent = Agent { id: AgentId::new(rand::random()), name, actions, scopes, callbacks, webhook_salt: new_salt() };
+    let agent = Agent {
+        id: AgentId::new(rand::random()),
+        name,
+        actions,
+        scopes,
+        callbacks,
+        webhook_salt: new_salt(),
+        retiring_salts: Vec::new(),
+    };
     let (key, credential) = mint(store.secret(), Kind::Agent, agent.id.as_str());
     store.add_agent(&agent, &credential).await.map(|()| (agent, key))
 }

@@ -84,6 +84,7 @@ impl World {
                 scopes: vec![],
                 callbacks: vec![],
                 webhook_salt: String::new(),
+                retiring_salts: Vec::new(),
             });
             truth.add_agent(agents.last().unwrap(), &key).await.unwrap();
         }

@@ -83,7 +83,10 @@ class File:
 
 @dataclass(frozen=True)
 class Request:
-    """A proposal as it stood when the gate answered. `message` is None where your own code acts."""
+    """A proposal as it stood when the gate answered. `message` is None where your own code acts.
+
+    Once `erased_at` is set, `content` is empty, and comments and answers are None.
+    """
 
     id: str
     action: str
@@ -115,6 +118,8 @@ class Request:
     created_at: datetime
     expires_at: datetime
     undo_until: datetime | None
+    erased_at: datetime | None
+    warning: str | None
 
     @property
     def comment(self) -> str | None:

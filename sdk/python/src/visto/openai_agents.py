@@ -161,6 +161,7 @@ def _view(request: Request) -> dict[str, Any]:
         "missing": request.missing,
         "comment": request.comment,
         "edited_by_reviewer": request.edited_by is not None,
+        "erased": request.erased_at is not None,
         "content": request.content if request.edited_by or "revise" in request.can else None,
         "next": _NEXT.get(request.state),
     }

@@ -1,0 +1,22 @@
+//! A restored backup cannot know what was decided or sent after it was made, so nothing goes out on its word.
+
+use super::Transition;
+use crate::{Timestamp, delivery::Answer, event::Actor, request::State};
+
+impl Transition<'_> {
+    /// Comes before deadlines are applied: an approved request that has since run out may well have been sent.
+    pub(super) fn restore(&mut self, backup: Timestamp) {
+        if self.request.state.is_closed() || self.request.restored_from == Some(backup) {
+            return;
+        }
+        self.request.restored_from = Some(backup);
+        self.record("restored", Actor::gate());
+        if matches!(self.request.state, State::Approved | State::Sending) {
+            let doubt = "The database was restored from a backup, which cannot know whether this was sent.";
+            self.request.delivery.answer = Answer::error(doubt);
+            // This doubt is a new one under an old attempt's number, and its resolution is no repeat.
+            self.request.delivery.resolutions.clear();
+            self.close_delivery(State::Unknown, Actor::gate());
+        }
+    }
+}

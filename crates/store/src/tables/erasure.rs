@@ -1,0 +1,88 @@
+//! Takes an erased request's content out of the other tables, and finds the requests whose time has come.
+
+use std::collections::BTreeMap;
+
+use visto_core::{
+    Timestamp,
+    id::{ContinuationId, FileId, RequestId},
+    request::{Request, State},
+};
+
+use crate::{Conflict, Error, Result, Store, driver::Statement, put_setting, setting};
+
+/// How far a walk through the requests, in the order of their last change, has come.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Cursor {
+    changed_at: Timestamp,
+    id: String,
+}
+
+impl Store {
+    /// Joins the commit that marks `request` as erased, whose version keeps these revisions from having changed.
+    pub(super) async fn erasure(&self, request: &Request) -> Result<Vec<Statement>> {
+        let (whole, mut uses) = (Request { erased: None, ..request.clone() }, BTreeMap::<FileId, u32>::new());
+        for number in 1..=request.sealed().revision {
+            let revision = self.revision(&whole, number).await?.ok_or(Error::Conflict(Conflict::Row))?;
+            revision.sealed().files.iter().for_each(|file| *uses.entry(file.id.clone()).or_default() += 1);
+        }
+        let on_request = |sql| Statement::new(sql).bind(&request.id).heavy();
+        let mut statements = vec![
+            on_request("UPDATE visto.revisions SET sealed = ?2 WHERE request = ?1").bind(Vec::new()),
+            on_request("UPDATE visto.events SET words = NULL WHERE request = ?1 AND words IS NOT NULL"),
+            on_request("DELETE FROM visto.mailbox WHERE request = ?1"),
+        ];
+        statements.extend(uses.into_iter().map(|(file, count)| {
+            let sql =
+                "UPDATE visto.files SET uses = uses - ?2, unused_since = CASE WHEN uses <= ?2 THEN 0 END WHERE id = ?1";
+            Statement::new(sql).bind(file.as_str()).bind(count)
+        }));
+        let offers = request.continuation.as_ref().map_or(0, |continuation| continuation.offers.len() as u32);
+        statements.extend((1..=offers).map(|number| {
+            let job = ContinuationId { request: request.id.clone(), number }.to_string();
+            Statement::new("UPDATE visto.jobs SET payload = NULL WHERE id = ?1").bind(job)
+        }));
+        Ok(statements)
+    }
+
+    /// Drops the files that only erased requests named. After a crash, [`Self::tidy`] finds them too.
+    pub async fn drop_erased_files(&self) -> Result<()> {
+        self.write(vec![Statement::new("DELETE FROM visto.files WHERE unused_since = 0").heavy()]).await
+    }
+
+    /// Walks past up to `limit` requests that last changed before `before`. Gives those of `action` that are closed
+    /// and not erased, and where the walk then stands.
+    pub async fn aged(
+        &self,
+        action: &str,
+        after: &Cursor,
+        before: Timestamp,
+        limit: usize,
+    ) -> Result<(Vec<RequestId>, Option<Cursor>)> {
+        let sql = "SELECT changed_at, id, state, CASE WHEN action = ?1 THEN
+                (SELECT length(sealed) FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision) END
+            FROM visto.requests r WHERE changed_at >= ?2 AND changed_at < ?4 AND (changed_at > ?2 OR id > ?3)
+            ORDER BY changed_at, id LIMIT ?5";
+        let query = Statement::new(sql).bind(action).bind(after.changed_at).bind(&*after.id).bind(before).bind(limit);
+        let (mut ids, mut last) = (Vec::new(), None);
+        for mut row in self.driver.read(query.heavy()).await? {
+            let cursor = last.insert(Cursor { changed_at: row.next()?, id: row.next()? });
+            let is_closed = row.next::<String>()?.parse().is_ok_and(State::is_closed);
+            let is_whole = row.next::<Option<i64>>()?.is_some_and(|bytes| bytes > 0);
+            ids.extend(RequestId::parse(&cursor.id).filter(|_| is_closed && is_whole));
+        }
+        Ok((ids, last))
+    }
+
+    /// Where the walk of this name stands, for all nodes and across restarts.
+    pub async fn cursor(&self, walk: &str) -> Result<Cursor> {
+        let read = |text: String| {
+            let (changed_at, id) = text.split_once(' ')?;
+            Some(Cursor { changed_at: Timestamp(changed_at.parse().ok()?), id: id.into() })
+        };
+        Ok(setting(self.driver(), walk).await?.and_then(read).unwrap_or_default())
+    }
+
+    pub async fn save_cursor(&self, walk: &str, cursor: &Cursor) -> Result<()> {
+        self.write(vec![put_setting(walk, format!("{} {}", cursor.changed_at.0, cursor.id))]).await
+    }
+}

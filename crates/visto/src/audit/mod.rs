@@ -1,0 +1,9 @@
+//! What an auditor is given: a check of the whole history, an export of it, and signed receipts.
+
+pub mod export;
+pub mod receipt;
+pub mod verify;
+
+/// How many requests are listed at a time, and how many of them are read at once.
+const PAGE: usize = 500;
+const AT_ONCE: usize = 8;

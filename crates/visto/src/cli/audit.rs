@@ -1,0 +1,168 @@
+//! `visto audit`
+
+use std::{
+    io::{BufWriter, ErrorKind, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::{Value, json};
+use visto_core::{Period, Timestamp, authority::Scope, id::RequestId, secret::sha256};
+use visto_store::Store;
+
+use super::{
+    output::{Output, add_row, escape_hidden, one_line},
+    parse_request_id, read_text,
+};
+use crate::{
+    audit::{
+        export::{COLUMNS, Export, Line, csv_row},
+        receipt,
+        verify::verify,
+    },
+    config::Config,
+    installation::open_existing,
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check that nothing in the history was altered, removed or reordered
+    Verify,
+    /// Print the history, one line for each event
+    Export(ExportArguments),
+    /// Print the signed receipt of a closed request
+    Receipt {
+        #[arg(value_parser = parse_request_id)]
+        id: RequestId,
+    },
+    /// Print the public key that verifies receipts
+    Key,
+    /// Check a receipt and say what it holds. Needs no configuration, database or server
+    VerifyReceipt {
+        file: PathBuf,
+        /// What `visto audit key` printed
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct ExportArguments {
+    #[arg(long, value_enum, default_value = "jsonl", ignore_case = true)]
+    format: Format,
+    /// The first day in UTC, or an RFC 3339 time
+    #[arg(long, value_name = "DATE", value_parser = |text: &str| parse_moment(text, Period::ZERO))]
+    from: Option<Timestamp>,
+    /// The last day in UTC, or an RFC 3339 time
+    #[arg(long, value_name = "DATE", value_parser = |text: &str| parse_moment(text, Period(Period::days(1).0 - 1)))]
+    to: Option<Timestamp>,
+    /// Only this scope and what lies below it
+    #[arg(long)]
+    scope: Option<Scope>,
+    #[arg(long)]
+    action: Option<String>,
+    /// Add each revision's content to the event that made it
+    #[arg(long)]
+    content: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Jsonl,
+    Csv,
+}
+
+fn parse_moment(text: &str, into_day: Period) -> Result<Timestamp, &'static str> {
+    let day = format!("{text}T00:00:00Z").parse().map(|midnight: Timestamp| midnight + into_day);
+    day.or(text.parse()).map_err(|_| "must be a date such as 2027-01-08, or a time such as 2027-01-08T17:00:00+01:00")
+}
+
+pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> {
+    let open = async || open_existing(&Config::load(config)?).await;
+    match command {
+        Command::Verify => {
+            let findings = verify(&open().await?).await?;
+            let faults = findings.faults.iter().map(|found| format!("{}: {}\n", one_line(&found.subject), found.fault));
+            let verdict = if findings.faults.is_empty() { " All match their hashes." } else { "" };
+            let summary = format!("Checked {} requests and {} events.{verdict}", findings.requests, findings.events);
+            output.print(&findings, &faults.chain([summary]).collect::<String>())?;
+            ensure!(findings.faults.is_empty(), "the database was altered. Faults found: {}", findings.faults.len());
+            Ok(())
+        }
+        Command::Export(arguments) => match export(arguments, &open().await?).await {
+            Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),
+            exported => exported,
+        },
+        Command::Receipt { id } => {
+            let store = open().await?;
+            let (request, _) = store.request(&id).await?.with_context(|| format!("there is no request {id}"))?;
+            let receipt = receipt::sign(&store, &request).await?;
+            output.print(&json!({ "receipt": receipt }), &receipt)
+        }
+        Command::Key => {
+            let key = receipt::public_key(open().await?.secret())?;
+            output.print(&json!({ "public_key": key }), &key)
+        }
+        Command::VerifyReceipt { file, key } => {
+            let statement = receipt::verify(&unwrapped(&file, "receipt")?, &unwrapped(&key, "public_key")?)?;
+            output.print(&statement, &describe(&statement)?)
+        }
+    }
+}
+
+async fn export(arguments: ExportArguments, store: &Store) -> Result<()> {
+    let ExportArguments { format, from, to, scope, action, content } = arguments;
+    let times = from.unwrap_or_default()..=to.unwrap_or(Timestamp(i64::MAX));
+    ensure!(!times.is_empty(), "--from is later than --to");
+    let mut out = BufWriter::new(std::io::stdout());
+    if format == Format::Csv {
+        write!(out, "{}\r\n", COLUMNS.join(","))?;
+    }
+    let write = |line: Line<'_>| match format {
+        Format::Jsonl => writeln!(out, "{}", escape_hidden(&serde_json::to_string(&line)?)),
+        Format::Csv => out.write_all(csv_row(&line.cells()).as_bytes()),
+    };
+    let altered = Export { times, scope, action, with_content: content }.run(store, write).await?;
+    out.flush()?;
+    let names: Vec<_> = altered.iter().map(RequestId::as_str).collect();
+    ensure!(names.is_empty(), "the export lacks what was altered: {}. Run: visto audit verify", names.join(", "));
+    Ok(())
+}
+
+/// A file's text, or that field of it if it was saved from the API or with `--json`.
+fn unwrapped(file: &Path, field: &str) -> Result<String> {
+    let text = read_text(file)?;
+    let inner = serde_json::from_str::<Value>(&text).ok().and_then(|json| Some(json.get(field)?.as_str()?.into()));
+    Ok(inner.unwrap_or(text))
+}
+
+fn describe(statement: &Value) -> Result<String> {
+    let say = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let is_named = |sealed: &str| statement["digest"] == format!("sha256:{}", sha256(sealed.as_bytes()));
+    ensure!(statement["sealed"].as_str().is_none_or(is_named), "the receipt's bytes are not those of its digest");
+    let mut text = String::from("The signature is valid.\n\n");
+    let mut add = |label: &str, value: &Value| {
+        if !value.is_null() {
+            add_row(&mut text, label, &say(value));
+        }
+    };
+    for (label, name) in [("Request", "request"), ("Action", "action"), ("State", "state"), ("Closed", "closed_at")] {
+        add(label, &statement[name]);
+    }
+    for decision in statement["decisions"].as_array().into_iter().flatten() {
+        let [kind, actor, revision, at] = ["type", "actor", "revision", "at"].map(|name| say(&decision[name]));
+        let via = decision["via"].as_str().map(|via| format!(" via {via}")).unwrap_or_default();
+        add("Decision", &format!("{kind}, revision {revision}, by {actor}{via} at {at}").into());
+    }
+    for (label, name) in [("Revision", "revision"), ("Digest", "digest"), ("Bytes", "sealed"), ("Erased", "erased_at")]
+    {
+        add(label, &statement[name]);
+    }
+    for (label, name) in [("Sent to", "origin"), ("Status", "status"), ("Answer", "response"), ("Error", "error")] {
+        if statement["delivery"]["attempts"] != 0 {
+            add(label, &statement["delivery"][name]);
+        }
+    }
+    Ok(text)
+}

@@ -1,0 +1,78 @@
+//! `visto erase` and `visto compact`
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgGroup, Args};
+use serde_json::json;
+use visto_core::{
+    authority::Scope,
+    event::{Actor, ActorType},
+    id::RequestId,
+};
+use visto_store::file;
+
+use super::{gate_on, output::Output, parse_request_id};
+use crate::{admin::COMMAND_LINE, config::Config, gate::Target, installation::open_existing};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("target").required(true)))]
+pub struct Arguments {
+    #[arg(long, group = "target", value_name = "ID", value_parser = parse_request_id)]
+    request: Option<RequestId>,
+    /// Every request whose last revision has exactly this reference
+    #[arg(long, group = "target")]
+    reference: Option<String>,
+    /// Every request in this scope or below it
+    #[arg(long, group = "target")]
+    scope: Option<Scope>,
+    /// Do it. Without this, only count
+    #[arg(long)]
+    yes: bool,
+}
+
+pub async fn run(
+    Arguments { request, reference, scope, yes }: Arguments,
+    config: Config,
+    output: Output,
+) -> Result<()> {
+    let target = request.map(Target::Request).or(reference.map(Target::Reference)).or(scope.map(Target::Scope));
+    let target = target.context("give --request, --reference or --scope")?;
+    let gate = gate_on(open_existing(&config).await?, config).await?;
+    let erasure = gate.erase(target, yes.then(|| Actor(ActorType::Gate, COMMAND_LINE.into())).as_ref()).await?;
+    if !yes {
+        bail!(
+            "nothing was erased. Closed requests that match: {}; open ones, which would stay: {}. \
+             Erasing cannot be undone: to do it, add --yes",
+            erasure.erased,
+            erasure.open
+        );
+    }
+    let notes = [
+        (true, format!("Requests erased: {}.", erasure.erased)),
+        (erasure.already_erased > 0, format!("Erased before: {}.", erasure.already_erased)),
+        (erasure.open > 0, format!("Left whole, because they are still open: {}.", erasure.open)),
+        (
+            !erasure.compacted && gate.store.driver().file().is_some(),
+            "The file was not written anew, so stray copies may linger in it. At a quiet time, run: visto compact"
+                .into(),
+        ),
+    ];
+    let text: Vec<_> = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect();
+    output.print(&erasure, &text.join("\n"))?;
+    ensure!(
+        erasure.altered == 0,
+        "left whole, because they were altered: {}. Run: visto audit verify",
+        erasure.altered
+    );
+    Ok(())
+}
+
+pub async fn compact(config: Config, output: Output) -> Result<()> {
+    let store = open_existing(&config).await?;
+    let database =
+        store.driver().file().context("this is for SQLite. On PostgreSQL, run VACUUM FULL on Visto's tables")?;
+    store.drop_erased_files().await?;
+    file::rewrite(database)?;
+    file::empty_log(database)?;
+    let bytes = database.metadata()?.len();
+    output.print(&json!({ "bytes": bytes }), &format!("Wrote {} anew. It has {bytes} bytes.", database.display()))
+}
