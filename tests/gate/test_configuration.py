@@ -44,7 +44,7 @@ MISTAKES = {
     "an unknown destination": (ACTION + '[actions.a.send]\nvia = "erp"', ["erp", "destinations"]),
     "a path that could name a host": (ACTION + '[actions.a.send]\nvia = "crm"\npath = "{{ order }}"', ["start with /"]),
     "no approvals": (ACTION + "approvals = 0", ["approvals", "1"]),
-    "an undo window past the deadline": (ACTION + 'undo_window = "48h"', ["undo_window", "expires_in"]),
+    "an undo window past any deadline": (ACTION + 'undo_window = "31d"', ["undo_window", "max_expires_in"]),
 }
 
 

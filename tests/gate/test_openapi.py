@@ -89,7 +89,7 @@ class Checker:
             if isinstance(body, dict):
                 self.validate(body, operation["requestBody"]["content"]["application/json"])
         described = operation["responses"][str(status) if answer.is_success else "default"]
-        media_type = answer.headers["Content-Type"].split(";")[0]
+        media_type = answer.headers.get("Content-Type", "").split(";")[0]
         if not media_type.endswith("json"):
             return answer.content
         self.validate(answer.json(), described["content"][media_type])
@@ -145,6 +145,18 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(gate.stranger, "get", "/v1/actions", status=401)
     for path in ["/v1/actions", "/healthz", "/readyz"]:
         check(agent, "get", path)
+
+    admin, person, bot = gate.add_person(admin=True), {"email": f"{unique()}@example.com"}, {"name": unique("bot_")}
+    check(admin, "post", "/v1/people", None, person | {"grants": ["approve"], "admin": False}, 201)
+    check(admin, "post", "/v1/people/{email}", person, {"grant": ["audit"], "revoke": ["approve"]})
+    check(admin, "post", "/v1/agents", None, bot | {"actions": ["file"], "scopes": ["a"], "callbacks": []}, 201)
+    token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal"}, 201)
+    for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
+        check(admin, "get", path)
+    for path in ["/v1/people/{email}/invitation", "/v1/agents/{name}/rotate"]:
+        check(admin, "post", path, person | bot)
+    for path in ["/v1/people/{email}/remove", "/v1/agents/{name}/remove", "/v1/tokens/{id}/revoke"]:
+        check(admin, "post", path, person | bot | token, status=204)
 
     every = {(method, path) for path, operations in document["paths"].items() for method in operations}
     # Two give no JSON, and a replay needs 72 hours of failures first.

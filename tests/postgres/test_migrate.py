@@ -50,6 +50,14 @@ def rows_of(database, tables):
     return {table: sorted(database.sql(f"SELECT * FROM {table}"), key=repr) for table in tables if table != "settings"}
 
 
+def fill_empty_tables(database):
+    """Gives a row to each table that only another feature fills, so that a table or column left behind shows."""
+    samples = {"TEXT": "'text'", "BLOB": "x'00ff'", "BIGINT": "7", "INTEGER": "7"}
+    for table in [table for table, rows in rows_of(database, database.tables()).items() if not rows]:
+        values = [samples[kind] for (kind,) in database.sql("SELECT type FROM pragma_table_info(?)", table)]
+        database.sql(f"INSERT INTO {table} VALUES ({', '.join(values)})")
+
+
 def interrupt(gate, target):
     """Kills a migration that has copied the requests and is held up before their events."""
     make_tables(gate, target)
@@ -95,7 +103,8 @@ def test_an_installation_moves_whole_and_goes_on_where_it_stopped(gate, target, 
             reviewer.approve(request | {"digest": "stale"}, refused="stale_digest")
     retrying = answered(gate, receiver, Answer(429, headers={"Retry-After": 3}), 200)
     receiver.wait_for(order_of(retrying))
-    before = rows_of(gate.stop().database, gate.database.tables())
+    fill_empty_tables(gate.stop().database)
+    before = rows_of(gate.database, gate.database.tables())
     assert [table for table, rows in before.items() if not rows] == []
 
     moved = migrate(gate, target)

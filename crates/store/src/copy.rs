@@ -14,6 +14,8 @@ use crate::{
 
 const PAGE_ROWS: usize = 500;
 const PAGE_BYTES: i64 = 16 << 20;
+/// Names one move on both of its sides, so that a closed source finishes that move and no other.
+const TICKET: &str = "move";
 const UNFINISHED: &str = "a `visto migrate` into this database has not finished. Run it again";
 const MOVED: &str = "this installation has moved to PostgreSQL. Set `database` to the new URL";
 
@@ -33,13 +35,14 @@ pub async fn move_installation(
     mut report: impl FnMut(Progress),
 ) -> Result<u64> {
     let is_resumed = setting(target, CLOSED).await?.as_deref() == Some(UNFINISHED);
-    if !is_resumed && setting(source, CLOSED).await?.is_some() {
+    let ticket = setting(target, TICKET).await?.filter(|_| is_resumed).map_or_else(new_ticket, Ok)?;
+    if setting(source, TICKET).await?.is_some_and(|moved_with| moved_with != ticket) {
         return Err(Error::Unusable(MOVED.into()));
     }
     if !is_resumed && count(target).await? > 0 {
         return Err(Error::Unusable("the target already holds Visto's data. Choose an empty database".into()));
     }
-    target.write(vec![close(UNFINISHED)]).await?;
+    target.write(close(UNFINISHED, &ticket)).await?;
     for table in TABLES {
         target
             .write(vec![Statement::new(format!("DELETE FROM visto.{} WHERE {}", table.name, wanted(table))).heavy()])
@@ -74,20 +77,27 @@ pub async fn move_installation(
     let next_position =
         "SELECT setval(pg_get_serial_sequence('visto.jobs', 'position'), coalesce(max(position), 1)) FROM visto.jobs";
     target.write(vec![Statement::new(next_position)]).await?;
-    source.write(vec![close(MOVED)]).await?;
-    target.write(vec![Statement::new("DELETE FROM visto.settings WHERE name = ?1").bind(CLOSED)]).await?;
+    source.write(close(MOVED, &ticket)).await?;
+    target
+        .write(vec![Statement::new("DELETE FROM visto.settings WHERE name IN (?1, ?2)").bind(CLOSED).bind(TICKET)])
+        .await?;
     Ok(rows)
 }
 
-fn close(reason: &str) -> Statement {
-    Statement::new("INSERT INTO visto.settings (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING")
-        .bind(CLOSED)
-        .bind(reason)
+fn new_ticket() -> Result<String> {
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|error| Error::Unavailable(error.to_string()))?;
+    Ok(u128::from_be_bytes(bytes).to_string())
 }
 
-/// Every row but the one that marks a database as closed.
+fn close(reason: &str, ticket: &str) -> Vec<Statement> {
+    let sql = "INSERT INTO visto.settings (name, value) VALUES (?1, ?2), (?3, ?4) ON CONFLICT DO NOTHING";
+    vec![Statement::new(sql).bind(CLOSED).bind(reason).bind(TICKET).bind(ticket)]
+}
+
+/// Every row but those that mark a database as closed.
 fn wanted(table: &Table) -> String {
-    if table.name == "settings" { format!("name <> '{CLOSED}'") } else { "1 = 1".into() }
+    if table.name == "settings" { format!("name NOT IN ('{CLOSED}', '{TICKET}')") } else { "1 = 1".into() }
 }
 
 fn columns(table: &Table) -> String {

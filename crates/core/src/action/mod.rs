@@ -235,7 +235,7 @@ impl Action {
         Mistake::unless(
             undo_fits,
             &["undo_window"],
-            "outlasts every deadline, so nothing could be approved. Shorten it",
+            "outlasts `max_expires_in`, so nothing could be approved. Shorten it",
         )?;
         let is_web =
             |link: &Template| ["http://", "https://", "{{"].iter().any(|start| link.source().starts_with(start));

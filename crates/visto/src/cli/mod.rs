@@ -86,7 +86,8 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    // Reporting that the log cannot be written would panic, and a full disk must not end the task that logs.
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(run(cli));
@@ -119,7 +120,7 @@ async fn run(cli: Cli) -> Result<()> {
     }
 }
 
-async fn open_gate(config: Config) -> Result<Arc<Gate>> {
+pub async fn open_gate(config: Config) -> Result<Arc<Gate>> {
     gate_on(installation::open_store(&config).await?, config).await
 }
 

@@ -22,11 +22,19 @@ pub(super) struct Source<'a> {
     root: Spanned<DeTable<'a>>,
     /// The values that came from the environment, which may be secrets.
     pub substituted: Vec<String>,
+    /// The strings that hold them.
+    expanded: Vec<String>,
 }
 
 impl<'a> Source<'a> {
     pub fn parse(file: &'a Path, text: &'a str) -> Result<Self, ConfigError> {
-        let mut source = Self { file, text, root: Spanned::new(0..0, DeTable::new()), substituted: Vec::new() };
+        let mut source = Self {
+            file,
+            text,
+            root: Spanned::new(0..0, DeTable::new()),
+            substituted: Vec::new(),
+            expanded: Vec::new(),
+        };
         let mut root = DeTable::parse(text).map_err(|error| {
             source.error_at(error.span(), format!("this is not valid TOML: {}. Correct the line", error.message()))
         })?;
@@ -71,7 +79,7 @@ impl<'a> Source<'a> {
         let hide = |problem: String, value: &String| {
             problem.replace(&format!("{value:?}"), "(a variable)").replace(&format!("`{value}`"), "(a variable)")
         };
-        let problem = self.substituted.iter().fold(problem, hide);
+        let problem = self.expanded.iter().fold(problem, hide);
         ConfigError { file: self.file.display().to_string(), line: before.matches('\n').count() + 1, problem }
     }
 
@@ -100,6 +108,6 @@ impl<'a> Source<'a> {
             self.substituted.push(value);
             text = after;
         }
-        Ok(expanded + text)
+        Ok(self.expanded.push_mut(expanded + text).clone())
     }
 }
