@@ -10,6 +10,7 @@ use xtask::{postgres::Postgres, root, search_path};
 const USAGE: &str = "Usage: cargo xtask COMMAND
 
   test [PART]...   Install what the suite needs and run it: rust, e2e, python and typescript, or only those named
+  bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size";
 
 const PARTS: [&str; 4] = ["rust", "e2e", "python", "typescript"];
@@ -20,6 +21,10 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["test"] => test(&PARTS),
         ["test", parts @ ..] if parts.iter().all(|part| PARTS.contains(part)) => test(parts),
+        ["bench", databases @ ..] => {
+            tools::install()?;
+            run(command("cargo bench --locked --package visto --bench scale --").args(databases))
+        }
         ["faults"] => faults(),
         _ => bail!(USAGE),
     }

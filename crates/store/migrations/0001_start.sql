@@ -55,7 +55,9 @@ CREATE TABLE visto.requests (
 );
 CREATE UNIQUE INDEX requests_by_key ON visto.requests (key, agent, action, scope) WHERE key IS NOT NULL;
 CREATE INDEX requests_by_state ON visto.requests (state, id);
+CREATE INDEX requests_by_agent ON visto.requests (agent, id);
 CREATE INDEX requests_by_permission ON visto.requests (permission, scope, id);
+CREATE INDEX pending_by_permission ON visto.requests (permission, scope, wake_at, id) WHERE state = 'pending';
 CREATE INDEX requests_by_thread ON visto.requests (thread, id) WHERE thread IS NOT NULL;
 CREATE INDEX requests_by_reference ON visto.requests (reference_hash, id) WHERE reference_hash IS NOT NULL;
 CREATE INDEX requests_by_wake ON visto.requests (wake_at) WHERE wake_at IS NOT NULL;
@@ -66,7 +68,7 @@ CREATE TABLE visto.revisions (
     number BIGINT NOT NULL,
     sealed {BYTES} NOT NULL,
     PRIMARY KEY (request, number)
-);
+) {WHOLE_ROWS};
 
 CREATE TABLE visto.events (
     request {TEXT} NOT NULL,
@@ -80,8 +82,9 @@ CREATE TABLE visto.events (
 -- The permissions that rules have called on, whose holders may see the request too.
 CREATE TABLE visto.audiences (
     permission {TEXT} NOT NULL,
+    scope {TEXT} NOT NULL,
     request {TEXT} NOT NULL,
-    PRIMARY KEY (permission, request)
+    PRIMARY KEY (permission, scope, request)
 ) {NO_ROWID};
 
 CREATE TABLE visto.fingerprints (

@@ -22,13 +22,14 @@ pub use crate::{
     tables::{
         accounts::Account,
         audit::{Examined, Selection},
-        browse::{Browse, Found, Place, Shelf},
+        browse::{Browse, Found, Shelf},
         credentials::Credential,
         erasure::Cursor,
         jobs::Job,
         journal::Entry,
         lists::{Audience, Filter},
         mailbox::Received,
+        search::Place,
         tokens::Token,
     },
 };
@@ -59,9 +60,13 @@ impl Store {
             return Err(Error::Unusable(reason));
         }
         let check = secret.hash("key check", &[]);
-        if !Self::has_key(&*driver).await? {
+        while !Self::has_key(&*driver).await? {
             let insert = "INSERT INTO visto.settings (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
-            driver.write(vec![Statement::new(insert).bind(KEY_CHECK).bind(&*check)]).await?;
+            match driver.write(vec![Statement::new(insert).bind(KEY_CHECK).bind(&*check)]).await {
+                // Under a stricter isolation, nodes that start together conflict here.
+                Ok(_) | Err(Error::Conflict(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
         if setting(&*driver, KEY_CHECK).await? != Some(check) {
             return Err(Error::WrongKey);

@@ -1,9 +1,10 @@
 //! The HTTP server: the API and the inbox in front of one gate.
 
+mod connections;
+
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
 use crate::{
@@ -33,10 +34,8 @@ pub async fn serve(
 ) -> Result<()> {
     let gate = app.gate.clone();
     let router = api::router(cors_origins).merge(inbox::router(&app)).fallback(inbox::no_such_page).with_state(app);
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     gate.start();
-    let http = axum::serve(listener, router).with_graceful_shutdown(gate.stopping.clone().cancelled_owned());
-    let http = tokio::spawn(http.into_future());
+    let http = tokio::spawn(connections::serve(listener, router, gate.stopping.clone()));
 
     stop.await;
     tracing::info!("stopping once the attempts in flight have finished");

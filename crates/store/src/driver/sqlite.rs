@@ -34,6 +34,7 @@ const TYPES: &[(&str, &str)] = &[
     ("{BYTES}", "BLOB"),
     ("{SERIAL}", "INTEGER PRIMARY KEY"),
     ("{NO_ROWID}", "WITHOUT ROWID"),
+    ("{WHOLE_ROWS}", ""),
     ("visto.", ""),
 ];
 

@@ -9,7 +9,7 @@ use visto_core::{Timestamp, id::RequestId};
 
 use crate::{Conflict, Error, Result};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
     Null,
     Integer(i64),
@@ -26,11 +26,21 @@ pub struct Statement {
     pub guard: Option<Conflict>,
     /// It may take long, so it must not run on a thread that serves calls.
     pub is_heavy: bool,
+    /// See [`Statement::shared`].
+    pub is_shared: bool,
 }
 
 impl Statement {
     pub fn new(sql: impl Into<Cow<'static, str>>) -> Self {
-        Self { sql: sql.into(), values: Vec::new(), guard: None, is_heavy: false }
+        Self { sql: sql.into(), values: Vec::new(), guard: None, is_heavy: false, is_shared: false }
+    }
+
+    /// A statement that the driver may run once for many callers, who then neither see nor lock each other's rows.
+    ///
+    /// If guarded, it touches at most one row. It has a parameter, though none after `ON CONFLICT`, and an update has no
+    /// subquery before its `WHERE`.
+    pub fn shared(sql: &'static str) -> Self {
+        Self { is_shared: true, ..Self::new(sql) }
     }
 
     pub fn bind(mut self, value: impl Into<Value>) -> Self {

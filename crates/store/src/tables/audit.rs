@@ -2,7 +2,7 @@
 
 use visto_core::{Timestamp, authority::Scope, event::Link, id::RequestId, request::Request, revision::Revision};
 
-use super::lists::push_scope;
+use super::search::push_scope;
 use crate::{
     Error, Result, Store,
     driver::{Row, Statement, Value},
@@ -45,7 +45,7 @@ impl Store {
     /// The next requests of the selection, oldest first.
     pub async fn selected(&self, selection: &Selection, after: &str, limit: usize) -> Result<Vec<RequestId>> {
         // `+ 0` and `IS TRUE` keep the walk on the primary key, so that no page sorts all the rest.
-        let sql = "SELECT id FROM visto.requests WHERE id > ?1 AND (changed_at + 0 >= ?2";
+        let sql = "SELECT id FROM visto.requests r WHERE id > ?1 AND (changed_at + 0 >= ?2";
         let mut query = Statement::new(sql).bind(after).bind(selection.changed_since).heavy();
         if let Some(action) = &selection.action {
             query.push(" AND action = ").push_value(&**action);

@@ -1,21 +1,21 @@
-//! Finds requests for the inbox's lists. It uses only indexes that the gate keeps anyway.
+//! Finds requests for the inbox's lists.
 
 use visto_core::{
-    Period, Timestamp,
+    Period,
     authority::{Grant, Scope},
     continuation::Status,
-    id::RequestId,
     request::Request,
     words,
 };
 
-use super::lists::{MOST_GRANTS, push_grants, push_scope};
-use crate::{Result, Store, driver::Statement};
+use super::search::{Among, Place, Search};
+use crate::{
+    Result, Store,
+    driver::{Row, Statement},
+};
 
 /// How long a failed request asks for attention.
 const FAILURES_LAST: Period = Period::days(7);
-/// Up to this many requests are quicker to sort than to find by walking back through everyone's.
-const FEW: usize = 2000;
 
 words! {
     pub enum Shelf {
@@ -47,13 +47,6 @@ impl Browse {
     }
 }
 
-/// A position in a list.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Place {
-    pub deadline: Timestamp,
-    pub id: RequestId,
-}
-
 #[derive(Debug, Clone)]
 pub struct Found {
     pub place: Place,
@@ -71,73 +64,66 @@ impl Store {
         after: Option<&Place>,
         limit: usize,
     ) -> Result<Vec<Found>> {
-        if grants.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut query = Statement::new("SELECT coalesce(wake_at, 0), id, size, ").heavy();
-        // A title is content, so it has no column that erasing would have to clear. It comes early in the sealed bytes.
-        query.push(match browse.text {
-            Some(_) => "(SELECT substr(sealed, 1, 1024) FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision)",
-            None => "NULL",
-        });
-        // SQLite picks an index without statistics. `IS TRUE` keeps it from picking one for that condition.
-        query.push(" FROM visto.requests r WHERE ").push(match browse.shelf {
-            Shelf::Waiting => "wake_at > (SELECT visto.now_ms()) AND (state = 'pending') IS TRUE",
-            Shelf::Drafts => "state IN ('draft', 'changes_requested')",
-            Shelf::All => "1 = 1",
-            Shelf::Attention => {
-                "id IN (SELECT a.request FROM visto.abandoned a CROSS JOIN visto.requests b WHERE b.id = a.request AND b.version = a.version
-                    UNION ALL SELECT id FROM visto.requests WHERE state = 'unknown'
-                    UNION ALL SELECT id FROM visto.requests WHERE state = 'failed' AND changed_at + "
-            }
-        });
-        if browse.shelf == Shelf::Attention {
-            query.push_value(FAILURES_LAST.0).push(" > (SELECT visto.now_ms()))");
-        }
-        if grants.len() <= MOST_GRANTS {
-            let by_grants = browse.shelf == Shelf::All && browse.reference.is_none() && self.sees_few(grants).await?;
-            push_grants(query.push(" AND "), grants);
-            query.push(if by_grants { "" } else { " IS TRUE" });
-        }
-        self.push_filters(&mut query, browse);
-        let by_deadline = browse.shelf == Shelf::Waiting;
-        match after {
-            Some(Place { deadline, id }) if by_deadline => {
-                query.push(" AND (wake_at, id) > (").push_value(*deadline).push(", ").push_value(id).push(")");
-            }
-            Some(Place { id, .. }) => drop(query.push(" AND id < ").push_value(id)),
-            None => {}
-        }
-        query
-            .push(if by_deadline { " ORDER BY wake_at, id LIMIT " } else { " ORDER BY id DESC LIMIT " })
-            .push_value(limit);
+        let search = Search {
+            // A title is content, so it has no column that erasing would have to clear. It comes early in the sealed bytes.
+            columns: match browse.text {
+                Some(_) => {
+                    "coalesce(wake_at, 0), id, size,
+                    (SELECT substr(sealed, 1, 1024) FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision)"
+                }
+                None => "coalesce(wake_at, 0), id, size, NULL",
+            },
+            grants: Some(grants),
+            scope: browse.scope.as_ref(),
+            among: match browse.shelf {
+                Shelf::Waiting if browse.reference.is_none() => Among::Pending,
+                Shelf::All if browse.reference.is_none() => Among::All,
+                _ => Among::Led,
+            },
+            lead: &|query| match &browse.reference {
+                Some(reference) => drop(query.push(" AND reference_hash = ").push_value(self.reference_hash(reference))),
+                None => push_shelf(query, browse.shelf),
+            },
+            rest: &|query| push_filters(query, browse),
+            by_deadline: browse.shelf == Shelf::Waiting,
+            after,
+        };
         let wanted = browse.text.as_deref().map(as_sealed);
-        self.all(query, |mut row| {
+        let found = |mut row: Row| {
             let (place, size) = (Place { deadline: row.next()?, id: row.next()? }, row.next()?);
             let head = row.next::<Option<Vec<u8>>>()?.unwrap_or_default();
             Ok(Found { place, size, matches: wanted.as_ref().is_none_or(|wanted| heading(&head).contains(wanted)) })
-        })
-        .await
+        };
+        self.search(search, limit).await?.into_iter().map(found).collect()
     }
+}
 
-    fn push_filters(&self, query: &mut Statement, browse: &Browse) {
-        if let Some(action) = &browse.action {
-            query.push(" AND action = ").push_value(&**action);
-        }
-        if let Some(agent) = &browse.agent {
-            query.push(" AND agent IN (SELECT id FROM visto.agents WHERE name = ").push_value(&**agent).push(")");
-        }
-        if let Some(reference) = &browse.reference {
-            query.push(" AND reference_hash = ").push_value(self.reference_hash(reference));
-        }
-        push_scope(query, browse.scope.as_ref());
+fn push_shelf(query: &mut Statement, shelf: Shelf) {
+    match shelf {
+        // The walk follows the deadlines' index, not the states'.
+        Shelf::Waiting => query.push(" AND wake_at > (SELECT visto.now_ms()) AND (state = 'pending') IS TRUE"),
+        Shelf::Drafts => query.push(" AND state IN ('draft', 'changes_requested')"),
+        Shelf::All => query,
+        Shelf::Attention => query
+            .push(
+                " AND id IN (SELECT a.request FROM visto.abandoned a CROSS JOIN visto.requests b WHERE b.id = a.request AND b.version = a.version
+                    UNION ALL SELECT id FROM visto.requests WHERE state = 'unknown'
+                    UNION ALL SELECT id FROM visto.requests WHERE state = 'failed' AND changed_at + ",
+            )
+            .push_value(FAILURES_LAST.0)
+            .push(" > (SELECT visto.now_ms()))"),
+    };
+}
+
+fn push_filters(query: &mut Statement, browse: &Browse) {
+    if browse.reference.is_some() {
+        push_shelf(query, browse.shelf);
     }
-
-    async fn sees_few(&self, grants: &[Grant]) -> Result<bool> {
-        let mut query = Statement::new("SELECT 1 FROM visto.requests WHERE ").heavy();
-        push_grants(&mut query, grants);
-        query.push(" LIMIT 1 OFFSET ").push_value(FEW);
-        Ok(self.first(query).await?.is_none())
+    if let Some(action) = &browse.action {
+        query.push(" AND action = ").push_value(&**action);
+    }
+    if let Some(agent) = &browse.agent {
+        query.push(" AND agent IN (SELECT id FROM visto.agents WHERE name = ").push_value(&**agent).push(")");
     }
 }
 

@@ -28,7 +28,7 @@ impl Store {
         }
         statements.extend(change.events.iter().map(|link| {
             let sql = "INSERT INTO visto.events (request, number, hash, body, words) VALUES (?1, ?2, ?3, ?4, ?5)";
-            Statement::new(sql)
+            Statement::shared(sql)
                 .bind(&request.id)
                 .bind(link.number)
                 .bind(&*link.hash)
@@ -39,9 +39,9 @@ impl Store {
         statements.extend(super::browse::mark_if_abandoned(request));
         // The clock comes last, after any wait for a lock.
         statements.extend(
-            change
-                .before
-                .map(|before| Statement::new("SELECT 1 WHERE visto.now_ms() < ?1").bind(before).or(Conflict::TooLate)),
+            change.before.map(|before| {
+                Statement::shared("SELECT 1 WHERE visto.now_ms() < ?1").bind(before).or(Conflict::TooLate)
+            }),
         );
         self.write(statements).await
     }
@@ -69,7 +69,7 @@ impl Store {
             }
         };
         let (record, sealed) = (request.to_record(&self.secret), request.sealed());
-        let mut statement = Statement::new(sql).bind(&request.id).bind(request.version).bind(request.state.as_str());
+        let mut statement = Statement::shared(sql).bind(&request.id).bind(request.version).bind(request.state.as_str());
         statement = statement.bind(request.wake_at()).bind(record.len() + request.revision.bytes().len()).bind(record);
         if is_revised {
             let reference = sealed.reference.as_deref().map(|reference| self.reference_hash(reference));
@@ -78,34 +78,35 @@ impl Store {
         }
         if request.version == 1 {
             let thread = request.continuation.as_ref().and_then(|continuation| continuation.route.thread.clone());
-            statement = statement
-                .bind(request.agent.as_str())
-                .bind(&*request.action)
-                .bind(request.scope.as_ref().map_or("", Scope::as_str));
+            statement = statement.bind(request.agent.as_str()).bind(&*request.action).bind(scope_of(request));
             statement = statement.bind(request.key.clone()).bind(thread).bind(request.permission.clone());
         }
         statement.or(Conflict::Row)
     }
 }
 
+fn scope_of(request: &Request) -> &str {
+    request.scope.as_ref().map_or("", Scope::as_str)
+}
+
 fn hold_lease(lease: &Lease) -> Statement {
     let sql = "SELECT 1 FROM visto.jobs WHERE id = ?1 AND lease = ?2 /*FOR UPDATE*/";
-    Statement::new(sql).bind(&*lease.job).bind(lease.token.as_str()).or(Conflict::Lease)
+    Statement::shared(sql).bind(&*lease.job).bind(lease.token.as_str()).or(Conflict::Lease)
 }
 
 fn put_fingerprint(request: &Request, fingerprint: &Fingerprint) -> Statement {
     let sql = "INSERT INTO visto.fingerprints (hash, request, place)
         SELECT ?1, ?2, coalesce(?3, max(place) + 1, 1) FROM visto.fingerprints WHERE hash = ?1 ON CONFLICT DO NOTHING";
-    Statement::new(sql).bind(&*fingerprint.hash).bind(&request.id).bind(fingerprint.place).or(Conflict::Row)
+    Statement::shared(sql).bind(&*fingerprint.hash).bind(&request.id).bind(fingerprint.place).or(Conflict::Row)
 }
 
 fn put_revision(request: &Request) -> Vec<Statement> {
     let sealed = request.sealed();
-    let revision = Statement::new("INSERT INTO visto.revisions (request, number, sealed) VALUES (?1, ?2, ?3)");
+    let revision = Statement::shared("INSERT INTO visto.revisions (request, number, sealed) VALUES (?1, ?2, ?3)");
     let revision = revision.bind(&request.id).bind(sealed.revision).bind(request.revision.bytes().to_vec());
     let audiences = sealed.needs.iter().skip(1).flat_map(|need| &need.permissions).map(|permission| {
-        let sql = "INSERT INTO visto.audiences (permission, request) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
-        Statement::new(sql).bind(&**permission).bind(&request.id)
+        let sql = "INSERT INTO visto.audiences (permission, scope, request) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+        Statement::shared(sql).bind(&**permission).bind(scope_of(request)).bind(&request.id)
     });
     let files = sealed.files.iter().map(|file| {
         Statement::new("UPDATE visto.files SET unused_since = NULL, uses = uses + 1 WHERE id = ?1")
@@ -116,12 +117,13 @@ fn put_revision(request: &Request) -> Vec<Statement> {
 }
 
 fn change_job(request: &Request, JobChange { job, lane, step }: &JobChange) -> Statement {
-    let on_job = |sql| Statement::new(sql).bind(&**job);
+    let on_job = |sql| Statement::shared(sql).bind(&**job);
     match step {
         JobStep::Put { due_at, queue, payload, lease } => {
             let put = on_job(
                 "INSERT INTO visto.jobs (id, request, lane, due_at, queue, payload, lease, attempts) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)
-                 ON CONFLICT (id) DO UPDATE SET lane = ?3, due_at = ?4, payload = ?6, lease = ?7, attempts = 0, first_attempt_at = NULL",
+                 ON CONFLICT (id) DO UPDATE SET lane = excluded.lane, due_at = excluded.due_at, payload = excluded.payload,
+                    lease = excluded.lease, attempts = 0, first_attempt_at = NULL",
             );
             let put = put.bind(&request.id).bind(lane.to_string()).bind(*due_at).bind(queue.clone());
             put.bind(payload.clone()).bind(lease.as_ref().map(|lease| lease.as_str()))

@@ -50,7 +50,7 @@ impl Store {
         let sql = "SELECT c.hash, (SELECT record FROM visto.agents WHERE id = c.owner AND removed_at IS NULL),
                 (SELECT record FROM visto.people WHERE email = c.owner)
             FROM visto.credentials c WHERE c.selector = ?1 AND (c.expires_at IS NULL OR c.expires_at > visto.now_ms())";
-        let Some(mut row) = self.first(Statement::new(sql).bind(selector)).await? else { return Ok(None) };
+        let Some(mut row) = self.first(Statement::shared(sql).bind(selector)).await? else { return Ok(None) };
         Ok(match (row.next()?, row.next::<Option<Vec<u8>>>()?, row.next::<Option<Vec<u8>>>()?) {
             (hash, Some(agent), _) => Some((hash, Caller::Agent(self.read_record("agent", &agent)?))),
             (hash, _, Some(person)) => Some((hash, Caller::Person(self.read_record("person", &person)?))),

@@ -1,15 +1,13 @@
-//! Finds requests by filter. The query narrows by grants for speed; who may see what is still the core's to say.
+//! Finds requests by the API's filters.
 
 use visto_core::{
-    authority::{AUDIT, Grant, Scope},
+    authority::{Grant, Scope},
     id::{AgentId, RequestId},
     request::State,
 };
 
+use super::search::{Among, Place, Search};
 use crate::{Result, Store, driver::Statement};
-
-/// Beyond this many grants the query stops narrowing by them.
-pub(super) const MOST_GRANTS: usize = 200;
 
 #[derive(Debug, Default, Clone)]
 pub struct Filter {
@@ -34,60 +32,46 @@ pub enum Audience<'a> {
 impl Store {
     /// The id and size in bytes of up to `limit` matching requests, newest first.
     pub async fn find(&self, audience: Audience<'_>, filter: &Filter, limit: usize) -> Result<Vec<(RequestId, u32)>> {
-        let mut query = Statement::new("SELECT id, size FROM visto.requests WHERE ").heavy();
-        match audience {
-            Audience::Agent(agent) => drop(query.push("agent = ").push_value(agent.as_str())),
-            Audience::Holder([]) => return Ok(Vec::new()),
-            Audience::Holder(grants) if grants.len() > MOST_GRANTS => drop(query.push("1 = 1")),
-            Audience::Holder(grants) => push_grants(&mut query, grants),
-        }
-        if !filter.states.is_empty() {
-            query.push(" AND state IN ").push_list(filter.states.iter().map(|state| state.as_str()));
-        }
+        let (agent, grants) = match audience {
+            Audience::Agent(agent) => (Some(agent.as_str()), None),
+            Audience::Holder(grants) => (None, Some(grants)),
+        };
         let reference = filter.reference.as_deref().map(|reference| self.reference_hash(reference));
-        let before = filter.before.as_ref().map(RequestId::to_string);
-        let comparisons = [
-            (" AND action = ", &filter.action),
-            (" AND thread = ", &filter.thread),
-            (" AND reference_hash = ", &reference),
-            (" AND key = ", &filter.key),
-            (" AND id < ", &before),
+        let exact = [
+            ("key", filter.key.as_deref()),
+            ("reference_hash", reference.as_deref()),
+            ("thread", filter.thread.as_deref()),
         ];
-        for (comparison, value) in comparisons.into_iter().filter(|(_, value)| value.is_some()) {
-            query.push(comparison).push_value(value.clone());
-        }
-        push_scope(&mut query, filter.scope.as_ref());
-        query.push(" ORDER BY id DESC LIMIT ").push_value(limit);
-        self.all(query, |mut row| Ok((row.next()?, row.next()?))).await
-    }
-}
-
-pub(super) fn push_grants(query: &mut Statement, grants: &[Grant]) {
-    for (index, grant) in grants.iter().enumerate() {
-        query.push(if index == 0 { "((" } else { " OR (" });
-        if grant.permission == AUDIT {
-            query.push("1 = 1");
-        } else {
-            query
-                .push("((permission = ")
-                .push_value(&*grant.permission)
-                .push(" AND (own_permission IS NULL OR own_permission IN ");
-            query.push_list(grants.iter().map(|grant| &*grant.permission).collect::<std::collections::BTreeSet<_>>());
-            query
-                .push(")) OR id IN (SELECT request FROM visto.audiences WHERE permission = ")
-                .push_value(&*grant.permission)
-                .push("))");
-        }
-        push_scope(query, grant.scope.as_ref());
-        query.push(")");
-    }
-    query.push(")");
-}
-
-pub(super) fn push_scope(query: &mut Statement, scope: Option<&Scope>) {
-    if let Some(scope) = scope.map(Scope::as_str) {
-        // `0` follows `/` in byte order, so the range holds everything below the scope.
-        query.push(" AND scope >= ").push_value(scope).push(" AND scope < ").push_value(format!("{scope}0"));
-        query.push(" AND (scope = ").push_value(scope).push(" OR scope > ").push_value(format!("{scope}/")).push(")");
+        // From the condition that fits the fewest requests to the one that fits the most.
+        let mut conditions: Vec<(&str, Vec<&str>)> =
+            exact.map(|(column, value)| (column, Vec::from_iter(value))).into();
+        conditions.push(("state", filter.states.iter().map(|state| state.as_str()).collect()));
+        conditions.extend([("agent", Vec::from_iter(agent)), ("action", Vec::from_iter(filter.action.as_deref()))]);
+        conditions.retain(|(_, values)| !values.is_empty());
+        let push = |query: &mut Statement, conditions: &[(&str, Vec<&str>)]| {
+            for (column, values) in conditions {
+                query.push(" AND ").push(column).push(" IN ").push_list(values.iter().copied());
+            }
+        };
+        let (lead, rest) = conditions.split_at(conditions.len().min(1));
+        let piles_up = |state: &State| *state == State::Pending || (state.is_closed() && *state != State::Failed);
+        let among = match filter.states.as_slice() {
+            _ if exact.iter().any(|(_, value)| value.is_some()) => Among::Led,
+            [State::Pending] => Among::Pending,
+            states if states.is_empty() || states.iter().any(piles_up) => Among::All,
+            _ => Among::Led,
+        };
+        let after = filter.before.clone().map(|id| Place { deadline: Default::default(), id });
+        let search = Search {
+            columns: "id, size",
+            grants,
+            scope: filter.scope.as_ref(),
+            among,
+            lead: &|query| push(query, lead),
+            rest: &|query| push(query, rest),
+            by_deadline: false,
+            after: after.as_ref(),
+        };
+        self.search(search, limit).await?.into_iter().map(|mut row| Ok((row.next()?, row.next()?))).collect()
     }
 }

@@ -16,5 +16,6 @@ pub mod mailbox;
 mod people;
 mod requests;
 mod restoration;
+pub mod search;
 mod sightings;
 pub mod tokens;

@@ -36,7 +36,7 @@ impl Store {
     /// A request, and the database's time when it was read.
     pub async fn request(&self, id: &RequestId) -> Result<Option<(Request, Timestamp)>> {
         let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
-        let Some(mut row) = self.first(Statement::new(sql).bind(id)).await? else { return Ok(None) };
+        let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
         let now = row.next()?;
         Ok(self.request_from(row)?.map(|request| (request, now)))
     }
@@ -55,7 +55,7 @@ impl Store {
     /// The latest requests that a proposal may repeat, how many places their fingerprint has filled, and the time.
     pub async fn earlier(&self, lookup: &Lookup) -> Result<(Vec<Request>, u32, Timestamp)> {
         let statement = match lookup {
-            Lookup::Key { agent, action, scope, key } => Statement::new(select_requests!(
+            Lookup::Key { agent, action, scope, key } => Statement::shared(select_requests!(
                 "visto.now_ms(), 0,",
                 "(SELECT 1) one LEFT JOIN visto.requests r ON r.key = ?1 AND r.agent = ?2 AND r.action = ?3 AND r.scope = ?4"
             ))
@@ -64,7 +64,7 @@ impl Store {
             .bind(&**action)
             .bind(scope.as_ref().map_or("", Scope::as_str)),
             // Several requests share a fingerprint only when one is revised into another's content.
-            Lookup::Fingerprint(hash) => Statement::new(select_requests!(
+            Lookup::Fingerprint(hash) => Statement::shared(select_requests!(
                 "visto.now_ms(), coalesce(f.place, 0),",
                 "(SELECT 1) one LEFT JOIN visto.fingerprints f ON f.hash = ?1 LEFT JOIN visto.requests r ON r.id = f.request
                  ORDER BY f.place DESC LIMIT 8"

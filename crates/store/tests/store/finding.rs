@@ -6,13 +6,14 @@ use visto_core::{
     lifecycle::{Expiry, Proposal},
     request::{State, Verdict},
 };
-use visto_store::{Audience, Filter};
+use visto_store::{Audience, Browse, Filter, Shelf};
 
 use crate::fixture::{Fixture, proposal};
 
 crate::on_both_databases!(
     grants_find_whole_segments_and_nothing_else,
     pages_run_newest_first,
+    a_list_is_whole_however_much_its_reader_may_see,
     the_sweep_finds_what_is_overdue
 );
 
@@ -60,6 +61,37 @@ async fn pages_run_newest_first(fixture: Fixture) {
     assert_eq!(keys(&fixture, agent, &pending, 3).await, ["d", "c", "b"]);
     assert_eq!(keys(&fixture, agent, &Filter { before: Some(ids[1].clone()), ..pending }, 3).await, ["a"]);
     assert_eq!(keys(&fixture, agent, &Filter { key: Some("B".into()), ..Filter::default() }, 3).await, ["B"]);
+}
+
+async fn a_list_is_whole_however_much_its_reader_may_see(fixture: Fixture) {
+    // The scope `few` is gathered, in several steps. All of them together are too many for that, and are walked.
+    fixture
+        .execute(
+            "INSERT INTO visto.requests (id, version, revision, agent, action, scope, permission, state, size, wake_at, changed_at, record)
+             SELECT 'req_000000000000000000000000000' || (10000 + n), 1, 1, 'agent',
+                CASE WHEN n % 600 = 0 THEN 'wanted' ELSE 'other' END, CASE WHEN n % 10 = 0 THEN 'few' ELSE 'rest' END,
+                'approve', 'pending', n, 9000000000000 + n / 1800, 0, ''
+             FROM (WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 12000) SELECT n FROM up) numbers",
+        )
+        .await;
+    let oldest_first: Vec<u32> = (1..=20).map(|step| step * 600).collect();
+    for grant in ["approve@few", "approve"] {
+        let grants: [Grant; 1] = [grant.parse().unwrap()];
+        for shelf in [Shelf::Waiting, Shelf::All] {
+            let browse = Browse { action: Some("wanted".into()), ..Browse::shelf(shelf) };
+            let (mut sizes, mut after) = (Vec::new(), None);
+            for _ in 0..4 {
+                for found in fixture.store.browse(&grants, &browse, after.clone().as_ref(), 7).await.unwrap() {
+                    sizes.push(found.size);
+                    after = Some(found.place);
+                }
+            }
+            if shelf == Shelf::All {
+                sizes.reverse();
+            }
+            assert_eq!(sizes, oldest_first, "{grant} {shelf}");
+        }
+    }
 }
 
 async fn the_sweep_finds_what_is_overdue(fixture: Fixture) {

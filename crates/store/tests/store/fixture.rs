@@ -146,7 +146,11 @@ impl Fixture {
     }
 
     pub async fn rows(&self, table: &str) -> i64 {
-        self.store.driver().read(Statement::new(format!("SELECT count(*) FROM visto.{table}"))).await.unwrap()[0]
+        self.count(&format!("visto.{table}")).await
+    }
+
+    pub async fn count(&self, source: &str) -> i64 {
+        self.store.driver().read(Statement::new(format!("SELECT count(*) FROM {source}"))).await.unwrap()[0]
             .next()
             .unwrap()
     }

@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
 mod commits;
+mod crowds;
 mod finding;
 mod fixture;
 mod outbox;
+mod plans;
 
 /// Runs each of these functions as a test on each database.
 #[macro_export]

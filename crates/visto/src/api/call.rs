@@ -20,7 +20,7 @@ use visto_core::{
 use super::{Problem, fields::Fields};
 use crate::{gate::Snapshot, identity, server::App, view};
 
-const MAX_BODY_BYTES: usize = 2 << 20;
+pub const MAX_BODY_BYTES: usize = 2 << 20;
 /// The longest pause within a body.
 const BODY_PAUSE: Duration = Duration::from_secs(20);
 /// Grants are read again after a body that took longer than this, so that holding one back keeps none alive.
@@ -100,6 +100,11 @@ impl Call {
     pub fn show(&self, snapshot: &Snapshot) -> Json<wire::Request> {
         Json(view::request(&snapshot.request, &self.caller, snapshot.now, &self.app.gate.public_url))
     }
+}
+
+/// Lets go of the body of a call that is refused unread.
+pub fn discard(body: Body) {
+    drop(Unread::new(body));
 }
 
 /// What is left of a body.

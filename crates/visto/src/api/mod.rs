@@ -33,6 +33,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use visto_core::{Code, Refusal};
 
 pub(crate) use self::{
+    call::{MAX_BODY_BYTES, discard},
     files::attachment,
     problem::{Problem, status_of},
     watch::hints,

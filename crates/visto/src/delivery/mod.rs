@@ -9,6 +9,7 @@ mod smtp;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use tokio::time::Instant;
 use visto_core::{
     Code, Period, Refusal, action,
     authority::Caller,
@@ -119,10 +120,16 @@ async fn carry_out(
     Attempt { lease, policy }: Attempt,
     holding: Holding,
 ) -> Result<(), Refusal> {
+    let mut known = None;
     let (digest, report) = match begun {
         Ok(begun) => match destination(gate, lane).zip(policy.as_ref()) {
             Some((destination, policy)) if begun.request.delivery.in_flight.as_ref() == Some(&lease) => {
-                (begun.request.digest().into(), transmit(gate, destination, policy, &begun, &holding).await)
+                let (started, digest) = (Instant::now(), begun.request.digest().into());
+                let report = transmit(gate, destination, policy, &begun, &holding).await;
+                // A success depends on no deadline, so the request is read again only if its version has moved.
+                let now = begun.now + Period(started.elapsed().as_millis() as i64);
+                known = (report.fate == Fate::Accepted).then_some(Snapshot { now, ..begun });
+                (digest, report)
             }
             _ => return Ok(()),
         },
@@ -136,7 +143,11 @@ async fn carry_out(
     let finish = Command::Finish { lease, digest, report, policy };
     let mut tries_while_stopping = 3;
     loop {
-        match gate.apply(id, &finish).await {
+        let finished = match known.take() {
+            Some(known) => gate.apply_to(known, &finish).await,
+            None => gate.apply(id, &finish).await,
+        };
+        match finished {
             // Only this worker knows what happened, so it waits for the database to return.
             Err(refusal) if refusal.code == Code::Unavailable && tries_while_stopping > 0 => {
                 tries_while_stopping -= u32::from(gate.stopping.is_cancelled());

@@ -1,0 +1,181 @@
+//! Picks the rows of a list at a cost that does not grow with other people's requests.
+//!
+//! For someone who may see few, it gathers those by their grants and sorts them. For someone who may see many, it walks
+//! all requests in order, since theirs then come up soon enough. Who may see what is still the core's to say.
+
+use std::collections::BTreeSet;
+
+use visto_core::{
+    Timestamp,
+    authority::{AUDIT, Grant, Scope},
+    id::RequestId,
+};
+
+use crate::{
+    Result, Store,
+    driver::{Row, Statement},
+};
+
+/// Beyond this many grants the query stops narrowing by them.
+const MOST_GRANTS: usize = 200;
+/// Among some millions, gathering this many costs about as much as walking past everyone else's.
+const FEW: usize = 10_000;
+/// How many of those that were gathered are tried at a time.
+const STEP: usize = 200;
+
+/// A position in a list.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Place {
+    pub deadline: Timestamp,
+    pub id: RequestId,
+}
+
+/// Where a search starts from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Among {
+    All,
+    Pending,
+    /// Those that `lead` finds, which are few whoever asks.
+    Led,
+}
+
+/// Adds conditions on the requests `r`, each beginning with ` AND `.
+pub(super) type Conditions<'a> = &'a (dyn Fn(&mut Statement) + Sync);
+
+pub(super) struct Search<'a> {
+    pub columns: &'a str,
+    /// Absent where the conditions themselves say whose requests are wanted.
+    pub grants: Option<&'a [Grant]>,
+    pub scope: Option<&'a Scope>,
+    pub among: Among,
+    /// The conditions whose index a walk follows.
+    pub lead: Conditions<'a>,
+    pub rest: Conditions<'a>,
+    /// Soonest deadline first, or else newest first.
+    pub by_deadline: bool,
+    pub after: Option<&'a Place>,
+}
+
+impl Store {
+    pub(super) async fn search(&self, search: Search<'_>, limit: usize) -> Result<Vec<Row>> {
+        let Some(few) = self.gather(&search).await? else {
+            return self.driver.read(search.select(None, limit)).await;
+        };
+        let mut rows = Vec::new();
+        for ids in few.chunks(STEP) {
+            rows.extend(self.driver.read(search.select(Some(ids), limit - rows.len())).await?);
+            if rows.len() == limit {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// All that the grants may show, in the list's order, if that is little.
+    async fn gather(&self, search: &Search<'_>) -> Result<Option<Vec<RequestId>>> {
+        let grants = match search.grants {
+            Some([]) => return Ok(Some(Vec::new())),
+            Some(grants) if search.among != Among::Led && grants.len() <= MOST_GRANTS => grants,
+            _ => return Ok(None),
+        };
+        // An auditor's grant names no permission to look up.
+        if grants.iter().any(|grant| grant.permission == AUDIT) {
+            return Ok(None);
+        }
+        let mut count = search.granted(grants, "SELECT 1");
+        count.push(" LIMIT 1 OFFSET ").push_value(FEW);
+        if self.first(count).await?.is_some() {
+            return Ok(None);
+        }
+        let mut few = search.granted(grants, "SELECT DISTINCT id, wake_at");
+        search.push_order(few.push(" WHERE 1 = 1"));
+        self.all(few, |mut row| row.next()).await.map(Some)
+    }
+}
+
+impl Search<'_> {
+    /// `select` from the requests that the grants name, read from indexes alone where no rule has added to them.
+    fn granted(&self, grants: &[Grant], select: &str) -> Statement {
+        let mut query = Statement::new(format!("{select} FROM (")).heavy();
+        let (own, called) = match self.among {
+            Among::Pending => (
+                "SELECT id, wake_at FROM visto.requests r WHERE state = 'pending' AND r.permission = ",
+                "SELECT id, wake_at FROM visto.audiences r CROSS JOIN visto.requests q
+                 WHERE q.id = r.request AND (q.state = 'pending') IS TRUE AND r.permission = ",
+            ),
+            _ => (
+                "SELECT id, 0 AS wake_at FROM visto.requests r WHERE r.permission = ",
+                "SELECT request, 0 FROM visto.audiences r WHERE r.permission = ",
+            ),
+        };
+        let parts = grants.iter().flat_map(|grant| [(own, grant), (called, grant)]);
+        for (index, (part, grant)) in parts.enumerate() {
+            query.push(if index == 0 { "" } else { " UNION ALL " }).push(part).push_value(&*grant.permission);
+            push_scope(&mut query, grant.scope.as_ref());
+            push_scope(&mut query, self.scope);
+        }
+        query.push(") granted");
+        query
+    }
+
+    /// `IS TRUE` keeps a planner from choosing an index for what it encloses.
+    fn select(&self, ids: Option<&[RequestId]>, limit: usize) -> Statement {
+        let mut query = Statement::new(format!("SELECT {} FROM visto.requests r WHERE ", self.columns)).heavy();
+        match ids {
+            Some(ids) => (self.lead)(query.push("id IN ").push_list(ids).push(" AND (1 = 1")),
+            None => {
+                (self.lead)(query.push("1 = 1"));
+                query.push(" AND (1 = 1");
+            }
+        }
+        (self.rest)(&mut query);
+        push_scope(&mut query, self.scope);
+        if let Some(grants) = self.grants.filter(|grants| grants.len() <= MOST_GRANTS) {
+            push_grants(&mut query, grants);
+        }
+        query.push(") IS TRUE");
+        match ids {
+            Some(_) if self.by_deadline => drop(query.push(" ORDER BY wake_at + 0, id")),
+            Some(_) => drop(query.push(" ORDER BY id DESC")),
+            None => self.push_order(&mut query),
+        }
+        query.push(" LIMIT ").push_value(limit);
+        query
+    }
+
+    fn push_order(&self, query: &mut Statement) {
+        match self.after {
+            Some(Place { deadline, id }) if self.by_deadline => {
+                query.push(" AND (wake_at, id) > (").push_value(*deadline).push(", ").push_value(id).push(")");
+            }
+            Some(Place { id, .. }) => drop(query.push(" AND id < ").push_value(id)),
+            None => {}
+        }
+        query.push(if self.by_deadline { " ORDER BY wake_at, id" } else { " ORDER BY id DESC" });
+    }
+}
+
+fn push_grants(query: &mut Statement, grants: &[Grant]) {
+    let held: BTreeSet<_> = grants.iter().map(|grant| &*grant.permission).collect();
+    query.push(" AND (1 = 0");
+    for grant in grants {
+        query.push(" OR 1 = 1");
+        push_scope(query, grant.scope.as_ref());
+        if grant.permission != AUDIT {
+            query.push(" AND (permission = ").push_value(&*grant.permission);
+            query.push(" AND (own_permission IS NULL OR own_permission IN ").push_list(held.iter().copied());
+            query.push(") OR (SELECT 1 FROM visto.audiences a WHERE a.permission = ").push_value(&*grant.permission);
+            query.push(" AND a.scope = r.scope AND a.request = r.id) = 1)");
+        }
+    }
+    query.push(")");
+}
+
+pub(super) fn push_scope(query: &mut Statement, scope: Option<&Scope>) {
+    if let Some(scope) = scope.map(Scope::as_str) {
+        // `0` follows `/` in byte order, so the range holds everything below the scope.
+        query.push(" AND r.scope >= ").push_value(scope).push(" AND r.scope < ").push_value(format!("{scope}0"));
+        query.push(" AND (r.scope = ").push_value(scope).push(" OR r.scope > ").push_value(format!("{scope}/"));
+        query.push(") IS TRUE");
+    }
+}

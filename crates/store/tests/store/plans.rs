@@ -1,0 +1,149 @@
+//! The hot statements read through indexes, so their cost does not grow with what is stored.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use visto_core::{
+    Period, Timestamp,
+    authority::Grant,
+    change::Lane,
+    id::LeaseToken,
+    lifecycle::Proposal,
+    request::{State, Verdict},
+};
+use visto_store::{
+    Audience, Browse, Filter, Result, Shelf, Store,
+    driver::{Driver, Row, Statement},
+};
+
+use crate::fixture::{Fixture, proposal};
+
+crate::on_both_databases!(no_hot_statement_scans_a_table, a_reviewer_of_few_is_served_by_their_grants);
+
+/// Notes the plan of each statement, and runs it.
+struct Explaining {
+    store: Store,
+    prefix: &'static str,
+    plans: Mutex<Vec<String>>,
+}
+
+impl Explaining {
+    async fn explain(&self, statement: &Statement) {
+        let sql = format!("{} {}", self.prefix, statement.sql);
+        let explain = Statement { values: statement.values.clone(), ..Statement::new(sql) };
+        let rows = self.store.driver().read(explain).await.unwrap();
+        let lines: Vec<_> = rows.into_iter().map(|row| format!("{:?}", row.into_values().last())).collect();
+        self.plans.lock().push(format!("{}\n{}", statement.sql, lines.join("\n")));
+    }
+}
+
+#[async_trait]
+impl Driver for Explaining {
+    async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
+        self.explain(&statement).await;
+        self.store.driver().read(statement).await
+    }
+
+    async fn write(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        for statement in &statements {
+            self.explain(statement).await;
+        }
+        self.store.driver().write(statements).await
+    }
+}
+
+/// Adds other tenants' rows, since PostgreSQL rightly scans a table that is small.
+async fn explaining(fixture: &mut Fixture) -> Arc<Explaining> {
+    for sql in [
+        "INSERT INTO visto.requests (id, version, revision, agent, action, scope, key, thread, reference_hash, permission,
+            state, size, wake_at, changed_at, record)
+         SELECT 'req_' || n, 1, 1, 'agent' || n % 500, 'offer', 'tenant/' || n % 1000, 'k' || n, 't' || n, 'r' || n, 'approve',
+            CASE WHEN n % 2 = 0 THEN 'pending' ELSE 'sent' END, 1, 9000000000000 + n, n, ''
+         FROM (WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 12000) SELECT n FROM up) numbers",
+        "INSERT INTO visto.revisions (request, number, sealed) SELECT id, 1, '' FROM visto.requests",
+        "INSERT INTO visto.events (request, number, hash, body) SELECT id, 1, '', '' FROM visto.requests",
+        "INSERT INTO visto.audiences (permission, scope, request) SELECT 'finance', scope, id FROM visto.requests",
+        "INSERT INTO visto.fingerprints (hash, place, request) SELECT id, 1, id FROM visto.requests",
+        "INSERT INTO visto.jobs (id, request, lane, queue, due_at, attempts)
+         SELECT id, id, 'send:' || agent, thread, wake_at, 0 FROM visto.requests",
+    ] {
+        fixture.execute(sql).await;
+    }
+    let is_postgres = fixture.store.driver().read(Statement::new("SELECT pg_backend_pid()")).await.is_ok();
+    if is_postgres {
+        fixture.store.driver().read(Statement::new("ANALYZE")).await.unwrap();
+    }
+    let prefix = if is_postgres { "EXPLAIN" } else { "EXPLAIN QUERY PLAN" };
+    let driver = Arc::new(Explaining { store: fixture.store.clone(), prefix, plans: Mutex::default() });
+    fixture.store = Store::open(driver.clone(), fixture.store.secret().clone()).await.unwrap();
+    driver.plans.lock().clear();
+    driver
+}
+
+fn assert_no_scan(plans: &[String]) {
+    let tables = ["requests", "revisions", "events", "audiences", "fingerprints", "jobs"];
+    let in_sqlite = tables
+        .iter()
+        .chain(&["r", "q", "v", "f", "j", "o"])
+        .flat_map(|name| [' ', '"'].map(|end| format!("SCAN {name}{end}")));
+    for scan in in_sqlite.chain(tables.map(|table| format!("Seq Scan on {table}"))) {
+        assert_eq!(plans.iter().find(|plan| plan.contains(&scan)), None);
+    }
+}
+
+async fn no_hot_statement_scans_a_table(mut fixture: Fixture) {
+    let driver = explaining(&mut fixture).await;
+    let (store, agent) = (&fixture.store, &fixture.agent);
+    for proposal in [proposal("a"), Proposal { key: None, ..proposal("") }] {
+        store.earlier(&proposal.lookup(agent, store.secret())).await.unwrap();
+        let approved = fixture.decided(proposal, Verdict::Approve).await;
+        store.events(&fixture.stored(&approved).await).await.unwrap();
+        let jobs = store.lease(&Lane::Send("crm".into()), &LeaseToken::new(1), Period::seconds(8), 4).await.unwrap();
+        store.renew(&[jobs[0].lease.clone()], Period::seconds(8)).await.unwrap();
+        fixture.commit(fixture.deciding(&approved, Verdict::Reject).await).await;
+    }
+    store.due_lanes().await.unwrap();
+    store.overdue(256).await.unwrap();
+    store.changed_since(Timestamp(1_000_000)).await.unwrap();
+    let text = Some(String::from("none"));
+    for filter in [
+        Filter::default(),
+        Filter { key: text.clone(), states: vec![State::Pending], ..Filter::default() },
+        Filter { thread: text.clone(), ..Filter::default() },
+        Filter { reference: text, ..Filter::default() },
+        Filter { states: vec![State::Unknown], ..Filter::default() },
+    ] {
+        store.find(Audience::Agent(&agent.id), &filter, 50).await.unwrap();
+    }
+    assert_no_scan(&driver.plans.lock());
+}
+
+async fn a_reviewer_of_few_is_served_by_their_grants(mut fixture: Fixture) {
+    let driver = explaining(&mut fixture).await;
+    let own = fixture.pending(Proposal { scope: Some("rare".parse().unwrap()), ..proposal("a") }).await;
+    let grants: [Grant; 1] = ["approve@rare".parse().unwrap()];
+    for (shelf, states, index) in [
+        (Shelf::All, vec![], "requests_by_permission"),
+        (Shelf::Waiting, vec![State::Pending], "pending_by_permission"),
+    ] {
+        driver.plans.lock().clear();
+        let found = fixture.store.find(Audience::Holder(&grants), &Filter { states, ..Filter::default() }, 50).await;
+        assert_eq!(found.unwrap().into_iter().map(|(id, _)| id).collect::<Vec<_>>(), std::slice::from_ref(&own.id));
+        let browsed = fixture.store.browse(&grants, &Browse::shelf(shelf), None, 50).await.unwrap();
+        assert_eq!(browsed.into_iter().map(|found| found.place.id).collect::<Vec<_>>(), std::slice::from_ref(&own.id));
+
+        let plans = driver.plans.lock();
+        assert_no_scan(&plans);
+        // Each list counts, gathers, and then reads what it has gathered.
+        assert_eq!(
+            plans.iter().map(|plan| plan.contains(index)).collect::<Vec<_>>(),
+            [true, true, false].repeat(2),
+            "{plans:#?}"
+        );
+        assert!(
+            !plans.iter().any(|plan| plan.contains("requests_by_state") || plan.contains("requests_by_wake")),
+            "{plans:#?}"
+        );
+    }
+}

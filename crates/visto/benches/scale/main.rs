@@ -1,0 +1,54 @@
+//! Shows that cost does not grow with what is stored. `cargo xtask bench` runs it; docs/performance.md has the method.
+//!
+//! The arguments name the databases. `STORED` sets how many requests wait; as many are closed, and the rest scales with it.
+
+mod crowds;
+mod receiver;
+mod site;
+mod stock;
+mod trials;
+
+use anyhow::Result;
+
+use crate::site::Site;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let stored = std::env::var("STORED").map_or(Ok(1_000_000), |count| count.parse())?;
+    let databases = ["sqlite", "postgres"];
+    let named: Vec<_> = databases.into_iter().filter(|name| std::env::args().any(|word| word == *name)).collect();
+    rlimit::increase_nofile_limit(32_000)?;
+    for database in if named.is_empty() { databases.into() } else { named } {
+        println!("# {database}");
+        run(Site::create(database == "postgres").await?, stored).await?;
+    }
+    Ok(())
+}
+
+async fn run(mut site: Site, stored: usize) -> Result<()> {
+    site.restart().await?;
+    let empty = trials::throughput(&site).await?;
+    println!("Cycles per second, empty: {empty:.0}");
+
+    site.stop();
+    let stock = stock::fill(&site, stored).await?;
+    println!("Ready with {stored} waiting and as many closed: {:.0?}", site.restart().await?);
+    println!("Idle: {}", site.at_rest().await?);
+    let full = trials::throughput(&site).await?;
+    println!("Cycles per second, full: {full:.0} ({:.0} % of empty)", 100.0 * full / empty);
+    trials::lists(&site, &stock).await?;
+    trials::mass_expiry(&site, stored / 10, stock.per_second).await?;
+    trials::hanging_destination(&site, stored / 20).await?;
+
+    site.restart().await?;
+    crowds::listeners(&site, &stock).await?;
+    for bytes in [600, 6000, 60_000] {
+        site.restart().await?;
+        trials::content_size(&site, bytes).await?;
+    }
+    site.restart().await?;
+    crowds::slow_and_oversized(&site).await
+}

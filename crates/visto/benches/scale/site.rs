@@ -1,0 +1,141 @@
+//! An installation under test: the real server, and a gate in this process that stocks the same database.
+
+use std::{
+    fs,
+    process::{Child, Command, Stdio},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use tokio::net::TcpStream;
+use visto::{
+    config::Config,
+    gate::Gate,
+    identity::{self, Kind},
+};
+use visto_client::Client;
+use visto_core::authority::{Agent, Person};
+use xtask::postgres::{Postgres, free_port};
+
+use crate::receiver::Receiver;
+
+const VISTO: &str = env!("CARGO_BIN_EXE_visto");
+const REST: Duration = Duration::from_secs(10);
+
+pub struct Site {
+    pub address: String,
+    pub gate: Arc<Gate>,
+    pub receiver: Receiver,
+    pub agent: Agent,
+    pub key: String,
+    pub as_agent: Client,
+    /// May decide everything.
+    pub reviewer: Reviewer,
+    server: Option<Child>,
+    folder: tempfile::TempDir,
+    _postgres: Option<Postgres>,
+}
+
+pub struct Reviewer {
+    pub person: Person,
+    pub token: String,
+    pub cookie: String,
+    pub client: Client,
+}
+
+impl Reviewer {
+    pub async fn add(gate: &Gate, grant: &str) -> Result<Self> {
+        let email = format!("reviewer-{}@example.com", rand::random::<u32>());
+        let person = Person::listed(email.clone(), vec![grant.parse().map_err(anyhow::Error::msg)?]);
+        gate.store.add_person(&person).await?;
+        let token = identity::issue(&gate.store, Kind::Token, &email, None).await?;
+        let cookie = format!("visto={}", identity::issue(&gate.store, Kind::Cookie, &email, None).await?);
+        Ok(Self { person, client: Client::new(&gate.public_url, &token)?, token, cookie })
+    }
+}
+
+impl Site {
+    pub async fn create(on_postgres: bool) -> Result<Self> {
+        let (folder, postgres) = (tempfile::tempdir()?, on_postgres.then(Postgres::start).transpose()?);
+        let (address, receiver) = (format!("127.0.0.1:{}", free_port()?), Receiver::start().await?);
+        let (database, url) = (postgres.as_ref().map_or("sqlite:visto.db".into(), Postgres::url), &receiver.url);
+        let action = |via: &str| {
+            format!(
+                r#"destinations.{via} = {{ type = "http", url = "{url}/{via}" }}
+                actions.{via}.permission = "approve"
+                actions.{via}.title = "Offer {{{{ name }}}}"
+                actions.{via}.fields = {{ name.type = "string", to.type = "email", text.type = "text" }}
+                actions.{via}.send.via = "{via}"
+                "#
+            )
+        };
+        let server = format!(r#"server = {{ listen = "{address}", database = "{database}" }}"#);
+        let file = folder.path().join("visto.toml");
+        fs::write(
+            &file,
+            [server, "limits.requests_per_minute = 0".into(), action("quick"), action("hanging")].join("\n"),
+        )?;
+
+        let gate = visto::cli::open_gate(Config::load(&file)?).await?;
+        let (agent, key) = identity::new_agent(&gate.store, "bench".into(), vec![], vec![], vec![]).await?;
+        let (as_agent, reviewer) = (Client::new(&gate.public_url, &key)?, Reviewer::add(&gate, "approve").await?);
+        Ok(Self { address, gate, receiver, agent, key, as_agent, reviewer, server: None, folder, _postgres: postgres })
+    }
+
+    /// Gives the time from the start of the process to its first answer that it is ready.
+    pub async fn restart(&mut self) -> Result<Duration> {
+        self.stop();
+        let (http, started) = (reqwest::Client::new(), Instant::now());
+        let mut command = Command::new(VISTO);
+        command.arg("serve").current_dir(&self.folder).stdout(Stdio::null()).stderr(Stdio::null());
+        self.server = Some(command.spawn()?);
+        while TcpStream::connect(&self.address).await.is_err() {
+            ensure!(started.elapsed() < Duration::from_secs(60), "the server did not start");
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        http.get(format!("{}/readyz", self.gate.public_url)).send().await?.error_for_status()?;
+        Ok(started.elapsed())
+    }
+
+    pub fn stop(&mut self) {
+        if let Some(mut server) = self.server.take() {
+            let _ = server.kill().and_then(|()| server.wait());
+        }
+    }
+
+    /// The server's memory, and its share of a core, while nothing new is asked of it.
+    pub async fn at_rest(&self) -> Result<String> {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        let before = self.processor_time()?;
+        tokio::time::sleep(REST).await;
+        let share = (self.processor_time()? - before).div_duration_f64(REST);
+        Ok(format!("{} MiB, {:.1} % of a core", self.mebibytes("VmRSS:")?, 100.0 * share))
+    }
+
+    pub fn peak_mebibytes(&self) -> Result<u64> {
+        self.mebibytes("VmHWM:")
+    }
+
+    fn mebibytes(&self, label: &str) -> Result<u64> {
+        let status = self.about_server("status")?;
+        let figure = status.split_whitespace().skip_while(|word| *word != label).nth(1).context("no such figure")?;
+        Ok(figure.parse::<u64>()? / 1024)
+    }
+
+    pub fn processor_time(&self) -> Result<Duration> {
+        // User and system time, in hundredths of a second.
+        let ticks: Result<u64, _> = self.about_server("stat")?.split(' ').skip(13).take(2).map(str::parse::<u64>).sum();
+        Ok(Duration::from_millis(ticks? * 10))
+    }
+
+    fn about_server(&self, file: &str) -> Result<String> {
+        Ok(fs::read_to_string(format!("/proc/{}/{file}", self.server.as_ref().context("no server")?.id()))?)
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
