@@ -1,7 +1,9 @@
 import json
+import signal
 
 from harness.api import body_of
 from harness.offers import action, usual_set_up
+from harness.waiting import eventually
 
 FILES = """
 [actions.send_file]
@@ -35,3 +37,11 @@ def faults(gate):
 def bytes_on_disk(gate):
     """The SQLite file, and whatever lies beside it."""
     return b"".join(file.read_bytes() for file in gate.database.file.parent.iterdir())
+
+
+def reload(gate, config=None):
+    """Sends SIGHUP, and gives the line that the server logs of it."""
+    before = gate.log.count("the configuration was")
+    gate.configure(config).process.send_signal(signal.SIGHUP)
+    eventually(lambda: gate.log.count("the configuration was") > before)
+    return [line for line in gate.log.splitlines() if "the configuration was" in line][-1]

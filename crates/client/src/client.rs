@@ -47,6 +47,9 @@ impl Client {
             .map_err(|_| Error::Unusable("the credential has characters that no key or token has".into()))?;
         bearer.set_sensitive(true);
         let http = reqwest::Client::builder().default_headers([(header::AUTHORIZATION, bearer)].into_iter().collect());
+        // No proxy can reach this machine's loopback for it, and plain HTTP there has no use for certificates.
+        let is_local = base.scheme() == "http" && matches!(base.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
+        let http = if is_local { http.no_proxy().tls_certs_only([]) } else { http };
         Ok(Self { http: http.redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?, base })
     }
 

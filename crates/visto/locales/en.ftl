@@ -402,6 +402,7 @@ add = Add
 agent-keys = Keys for { $x }
 rotate-agent = Replace its key
 rotate-agent-text = The present key and webhook secret stop working at once.
+rotate-overlap = Let them work for another 24 hours instead
 rotate = Replace
 remove-agent = Remove this agent
 remove-agent-text = Its key stops working, and its open requests are withdrawn.

@@ -402,6 +402,7 @@ add = Añadir
 agent-keys = Claves de { $x }
 rotate-agent = Cambiar su clave
 rotate-agent-text = La clave y el secreto de webhook actuales dejan de funcionar al instante.
+rotate-overlap = Mejor, que sigan funcionando 24 horas más
 rotate = Cambiar
 remove-agent = Eliminar este agente
 remove-agent-text = Su clave deja de funcionar y sus solicitudes abiertas se retiran.

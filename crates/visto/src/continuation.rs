@@ -72,7 +72,8 @@ pub async fn pull(gate: &Gate, agent: &Agent, pull: &Pull) -> Result<Vec<wire::C
         if jobs.is_empty()
             && (until <= Instant::now() || !matches!(tokio::time::timeout_at(until, woken).await, Ok(Some(()))))
         {
-            return Ok(items);
+            let Some(next) = gate.successor().filter(|_| Instant::now() < until) else { return Ok(items) };
+            return Box::pin(self::pull(next, agent, &Pull { wait: until - Instant::now(), ..*pull })).await;
         }
     }
 }
@@ -175,13 +176,14 @@ pub(crate) async fn push(gate: &Gate, agent: &AgentId, job: &Job, holding: Holdi
     if !holding.liveness()() {
         return Ok(());
     }
-    let (result, pushed) = post(&url, &identity::webhook_key(&agent, gate.store.secret()), &item)
+    let keys = identity::webhook_keys(&agent, gate.store.secret(), jiff::Timestamp::now().into());
+    let (result, pushed) = post(&url, &keys, &item)
         .await
         .unwrap_or_else(|error| (Completion::Retry, Pushed { error: Some(error), ..Pushed::default() }));
     answer(gate, job, result, pushed).await
 }
 
-async fn post(url: &str, key: &[u8], data: &wire::Continuation) -> Result<(Completion, Pushed), String> {
+async fn post(url: &str, keys: &[Vec<u8>], data: &wire::Continuation) -> Result<(Completion, Pushed), String> {
     static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> =
         LazyLock::new(|| delivery::http_client().timeout(PUSH_TIMEOUT).build());
 
@@ -195,15 +197,12 @@ async fn post(url: &str, key: &[u8], data: &wire::Continuation) -> Result<(Compl
     // The receiver checks this against its own wall clock, so here the node's is the right one.
     let timestamp = jiff::Timestamp::now();
     let body = json::to_bytes(&Webhook { timestamp, data });
-    let signature = STANDARD.encode(webhook_signature(key, &data.id, timestamp.as_second(), &body));
+    let sign = |key: &Vec<u8>| STANDARD.encode(webhook_signature(key, &data.id, timestamp.as_second(), &body));
+    let signatures: Vec<_> = keys.iter().map(|key| format!("v1,{}", sign(key))).collect();
     let call = CLIENT.as_ref().map_err(ToString::to_string)?.post(url).header(CONTENT_TYPE, "application/json");
     let call = call.header("webhook-id", &data.id).header("webhook-timestamp", timestamp.as_second());
-    let response = call
-        .header("webhook-signature", format!("v1,{signature}"))
-        .body(body)
-        .send()
-        .await
-        .map_err(delivery::describe)?;
+    let response =
+        call.header("webhook-signature", signatures.join(" ")).body(body).send().await.map_err(delivery::describe)?;
 
     let status = response.status();
     Ok(match status.as_u16() {

@@ -14,5 +14,7 @@ mod inbox;
 mod installation;
 pub mod language;
 pub mod outbox;
+mod rehearsal;
 mod server;
+mod telemetry;
 mod view;

@@ -2,16 +2,23 @@
 
 mod connections;
 
-use std::{sync::Arc, time::Duration};
+use std::{mem::take, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
+use axum::Router;
+use futures_util::{Stream, StreamExt};
+use parking_lot::RwLock;
 use tokio::net::TcpListener;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use visto_store::Store;
 
 use crate::{
     api,
+    config::Config,
     gate::Gate,
     identity::{Issuer, SignIn},
     inbox,
+    telemetry::metrics,
 };
 
 /// How long open connections get to finish once the gate has.
@@ -25,26 +32,65 @@ pub struct App {
     pub sign_in: Arc<SignIn>,
 }
 
-/// Serves until `stop` ends, then finishes the attempts in flight.
+/// All that one reading of the configuration makes. A reload replaces it whole, so no call sees parts of two.
+pub struct Setup {
+    pub gate: Arc<Gate>,
+    router: Router,
+}
+
+impl Setup {
+    pub fn new(store: Store, mut config: Config) -> Self {
+        let (issuers, sign_in) = (take(&mut config.issuers).into(), take(&mut config.sign_in).into());
+        let (cors_origins, metrics_token) = (take(&mut config.cors_origins), config.metrics_token.take());
+        let app = App { gate: Gate::new(store, config.into(), rand::make_rng()), issuers, sign_in };
+        let router = api::router(&cors_origins).merge(api::metrics::router(metrics_token)).merge(inbox::router(&app));
+        Self { gate: app.gate.clone(), router: router.fallback(inbox::no_such_page).with_state(app) }
+    }
+}
+
+/// Serves until `stop` ends, then finishes the attempts in flight. Each of `reloads` takes over from the one before,
+/// as a second node would, and connections stay open.
 pub async fn serve(
     listener: TcpListener,
-    app: App,
-    cors_origins: &[String],
+    Setup { mut gate, router }: Setup,
+    reloads: impl Stream<Item = Setup>,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let gate = app.gate.clone();
-    let router = api::router(cors_origins).merge(inbox::router(&app)).fallback(inbox::no_such_page).with_state(app);
+    let (current, stopping, retiring) = (Arc::new(RwLock::new(router)), CancellationToken::new(), TaskTracker::new());
     gate.start();
-    let http = tokio::spawn(connections::serve(listener, router, gate.stopping.clone()));
+    let http = tokio::spawn(connections::serve(listener, current.clone(), stopping.clone()));
 
-    stop.await;
+    let mut reloads = pin!(reloads.take_until(stop));
+    while let Some(next) = reloads.next().await {
+        next.gate.start();
+        *current.write() = next.router;
+        let old = std::mem::replace(&mut gate, next.gate);
+        old.hand_over(gate.clone());
+        retiring.spawn(async move { old.stop().await });
+        metrics::count_reload(true);
+        tracing::info!("the configuration was reloaded");
+    }
     tracing::info!("stopping once the attempts in flight have finished");
-    gate.stop().await;
+    stopping.cancel();
+    retiring.close();
+    tokio::join!(gate.stop(), retiring.wait());
     let _ = tokio::time::timeout(LAST_ANSWERS, http).await;
     // A call that was still arriving may have left work behind.
     gate.stop().await;
     gate.store.driver().close().await;
     Ok(())
+}
+
+/// Starts to listen for SIGHUP, and gives an item for each.
+#[cfg(unix)]
+pub fn reload_signals() -> Result<impl Stream<Item = ()>> {
+    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    Ok(futures_util::stream::poll_fn(move |context| hangups.poll_recv(context)))
+}
+
+#[cfg(not(unix))]
+pub fn reload_signals() -> Result<impl Stream<Item = ()>> {
+    Ok(futures_util::stream::pending())
 }
 
 /// Starts to listen for SIGTERM and Ctrl-C, and gives a future that ends at the first.

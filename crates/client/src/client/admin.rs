@@ -35,8 +35,8 @@ impl Client {
         self.post(&["agents"], agent).await
     }
 
-    pub async fn rotate_agent(&self, name: &str) -> Result<AgentSecrets, Error> {
-        read(self.call(Method::POST, &["agents", name, "rotate"])).await
+    pub async fn rotate_agent(&self, name: &str, rotate: &Rotate) -> Result<AgentSecrets, Error> {
+        self.post(&["agents", name, "rotate"], rotate).await
     }
 
     pub async fn remove_agent(&self, name: &str) -> Result<(), Error> {

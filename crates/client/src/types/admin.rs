@@ -63,6 +63,15 @@ pub struct AddAgent {
     pub callbacks: Option<Vec<String>>,
 }
 
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Rotate {
+    /// Seconds for which the old key and webhook secret go on working. By default none.
+    #[cfg_attr(feature = "openapi", schema(maximum = 2_592_000))]
+    pub overlap: Option<u32>,
+}
+
 /// Given once.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -272,6 +272,11 @@ impl Action {
         self.rules.extract_if(.., |rule| rule.then == RuleEffect::Approve).map(|rule| rule.name).collect()
     }
 
+    /// The name of its destination. None where the agent's own code acts.
+    pub fn destination(&self) -> Option<&str> {
+        self.send.as_ref().map(|send| send.destination.name.as_str())
+    }
+
     pub fn is_file(&self, name: &str) -> bool {
         self.shape.field(name).is_some_and(|field| field.kind == FieldType::File)
     }

@@ -1,6 +1,6 @@
 //! Agents. A removed one keeps its row, so that its requests can tell, and its name becomes free.
 
-use visto_core::{authority::Agent, change::Lane, id::AgentId};
+use visto_core::{Timestamp, authority::Agent, change::Lane, id::AgentId};
 
 use super::credentials::{Credential, delete_credentials, insert_credential};
 use crate::{Conflict, Result, Store, driver::Statement};
@@ -14,11 +14,24 @@ impl Store {
         self.write(vec![insert.or(Conflict::Row), insert_credential(key)]).await
     }
 
-    /// Replaces the agent's record, and its keys with `key`. Conflicts if it has been removed.
-    pub async fn rotate_agent(&self, agent: &Agent, key: &Credential) -> Result<()> {
-        let update = Statement::new("UPDATE visto.agents SET record = ?2 WHERE id = ?1 AND removed_at IS NULL");
-        let update = update.bind(agent.id.as_str()).bind(self.secret.to_record("agent", agent)).or(Conflict::Row);
-        self.write(vec![update, delete_credentials(agent.id.as_str()), insert_credential(key)]).await
+    /// Replaces the agent's record, adds `key`, and ends its other keys: at once, or by `until` at the latest.
+    /// Conflicts if it has been removed, or is no longer as `old`.
+    pub async fn rotate_agent(
+        &self,
+        old: &Agent,
+        new: &Agent,
+        key: &Credential,
+        until: Option<Timestamp>,
+    ) -> Result<()> {
+        let id = old.id.as_str();
+        let update =
+            Statement::new("UPDATE visto.agents SET record = ?3 WHERE id = ?1 AND record = ?2 AND removed_at IS NULL");
+        let update =
+            update.bind(id).bind(self.secret.to_record("agent", old)).bind(self.secret.to_record("agent", new));
+        let sql =
+            "UPDATE visto.credentials SET expires_at = ?2 WHERE owner = ?1 AND (expires_at IS NULL OR expires_at > ?2)";
+        let end = until.map_or_else(|| delete_credentials(id), |until| Statement::new(sql).bind(id).bind(until));
+        self.write(vec![update.or(Conflict::Row), end, insert_credential(key)]).await
     }
 
     /// Ends its keys and drops its continuations, which nobody could receive any more.

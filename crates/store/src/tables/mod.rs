@@ -9,6 +9,7 @@ mod changes;
 pub mod credentials;
 pub mod erasure;
 mod files;
+mod gauges;
 pub mod jobs;
 pub mod journal;
 pub mod lists;

@@ -2,7 +2,7 @@
 
 use visto_client as wire;
 use visto_core::{
-    Code, Refusal,
+    Code, Period, Refusal,
     action::check_identifier,
     authority::{Agent, Scope, parse_callback},
     refusal::Flaws,
@@ -13,6 +13,9 @@ use crate::{
     gate::{Gate, refuse},
     identity,
 };
+
+/// The longest time for which a replaced key may go on working.
+pub const MAX_OVERLAP: Period = Period::days(30);
 
 pub fn parse_prefix(text: &str) -> Result<String, String> {
     let url = parse_callback(text)?;
@@ -33,6 +36,13 @@ pub fn reach(actions: &[String], scopes: &[Scope], callbacks: &[String]) -> Vec<
 pub async fn remove_agent(gate: &Gate, by: &str, agent: &Agent) -> Result<usize, Refusal> {
     recording(gate, by, Deed::AgentRemoved, &agent.name, Vec::new()).remove_agent(&agent.id).await.map_err(refuse)?;
     gate.remove_agent(&agent.id).await
+}
+
+/// Gives the agent as it then is, and its new key.
+pub async fn rotate_agent(gate: &Gate, by: &str, agent: Agent, overlap: Period) -> Result<(Agent, String), Refusal> {
+    let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
+    let store = recording(gate, by, Deed::AgentRotated, &agent.name, details);
+    identity::rotate_agent(&store, agent, overlap).await.map_err(refuse)
 }
 
 fn no_such_agent() -> Refusal {
@@ -70,9 +80,8 @@ impl Admin {
         Ok(self.secrets(identity::new_agent(&store, name, actions, scopes, callbacks).await.map_err(or_else(taken))?))
     }
 
-    pub async fn rotate_agent(&self, name: &str) -> Result<wire::AgentSecrets, Refusal> {
-        let (agent, store) = (self.agent(name).await?, self.recording(Deed::AgentRotated, name, Vec::new()));
-        Ok(self.secrets(identity::rotate_agent(&store, agent).await.map_err(or_else(no_such_agent()))?))
+    pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
+        Ok(self.secrets(rotate_agent(&self.app.gate, &self.name, self.agent(name).await?, overlap).await?))
     }
 
     pub async fn remove_agent(&self, name: &str) -> Result<(), Refusal> {

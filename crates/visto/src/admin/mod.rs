@@ -14,7 +14,7 @@ use visto_core::{
 };
 use visto_store::{Entry, Store};
 
-pub use self::agents::{parse_prefix, reach, remove_agent};
+pub use self::agents::{MAX_OVERLAP, parse_prefix, reach, remove_agent, rotate_agent};
 use crate::{
     gate::{Gate, Target, refuse},
     server::App,

@@ -2,14 +2,17 @@
 
 use axum::{Json, http::StatusCode};
 use visto_client as wire;
-use visto_core::Refusal;
+use visto_core::{Period, Refusal};
 
 use super::{
     Problem,
     call::{Answer, Call},
     fields::{Fields, name, text},
 };
-use crate::{admin::Admin, language::Language};
+use crate::{
+    admin::{Admin, MAX_OVERLAP},
+    language::Language,
+};
 
 pub(super) type Created<T> = Result<(StatusCode, Json<T>), Problem>;
 
@@ -107,10 +110,12 @@ pub async fn add_agent(mut call: Call) -> Created<wire::AgentSecrets> {
 }
 
 /// Replace an agent's key and webhook secret
-#[utoipa::path(post, path = "/v1/agents/{name}/rotate", params(("name" = String, Path)),
+#[utoipa::path(post, path = "/v1/agents/{name}/rotate", params(("name" = String, Path)), request_body = Option<wire::Rotate>,
     responses((status = 200, description = "Its new secrets.", body = wire::AgentSecrets)))]
 pub async fn rotate_agent(mut call: Call) -> Answer<wire::AgentSecrets> {
-    Ok(Json(without_body(&mut call).await?.rotate_agent(call.segment("name")).await?))
+    let (admin, mut body) = with_body(&mut call).await?;
+    let overlap = body.seconds("overlap", Period::ZERO..=MAX_OVERLAP).unwrap_or_default();
+    Ok(Json(admin.rotate_agent(call.segment("name"), body.finish(Some(overlap))?).await?))
 }
 
 /// Remove an agent, and withdraw whatever it has open

@@ -51,10 +51,12 @@ impl FromRequest<App> for Call {
 }
 
 pub async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, Refusal> {
-    let header = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let bearer =
-        header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    identity::authenticate(&app.gate.store, &app.issuers, bearer.map(|(_, credential)| credential.trim())).await
+    identity::authenticate(&app.gate.store, &app.issuers, bearer(headers)).await
+}
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, credential) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
 }
 
 impl Call {

@@ -6,6 +6,7 @@ mod continuations;
 mod decisions;
 mod fields;
 mod files;
+pub mod metrics;
 mod problem;
 mod reading;
 mod records;
@@ -137,7 +138,7 @@ async fn healthz() -> &'static str {
 /// Whether the node can reach its database and takes work
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, description = "It does.", body = String)))]
 async fn readyz(State(app): State<App>) -> Result<&'static str, Problem> {
-    if app.gate.stopping.is_cancelled() {
+    if app.gate.is_node_stopping() {
         return Err(unavailable("This node is stopping.").into());
     }
     app.gate.store.now().await.map_err(refuse)?;

@@ -4,13 +4,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::Subcommand;
 use serde_json::json;
 use visto_core::{
+    Period,
     action::check_identifier,
     authority::{Agent, Scope},
 };
 
 use super::{open_gate, output::Output};
 use crate::{
-    admin::{COMMAND_LINE, Deed, parse_prefix, reach, recording, remove_agent},
+    admin::{COMMAND_LINE, Deed, MAX_OVERLAP, parse_prefix, reach, recording, remove_agent, rotate_agent},
     config::Config,
     gate::Gate,
     identity,
@@ -34,14 +35,26 @@ pub enum Command {
     },
     /// List the agents
     List,
-    /// Replace an agent's key and webhook secret. The old ones stop working at once
-    Rotate { name: String },
+    /// Replace an agent's key and webhook secret
+    Rotate {
+        name: String,
+        /// For how long the old ones go on working, such as 24h, so that you can deploy the new ones with no gap
+        #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_overlap)]
+        overlap: Period,
+    },
     /// Remove an agent, and withdraw whatever it has open
     Remove { name: String },
 }
 
 fn parse_name(name: &str) -> Result<String, String> {
     check_identifier(name).map(|()| name.into())
+}
+
+fn parse_overlap(text: &str) -> Result<Period, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|overlap| *overlap <= MAX_OVERLAP)
+        .ok_or("must be a time of up to 30 days, such as 15m or 24h")
 }
 
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
@@ -65,9 +78,8 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
                 );
             print_secrets(&gate, added?, output)
         }
-        Command::Rotate { name } => {
-            let store = recording(&gate, COMMAND_LINE, Deed::AgentRotated, &name, Vec::new());
-            print_secrets(&gate, identity::rotate_agent(&store, find(&gate, &name).await?).await?, output)
+        Command::Rotate { name, overlap } => {
+            print_secrets(&gate, rotate_agent(&gate, COMMAND_LINE, find(&gate, &name).await?, overlap).await?, output)
         }
         Command::Remove { name } => {
             let withdrawn = remove_agent(&gate, COMMAND_LINE, &find(&gate, &name).await?).await?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use visto_store::{Store, file};
 
-use super::{output::Output, settings};
+use super::output::Output;
 use crate::{
     config::Config,
     gate::Gate,
@@ -47,7 +47,7 @@ pub async fn mark_restored(config: Config, output: Output) -> Result<()> {
     let _lock = installation::lock(&config.database)?;
     let store = open_existing(&config).await?;
     store.begin_restoration(store.now().await?).await?;
-    let restored = Gate::new(store, settings(config), rand::make_rng()).finish_restoration().await?.unwrap_or_default();
+    let restored = Gate::new(store, config.into(), rand::make_rng()).finish_restoration().await?.unwrap_or_default();
     let text = format!(
         "Requests that are `unknown` until a person resolves them: {}. Waiting requests that carry a warning: {}.",
         restored.unknown, restored.waiting

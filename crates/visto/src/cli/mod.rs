@@ -8,6 +8,7 @@ mod erase;
 mod migrate;
 mod output;
 mod people;
+mod rehearse;
 mod requests;
 mod serve;
 mod starter;
@@ -20,16 +21,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use visto_core::{id::RequestId, literal::marked};
 use visto_store::Store;
 
 use self::output::Output;
-use crate::{
-    config::Config,
-    gate::{Gate, Settings},
-    installation,
-};
+use crate::{config::Config, gate::Gate, installation, telemetry::log};
 
 const DEFAULT_CONFIG: &str = "visto.toml";
 
@@ -54,6 +51,8 @@ enum Command {
         /// Listen here, whatever the configuration says
         #[arg(long, value_name = "ADDRESS:PORT")]
         listen: Option<SocketAddr>,
+        #[command(flatten)]
+        log: log::Options,
     },
     /// Manage the agents that may propose
     #[command(subcommand)]
@@ -65,6 +64,8 @@ enum Command {
     Requests(requests::Arguments),
     /// Validate the set-up, or explain what a proposal would lead to
     Check(check::Arguments),
+    /// Try an action on a scratch database, with a local receiver in place of its destination
+    Rehearse(rehearse::Arguments),
     /// Check and export the history, and sign and check receipts
     #[command(subcommand)]
     Audit(audit::Command),
@@ -82,12 +83,18 @@ enum Command {
         #[arg(long, value_name = "postgres://…")]
         to: String,
     },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // Reporting that the log cannot be written would panic, and a full disk must not end the task that logs.
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    log::start(match cli.command {
+        Command::Serve { log, .. } => log,
+        // Its trials go wrong on purpose.
+        Command::Rehearse(_) => log::Options { log_level: log::Level::Error, ..Default::default() },
+        _ => log::Options { log_level: log::Level::Warn, ..Default::default() },
+    });
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(run(cli));
@@ -106,11 +113,17 @@ pub fn main() -> ExitCode {
 async fn run(cli: Cli) -> Result<()> {
     let (file, output) = (cli.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG)), Output { json: cli.json });
     match cli.command {
-        Command::Serve { listen } => serve::run(file, cli.config.is_none() && !file.exists(), listen).await,
+        Command::Serve { listen, .. } => serve::run(file, cli.config.is_none() && !file.exists(), listen).await,
         Command::Agents(command) => agents::run(command, Config::load(file)?, output).await,
         Command::People(command) => people::run(command, Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
         Command::Check(arguments) => check::run(arguments, Config::load(file)?, output).await,
+        Command::Rehearse(arguments) => rehearse::run(arguments, file, output).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "visto", &mut script);
+            Output { json: false }.print(&(), &String::from_utf8_lossy(&script))
+        }
         Command::Audit(command) => audit::run(command, file, output).await,
         Command::Erase(arguments) => erase::run(arguments, Config::load(file)?, output).await,
         Command::Compact => erase::compact(Config::load(file)?, output).await,
@@ -124,20 +137,18 @@ pub async fn open_gate(config: Config) -> Result<Arc<Gate>> {
     gate_on(installation::open_store(&config).await?, config).await
 }
 
-/// No command gets a gate on a restored database before its open requests have been put in doubt.
 async fn gate_on(store: Store, config: Config) -> Result<Arc<Gate>> {
-    let gate = Gate::new(store, settings(config), rand::make_rng());
+    let gate = Gate::new(store, config.into(), rand::make_rng());
+    take_up(&gate).await.map(|()| gate)
+}
+
+/// Nothing is done with a restored database before its open requests have been put in doubt.
+async fn take_up(gate: &Gate) -> Result<()> {
     if let Some(restored) = gate.finish_restoration().await.context("cannot take up the restored database")? {
         let (unknown, waiting) = (restored.unknown, restored.waiting);
         tracing::warn!(unknown, waiting, "this database is a restored backup, so its open requests are in doubt");
     }
-    Ok(gate)
-}
-
-fn settings(config: Config) -> Settings {
-    let public_url = config.public_url();
-    let Config { actions, destinations, requests_per_minute, .. } = config;
-    Settings { actions, destinations, public_url, requests_per_minute }
+    Ok(())
 }
 
 fn parse_request_id(text: &str) -> Result<RequestId, &'static str> {

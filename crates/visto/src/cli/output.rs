@@ -25,6 +25,14 @@ impl Output {
     }
 }
 
+/// Shows `text` and asks. Anything but a yes, the end of the input included, is a no.
+pub fn confirm(text: &str, question: &str) -> Result<bool> {
+    eprint!("{}\n{} [y/N] ", marked(text), marked(question));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
 /// The same JSON, with hidden characters as `\u` escapes.
 pub fn escape_hidden(json: &str) -> String {
     let escape = |piece| match piece {

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use visto_client::{Client, Decide, ListRequests, Request, Resolve, Verdict};
-use visto_core::{delivery::Resolution, literal::marked, request::State, revision::Revision};
+use visto_core::{delivery::Resolution, request::State, revision::Revision};
 
-use super::output::{Output, add_row, describe, one_line};
+use super::output::{Output, add_row, confirm, describe, one_line};
 use crate::card::Card;
 
 #[derive(Args)]
@@ -104,7 +104,8 @@ async fn decide(client: &Client, verdict: Verdict, Decision { id, digest, commen
         None => {
             let request = client.get(&id).await?;
             if verdict == Verdict::Approve {
-                confirm(&show(client, &request).await?)?;
+                let is_approved = confirm(&show(client, &request).await?, "Approve this revision?")?;
+                ensure!(is_approved, "not approved. To approve without being asked, give --digest");
             }
             request.digest
         }
@@ -115,17 +116,6 @@ async fn decide(client: &Client, verdict: Verdict, Decision { id, digest, commen
         "that was decided before, and the request has a newer revision. Read it with: visto requests show {id}"
     );
     Ok(decided)
-}
-
-fn confirm(shown: &str) -> Result<()> {
-    eprint!("{}\nApprove this revision? [y/N] ", marked(shown));
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(
-        ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
-        "not approved. To approve without being asked, give --digest"
-    );
-    Ok(())
 }
 
 /// Drawn from the sealed bytes, after checking that they are what the digest names.

@@ -21,6 +21,7 @@ pub use self::source::ConfigError;
 use self::{destination::DestinationSpec, identity::IdentitySpec, source::Source};
 use crate::{
     delivery::Destination,
+    gate::Settings,
     identity::{Issuer, SignIn},
 };
 
@@ -34,6 +35,7 @@ pub struct Config {
     pub database_connections: usize,
     pub secret_key_file: PathBuf,
     pub cors_origins: Vec<String>,
+    pub metrics_token: Option<String>,
     pub requests_per_minute: Option<NonZeroU32>,
     pub destinations: Vec<Destination>,
     pub actions: IndexMap<String, Action>,
@@ -43,6 +45,7 @@ pub struct Config {
     pub folder: PathBuf,
 }
 
+#[derive(Clone, PartialEq)]
 pub enum Database {
     Sqlite(PathBuf),
     Postgres(String),
@@ -80,6 +83,7 @@ struct Server {
     database: Option<String>,
     database_connections: Option<std::num::NonZeroU16>,
     secret_key_file: Option<PathBuf>,
+    metrics_token: Option<String>,
     cors_origins: Vec<String>,
 }
 
@@ -117,8 +121,16 @@ impl Config {
         let database = Database::parse(server.database.as_deref().unwrap_or("sqlite:data/visto.db"), &folder);
         let destinations = destinations.into_iter().map(|(name, spec)| spec.compile(&name, &source, &folder));
         let destinations = destinations.collect::<Result<Vec<_>, _>>()?;
+        let metrics_token = server.metrics_token.map(|token| token.trim().to_owned());
+        if metrics_token.as_ref().is_some_and(|token| token.len() < 16 || !token.bytes().all(|b| b.is_ascii_graphic()))
+        {
+            let problem =
+                "must be at least 16 ASCII characters, with no space. `openssl rand -hex 16` makes a good one";
+            return Err(source.error(&["server", "metrics_token"], problem));
+        }
         Ok(Self {
             listen,
+            metrics_token,
             public_url: server.public_url.map(|url| origin("public_url", &url)).transpose()?,
             database: database.map_err(|problem| source.error(&["server", "database"], problem))?,
             database_connections: server.database_connections.map_or(10, |count| count.get().into()),
@@ -144,6 +156,14 @@ impl Config {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
         }
         self.public_url.clone().unwrap_or_else(|| format!("http://{address}"))
+    }
+}
+
+impl From<Config> for Settings {
+    fn from(config: Config) -> Self {
+        let public_url = config.public_url();
+        let Config { actions, destinations, requests_per_minute, .. } = config;
+        Self { actions, destinations, public_url, requests_per_minute }
     }
 }
 

@@ -150,7 +150,7 @@ async fn carry_out(
         match finished {
             // Only this worker knows what happened, so it waits for the database to return.
             Err(refusal) if refusal.code == Code::Unavailable && tries_while_stopping > 0 => {
-                tries_while_stopping -= u32::from(gate.stopping.is_cancelled());
+                tries_while_stopping -= u32::from(gate.is_node_stopping());
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
             finished => return finished.map(drop),

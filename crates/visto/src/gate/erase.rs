@@ -62,7 +62,7 @@ impl Gate {
         spares_untold: bool,
         erasure: &mut Erasure,
     ) -> Result<(), Refusal> {
-        if self.stopping.is_cancelled() {
+        if self.is_node_stopping() {
             return Err(unavailable("This node is stopping, and has not erased everything."));
         }
         let erase = |id: RequestId| async move { self.erase_one(&id, by, spares_untold).await };

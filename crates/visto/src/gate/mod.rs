@@ -10,7 +10,11 @@ mod read;
 mod restore;
 mod sweep;
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use indexmap::IndexMap;
@@ -48,6 +52,8 @@ pub struct Gate {
     pub(crate) outbox: Outbox,
     /// Once cancelled, no new work starts and long polls answer.
     pub stopping: CancellationToken,
+    /// Set if it stops only because the configuration was reloaded.
+    successor: OnceLock<Arc<Gate>>,
     /// The calls and attempts that must end before the process does.
     pub(crate) tasks: TaskTracker,
     hub: Hub,
@@ -93,6 +99,7 @@ impl Gate {
             public_url,
             outbox: Outbox::default(),
             stopping: CancellationToken::new(),
+            successor: OnceLock::new(),
             tasks: TaskTracker::new(),
             hub: Hub::default(),
             limiter: requests_per_minute.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
@@ -112,6 +119,20 @@ impl Gate {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// Starts nothing new, and passes its long polls on to `next`. Its attempts in flight go on.
+    pub(crate) fn hand_over(&self, next: Arc<Self>) {
+        let _ = self.successor.set(next);
+        self.stopping.cancel();
+    }
+
+    pub(crate) fn successor(&self) -> Option<&Self> {
+        self.successor.get().map(|next| &**next)
+    }
+
+    pub(crate) fn is_node_stopping(&self) -> bool {
+        self.stopping.is_cancelled() && self.successor().is_none_or(Self::is_node_stopping)
     }
 
     /// Carries out a caller's command. It runs to its end even if the caller hangs up.
@@ -181,6 +202,7 @@ impl Gate {
 
     async fn commit(&self, change: &Change) -> visto_store::Result<()> {
         self.store.commit(change).await?;
+        crate::telemetry::observe(change);
         self.hub.announce(&change.request);
         self.hub.tell_peers(|| format!("{}.{}", change.request.id, change.request.version));
         for lane in change.jobs.iter().filter_map(outbox::lane_to_wake) {

@@ -40,8 +40,11 @@ impl Gate {
             // Before the read, so that a change between the two is not missed.
             let changed = waiter.changed();
             let snapshot = self.get(caller, id).await?;
-            if snapshot.request.outcome.is_some() || until <= Instant::now() || self.stopping.is_cancelled() {
+            if snapshot.request.outcome.is_some() || until <= Instant::now() || self.is_node_stopping() {
                 return Ok(snapshot);
+            }
+            if let Some(next) = self.successor() {
+                return Box::pin(next.wait(caller, id, until - Instant::now())).await;
             }
             let _ = tokio::time::timeout_at(until, self.stopping.run_until_cancelled(changed)).await;
         }

@@ -18,16 +18,19 @@ impl Gate {
     /// Does nothing unless the database is marked as restored. The mark goes last, so a crash only means a repeat.
     pub async fn finish_restoration(&self) -> Result<Option<Restored>, Refusal> {
         let Some(backup) = self.store.restoration().await.map_err(refuse)? else { return Ok(None) };
-        let states = State::ALL.iter().copied().filter(|state| !state.is_closed()).collect();
-        let (mut filter, mut restored) = (Filter { states, ..Filter::default() }, Restored::default());
-        while let Some(ids) = self.next_page(&mut filter).await? {
-            let restore = |id: RequestId| async move { self.apply(&id, &Command::Restore(backup)).await };
-            for result in stream::iter(ids).map(restore).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
-                // An altered request is never sent anyway.
-                if !result.as_ref().is_err_and(|refusal| refusal.code == Code::Corrupt) {
-                    let state = result?.request.state;
-                    restored.unknown += u32::from(state == State::Unknown);
-                    restored.waiting += u32::from(state.is_waiting());
+        let mut restored = Restored::default();
+        // `unknown` comes first, so that those which become so are not met twice.
+        for state in [State::Unknown, State::Sending].into_iter().chain(State::WAITING) {
+            let mut filter = Filter { states: vec![state], ..Filter::default() };
+            while let Some(ids) = self.next_page(&mut filter).await? {
+                let restore = |id: RequestId| async move { self.apply(&id, &Command::Restore(backup)).await };
+                for result in stream::iter(ids).map(restore).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
+                    // An altered request is never sent anyway.
+                    if !result.as_ref().is_err_and(|refusal| refusal.code == Code::Corrupt) {
+                        let state = result?.request.state;
+                        restored.unknown += u32::from(state == State::Unknown);
+                        restored.waiting += u32::from(state.is_waiting());
+                    }
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use visto_core::{
-    Period, Refusal,
+    Period, Refusal, Timestamp,
     authority::{Agent, Caller, Person, Scope},
     id::AgentId,
     secret::{Secret, equal_in_constant_time},
@@ -111,22 +111,33 @@ pub async fn new_agent(
     store.add_agent(&agent, &credential).await.map(|()| (agent, key))
 }
 
-/// Replaces the agent's key and webhook secret.
-pub async fn rotate_agent(store: &Store, agent: Agent) -> visto_store::Result<(Agent, String)> {
-    let agent = Agent { webhook_salt: new_salt(), ..agent };
+/// Gives the agent a new key and webhook secret. Those before them go on working for `overlap`, at most.
+pub async fn rotate_agent(store: &Store, old: Agent, overlap: Period) -> visto_store::Result<(Agent, String)> {
+    let now = store.now().await?;
+    let earlier = old.retiring_salts.iter().cloned().chain([(old.webhook_salt.clone(), now + overlap)]);
+    let retiring_salts =
+        earlier.map(|(salt, until)| (salt, until.min(now + overlap))).filter(|(_, until)| now < *until);
+    let agent = Agent { webhook_salt: new_salt(), retiring_salts: retiring_salts.collect(), ..old.clone() };
     let (key, credential) = mint(store.secret(), Kind::Agent, agent.id.as_str());
-    store.rotate_agent(&agent, &credential).await.map(|()| (agent, key))
+    let until = (overlap > Period::ZERO).then_some(now + overlap);
+    store.rotate_agent(&old, &agent, &credential, until).await.map(|()| (agent, key))
 }
 
 fn new_salt() -> String {
     hex::encode(rand::random::<[u8; 16]>())
 }
 
-pub fn webhook_key(agent: &Agent, secret: &Secret) -> Vec<u8> {
-    hex::decode(secret.hash("webhook", &[agent.webhook_salt.as_bytes()])).unwrap_or_default()
+fn webhook_key(salt: &str, secret: &Secret) -> Vec<u8> {
+    hex::decode(secret.hash("webhook", &[salt.as_bytes()])).unwrap_or_default()
+}
+
+/// The keys that a push is signed with: the agent's own, and those that it is still changing over from.
+pub fn webhook_keys(agent: &Agent, secret: &Secret, now: Timestamp) -> Vec<Vec<u8>> {
+    let retiring = agent.retiring_salts.iter().filter(|(_, until)| now < *until).map(|(salt, _)| salt);
+    std::iter::once(&agent.webhook_salt).chain(retiring).map(|salt| webhook_key(salt, secret)).collect()
 }
 
 /// The key as Standard Webhooks libraries take it.
 pub fn webhook_secret(agent: &Agent, secret: &Secret) -> String {
-    format!("whsec_{}", STANDARD.encode(webhook_key(agent, secret)))
+    format!("whsec_{}", STANDARD.encode(webhook_key(&agent.webhook_salt, secret)))
 }

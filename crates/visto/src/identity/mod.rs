@@ -11,7 +11,7 @@ use visto_store::Store;
 
 pub use self::{
     account::admit,
-    credential::{Kind, issue, new_agent, rotate_agent, selector, verify, webhook_key, webhook_secret},
+    credential::{Kind, issue, new_agent, rotate_agent, selector, verify, webhook_keys, webhook_secret},
     credential::{invite, issue_for, new_token},
     jwt::{GrantSource, Issuer, Keys},
     mailer::{Letter, Mailer},

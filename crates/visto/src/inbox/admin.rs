@@ -158,7 +158,10 @@ pub async fn change_agent(
 ) -> Shown {
     let admin = admin(&app, &reviewer)?;
     match form.get("do") {
-        "rotate" => Ok(keys(&reviewer.v, admin.rotate_agent(&name).await?)),
+        "rotate" => {
+            let overlap = visto_core::Period::hours(if form.get("overlap").is_empty() { 0 } else { 24 });
+            Ok(keys(&reviewer.v, admin.rotate_agent(&name, overlap).await?))
+        }
         "remove" => Ok(admin.remove_agent(&name).await.map(|()| Redirect::to("/admin/agents"))?.into_response()),
         _ => Err(Refusal::new(Code::Malformed, "").into()),
     }

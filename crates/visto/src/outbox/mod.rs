@@ -89,7 +89,14 @@ pub(crate) fn start(gate: &Arc<Gate>) {
     for destination in &gate.destinations {
         gate.outbox.wake(&Lane::Send(destination.identity.name.clone()));
     }
-    tokio::spawn(gate.outbox.leases.clone().keep_renewed(gate.store.clone()));
+    let (renewing, tasks) = (gate.outbox.leases.clone().keep_renewed(gate.store.clone()), gate.tasks.clone());
+    tokio::spawn(async move {
+        tokio::select! {
+            biased;
+            () = tasks.wait() => {}
+            () = renewing => {}
+        }
+    });
     let gate = gate.clone();
     tokio::spawn(async move {
         while gate.stopping.run_until_cancelled(gate.outbox.has_unserved.notified()).await.is_some() {

@@ -15,6 +15,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use parking_lot::RwLock;
 use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -39,11 +40,11 @@ const LARGE_BODIES: usize = 128 << 20;
 const LARGE_BODY_TIME: Duration = Duration::from_secs(120);
 
 /// Ends once `stopping` is cancelled and the open connections have answered their calls.
-pub async fn serve(mut listener: TcpListener, router: Router, stopping: CancellationToken) {
+pub async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopping: CancellationToken) {
     // The usual soft limit of 1,024 files is far below the number of long polls that a node can hold.
     let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
     let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS + TURNED_AWAY)));
-    let calls = Calls { router: TowerToHyperService::new(router), room: Arc::new(Semaphore::new(LARGE_BODIES)) };
+    let calls = Calls { router, room: Arc::new(Semaphore::new(LARGE_BODIES)) };
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             let (stream, _) = Listener::accept(&mut listener).await;
@@ -77,7 +78,8 @@ pub async fn serve(mut listener: TcpListener, router: Router, stopping: Cancella
 
 #[derive(Clone)]
 struct Calls {
-    router: TowerToHyperService<Router>,
+    /// A reload replaces it.
+    router: Arc<RwLock<Router>>,
     /// In bytes, for large bodies.
     room: Arc<Semaphore>,
 }
@@ -88,16 +90,17 @@ impl Calls {
             api::discard(call.into_body());
             return turn_away("This node has too many connections.");
         }
+        let router = TowerToHyperService::new(self.router.read().clone());
         let size = call.body().size_hint().exact().unwrap_or(api::MAX_BODY_BYTES as u64);
         // A body past the largest limit is refused unread.
         if size <= SMALL_BODY || size > MAX_FILE_BYTES as u64 {
-            return self.router.call(call).await.into_response();
+            return router.call(call).await.into_response();
         }
         let Ok(_share) = self.room.try_acquire_many(size as u32) else {
             api::discard(call.into_body());
             return turn_away("This node is taking in too many large bodies at once.");
         };
-        let answer = tokio::time::timeout(LARGE_BODY_TIME, self.router.call(call)).await;
+        let answer = tokio::time::timeout(LARGE_BODY_TIME, router.call(call)).await;
         answer.map_or_else(|_| turn_away("The body took too long to arrive."), IntoResponse::into_response)
     }
 }

@@ -1,0 +1,112 @@
+//! `visto rehearse`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use serde_json::json;
+use visto_core::{Json, authority::Scope};
+
+use super::{
+    output::{Output, add_row, confirm, describe, one_line},
+    read_text,
+};
+use crate::{
+    card::Card,
+    rehearsal::{self, Reading, Script},
+    server::stop_signal,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    action: String,
+    /// A JSON file with the content. A `file` field holds a path, which starts at this file
+    #[arg(long, value_name = "FILE")]
+    content: PathBuf,
+    /// The scope that the agent would give
+    #[arg(long)]
+    scope: Option<Scope>,
+    /// Then really send it, twice under one key, to see whether the destination deduplicates. Asks first
+    #[arg(long)]
+    live: bool,
+    /// Do not ask
+    #[arg(long, requires = "live")]
+    yes: bool,
+}
+
+pub async fn run(
+    Arguments { action, content, scope, live, yes }: Arguments,
+    config: &Path,
+    output: Output,
+) -> Result<()> {
+    let script = Script {
+        config: config.into(),
+        action,
+        content: Json::parse(read_text(&content)?.as_bytes())
+            .with_context(|| format!("cannot use {}", content.display()))?,
+        folder: content.parent().unwrap_or(Path::new("")).into(),
+        scope,
+    };
+    let reading = rehearsal::read_through(&script).await?;
+    let sealed = reading.revision.sealed();
+    let origin = sealed.destination.as_ref().map(|pin| pin.origin.as_str()).filter(|origin| *origin != "mailbox");
+    ensure!(!live || origin.is_some(), "--live needs a real destination, and the gate sends this action to none");
+
+    let mut text = describe(&Card::new(sealed));
+    if sealed.destination.is_none() {
+        text += "\nThe agent's own code carries this out. The trials play an agent that claims first.\n";
+    }
+    text += &skipping(&reading);
+    if live && !yes {
+        let question =
+            format!("After the trials, really send this TWICE to {}? It may take effect twice.", origin.unwrap_or(""));
+        ensure!(confirm(&text, &question)?, "nothing was sent. To go ahead without being asked, add --yes");
+    }
+
+    let trials = unless_stopped(rehearsal::try_all(&script, &reading)).await?;
+    text.push('\n');
+    for trial in &trials {
+        text += &format!("{}  {}: {}.\n", mark(trial.passed), trial.claim, one_line(trial.seen.trim_end_matches('.')));
+    }
+    let have_passed = trials.iter().all(|trial| trial.passed);
+    let live = if live && have_passed { Some(unless_stopped(rehearsal::send_twice(&script)).await??) } else { None };
+    if let Some(live) = &live {
+        text += &format!("{}  Live: {}\n", mark(live.passed), live.explanation);
+        for (label, answer) in ["First answer", "Second answer"].into_iter().zip(&live.answers) {
+            let parts = [answer.status.map(|status| status.to_string()), answer.error.clone(), answer.response.clone()];
+            add_row(&mut text, label, &parts.into_iter().flatten().collect::<Vec<_>>().join(" "));
+        }
+    }
+    let passed = have_passed && live.as_ref().is_none_or(|live| live.passed);
+    let data = json!({
+        "passed": passed, "message": reading.request.message, "approved_by_rule": reading.approved_by(),
+        "approving_rules": reading.approving_rules, "trials": trials, "live": live,
+    });
+    output.print(&data, &text)?;
+    ensure!(passed, "the rehearsal failed");
+    Ok(())
+}
+
+fn mark(passed: bool) -> &'static str {
+    if passed { "PASS" } else { "FAIL" }
+}
+
+/// Says where a rule would skip the person.
+fn skipping(reading: &Reading) -> String {
+    let say = |rule: &String| match reading.approved_by() {
+        Some(fired) if fired == rule => format!(
+            "Warning: the rule `{rule}` approves this content, so no person would be asked. The trials of people run without it.\n"
+        ),
+        _ => format!("Note: for other content, the rule `{rule}` can approve with no person asked.\n"),
+    };
+    let lines: String = reading.approving_rules.iter().map(say).collect();
+    format!("\n{}", if lines.is_empty() { "No rule approves: a person is always asked.\n" } else { &lines })
+}
+
+/// Ctrl-C drops the work, and with it the scratch databases.
+async fn unless_stopped<T>(work: impl Future<Output = T>) -> Result<T> {
+    tokio::select! {
+        done = work => Ok(done),
+        () = stop_signal()? => bail!("the rehearsal was stopped"),
+    }
+}

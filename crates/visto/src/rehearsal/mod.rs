@@ -1,0 +1,72 @@
+//! Rehearsal: the operator's own action on the real server code, with a scratch database and a receiver on this machine.
+//!
+//! Each trial has a stage to itself, so whatever its receiver saw is that trial's doing.
+
+mod live;
+mod receiver;
+mod sighting;
+mod stage;
+mod trials;
+mod variants;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
+use visto_client::{Request, State};
+use visto_core::{Json, authority::Scope, revision::Revision};
+
+use self::stage::{Stage, Tuning};
+pub use self::{live::send_twice, trials::try_all};
+
+/// What is rehearsed.
+pub struct Script {
+    pub config: PathBuf,
+    pub action: String,
+    /// A `file` field holds a path.
+    pub content: Json,
+    /// Where those paths start.
+    pub folder: PathBuf,
+    pub scope: Option<Scope>,
+}
+
+#[derive(Serialize)]
+pub struct Trial {
+    pub name: &'static str,
+    pub claim: &'static str,
+    pub passed: bool,
+    /// What the receiver saw, or what went wrong.
+    pub seen: String,
+}
+
+/// What the content comes to under the action's rules as they are.
+pub struct Reading {
+    pub request: Request,
+    pub revision: Revision,
+    /// The rules that can approve with nobody asked.
+    pub approving_rules: Vec<String>,
+}
+
+impl Reading {
+    /// The rule that approved this content.
+    pub fn approved_by(&self) -> Option<&str> {
+        self.request.decisions.first()?.rule.as_deref()
+    }
+}
+
+/// Refuses content that nobody could approve, since no trial would then show anything.
+pub async fn read_through(script: &Script) -> Result<Reading> {
+    let stage = Stage::open(script, Tuning { keeps_rules: true, ..Tuning::default() }).await?;
+    let request = stage.propose().await.context("the content is refused")?;
+    match request.state {
+        State::Draft => bail!("the content lacks {}, so it is only a draft. Add that", request.missing.join(", ")),
+        State::Rejected => {
+            let reason = request.decisions.first().and_then(|decision| decision.comment.as_deref()).unwrap_or("");
+            bail!("a rule rejects this content, so nobody is asked. Rehearse with other content. It says: {reason}")
+        }
+        _ => {
+            let approving_rules = script.load()?.1.remove_approving_rules();
+            Ok(Reading { revision: stage.revision(&request).await?, request, approving_rules })
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! A scratch installation: its database, its server, an agent, and the people who are needed.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use tokio::{net::TcpListener, runtime::Runtime, time::Instant};
+use visto_client::{self as wire, Claim, ClaimResult, Client, Decide, Proposal, Request, State, Verdict};
+use visto_core::{
+    Json, Period,
+    action::Action,
+    authority::{Grant, Person},
+    revision::Revision,
+    secret::Secret,
+};
+use visto_store::{Store, driver::Sqlite};
+
+use super::{
+    Script,
+    live::Witness,
+    receiver::{FirstAnswer, Receiver},
+};
+use crate::{
+    config::Config,
+    identity::{self, Kind},
+    server::{self, Setup},
+    view,
+};
+
+/// On whose behalf the agent asks.
+pub const REQUESTER: &str = "requester@example.com";
+/// Long enough for any trial, whatever deadline the action has.
+const DEADLINE: Period = Period::hours(2);
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// How a stage departs from the operator's set-up.
+#[derive(Default, Clone)]
+pub struct Tuning {
+    /// Otherwise no rule approves, so that a person is asked.
+    pub keeps_rules: bool,
+    /// In place of the action's own.
+    pub undo_window: Period,
+    pub first_answer: FirstAnswer,
+    /// If set, the real destination stays in place, and this sends to it.
+    pub live: Option<Witness>,
+}
+
+pub struct Stage<'a> {
+    pub receiver: Receiver,
+    pub agent: Client,
+    pub proposal: Proposal,
+    /// The bytes of each upload, by id.
+    pub files: Vec<(String, Vec<u8>)>,
+    pub dedupes_for: Option<Period>,
+    pub allows_self_approval: bool,
+    script: &'a Script,
+    server: Server,
+    key: String,
+    folder: tempfile::TempDir,
+}
+
+/// It has a runtime to itself, so that dropping it stops it dead, as a crash would.
+struct Server {
+    runtime: Option<Runtime>,
+    url: String,
+    store: Store,
+    grants: Vec<Grant>,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Script {
+    /// The configuration, and the action apart from it.
+    pub(super) fn load(&self) -> Result<(Config, Action)> {
+        let mut config = Config::load(&self.config)?;
+        let action = config.actions.swap_remove(&self.action);
+        Ok((config, action.with_context(|| format!("there is no action `{}` in the configuration", self.action))?))
+    }
+}
+
+impl Server {
+    async fn start(
+        script: &Script,
+        tuning: &Tuning,
+        receiver: &Receiver,
+        folder: &Path,
+        secret: Secret,
+    ) -> Result<Self> {
+        let (mut config, mut action) = script.load()?;
+        (action.expires_in, action.max_expires_in) = (DEADLINE, DEADLINE);
+        (action.undo_window, action.retain) = (tuning.undo_window, None);
+        if !tuning.keeps_rules {
+            action.remove_approving_rules();
+        }
+        let grants = action.permissions().map(|name| Grant { permission: name.into(), scope: None }).collect();
+        config.destinations.retain(|destination| Some(&*destination.identity.name) == action.destination());
+        for destination in &mut config.destinations {
+            match &tuning.live {
+                Some(witness) => witness.attend(destination),
+                None => receiver.stand_in_for(destination)?,
+            }
+        }
+        config.actions = [(action.name.clone(), action)].into();
+
+        let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let store = Store::open(Arc::new(Sqlite::open(&folder.join("rehearsal.db"))?), secret).await?;
+        store.end_node_leases().await?;
+        let setup = Setup::new(store.clone(), config);
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        runtime.spawn(async move {
+            let (reloads, stop) = (futures_util::stream::pending(), std::future::pending());
+            server::serve(TcpListener::from_std(listener)?, setup, reloads, stop).await
+        });
+        Ok(Self { runtime: Some(runtime), url, store, grants })
+    }
+}
+
+impl<'a> Stage<'a> {
+    pub async fn open(script: &'a Script, tuning: Tuning) -> Result<Self> {
+        let (folder, receiver) = (tempfile::tempdir()?, Receiver::start(tuning.first_answer).await?);
+        let secret = Secret::new(&rand::random::<[u8; 32]>());
+        let server = Server::start(script, &tuning, &receiver, folder.path(), secret).await?;
+        let (_, key) = identity::new_agent(&server.store, "rehearsal".into(), vec![], vec![], vec![]).await?;
+        let agent = Client::new(&server.url, &key)?;
+
+        let (config, action) = script.load()?;
+        let (mut content, mut files) =
+            (script.content.as_object().context("the content is no object")?.clone(), Vec::new());
+        for (_, value) in content.iter_mut().filter(|(name, _)| action.is_file(name)) {
+            let values =
+                if let Json::Array(items) = value { items.as_mut_slice() } else { std::slice::from_mut(value) };
+            for value in values {
+                if let Json::String(path) = value {
+                    let (id, bytes) = upload(&agent, &script.folder.join(&*path)).await?;
+                    path.clone_from(&id);
+                    files.push((id, bytes));
+                }
+            }
+        }
+        let proposal = Proposal {
+            scope: script.scope.as_ref().map(|scope| scope.as_str().into()),
+            requested_by: Some(REQUESTER.into()),
+            ..Proposal::new(&action.name, view::json(&content.into()))
+        };
+        let destination = config.destinations.iter().find(|one| Some(&*one.identity.name) == action.destination());
+        let (dedupes_for, allows_self_approval) =
+            (destination.and_then(|one| one.dedupes_for), action.allow_self_approval);
+        Ok(Self { receiver, agent, proposal, files, dedupes_for, allows_self_approval, script, server, key, folder })
+    }
+
+    /// Stops the server with no warning, and starts another on its database.
+    pub async fn restart(&mut self) -> Result<()> {
+        self.server.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        let secret = self.server.store.secret().clone();
+        self.server =
+            Server::start(self.script, &Tuning::default(), &self.receiver, self.folder.path(), secret).await?;
+        self.agent = Client::new(&self.server.url, &self.key)?;
+        Ok(())
+    }
+
+    pub async fn propose(&self) -> Result<Request> {
+        Ok(self.agent.propose(&self.proposal).await?)
+    }
+
+    pub async fn revision(&self, request: &Request) -> Result<Revision> {
+        let sealed = self.agent.revision(&request.id, request.revision).await?.sealed;
+        Revision::open(sealed.into(), &request.digest).context("the revision does not match its digest")
+    }
+
+    pub fn caller(&self, credential: &str) -> Result<Client> {
+        Ok(Client::new(&self.server.url, credential)?)
+    }
+
+    pub async fn add(&self, person: Person) -> Result<Client> {
+        self.server.store.add_person(&person).await?;
+        self.caller(&identity::issue(&self.server.store, Kind::Token, person.name(), None).await?)
+    }
+
+    /// Someone who holds every permission that the action can call for.
+    pub async fn add_reviewer(&self, email: Option<&str>) -> Result<Client> {
+        let email = email.map_or_else(|| format!("reviewer-{:x}@example.com", rand::random::<u64>()), String::from);
+        self.add(Person::listed(email, self.server.grants.clone())).await
+    }
+
+    /// Has as many people approve as are needed, and gives the last of them.
+    pub async fn approve(&self, request: &Request) -> Result<Client> {
+        for _ in 0..request.approvals.needed {
+            let reviewer = self.add_reviewer(None).await?;
+            if reviewer.decide(&request.id, &Decide::new(Verdict::Approve, &request.digest)).await?.state
+                != State::Pending
+            {
+                return Ok(reviewer);
+            }
+        }
+        anyhow::bail!("it is still pending with all the approvals that it needs")
+    }
+
+    /// Where the agent's own code acts, plays an agent that tries to: it sends the content if its claim succeeds.
+    pub async fn play_agent(&self, request: &Request, lease: u32) -> Result<()> {
+        let (digest, claim_id) = (request.digest.clone(), format!("{:x}", rand::random::<u64>()));
+        let claim = Claim { digest, claim_id: claim_id.clone(), lease: Some(lease) };
+        let claimed = match self.agent.claim(&request.id, &claim).await {
+            Err(wire::Error::Problem(_)) => return Ok(()),
+            claimed => claimed?,
+        };
+        let is_accepted = self.receiver.post(&claimed.delivery.idempotency_key, claimed.content.as_str()).await;
+        let result = if is_accepted { ClaimResult::Sent } else { ClaimResult::Unknown };
+        self.agent.report(&request.id, &wire::Report { claim_id, result, response: None }).await?;
+        Ok(())
+    }
+
+    /// The request, once the gate has no more to do with it.
+    pub async fn settled(&self, request: &Request) -> Result<Request> {
+        let started = Instant::now();
+        loop {
+            let now = self.agent.get(&request.id).await?;
+            if !matches!(now.state, State::Pending | State::Approved | State::Sending) {
+                return Ok(now);
+            }
+            ensure!(
+                started.elapsed() < PATIENCE,
+                "it stayed `{}`. {}",
+                now.state,
+                now.delivery.error.unwrap_or_default()
+            );
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+}
+
+async fn upload(agent: &Client, file: &Path) -> Result<(String, Vec<u8>)> {
+    let bytes = std::fs::read(file)
+        .with_context(|| format!("cannot read {}. In a rehearsal, a `file` field holds a path", file.display()))?;
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    Ok((agent.upload(&name, "application/octet-stream", bytes.clone()).await?.id, bytes))
+}
