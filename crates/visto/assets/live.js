@@ -8,14 +8,10 @@ const skew = Number(root.dataset.now) - Date.now();
 const now = () => Date.now() + skew;
 const locale = navigator.languages.find((tag) => tag.split("-")[0] === root.lang) ?? root.lang;
 const relative = new Intl.RelativeTimeFormat(root.lang);
-const absolute = new Intl.DateTimeFormat(locale, {
-  day: "numeric",
-  month: "short",
-  year: "numeric",
-  hour: "numeric",
-  minute: "2-digit",
-  timeZoneName: "short",
-});
+const PARTS = { day: "numeric", month: "short", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+const [inThisYear, inAnyYear] = [PARTS, { ...PARTS, year: "numeric" }].map(
+  (parts) => new Intl.DateTimeFormat(locale, parts),
+);
 const UNITS = [
   ["day", 86400, 2],
   ["hour", 3600, 2],
@@ -23,15 +19,29 @@ const UNITS = [
   ["second", 1, 0],
 ];
 
+function distance(seconds) {
+  if (seconds <= 0 && seconds > -60) return root.dataset.justNow;
+  const [unit, length] = UNITS.find(([, size, least]) => Math.abs(seconds) >= size * least);
+  return relative.format(Math.trunc(seconds / length), unit);
+}
+
+// Such as 0:07, 9:58 or 1:00:00.
+function countdown(seconds) {
+  const left = Math.max(0, Math.floor(seconds));
+  const [hours, minutes] = [Math.floor(left / 3600), Math.floor(left / 60) % 60];
+  const parts = hours ? [hours, minutes, left % 60] : [minutes, left % 60];
+  return parts.map((part, place) => String(part).padStart(place ? 2 : 1, "0")).join(":");
+}
+
 function showTimes() {
   for (const time of all("time")) {
     const at = new Date(time.dateTime);
-    let text = absolute.format(at);
-    if ("relative" in time.dataset) {
-      const seconds = (at - now()) / 1000;
-      const [unit, length] = UNITS.find(([, size, least]) => Math.abs(seconds) >= size * least);
+    if (Number.isNaN(at.getTime())) continue;
+    let text = (at.getFullYear() === new Date(now()).getFullYear() ? inThisYear : inAnyYear).format(at);
+    const tell = "countdown" in time.dataset ? countdown : "relative" in time.dataset && distance;
+    if (tell) {
       time.title = text;
-      text = relative.format(Math.trunc(seconds / length), unit);
+      text = tell((at - now()) / 1000);
       // A screen reader must not announce each second.
       time.setAttribute("aria-live", "off");
     }
@@ -63,11 +73,24 @@ function redraw(fresh) {
 function markStale(request) {
   request.querySelector(".stale").hidden = false;
   for (const control of all("button, input[type=checkbox]", request)) control.disabled = true;
-  for (const link of all("a.button:not(.stale a)[href*='/edit']", request)) {
+  for (const link of all("a[data-key=e]", request)) {
     link.removeAttribute("href");
     link.setAttribute("aria-disabled", "true");
   }
   request.dataset.stale = "";
+}
+
+async function fetchPage(url) {
+  const answer = await fetch(url);
+  return answer.ok ? new DOMParser().parseFromString(await answer.text(), "text/html") : null;
+}
+
+// It has a width only on a wide screen.
+const queue = document.getElementById("queue");
+
+async function refreshQueue() {
+  const fresh = queue?.offsetWidth && (await fetchPage(queue.dataset.source));
+  if (fresh) redraw(fresh);
 }
 
 async function refresh() {
@@ -79,10 +102,8 @@ async function refresh() {
     if (digest !== request.dataset.digest) markStale(request);
     else if (request.dataset.version && request.dataset.version !== String(version)) changed = true;
   }
-  if (!changed || !served.size) return;
-  const answer = await fetch(location.href);
-  if (!answer.ok) return;
-  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+  const fresh = changed && served.size && (await fetchPage(location.href));
+  if (!fresh) return;
   const [shown, current] = [document, fresh].map((page) => page.querySelector("[data-version]"));
   if (shown && shown.dataset.digest !== current?.dataset.digest) return markStale(shown);
   if (shown) shown.dataset.version = current.dataset.version;
@@ -101,7 +122,7 @@ async function refreshSoon() {
   while (isWanted) {
     isWanted = false;
     // While the server is away, the page stays as it is and the next hint tries again.
-    await refresh().catch(() => {});
+    await Promise.allSettled([refresh(), refreshQueue()]);
     await new Promise((resolve) => setTimeout(resolve, 500));
   }
   isBusy = false;
@@ -118,7 +139,7 @@ function listen() {
   hints = new EventSource("/live");
   hints.addEventListener("open", refreshSoon);
   hints.addEventListener("message", ({ data }) => {
-    if (isList || ids.includes(JSON.parse(data).id)) void refreshSoon();
+    if (isList || queue?.offsetWidth || ids.includes(JSON.parse(data).id)) void refreshSoon();
   });
 }
 
@@ -131,19 +152,12 @@ if (document.querySelector("[data-list], [data-request]")) {
   setInterval(() => (hints?.readyState === EventSource.CLOSED && !document.hidden ? listen() : refreshSoon()), 30_000);
 }
 
+if (queue) new ResizeObserver(refreshSoon).observe(queue);
+
 const seen = document.querySelector("[data-tell-seen]");
 if (seen) {
   const body = new URLSearchParams({ csrf: document.querySelector("[name=csrf]").value, digest: seen.dataset.digest });
   fetch(`/requests/${seen.dataset.request}/seen`, { method: "POST", body, keepalive: true }).catch(() => {});
-}
-
-// The next request's buttons appear where the last one's were, so a double press must not reach them.
-if (document.querySelector("[data-follows]")) {
-  const buttons = all("#decide button");
-  for (const button of buttons) button.disabled = true;
-  setTimeout(() => {
-    for (const button of buttons) button.disabled = button.closest("[data-stale]") !== null;
-  }, 700);
 }
 
 const formatted = document.querySelector("[formtarget=formatted]");

@@ -14,6 +14,7 @@ hours = { $n } hours
 days = { $n } days
 time-in = in { $x }
 time-ago = { $x } ago
+time-now = just now
 
 ## States
 
@@ -24,12 +25,13 @@ state-approved = Approved
 state-sending = Sending
 state-sent = Sent
 state-failed = Failed
-state-unknown = Unknown
+state-unknown = Unconfirmed
 state-rejected = Rejected
 state-expired = Expired
 state-withdrawn = Withdrawn
 standing-yours-alone = Only your approval is needed.
 standing-yours-too = It needs more than one approval.
+standing-yours-last = Yours is the last approval needed.
 standing-read-only = You can read this, but not decide it.
 standing-given = You have approved. Someone else must too.
 standing-own = This was requested on your behalf, so someone else must approve it.
@@ -53,6 +55,8 @@ effect-agent = If approved, the agent carries this out itself
 effect-draft = What the agent has so far
 effect-past = What was proposed
 missing = Missing
+is-true = Yes
+is-false = No
 record = Record:
 exact = Exactly what goes out
 part-Via = Via
@@ -75,14 +79,22 @@ hidden = Warning: hidden characters.
 hidden-text = Each is marked with its code. They can change how text reads, and they are sent as they are.
 lookalike = Warning: look-alike letters in an address.
 lookalike-text = The marked letters are not the ones they seem to be, so this may reach someone else.
-reasons = In the words of the agent, { $x }
+reasons = In the words of the agent ({ $x })
 rule-approve = A rule for approving applies:
 rule-reject = A rule for rejecting applies:
 rule-require = A rule asks for more approvals:
 expires = Expires
 approvals = { $x } of { $y } approvals
 approved-by = Approved by { $x }
-need = Needs { $n } with
+need = Waiting for
+need-of = { $n ->
+    [one] Waiting for one of:
+   *[other] Waiting for { $n } of:
+    }
+need-holder = { $n ->
+    [one] Waiting for someone who holds
+   *[other] Waiting for { $n } people who hold
+    }
 you = you
 
 ## Deciding
@@ -91,11 +103,11 @@ approve = Approve
 reject = Reject
 request-changes = Request changes
 edit = Edit
-decline = Other…
+decline = Decline…
 comment = Not right?
 comment-hint = Tell the agent what to change. To reject, a comment is optional.
 undo = Undo
-undo-goes = Goes out
+undo-goes = Goes out in
 undo-means = Undoing rejects the request, and nothing is sent.
 take-back = Rejecting it or asking for changes takes the approval back.
 approval-counted = Your approval is in
@@ -113,6 +125,7 @@ replay = Try again
 ## The request page
 
 last-attempt = Last attempt:
+destination-changed = Its destination was changed after it was proposed, so it was not sent.
 related = Other requests with this reference
 was-sent = sent
 was-failed = failed
@@ -123,6 +136,7 @@ was-proposed = proposed
 changes = What changed since revision { $n }
 changes-seen = What changed since you saw revision { $n }
 no-changes = No field has changed.
+unchanged = … unchanged …
 asked = { $x } asked:
 stale = This request has changed.
 stale-text = You are looking at an earlier revision, so its buttons are off.
@@ -135,8 +149,10 @@ reference = Reference
 scope = Scope
 deadline = Deadline
 revision = Revision
+digest = Fingerprint
 next = Skip to the next request
 timeline = Timeline
+times = ({ $n } times)
 answer = The receiver's answer
 the-rule = The rule “{ $x }”
 event-proposed = { $x } proposed it
@@ -144,6 +160,7 @@ event-revised = { $x } made revision { $n }
 event-edited = { $x } edited it, making revision { $n }
 event-approved = { $x } approved it
 event-approval_given = { $x } gave an approval
+event-commented = { $x } commented
 event-approval_voided = The approval of { $x } no longer counts
 event-rejected = { $x } rejected it
 event-changes_requested = { $x } asked for changes
@@ -176,7 +193,26 @@ edit-step = Edit · step 1 of 2
 preview-step = Preview · step 2 of 2
 edit-note = Nothing is saved or sent until you approve the preview.
 edit-problem = This cannot be used:
-must-be-json = must be valid JSON
+must-be-json = This must be valid JSON.
+must-be-string = This must be one line.
+must-be-text = This must be text.
+must-be-email = Type one email address, such as name@example.com.
+must-be-url = Type a web address that starts with https:// or http://.
+must-be-integer = Type a whole number, with no separators.
+must-be-number = Type a number with a decimal point and no other separators, such as 89.10.
+must-be-boolean = Choose yes or no.
+must-be-date = Type a date, such as 2027-01-08.
+must-be-datetime = Type a date and time with its offset, such as 2027-01-08T17:00:00+01:00.
+must-be-filled = This cannot be left empty.
+must-be-at-least = This must be at least { $x }.
+must-be-at-most = This must be at most { $x }.
+must-be-other = This cannot be used: it { $x }.
+must-have-at-least = Use at least { $x } characters.
+must-have-at-most = Use at most { $x } characters.
+must-have-decimals = { $n ->
+    [one] Type a number with a decimal point and at most one decimal.
+   *[other] Type a number with a decimal point and at most { $n } decimals.
+    }
 one-per-line = one per line
 preview = Preview
 cancel = Cancel
@@ -240,6 +276,7 @@ overview-text = The requests that you can see, over the last 30 days.
 overview-cut = There are more than this page reads, so the figures cover the latest { $n }.
 volume = Requests
 volume-chart = Requests per day
+busiest-day = up to { $n } a day
 month-ago = 30 days ago
 today = Today
 outcomes = Outcomes
@@ -273,6 +310,8 @@ key-comment = Comment, to reject or request changes
 keys-on = Use these shortcuts
 close = Close
 to-list = Back to the list
+go-back = Go back
+comment-unsaved = Your comment was not saved. Here it is, to copy:
 to-request = Open the request as it is now
 state-now = It is now:
 
@@ -282,6 +321,8 @@ notice-other = Nothing was done
 notice-other-text = This could not be carried out. Go back and try again.
 notice-not_found = Not found
 notice-not_found-text = There is no such page, or you may not see it.
+notice-method_not_allowed = This page cannot be opened by itself
+notice-method_not_allowed-text = It belongs to a form. Start again from the list.
 notice-expired = Too late: this request has expired
 notice-expired-text = Your decision was not taken, and nothing was sent.
 notice-no-time = Too late
@@ -320,6 +361,8 @@ notice-oidc-taken-text = That account or its address is already connected to ano
 
 sign-in = Sign in
 sign-out = Sign out
+sign-in-text = To review what agents want to do, before they do it.
+or = or
 continue-with = Continue with { $x }
 email = Email
 mail-link = Email me a link

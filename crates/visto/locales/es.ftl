@@ -14,6 +14,7 @@ hours = { $n } horas
 days = { $n } días
 time-in = dentro de { $x }
 time-ago = hace { $x }
+time-now = ahora mismo
 
 ## States
 
@@ -30,6 +31,7 @@ state-expired = Caducada
 state-withdrawn = Retirada
 standing-yours-alone = Solo falta tu aprobación.
 standing-yours-too = Necesita más de una aprobación.
+standing-yours-last = La tuya es la última aprobación que falta.
 standing-read-only = Puedes leerla, pero no decidir.
 standing-given = Ya la has aprobado. Falta alguien más.
 standing-own = Se pidió en tu nombre, así que debe aprobarla otra persona.
@@ -53,6 +55,8 @@ effect-agent = Si se aprueba, el agente lo hace por sí mismo
 effect-draft = Lo que el agente tiene por ahora
 effect-past = Lo que se propuso
 missing = Falta
+is-true = Sí
+is-false = No
 record = Ficha:
 exact = Lo que sale exactamente
 part-Via = Vía
@@ -75,14 +79,22 @@ hidden = Atención: caracteres ocultos.
 hidden-text = Cada uno va marcado con su código. Pueden cambiar cómo se lee el texto y se envían tal cual.
 lookalike = Atención: letras engañosas en una dirección.
 lookalike-text = Las letras marcadas no son las que parecen, así que esto podría llegar a otra persona.
-reasons = En palabras del agente, { $x }
+reasons = En palabras del agente ({ $x })
 rule-approve = Se aplica una regla de aprobación:
 rule-reject = Se aplica una regla de rechazo:
 rule-require = Una regla pide más aprobaciones:
 expires = Caduca
 approvals = { $x } de { $y } aprobaciones
 approved-by = Aprobada por { $x }
-need = Necesita { $n } con
+need = Pendiente:
+need-of = { $n ->
+    [one] Falta una persona entre:
+   *[other] Faltan { $n } personas entre:
+    }
+need-holder = { $n ->
+    [one] Falta alguien con el permiso
+   *[other] Faltan { $n } personas con el permiso
+    }
 you = tú
 
 ## Deciding
@@ -91,11 +103,11 @@ approve = Aprobar
 reject = Rechazar
 request-changes = Pedir cambios
 edit = Editar
-decline = Otra…
+decline = No aprobar…
 comment = ¿Algo no está bien?
 comment-hint = Dile al agente qué debe cambiar. Para rechazar, el comentario es opcional.
 undo = Deshacer
-undo-goes = Sale
+undo-goes = Sale en
 undo-means = Al deshacer, la solicitud se rechaza y no se envía nada.
 take-back = Rechazarla o pedir cambios anula la aprobación.
 approval-counted = Tu aprobación ya cuenta
@@ -113,6 +125,7 @@ replay = Reintentar
 ## The request page
 
 last-attempt = Último intento:
+destination-changed = Su destino cambió después de proponerse, así que no se envió.
 related = Otras solicitudes con esta referencia
 was-sent = enviada
 was-failed = falló
@@ -123,6 +136,7 @@ was-proposed = propuesta
 changes = Qué ha cambiado desde la versión { $n }
 changes-seen = Qué ha cambiado desde que viste la versión { $n }
 no-changes = No ha cambiado ningún campo.
+unchanged = … sin cambios …
 asked = { $x } pidió:
 stale = Esta solicitud ha cambiado.
 stale-text = Estás viendo una versión anterior, así que sus botones están desactivados.
@@ -135,8 +149,10 @@ reference = Referencia
 scope = Ámbito
 deadline = Plazo
 revision = Versión
+digest = Huella
 next = Pasar a la siguiente solicitud
 timeline = Cronología
+times = ({ $n } veces)
 answer = La respuesta del destino
 the-rule = La regla «{ $x }»
 event-proposed = { $x } la propuso
@@ -144,6 +160,7 @@ event-revised = { $x } hizo la versión { $n }
 event-edited = { $x } la editó y creó la versión { $n }
 event-approved = { $x } la aprobó
 event-approval_given = { $x } dio su aprobación
+event-commented = { $x } comentó
 event-approval_voided = La aprobación de { $x } ya no cuenta
 event-rejected = { $x } la rechazó
 event-changes_requested = { $x } pidió cambios
@@ -176,7 +193,26 @@ edit-step = Editar · paso 1 de 2
 preview-step = Vista previa · paso 2 de 2
 edit-note = No se guarda ni se envía nada hasta que apruebes la vista previa.
 edit-problem = Esto no es válido:
-must-be-json = debe ser JSON válido
+must-be-json = Debe ser JSON válido.
+must-be-string = Debe ser una sola línea.
+must-be-text = Debe ser texto.
+must-be-email = Escribe una sola dirección de correo, como nombre@example.com.
+must-be-url = Escribe una dirección web que empiece por https:// o http://.
+must-be-integer = Escribe un número entero, sin separadores.
+must-be-number = Escribe un número con punto decimal y sin otros separadores, como 89.10.
+must-be-boolean = Elige sí o no.
+must-be-date = Escribe una fecha, como 2027-01-08.
+must-be-datetime = Escribe fecha y hora con su zona, como 2027-01-08T17:00:00+01:00.
+must-be-filled = No puede quedar vacío.
+must-be-at-least = Debe ser como mínimo { $x }.
+must-be-at-most = Debe ser como máximo { $x }.
+must-be-other = Esto no es válido ({ $x }).
+must-have-at-least = Usa al menos { $x } caracteres.
+must-have-at-most = Usa como máximo { $x } caracteres.
+must-have-decimals = { $n ->
+    [one] Escribe un número con punto decimal y un decimal como máximo.
+   *[other] Escribe un número con punto decimal y { $n } decimales como máximo.
+    }
 one-per-line = uno por línea
 preview = Vista previa
 cancel = Cancelar
@@ -201,8 +237,8 @@ batch-gone = Solicitudes que no se pudieron abrir y quedan sin decidir: { $n }.
 ## Lists
 
 requests = Solicitudes
-shelf-waiting = Me esperan
-shelf-attention = Por revisar
+shelf-waiting = Pendientes
+shelf-attention = Incidencias
 shelf-drafts = Borradores
 shelf-all = Historial
 search = Buscar
@@ -215,7 +251,7 @@ clear = Ver todas
 more = Ver más
 empty-waiting = No tienes nada pendiente
 empty-text-waiting = Las solicitudes nuevas aparecen aquí en cuanto llegan.
-empty-attention = No hay nada que revisar
+empty-attention = No hay incidencias
 empty-text-attention = Aquí aparece lo que falla o lo que quizá no llegó.
 empty-drafts = No hay borradores
 empty-text-drafts = Aquí aparecen las solicitudes que un agente aún está completando o cambiando.
@@ -240,6 +276,7 @@ overview-text = Las solicitudes que puedes ver, en los últimos 30 días.
 overview-cut = Hay más de las que lee esta página, así que las cifras cubren las últimas { $n }.
 volume = Solicitudes
 volume-chart = Solicitudes por día
+busiest-day = hasta { $n } al día
 month-ago = Hace 30 días
 today = Hoy
 outcomes = Resultados
@@ -273,6 +310,8 @@ key-comment = Comentar, para rechazar o pedir cambios
 keys-on = Usar estos atajos
 close = Cerrar
 to-list = Volver a la lista
+go-back = Volver
+comment-unsaved = Tu comentario no se guardó. Aquí lo tienes, para copiarlo:
 to-request = Abrir la solicitud tal como está
 state-now = Ahora está:
 
@@ -282,6 +321,8 @@ notice-other = No se hizo nada
 notice-other-text = No se pudo realizar. Vuelve atrás e inténtalo de nuevo.
 notice-not_found = No encontrado
 notice-not_found-text = Esta página no existe o no puedes verla.
+notice-method_not_allowed = Esta página no se abre por sí sola
+notice-method_not_allowed-text = Es parte de un formulario. Empieza de nuevo desde la lista.
 notice-expired = Demasiado tarde: la solicitud ha caducado
 notice-expired-text = Tu decisión no se registró y no se envió nada.
 notice-no-time = Demasiado tarde
@@ -320,6 +361,8 @@ notice-oidc-taken-text = Esa cuenta o su dirección ya está conectada a otra. C
 
 sign-in = Entrar
 sign-out = Salir
+sign-in-text = Para revisar lo que los agentes quieren hacer, antes de que lo hagan.
+or = o
 continue-with = Continuar con { $x }
 email = Correo electrónico
 mail-link = Enviarme un enlace

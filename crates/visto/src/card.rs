@@ -1,6 +1,7 @@
 //! What a reviewer is shown of one revision. It is drawn from the sealed bytes alone, and leaves nothing out.
 
 mod diff;
+mod layout;
 mod lookalike;
 
 use visto_core::{
@@ -12,6 +13,7 @@ use visto_core::{
 
 pub use self::{
     diff::{Difference, Edit},
+    layout::laid_out,
     lookalike::lookalikes,
 };
 
@@ -105,6 +107,12 @@ impl Field<'_> {
         self.kind.is_some_and(FieldType::is_numeric)
     }
 
+    /// Whether its value is a JSON list or object.
+    pub fn is_nested(&self) -> bool {
+        matches!(self.kind, None | Some(FieldType::Json))
+            && self.values.iter().any(|value| value.text.starts_with(['[', '{']))
+    }
+
     /// Whether it is too much to stand beside other fields.
     pub fn is_long(&self) -> bool {
         self.values.iter().any(|value| value.text.len() > 48 || value.text.contains('\n'))
@@ -121,7 +129,7 @@ fn hides(value: &Json) -> bool {
 }
 
 fn plain(value: &Json) -> String {
-    value.as_str().map_or_else(|| serde_json::to_string_pretty(value).unwrap_or_default(), String::from)
+    value.as_str().map_or_else(|| laid_out(value), String::from)
 }
 
 fn declared<'a>(sealed: &'a Sealed, look: &'a FieldLook) -> Option<Field<'a>> {
@@ -151,7 +159,7 @@ pub fn label_of(look: &FieldLook) -> String {
 }
 
 /// `valid_until` reads as "Valid until".
-fn label(name: &str) -> String {
+pub fn label(name: &str) -> String {
     let mut letters = name.chars().map(|c| if c == '_' { ' ' } else { c });
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

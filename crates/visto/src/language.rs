@@ -69,7 +69,12 @@ impl Language {
 
     /// Such as "in 23 hours" or "5 minutes ago".
     pub fn distance(self, from_now: Period) -> String {
-        self.say(if from_now > Period::ZERO { "time-in" } else { "time-ago" }, &[("x", self.length(from_now).into())])
+        let key = match from_now.0 {
+            1.. => "time-in",
+            -59_999..=0 => "time-now",
+            _ => "time-ago",
+        };
+        self.say(key, &[("x", self.length(from_now).into())])
     }
 }
 

@@ -61,7 +61,7 @@ impl FieldType {
         }
     }
 
-    fn expected(self) -> &'static str {
+    pub fn expected(self) -> &'static str {
         match self {
             Self::String => "a string of one line",
             Self::Text => "a string",

@@ -25,6 +25,7 @@ pub const COMMAND_LINE: &str = "command line";
 /// How often a change to a person is tried while others are changing them too.
 pub const ROUNDS: usize = 20;
 pub const JOURNAL_PAGE: usize = 100;
+const MOST_ITEMS: usize = 1000;
 
 words! {
     pub enum Deed {
@@ -108,8 +109,12 @@ fn each<T: PartialEq>(
     flaws: &mut Flaws,
     read: impl Fn(&str) -> Result<T, String>,
 ) -> Vec<T> {
-    let mut all = Vec::new();
-    for (index, item) in items.iter().flatten().enumerate() {
+    let (items, mut all) = (items.unwrap_or_default(), Vec::new());
+    if items.len() > MOST_ITEMS {
+        flaws.add(field, format!("must have at most {MOST_ITEMS} items"));
+        return all;
+    }
+    for (index, item) in items.iter().enumerate() {
         let item = flaws.note(&format!("{field}[{index}]"), read(item)).filter(|item| !all.contains(item));
         all.extend(item);
     }

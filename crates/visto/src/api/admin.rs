@@ -16,8 +16,6 @@ use crate::{
 
 pub(super) type Created<T> = Result<(StatusCode, Json<T>), Problem>;
 
-const MOST_ITEMS: usize = 1000;
-
 fn admin(call: &Call) -> Result<Admin, Refusal> {
     Admin::new(&call.app, &call.caller)
 }
@@ -39,11 +37,9 @@ fn language(call: &Call) -> Language {
 }
 
 fn texts(value: visto_core::Json) -> Result<Vec<String>, String> {
-    let expected = || format!("must be a list of up to {MOST_ITEMS} strings");
+    let expected = || "must be a list of strings".to_owned();
     match value {
-        visto_core::Json::Array(items) if items.len() <= MOST_ITEMS => {
-            items.into_iter().map(|item| text(item).map_err(|_| expected())).collect()
-        }
+        visto_core::Json::Array(items) => items.into_iter().map(|item| text(item).map_err(|_| expected())).collect(),
         _ => Err(expected()),
     }
 }

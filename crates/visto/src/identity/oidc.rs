@@ -59,6 +59,7 @@ pub struct Provider {
 struct Endpoints {
     authorization: Url,
     token: Url,
+    userinfo: Option<Url>,
     takes_basic: bool,
     issuer: Issuer,
 }
@@ -145,7 +146,18 @@ impl Provider {
                     &refusal.detail,
                 )
             })?;
-        self.read(&claims, &flow.nonce)
+        let mut vouched = self.read(&claims, &flow.nonce)?;
+        // By the standard, a provider may keep the claims of a scope out of the ID token and give them only here.
+        let lacks_email = claims["email"].is_null();
+        let lacks_groups = !settings.groups.is_empty() && self.groups(&claims).is_null();
+        if let Some(url) = endpoints.userinfo.as_ref().filter(|_| lacks_email || lacks_groups) {
+            let call = self.http.get(url.clone()).bearer_auth(answer["access_token"].as_str().unwrap_or(""));
+            let more = fetch(call).await.ok().filter(|more| more["sub"] == vouched.subject);
+            let more = more.ok_or_else(|| self.deny(Denial::Unreachable, "the userinfo endpoint gave no answer"))?;
+            vouched.email = self.verified_email(if lacks_email { &more } else { &claims });
+            vouched.grants = self.grants(if lacks_groups { &more } else { &claims });
+        }
+        Ok(vouched)
     }
 
     fn read(&self, claims: &Value, nonce: &str) -> Result<Vouched, Denial> {
@@ -161,12 +173,23 @@ impl Provider {
         if !settings.groups.is_empty() && claims["_claim_names"].get(path).is_some() {
             return Err(self.deny(Denial::TooManyGroups, "the groups were left out. Use application roles"));
         }
-        let groups = claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, key| &value[key]));
+        Ok(Vouched { subject: subject.into(), email: self.verified_email(claims), grants: self.grants(claims) })
+    }
+
+    fn verified_email(&self, claims: &Value) -> Option<String> {
+        normal_email(claims["email"].as_str().filter(|_| claims[&self.settings.verified_claim] == true)?).ok()
+    }
+
+    /// The claim's name may have dots of its own, or be a path.
+    fn groups<'a>(&self, claims: &'a Value) -> &'a Value {
+        let path = &self.settings.groups_claim;
+        claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, key| &value[key]))
+    }
+
+    fn grants(&self, claims: &Value) -> Vec<Grant> {
+        let groups = self.groups(claims);
         let groups = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice);
-        let grants =
-            groups.iter().filter_map(|group| settings.groups.get(group.as_str()?)).flatten().cloned().collect();
-        let email = claims["email"].as_str().filter(|_| claims[&settings.verified_claim] == true);
-        Ok(Vouched { subject: subject.into(), email: email.and_then(|email| normal_email(email).ok()), grants })
+        groups.iter().filter_map(|group| self.settings.groups.get(group.as_str()?)).flatten().cloned().collect()
     }
 
     async fn endpoints(&self) -> Result<&Endpoints, Denial> {
@@ -187,6 +210,7 @@ impl Provider {
             Ok(Endpoints {
                 authorization: url("authorization_endpoint")?,
                 token: url("token_endpoint")?,
+                userinfo: url("userinfo_endpoint").ok(),
                 takes_basic: methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic")),
                 issuer: Issuer::new(issuer.clone(), client_id.clone(), keys, grants).map_err(|_| "no HTTP client")?,
             })

@@ -19,9 +19,14 @@ use super::{
     text::{address, brief, literal, size},
     visitor::{Reviewer, Visitor},
 };
-use crate::{card::Card, server::App};
+use crate::{
+    card::{Card, label},
+    server::App,
+};
 
 const MOST: usize = 20;
+/// A page of several whole requests ends once they come to this.
+pub const MOST_BYTES: usize = 1 << 20;
 
 struct Item<'a> {
     request: &'a Request,
@@ -71,12 +76,17 @@ pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(name): Path
     let browse = Browse { action: Some(name.clone()), ..Browse::shelf(Shelf::Waiting) };
     let found = waiting(&app.gate, &reviewer.person, &browse, None, MOST).await?;
     reviewer.v.now = found.now;
-    let mut items = Vec::new();
+    let (mut items, mut bytes) = (Vec::new(), 0);
     for request in &found.requests {
+        if bytes >= MOST_BYTES {
+            break;
+        }
+        bytes += request.revision.bytes().len();
         let related = related(&app.gate, &reviewer.person, request).await?;
         items.push(Item { request, card: Card::new(request.sealed()), related });
     }
-    Ok(render(&BatchPage { v: &reviewer.v, action, items, has_more: found.next.is_some(), is_preview: false }))
+    let has_more = found.next.is_some() || items.len() < found.requests.len();
+    Ok(render(&BatchPage { v: &reviewer.v, action, items, has_more, is_preview: false }))
 }
 
 pub async fn decide(With(app): With<App>, Path(name): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {

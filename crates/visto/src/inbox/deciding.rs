@@ -11,11 +11,10 @@ use visto_core::{
     lifecycle::{Call, Decide},
     request::{Request, State, Verdict, Via},
 };
-use visto_store::{Browse, Shelf};
 
 use super::{
     form::{Form, Submitted},
-    list::waiting,
+    list::next_waiting,
     notice::{Notice, Shown},
     visitor::Reviewer,
 };
@@ -53,7 +52,8 @@ pub fn decision(verdict: Verdict, digest: &str, comment: Option<String>, content
 pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
     let content = form.typed("content").map(|content| Json::parse(content.as_bytes())).transpose()?;
     let (verdict, comment, is_edit) = (form.parsed("verdict")?, form.typed("comment"), content.is_some());
-    let request = submit(&app, &reviewer, &id, decision(verdict, form.get("digest"), comment, content)).await?;
+    let decided = submit(&app, &reviewer, &id, decision(verdict, form.get("digest"), comment.clone(), content)).await;
+    let request = decided.map_err(|notice| notice.returning(comment))?;
     let page = format!("/requests/{}", request.id);
     // A second press on an old page is a harmless repeat, but it must not lead to new buttons unannounced.
     if !is_edit && form.get("digest") != request.digest() {
@@ -63,18 +63,15 @@ pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(revi
         return Ok(Redirect::to(&page).into_response());
     }
     // The decision is stored, so a failure to find the next must not read as a refusal.
-    let next = waiting(&app.gate, &reviewer.person, &Browse::shelf(Shelf::Waiting), None, 1).await;
-    let next = next
-        .ok()
-        .and_then(|mut found| found.requests.pop())
-        .map_or("/".into(), |next| format!("/requests/{}", next.id));
+    let next = next_waiting(&app.gate, &reviewer.person, &request).await;
+    let next = next.ok().flatten().map_or("/".into(), |next| format!("/requests/{next}"));
     Ok(Redirect::to(&format!("{next}?done={}", request.id)).into_response())
 }
 
 pub async fn resolve(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
     let (resolution, attempt) = (form.parsed("resolution")?, form.parsed("attempt")?);
-    let request =
-        submit(&app, &reviewer, &id, Call::Resolve { resolution, attempt, comment: form.typed("comment") }).await?;
+    let resolved = submit(&app, &reviewer, &id, Call::Resolve { resolution, attempt, comment: form.typed("comment") });
+    let request = resolved.await.map_err(|notice| notice.returning(form.typed("comment")))?;
     Ok(Redirect::to(&format!("/requests/{}", request.id)).into_response())
 }
 

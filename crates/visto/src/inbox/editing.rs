@@ -20,7 +20,7 @@ use super::{
     mail::sandboxed,
     notice::{Notice, Shown, render},
     request::load,
-    text::{address, brief, literal, size},
+    text::{address, brief, ends, literal, size},
     visitor::{Reviewer, Visitor},
 };
 use crate::{
@@ -124,7 +124,7 @@ pub async fn preview(With(app): With<App>, Path(id): Path<String>, Submitted(mut
     for flaw in flaws {
         let name = flaw.field.strip_prefix("content.").and_then(|name| name.split('[').next());
         match inputs.iter_mut().find(|input| Some(input.look.name.as_str()) == name) {
-            Some(input) => input.problem = Some(flaw.problem),
+            Some(input) => input.problem = input.problem.take().or_else(|| Some(input.explain(&flaw.problem, v))),
             None => problems.push(format!("{} {}", flaw.field, flaw.problem)),
         }
     }

@@ -2,7 +2,8 @@
 
 use visto_core::{Json, action::FieldType, json::Number, revision::FieldLook};
 
-use crate::card::label_of;
+use super::visitor::Visitor;
+use crate::card::{label_of, laid_out};
 
 pub struct Input<'a> {
     pub look: &'a FieldLook,
@@ -51,7 +52,7 @@ impl<'a> Input<'a> {
         let bare = FieldLook { unit: None, ..self.look.clone() };
         match value {
             None | Some(Json::Null) => String::new(),
-            Some(value) if self.is_json() => serde_json::to_string_pretty(value).unwrap_or_default(),
+            Some(value) if self.is_json() => laid_out(value),
             Some(value) => value.items().iter().map(|item| bare.show(item)).collect::<Vec<_>>().join("\n"),
         }
     }
@@ -81,6 +82,24 @@ impl<'a> Input<'a> {
             Some(Json::Array(typed.lines().filter(|line| !line.trim().is_empty()).map(item).collect()))
         } else {
             Some(item(&typed))
+        }
+    }
+
+    /// The core's words are for programmers, in English, and in the units that are stored.
+    pub fn explain(&self, problem: &str, v: &Visitor) -> String {
+        let bound = |end: &str| {
+            let bound = problem.strip_prefix(&format!("must be at {end} "))?;
+            Some(match bound.strip_suffix(" characters long") {
+                Some(length) => v.with(&format!("must-have-at-{end}"), length),
+                None => v.with(&format!("must-be-at-{end}"), self.look.show(&Json::String(bound.into()))),
+            })
+        };
+        let is_of_form = problem.strip_prefix("must be ") == Some(self.look.kind.expected());
+        match (self.look.kind, self.look.scale) {
+            (FieldType::Integer, Some(decimals @ 1..)) if is_of_form => v.count("must-have-decimals", decimals),
+            (kind, _) if is_of_form => v.of("must-be", kind),
+            _ if problem == "must not be left empty" => v.t("must-be-filled"),
+            _ => bound("least").or_else(|| bound("most")).unwrap_or_else(|| v.with("must-be-other", problem)),
         }
     }
 

@@ -4,11 +4,13 @@ use askama::Template;
 use axum::extract::State as With;
 use visto_core::{
     Refusal, Timestamp,
+    action::FieldType,
     authority::{AUDIT, Caller, Person, check_name},
     delivery::Resolution,
     id::RequestId,
     lifecycle::{Ability, abilities},
     request::{Request, State},
+    revision::{FieldLook, Message},
 };
 use visto_store::{Browse, Place, Shelf};
 
@@ -20,12 +22,13 @@ use super::{
     visitor::{Reviewer, Visitor},
 };
 use crate::{
-    card::Card,
+    card::label,
     gate::{Browsed, Gate},
     server::App,
 };
 
 const PAGE: usize = 50;
+const QUEUE: usize = 20;
 const FILTERS: [&str; 4] = ["q", "action", "scope", "agent"];
 
 /// What this person can approve now, soonest deadline first.
@@ -43,6 +46,18 @@ pub async fn waiting(
         abilities(request, &caller, now).contains(&Ability::Approve)
     })
     .await
+}
+
+/// The one to open after `request`. It goes round the list, so that what was skipped comes last.
+pub async fn next_waiting(gate: &Gate, person: &Person, request: &Request) -> Result<Option<RequestId>, Refusal> {
+    let place = Place { deadline: request.sealed().expires_at, id: request.id.clone() };
+    for after in [Some(place), None] {
+        let found = waiting(gate, person, &Browse::shelf(Shelf::Waiting), after, 1).await?.requests.pop();
+        if let Some(next) = found.filter(|next| next.id != request.id) {
+            return Ok(Some(next.id));
+        }
+    }
+    Ok(None)
 }
 
 async fn shelf(gate: &Gate, person: &Person, browse: &Browse, after: Option<Place>) -> Result<Browsed, Refusal> {
@@ -74,19 +89,24 @@ async fn shelf(gate: &Gate, person: &Person, browse: &Browse, after: Option<Plac
 struct Row<'a> {
     request: &'a Request,
     /// To whom and for how much, as far as its fields say.
-    gist: Vec<String>,
+    whom: Option<String>,
+    amount: Option<String>,
 }
 
 impl<'a> Row<'a> {
     fn new(request: &'a Request) -> Self {
-        let card = Card::new(request.sealed());
-        let values = || card.fields.iter().filter_map(|field| Some((field, field.values.first()?)));
-        let whom = card.mail().and_then(|mail| mail.to.first());
-        let whom =
-            whom.or_else(|| values().find(|(field, value)| field.is_address(value)).map(|(_, value)| &value.text));
-        let has_unit = |name: &str| card.sealed.fields.iter().any(|look| look.name == name && look.unit.is_some());
-        let amount = values().find(|(field, _)| has_unit(field.name)).map(|(_, value)| &value.text);
-        Self { request, gist: whom.into_iter().chain(amount).map(|text| brief(text)).collect() }
+        let sealed = request.sealed();
+        let first = |is_wanted: fn(&FieldLook) -> bool| {
+            sealed.fields.iter().filter(|look| is_wanted(look)).find_map(|look| {
+                let value = sealed.content.get(&look.name)?.items().first().filter(|value| !value.is_blank())?;
+                Some(brief(&look.show(value)))
+            })
+        };
+        let whom = match &sealed.message {
+            Some(Message::Mail(mail)) => mail.to.first().map(|to| brief(to)),
+            _ => first(|look| look.kind == FieldType::Email),
+        };
+        Self { request, whom, amount: first(|look| look.unit.is_some()) }
     }
 
     fn is_abandoned(&self) -> bool {
@@ -175,5 +195,27 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         actions: actions.iter().map(|action| action.name.as_str()).collect(),
         has_grants: !reviewer.person.grants.is_empty(),
         done,
+    }))
+}
+
+/// The start of what is waiting, which the script puts beside the request `at` on a wide screen.
+pub async fn queue(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> Shown {
+    #[derive(Template)]
+    #[template(path = "queue.html")]
+    struct Queue<'a> {
+        v: &'a Visitor,
+        rows: Vec<Row<'a>>,
+        count: String,
+        /// Counted from one. Zero if it is not among them.
+        at: usize,
+    }
+
+    let found = waiting(&app.gate, &reviewer.person, &Browse::shelf(Shelf::Waiting), None, QUEUE).await?;
+    reviewer.v.now = found.now;
+    Ok(render(&Queue {
+        v: &reviewer.v,
+        rows: found.requests.iter().map(Row::new).collect(),
+        count: count(&found),
+        at: found.requests.iter().position(|request| request.id.as_str() == query.get("at")).map_or(0, |at| at + 1),
     }))
 }

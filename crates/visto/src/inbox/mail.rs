@@ -6,9 +6,13 @@ use axum::{
     http::header,
     response::{Html, IntoResponse},
 };
-use visto_core::{Refusal, Timestamp, revision::Sealed};
+use visto_core::{
+    Refusal, Timestamp,
+    revision::{Revision, Sealed},
+};
 
 use super::{
+    batch::MOST_BYTES,
     notice::{Shown, render},
     request::load,
     text::{address, literal, size},
@@ -42,8 +46,11 @@ struct MailboxPage<'a> {
 }
 
 pub async fn mailbox(State(app): State<App>, reviewer: Reviewer) -> Shown {
-    let (store, caller, mut revisions) = (&app.gate.store, reviewer.caller(), Vec::new());
+    let (store, caller, mut revisions) = (&app.gate.store, reviewer.caller(), Vec::<(_, Revision)>::new());
     for received in store.mailbox(LATEST).await.map_err(refuse)? {
+        if revisions.iter().map(|(_, revision)| revision.bytes().len()).sum::<usize>() >= MOST_BYTES {
+            break;
+        }
         if let Ok(seen) = app.gate.get(&caller, &received.request).await {
             let revision = store.revision(&seen.request, received.revision).await.map_err(refuse)?;
             revisions.extend(revision.map(|revision| (received.at, revision)));

@@ -30,7 +30,7 @@ use axum::{
 };
 use visto_core::{Code, Refusal};
 
-use self::{notice::Notice, visitor::Visitor};
+use self::notice::Notice;
 use crate::{api, server::App};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
@@ -51,6 +51,7 @@ pub fn router(app: &App) -> Router<App> {
         .route("/requests/{id}/preview", post(editing::preview))
         .route("/requests/{id}/preview/html", post(editing::html))
         .route("/batch/{action}", get(batch::show).post(batch::decide))
+        .route("/queue", get(list::queue))
         .route("/live", get(live::hints))
         .route("/overview", get(overview::show))
         .route("/mailbox", get(mail::mailbox))
@@ -69,6 +70,7 @@ pub fn router(app: &App) -> Router<App> {
         .route("/oidc/{provider}", get(oidc::start).post(oidc::connect))
         .route("/oidc/{provider}/callback", get(oidc::finish))
         .route("/assets/{name}", get(assets::serve))
+        .method_not_allowed_fallback(async || Notice::from(Refusal::new(Code::MethodNotAllowed, "")))
         .layer(from_fn_with_state(app.clone(), around))
 }
 
@@ -78,16 +80,17 @@ pub async fn no_such_page(State(app): State<App>, request: Request) -> Response 
     if request.uri().path().starts_with("/v1") || !accept.is_some_and(|types| types.contains("text/html")) {
         return api::no_such_route().await.into_response();
     }
-    let visitor = Visitor::new(&app, &request.into_parts().0);
-    protect(Notice::from(Refusal::new(Code::NotFound, "")).page(&app, &visitor))
+    protect(Notice::from(Refusal::new(Code::NotFound, "")).page(&app, &request.into_parts().0).await)
 }
 
 /// Draws a notice in the visitor's language, wherever it arose.
 async fn around(State(app): State<App>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
-    let visitor = Visitor::new(&app, &parts);
-    let mut response = next.run(Request::from_parts(parts, body)).await;
-    protect(response.extensions_mut().remove::<Notice>().map_or(response, |notice| notice.page(&app, &visitor)))
+    let mut response = next.run(Request::from_parts(parts.clone(), body)).await;
+    protect(match response.extensions_mut().remove::<Notice>() {
+        Some(notice) => notice.page(&app, &parts).await,
+        None => response,
+    })
 }
 
 fn protect(mut response: Response) -> Response {

@@ -52,7 +52,8 @@ async fn begin(
 ) -> Result<((HeaderName, String), Url), Notice> {
     let (store, provider) = (&app.gate.store, provider(app, name)?);
     let flow = Flow::new(provider, next.into(), connects, store.now().await.map_err(refuse)? + FLOW_LASTS);
-    let url = provider.authorization_url(&flow, &redirect_uri(app, name)).await?;
+    let url = provider.authorization_url(&flow, &redirect_uri(app, name)).await;
+    let url = url.map_err(|denial| Notice::from(denial).back_to(next.into()))?;
     Ok((
         set_cookie(app, FLOW_COOKIE, &URL_SAFE_NO_PAD.encode(store.secret().to_record("flow", &flow)), FLOW_LASTS),
         url,
@@ -88,16 +89,18 @@ pub async fn finish(State(app): State<App>, Path(name): Path<String>, query: For
         flow.provider == name && now < flow.until && equal_in_constant_time(&flow.state, query.get("state"))
     };
     let flow = flow.filter(|flow| parts.method == Method::GET && is_ours(flow)).ok_or(Denial::Lapsed)?;
+    // A second try should still lead to the page that they wanted.
+    let denied = |denial: Denial| Notice::from(denial).back_to(flow.next.clone());
     if query.get("code").is_empty() || query.all("iss").any(|issuer| issuer != provider.settings.issuer) {
-        return Err(Denial::Refused.into());
+        return Err(denied(Denial::Refused));
     }
     if let Some(person) = &flow.connects
         && Reviewer::of(&app, &parts).await?.person.name() != person
     {
         return Err(Denial::Lapsed.into());
     }
-    let vouched = provider.redeem(&flow, query.get("code"), &redirect_uri(&app, &name)).await?;
-    let person = identity::admit(&app.gate, provider, &vouched, flow.connects.as_deref()).await??;
+    let vouched = provider.redeem(&flow, query.get("code"), &redirect_uri(&app, &name)).await.map_err(denied)?;
+    let person = identity::admit(&app.gate, provider, &vouched, flow.connects.as_deref()).await?.map_err(denied)?;
     store.close_invitation(person.name()).await.map_err(refuse)?;
     let sign_in = identity::issue_for(store, Kind::Cookie, person.name(), SIGN_IN_LASTS).await.map_err(refuse)?;
     let cookies =

@@ -1,6 +1,6 @@
 //! For each action: how many requests came, what became of them, and how long people took.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use askama::Template;
 use axum::extract::State as With;
@@ -15,7 +15,7 @@ use super::{
     notice::{Shown, render},
     visitor::{Reviewer, Visitor},
 };
-use crate::server::App;
+use crate::{card::label, server::App};
 
 const DAYS: usize = 30;
 const DAY: i64 = Period::days(1).0;
@@ -94,6 +94,10 @@ impl Figures {
         columns(&self.days, date)
     }
 
+    fn busiest_day(&self) -> usize {
+        self.days.iter().copied().max().unwrap_or(0)
+    }
+
     fn outcomes(&self) -> Vec<Bar> {
         let mut end = 0.0;
         let bar = |fate: &Fate| {
@@ -136,7 +140,8 @@ impl Figures {
 #[template(path = "overview.html")]
 struct OverviewPage<'a> {
     v: &'a Visitor,
-    actions: BTreeMap<String, Figures>,
+    /// The busiest first.
+    actions: Vec<(String, Figures)>,
     /// How many were read, if the period has more.
     cut_at: Option<usize>,
 }
@@ -163,5 +168,7 @@ pub async fn show(With(app): With<App>, mut reviewer: Reviewer) -> Shown {
         }
     }
     let cut_at = after.map(|_| actions.values().map(|figures| figures.fates.len()).sum());
+    let mut actions = Vec::from_iter(actions);
+    actions.sort_by_key(|(_, figures)| Reverse(figures.fates.len()));
     Ok(render(&OverviewPage { v: &reviewer.v, actions, cut_at }))
 }

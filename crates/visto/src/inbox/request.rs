@@ -7,6 +7,7 @@ use visto_core::{
     authority::Person,
     id::RequestId,
     lifecycle::{Ability, abilities, may_approve},
+    quorum,
     request::{Decider, Decision, Request, State, Verdict},
 };
 use visto_store::{Browse, Shelf};
@@ -14,15 +15,15 @@ use visto_store::{Browse, Shelf};
 use super::{
     deciding::{Done, undo_until},
     form::Form,
-    list::waiting,
+    list::next_waiting,
     notice::{Shown, render},
-    text::{address, brief, literal, size},
+    text::{address, brief, ends, literal, size},
     timeline::{self, Moment},
     visitor::{Reviewer, Visitor},
 };
 use crate::{
     api::attachment,
-    card::{Card, Difference, Edit},
+    card::{Card, Difference, Edit, label},
     gate::{Gate, Snapshot, refuse},
     server::App,
 };
@@ -85,11 +86,18 @@ async fn changes<'a>(
     }))
 }
 
-/// One requirement, with the listed people who could still help to meet it.
+/// A requirement that is not met yet, with the listed people who could still help to meet it.
 struct Need {
     approvals: u32,
     permissions: String,
     names: Vec<String>,
+}
+
+/// How many approvals would count if more came, each towards these requirements.
+fn given_with(request: &Request, more: &[&[usize]]) -> u32 {
+    let approvers: Vec<_> =
+        request.approvals().map(|given| given.fills.as_slice()).chain(more.iter().copied()).collect();
+    quorum::given(&request.sealed().needs, &approvers)
 }
 
 async fn needs(gate: &Gate, reviewer: &Reviewer, request: &Request) -> Result<Vec<Need>, Refusal> {
@@ -107,9 +115,11 @@ async fn needs(gate: &Gate, reviewer: &Reviewer, request: &Request) -> Result<Ve
         let mut able = people.iter().filter(|person| request.fills(person).contains(&position));
         let mut names: Vec<_> = able.by_ref().take(MOST_NAMES).map(name).collect();
         names.extend(able.next().map(|_| "…".into()));
-        Need { approvals: need.approvals, permissions: need.permissions.join(" + "), names }
+        let approvals =
+            given_with(request, &vec![&[position][..]; need.approvals as usize]) - request.approvals_given();
+        Need { approvals, permissions: need.permissions.join(" + "), names }
     });
-    Ok(needs.collect())
+    Ok(needs.filter(|need| need.approvals > 0).collect())
 }
 
 #[derive(Template)]
@@ -132,8 +142,10 @@ struct RequestPage<'a> {
 }
 
 fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static str {
+    let completes = || given_with(request, &[&request.fills(person)]) == request.approvals_needed();
     match request.state {
         State::Pending if can.contains(&Ability::Approve) && request.approvals_needed() < 2 => "yours-alone",
+        State::Pending if can.contains(&Ability::Approve) && completes() => "yours-last",
         State::Pending if can.contains(&Ability::Approve) => "yours-too",
         State::Pending if !request.may_be_decided_by(person) => "read-only",
         State::Pending if request.approvals().any(|given| given.by.is(person)) => "given",
@@ -147,9 +159,6 @@ pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(id): Path<S
     let Snapshot { request, now, .. } = load(&app, &mut reviewer, &id).await?;
     let (gate, person, request) = (&*app.gate, &reviewer.person, &request);
     let can = abilities(request, &reviewer.caller(), now);
-    let place = visto_store::Place { deadline: request.sealed().expires_at, id: request.id.clone() };
-    let after = (request.state == State::Pending).then_some(place);
-    let next = waiting(gate, person, &Browse::shelf(Shelf::Waiting), after, 1).await?.requests.pop();
     let page = RequestPage {
         v: &reviewer.v,
         request,
@@ -161,7 +170,7 @@ pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(id): Path<S
         related: related(gate, person, request).await?,
         changes: changes(gate, person, request, &query).await?,
         timeline: timeline::of(gate.store.events(request).await.map_err(refuse)?, &reviewer.v),
-        next: next.map(|next| next.id),
+        next: next_waiting(gate, person, request).await?,
         done: Done::of(&app, &reviewer, &query).await,
         is_preview: false,
     };

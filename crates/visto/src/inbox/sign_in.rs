@@ -76,14 +76,14 @@ async fn send_link(app: App, email: String, language: Language, next: String) ->
     Ok(())
 }
 
-fn used_link() -> Notice {
-    Notice::about(Code::Unauthenticated, "used-link")
+fn used_link(form: &Form) -> Notice {
+    Notice::about(Code::Unauthenticated, "used-link").back_to(form.next().into())
 }
 
-async fn link_owner(app: &App, link: &str) -> Result<Person, Notice> {
+async fn link_owner(app: &App, link: &str, form: &Form) -> Result<Person, Notice> {
     match identity::verify(&app.gate.store, link, &[Kind::Link]).await? {
         Some(Caller::Person(person)) => Ok(person),
-        _ => Err(used_link()),
+        _ => Err(used_link(form)),
     }
 }
 
@@ -98,14 +98,14 @@ pub async fn offer(State(app): State<App>, v: Visitor, Path(link): Path<String>,
         next: &'a str,
     }
 
-    Ok(render(&Page { v: &v, email: link_owner(&app, &link).await?.name(), link: &link, next: query.next() }))
+    Ok(render(&Page { v: &v, email: link_owner(&app, &link, &query).await?.name(), link: &link, next: query.next() }))
 }
 
 pub async fn accept(State(app): State<App>, Path(link): Path<String>, Open(_, form): Open) -> Shown {
-    let (store, person) = (&app.gate.store, link_owner(&app, &link).await?);
+    let (store, person) = (&app.gate.store, link_owner(&app, &link, &form).await?);
     let spent = identity::selector(&link).map(|(_, selector)| selector);
     let cookie = match identity::issue(store, Kind::Cookie, person.name(), spent).await {
-        Err(visto_store::Error::Conflict(_)) => return Err(used_link()),
+        Err(visto_store::Error::Conflict(_)) => return Err(used_link(&form)),
         issued => issued.map_err(refuse)?,
     };
     store.close_invitation(person.name()).await.map_err(refuse)?;

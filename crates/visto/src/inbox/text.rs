@@ -31,7 +31,7 @@ impl fmt::Display for Literal<'_> {
         for at in if self.is_address { lookalikes(self.text) } else { Vec::new() } {
             let Some(letter) = self.text[at..].chars().next() else { continue };
             write_marked(f, &self.text[from..at])?;
-            write!(f, r#"<mark dir="ltr">{letter}{}</mark>"#, mark(letter))?;
+            write!(f, "<mark>{letter}{}</mark>", mark(letter))?;
             from = at + letter.len_utf8();
         }
         write_marked(f, &self.text[from..])
@@ -41,7 +41,7 @@ impl fmt::Display for Literal<'_> {
 fn write_marked(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     pieces(text).into_iter().try_for_each(|piece| match piece {
         Piece::Plain(text) => write!(f, "{}", escape(text, Html).map_err(|_| fmt::Error)?),
-        Piece::Hidden(c) => write!(f, r#"<mark dir="ltr">{}</mark>"#, mark(c)),
+        Piece::Hidden(c) => write!(f, "<mark>{}</mark>", mark(c)),
     })
 }
 
@@ -49,6 +49,15 @@ fn write_marked(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
 pub fn brief(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(160)];
     marked(start) + if start.len() < text.len() { "…" } else { "" }
+}
+
+/// The two ends of an unchanged stretch in a diff, if it is so long that the changes would be lost in it.
+pub fn ends(text: &str) -> Option<(&str, &str)> {
+    const CONTEXT: usize = 120;
+    let middle = text.len().checked_sub(CONTEXT).filter(|end| *end > 2 * CONTEXT)?;
+    let (head, tail) = (&text[..text.floor_char_boundary(CONTEXT)], &text[text.floor_char_boundary(middle)..]);
+    let head = head.rsplit_once(char::is_whitespace).map_or(head, |(words, _)| words);
+    Some((head, tail.split_once(char::is_whitespace).map_or(tail, |(_, words)| words)))
 }
 
 /// As one segment of a path, or one value in a query.

@@ -10,6 +10,7 @@ use super::visitor::Visitor;
 
 /// A receiver's answer can be long, and the API has all of it.
 const MOST_ANSWER_BYTES: usize = 2000;
+const REPEATING: [&str; 3] = ["attempt_failed", "continuation_failed", "decision_refused"];
 
 pub struct Moment {
     pub at: Timestamp,
@@ -18,10 +19,23 @@ pub struct Moment {
     /// Comments, reasons and errors.
     pub quotes: Vec<String>,
     pub answer: Option<String>,
+    /// Above one, this is the last of so many alike.
+    pub times: usize,
 }
 
+/// A day of retries is hundreds of events, which make one line here.
 pub fn of(events: Vec<Event>, v: &Visitor) -> Vec<Moment> {
-    events.into_iter().map(|event| moment(event, v)).collect()
+    let mut moments: Vec<Moment> = Vec::new();
+    for next in events.into_iter().map(|event| moment(event, v)) {
+        match moments.last_mut() {
+            Some(last) if last.kind == "attempt_failed" && next.kind == "attempt_started" => {}
+            Some(last) if last.text == next.text && REPEATING.contains(&next.kind.as_str()) => {
+                *last = Moment { times: last.times + 1, ..next };
+            }
+            _ => moments.push(next),
+        }
+    }
+    moments
 }
 
 fn moment(event: Event, v: &Visitor) -> Moment {
@@ -39,5 +53,5 @@ fn moment(event: Event, v: &Visitor) -> Moment {
         let status = detail("status").map(|status| format!("{status}: ")).unwrap_or_default();
         format!("{status}{start}{}", if start.len() < answer.len() { "…" } else { "" })
     });
-    Moment { at: event.at, text, quotes, answer, kind: event.kind }
+    Moment { at: event.at, text, quotes, answer, kind: event.kind, times: 1 }
 }

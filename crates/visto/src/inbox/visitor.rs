@@ -9,13 +9,14 @@ use axum::{
 };
 use visto_core::{
     Code, Period, Refusal, Timestamp,
-    action::DestinationKind,
+    action::{DestinationKind, FieldType},
     authority::{Caller, Person},
     words,
 };
 
 use super::{assets, notice::Notice};
 use crate::{
+    card::{Field, Value},
     identity::{self, Kind},
     language::Language,
     server::App,
@@ -53,7 +54,7 @@ impl Visitor {
         let accepted = parts.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
         let path = parts.uri.path();
         let here = match parts.method {
-            _ if path.starts_with("/sign-") || path.starts_with("/oidc/") => "/".into(),
+            _ if path.starts_with("/sign-") || path.starts_with("/oidc/") || path == "/preferences" => "/".into(),
             Method::GET | Method::HEAD => parts.uri.path_and_query().map_or("/", |whole| whole.as_str()).into(),
             _ if path.starts_with("/account") => "/account".into(),
             // What a form posts to lies below the page that holds it.
@@ -102,6 +103,21 @@ impl Visitor {
 
     pub fn distance(&self, at: &Timestamp) -> Safe<String> {
         Safe(format!(r#"<time datetime="{at}" data-relative>{}</time>"#, self.language.distance(*at - self.now)))
+    }
+
+    pub fn countdown(&self, at: &Timestamp) -> Safe<String> {
+        Safe(format!(r#"<time datetime="{at}" data-countdown>{}</time>"#, self.language.length(*at - self.now)))
+    }
+
+    /// A field's true or false, in words.
+    pub fn yes_or_no(&self, field: &Field<'_>, value: &Value<'_>) -> Option<String> {
+        value.text.parse::<bool>().ok().filter(|_| field.kind == Some(FieldType::Boolean)).map(|is| self.of("is", is))
+    }
+
+    /// A field's time, which is written with the agent's offset, as the reader's clock has it.
+    pub fn own_time(&self, field: &Field<'_>, value: &Value<'_>) -> Option<Safe<String>> {
+        let text = Some(&value.text).filter(|_| field.kind == Some(FieldType::Datetime))?;
+        text.parse().ok().map(|at| self.moment(&at))
     }
 
     pub fn is_soon(&self, at: &Timestamp) -> bool {

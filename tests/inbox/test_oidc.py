@@ -1,0 +1,173 @@
+"""Signing in through a real OpenID provider."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.browser import Browser
+from harness.names import free_port, is_listening, unique
+from harness.waiting import eventually
+from inbox.support import Team, button, heading, link, set_up
+
+on_sqlite = pytest.mark.only("sqlite")
+
+
+def provider(name, port, settings=""):
+    return f"""
+[identity.oidc.{name}]
+label = "{name.title()}"
+issuer = "http://127.0.0.1:{port}"
+client_id = "visto"
+client_secret = "s3cret: +/&"
+{settings}
+"""
+
+
+@pytest.fixture(scope="module")
+def ports():
+    return {"down": free_port()}
+
+
+@pytest.fixture
+def gate(shared_gate, module_gates, ports, receiver, mailpit, database):
+    """`work` keeps its claims for userinfo. `entra` has them in the ID token, under Entra's names."""
+    work, entra = (ports.setdefault((name, database), free_port()) for name in ("work", "entra"))
+    groups = 'scopes = ["groups"]\ngroups = { "/sales" = ["offers.approve@sales"], "/audit" = ["audit"] }'
+    roles = 'scopes = ["roles"]\ngroups_claim = "roles"\nemail_verified_claim = "xms_edov"\ngroups.Auditor = ["audit"]'
+    mail = f'[identity.email]\nurl = "{mailpit.url}"\nfrom = "visto@example.com"\n'
+    providers = provider("work", work, groups) + provider("entra", entra, roles) + provider("down", ports["down"])
+    gate = shared_gate(set_up(receiver) + mail + providers)
+    for name, port, env in [("work", work, {}), ("entra", entra, {"CLAIMS_IN_ID_TOKEN": "1"})]:
+        if not is_listening(port):
+            command = ["node", Path(__file__).with_name("provider.mjs"), str(port), f"{gate.url}/oidc/{name}/callback"]
+            process = module_gates[0].enter_context(subprocess.Popen(command, env=os.environ | env))
+            module_gates[0].callback(process.kill)
+    eventually(lambda: is_listening(work) and is_listening(entra), timeout=60)
+    return gate
+
+
+def account(**claims):
+    name = unique("staff-")
+    return {"sub": name, "email": f"{name}@example.com", "email_verified": True} | claims
+
+
+def sign_in(gate, claims, name="work"):
+    """In a browser without scripts. Gives the page on which it ends."""
+    return Browser(gate.url).open(f"/oidc/{name}?next=/account").form().submit(claims=json.dumps(claims))
+
+
+def grants(page):
+    assert page.url.endswith("/account"), page.text
+    return [chip.get_text() for chip in page.html.select("main .chip")]
+
+
+def assert_denied(page, why):
+    assert page.status == 401
+    assert why in page.html.select_one("[role=alert]").get_text()
+    assert page.browser.open("/").status == 401
+
+
+@on_sqlite
+def test_a_deep_link_survives_sign_in_and_a_group_lets_its_member_decide(new_page, gate, screen):
+    request, claims = Team(gate, "sales").offer(unique()), account(groups=["/sales", "/other"])
+    page = new_page(gate, **screen)
+    page.goto(request["url"])
+    link(page, "Continue with Work").click()
+    button(page, "Continue").click()
+    expect(page.get_by_role("alert")).to_contain_text("The sign-in was not completed.")
+    link(page, "Continue with Work").click()
+    page.get_by_role("textbox").fill(json.dumps(claims))
+    button(page, "Continue").click()
+    expect(heading(page)).to_have_text(request["title"])
+    button(page, "Approve").click()
+    assert gate.agent.until(request, "sent")["decisions"][0]["person"] == claims["email"]
+
+
+def test_grants_follow_the_groups_at_each_sign_in_and_those_given_by_hand_stay(gate):
+    claims = account(groups=["/sales"])
+    first = sign_in(gate, claims)
+    assert grants(first) == ["offers.approve@sales"]
+    gate.cli("people", "grant", claims["email"], "finance.approve")
+    renamed = claims | {"groups": ["/audit"], "email": f"new-{claims['email']}"}
+    assert grants(sign_in(gate, renamed)) == ["finance.approve", "audit"]
+    assert grants(first.browser.open("/account")) == ["finance.approve", "audit"]
+
+    entries = gate.add_person(admin=True).get("/v1/journal")["items"]
+    [last, *_] = [entry for entry in entries if entry["subject"] == claims["email"]]
+    assert (last["actor"], last["details"]) == ("oidc:work", ["+audit", "-offers.approve@sales"])
+
+
+def test_only_a_verified_address_meets_an_invitation_and_only_once(gate):
+    claims = account()
+    assert_denied(sign_in(gate, claims), "That account has no access here.")
+    gate.add_person("audit", email=claims["email"])
+    assert_denied(sign_in(gate, claims | {"email_verified": False}), "no verified email address")
+    assert grants(sign_in(gate, claims | {"email": claims["email"].upper()})) == ["audit"]
+    assert_denied(sign_in(gate, claims | {"sub": unique()}), "already connected to another")
+
+
+@on_sqlite
+def test_entras_claims_are_read_from_the_id_token(gate):
+    claims = account(roles=["Auditor"], email_verified=None)
+    assert_denied(sign_in(gate, claims, "entra"), "no verified email address")
+    assert grants(sign_in(gate, claims | {"xms_edov": True}, "entra")) == ["audit"]
+
+
+@on_sqlite
+def test_someone_signed_in_connects_an_account_and_is_then_mailed_no_link(new_page, gate, mailpit):
+    person, other = gate.add_person("audit"), gate.add_person()
+    claims, page = account(email_verified=None), new_page(gate, person)
+    page.goto("/account")
+    button(page, "Connect your Entra account").click()
+    page.locator("[name=claims]").fill(json.dumps(claims))
+    button(page, "Continue").click()
+    expect(page.get_by_text("You sign in with Entra.")).to_be_visible()
+    assert person.email in sign_in(gate, claims, "entra").text
+
+    for asker in (person, other):
+        Browser(gate.url).open("/").form("Email me a link").submit(email=asker.email)
+    mailpit.wait_for(other.email)
+    assert mailpit.received(person.email) == []
+
+
+@on_sqlite
+def test_the_providers_answer_works_once_and_only_in_the_browser_that_asked(gate):
+    browser = Browser(gate.url)
+    form = browser.open("/oidc/work").form()
+    browser.client.follow_redirects = False
+    resume = form.submit(claims=json.dumps(account(groups=["/audit"]))).response.headers["Location"]
+    callback = browser.open(resume).response.headers["Location"]
+    browser.client.follow_redirects = True
+
+    assert_denied(Browser(gate.url).open(callback), "began in another browser")
+    assert_denied(browser.open(callback.replace("state=", "state=x")), "began in another browser")
+    twin = Browser(gate.url)
+    twin.client.cookies.update(browser.client.cookies)
+    assert browser.open(callback).status == 200
+    assert_denied(twin.open(callback), "was not completed")
+
+
+@on_sqlite
+def test_a_provider_that_is_down_is_named_as_the_cause(gate):
+    assert_denied(Browser(gate.url).open("/oidc/down"), "The sign-in service cannot be reached.")
+    assert "discovery document cannot be fetched" in gate.log
+    assert "s3cret" not in gate.log
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        ('[identity.oidc.work]\nissuer = "http://id.example.com"\nclient_id = "a"', "must start with https://"),
+        ('[identity.oidc.work]\nissuer = "https://id.example.com"\nclient_id = "a"\ngroups.a = ["b c"]', "bad grant"),
+        ('[identity.email]\nurl = "smtp://mail.example.com"\nfrom = "nobody"', "must be a sender"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named_with_its_line(new_gate, settings, problem):
+    printed = new_gate(settings, start=False).cli("check", fails=True).stderr
+    assert problem in printed
+    assert "visto.toml:" in printed
