@@ -113,6 +113,7 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
         post(reviewer, request, "decisions", verdict="approve", digest=request["digest"], **edit)
         check(agent, "get", ONE, request, wait=30)
         check(agent, "get", f"{ONE}/events", request)
+        check(agent, "get", f"{ONE}/response", request)
         check(agent, "get", f"{ONE}/revisions/{{number}}", request | {"number": 3})
 
     assert propose("act_alone", offer(price=2000))["state"] == "rejected"

@@ -1,8 +1,10 @@
 //! What is known about sending a request: attempts, claims and doubt.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Period, Timestamp, id::LeaseToken, request::Decider, words};
+use crate::{Period, Timestamp, id::LeaseToken, request::Decider, secret::sha256, words};
 
 /// How much of a receiver's answer is kept.
 pub const MAX_RESPONSE_BYTES: usize = 64 * 1024;
@@ -33,9 +35,23 @@ pub struct Answer {
     pub status: Option<u16>,
     pub response: Option<String>,
     pub error: Option<String>,
+    /// Set where `response` is only the start of an answer that is kept whole, apart from the request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole_hash: Option<String>,
+    /// That answer, on its way to the store. It is never loaded with the request.
+    #[serde(skip)]
+    pub whole: Option<Arc<str>>,
 }
 
 impl Answer {
+    /// An answer of which nothing may be cut off.
+    pub fn whole(text: String) -> Self {
+        let start = text[..text.floor_char_boundary(MAX_RESPONSE_BYTES)].to_owned();
+        let whole: Option<Arc<str>> = (start.len() < text.len()).then(|| text.into());
+        let whole_hash = whole.as_ref().map(|whole| sha256(whole.as_bytes()));
+        Self { response: Some(start), whole, whole_hash, ..Self::default() }
+    }
+
     pub fn error(error: impl Into<String>) -> Self {
         Self { error: Some(error.into()), ..Self::default() }
     }

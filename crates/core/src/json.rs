@@ -128,6 +128,14 @@ impl Json {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
 
+    pub fn as_object_mut(&mut self) -> Option<&mut Object> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        self.as_object_mut()?.get_mut(key)
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.as_object()?.get(key)
     }
@@ -163,6 +171,22 @@ impl Json {
             }
             _ => {}
         }
+    }
+}
+
+pub fn object<const N: usize>(entries: [(&str, Json); N]) -> Json {
+    entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Object>().into()
+}
+
+impl From<&str> for Json {
+    fn from(text: &str) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl From<u32> for Json {
+    fn from(number: u32) -> Self {
+        Number::parse(&number.to_string()).map_or(Self::Null, Self::Number)
     }
 }
 

@@ -148,6 +148,7 @@ pub struct DestinationRef {
 pub enum Message {
     Http(HttpMessage),
     Mail(MailMessage),
+    Mcp(McpMessage),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -169,6 +170,15 @@ pub struct MailMessage {
     pub html: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<FileId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct McpMessage {
+    pub tool: String,
+    /// A JSON object.
+    pub arguments: String,
+    /// Of the tool's schema. Absent if the operator declared the action and its server had not yet listed the tool.
+    pub schema_hash: Option<String>,
 }
 
 /// Sealed bytes together with what they say. The two cannot disagree, since only this module makes one.

@@ -79,6 +79,12 @@ CREATE TABLE visto.events (
     PRIMARY KEY (request, number)
 ) {NO_ROWID};
 
+-- An answer that is too long for its request's record, which holds its start and its hash.
+CREATE TABLE visto.responses (
+    request {TEXT} PRIMARY KEY,
+    content {BYTES} NOT NULL
+);
+
 -- The permissions that rules have called on, whose holders may see the request too.
 CREATE TABLE visto.audiences (
     permission {TEXT} NOT NULL,

@@ -61,6 +61,7 @@ pub const TABLES: &[Table] = &[
     Table { name: "revisions", key: &["request", "number"], others: &["sealed"], weight: "length(sealed)" },
     Table { name: "events", key: &["request", "number"], others: &["hash", "body", "words"], weight: "length(words)" },
     Table { name: "audiences", key: &["permission", "scope", "request"], others: &[], weight: "0" },
+    Table { name: "responses", key: &["request"], others: &["content"], weight: "length(content)" },
     Table { name: "fingerprints", key: &["hash", "place"], others: &["request"], weight: "0" },
     Table {
         name: "jobs",

@@ -171,6 +171,7 @@ fn message(sealed: &Sealed) -> Vec<(&'static str, String)> {
         Message::Http(http) => {
             vec![via, ("Call", format!("{} {}", http.method, http.path)), ("Body", http.body.clone())]
         }
+        Message::Mcp(call) => vec![via, ("Tool", call.tool.clone()), ("Arguments", call.arguments.clone())],
         Message::Mail(mail) => {
             let mut lines = vec![
                 via,

@@ -13,6 +13,7 @@ pub mod identity;
 mod inbox;
 mod installation;
 pub mod language;
+mod mcp;
 pub mod outbox;
 mod rehearsal;
 mod server;

@@ -17,7 +17,7 @@ use crate::{
     config::Config,
     gate::Gate,
     identity::{Issuer, SignIn},
-    inbox,
+    inbox, mcp,
     telemetry::metrics,
 };
 
@@ -44,7 +44,10 @@ impl Setup {
         let (cors_origins, metrics_token) = (take(&mut config.cors_origins), config.metrics_token.take());
         let app = App { gate: Gate::new(store, config.into(), rand::make_rng()), issuers, sign_in };
         let router = api::router(&cors_origins).merge(api::metrics::router(metrics_token)).merge(inbox::router(&app));
-        Self { gate: app.gate.clone(), router: router.fallback(inbox::no_such_page).with_state(app) }
+        Self {
+            gate: app.gate.clone(),
+            router: router.merge(mcp::router(&cors_origins)).fallback(inbox::no_such_page).with_state(app),
+        }
     }
 }
 

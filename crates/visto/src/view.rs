@@ -132,6 +132,7 @@ fn message(sealed: &Sealed) -> Option<wire::Message> {
             html: mail.html,
             attachments: mail.attachments.iter().map(ToString::to_string).collect(),
         },
+        Message::Mcp(call) => wire::Message::Mcp { destination, origin, tool: call.tool, arguments: call.arguments },
     })
 }
 

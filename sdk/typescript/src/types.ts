@@ -59,6 +59,7 @@ export type Message = { destination: string; origin: string } & (
       html: string | null;
       attachments: string[];
     }
+  | { type: "mcp"; tool: string; arguments: string }
 );
 
 export interface ApprovalRequest {

@@ -101,6 +101,13 @@ pub enum Message {
         /// Ids of files.
         attachments: Vec<String>,
     },
+    Mcp {
+        destination: String,
+        origin: String,
+        tool: String,
+        /// A JSON object, as text.
+        arguments: String,
+    },
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

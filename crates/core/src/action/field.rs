@@ -6,11 +6,10 @@ use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::object;
 use crate::{
     Json, Timestamp,
     authority::check_email,
-    json::{Number, Object, Setting},
+    json::{Number, Object, Setting, object},
     refusal::Flaws,
     revision::{FieldLook, FileInfo},
     words,
@@ -91,7 +90,7 @@ impl FieldType {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"a table such as { type = "string" }"#)]
 pub struct Field {
     #[serde(rename = "type")]

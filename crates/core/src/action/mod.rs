@@ -6,6 +6,9 @@ mod message;
 mod rule;
 mod schema;
 mod template;
+mod tool;
+
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -14,6 +17,7 @@ pub use self::{
     field::{Field, FieldType},
     message::{Destination, DestinationKind},
     rule::{BudgetQuery, RuleEffect, Ruling, Tally},
+    tool::Tool,
 };
 use self::{
     message::{Send, SendSpec},
@@ -25,7 +29,7 @@ use crate::{
     Json, Period, Refusal,
     authority::{AUDIT, Person, Scope, check_name, check_permission},
     id::FileId,
-    json::Object,
+    json::{Object, object},
     quorum::Requirement,
     refusal::Flaws,
     revision::{FileInfo, Sealed},
@@ -67,6 +71,27 @@ pub struct ActionSpec {
     rules: Vec<RuleSpec>,
 }
 
+impl ActionSpec {
+    /// Makes these the settings that all tools of an MCP destination share. See [`Action::for_tool`].
+    pub fn for_tools_of(mut self, destination: &str) -> Result<Self, Mistake> {
+        let own = [
+            ("description", self.description.is_some()),
+            ("fields", self.fields.is_some()),
+            ("schema", self.schema.is_some()),
+            ("send", self.send.is_some()),
+        ];
+        for (key, is_set) in own {
+            Mistake::unless(
+                !is_set,
+                &[key],
+                "comes from each tool. To set it for one, declare an action that calls it",
+            )?;
+        }
+        self.send = Some(SendSpec::any_tool_of(destination));
+        Ok(self)
+    }
+}
+
 /// A mistake in the configuration. `path` leads from the action's table to the key.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mistake {
@@ -91,11 +116,11 @@ impl Mistake {
 }
 
 /// What an action's content may hold.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Shape {
     Any,
     Fields(IndexMap<String, Field>),
-    Schema(Box<Schema>),
+    Schema(Arc<Schema>),
 }
 
 impl Shape {
@@ -151,7 +176,7 @@ impl Values<'_> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Action {
     pub name: String,
     pub description: String,
@@ -168,6 +193,8 @@ pub struct Action {
     pub batch: bool,
     shape: Shape,
     title: Option<Template>,
+    /// For want of a `title`.
+    plain_title: String,
     reference: Option<Template>,
     link: Option<Template>,
     key: Option<Template>,
@@ -195,7 +222,7 @@ impl Action {
                     .try_for_each(|(name, field)| field.check_options().map_err(Mistake::at(&["fields", name])))?;
                 Shape::Fields(fields)
             }
-            (None, Some(schema)) => Shape::Schema(Box::new(Schema::compile(schema).map_err(Mistake::at(&["schema"]))?)),
+            (None, Some(schema)) => Shape::Schema(Arc::new(Schema::compile(schema).map_err(Mistake::at(&["schema"]))?)),
             (None, None) => Shape::Any,
         };
         let template = |key: &str, source: Option<String>, escape: Escape| {
@@ -205,6 +232,7 @@ impl Action {
         let max_expires_in = spec.max_expires_in.unwrap_or(Period::days(30).max(spec.expires_in.unwrap_or_default()));
         let action = Self {
             name: name.into(),
+            plain_title: spec.description.clone().filter(|text| !text.is_empty()).unwrap_or_else(|| name.into()),
             description: spec.description.unwrap_or_default(),
             permission: spec.permission,
             expires_in: spec.expires_in.unwrap_or(Period::hours(24).min(max_expires_in)),
@@ -345,7 +373,7 @@ impl Action {
             let has_gaps = template.variables().iter().any(|name| sealed.missing.contains(name));
             template.render(part, values, &mut Flaws::default()).filter(|_| part == "title" || !has_gaps)
         };
-        sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title());
+        sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title.clone());
         sealed.reference = render("reference", &self.reference);
         sealed.link = render("link", &self.link).filter(|link| field::is_web_url(link));
         sealed.message =
@@ -364,10 +392,6 @@ impl Action {
         sealed.needs = vec![Requirement { permissions, approvals: self.approvals }];
         let rules = if is_draft { &[] } else { self.rules.as_slice() };
         Ok(rule::apply(rules, values, facts, &mut sealed.needs, &mut sealed.rules))
-    }
-
-    fn plain_title(&self) -> String {
-        if self.description.is_empty() { self.name.clone() } else { self.description.clone() }
     }
 }
 
@@ -400,8 +424,4 @@ fn check_approvals(approvals: Option<u32>) -> Result<u32, Mistake> {
     let approvals = approvals.unwrap_or(1);
     let problem = format!("must be from 1 to {MAX_APPROVALS}. To send without asking, write a rule that approves");
     Mistake::unless((1..=MAX_APPROVALS).contains(&approvals), &["approvals"], problem).map(|()| approvals)
-}
-
-fn object<const N: usize>(entries: [(&str, Json); N]) -> Json {
-    entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Object>().into()
 }

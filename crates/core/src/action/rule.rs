@@ -42,7 +42,7 @@ struct BudgetSpec {
     by: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Rule {
     pub name: String,
     when: Expression,
@@ -52,7 +52,7 @@ pub(super) struct Rule {
     budget: Option<Budget>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Budget {
     /// Names its ledger. The condition, `max` and `per` are left out, so tuning them forgets no spending.
     identity: String,

@@ -1,4 +1,4 @@
-//! Content described by the operator's JSON Schema file.
+//! Content described by a JSON Schema: the operator's file, or an MCP tool's own.
 
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
@@ -11,23 +11,42 @@ use crate::{
     revision::FieldLook,
 };
 
+const COMPOSING: [&str; 4] = ["allOf", "anyOf", "oneOf", "$ref"];
+const MAX_BACKTRACKS: usize = 100_000;
+
 #[derive(Debug)]
 pub(super) struct Schema {
     document: Value,
     validator: Validator,
+    /// Whether a blank is a value like any other, as when a tool is to write an empty file.
+    takes_blanks: bool,
 }
 
 impl Schema {
     pub fn compile(document: Value) -> Result<Self, String> {
-        if !document.is_object() || document.get("type").is_some_and(|kind| kind != "object") {
-            return Err(r#"must describe an object. Set its "type" to "object""#.into());
-        }
+        check_is_of_object(&document)?;
         // This engine takes linear time, so no pattern lets an agent's text stall the gate.
         let options = jsonschema::options().should_validate_formats(true).with_pattern_options(PatternOptions::regex());
         let validator = options.build(&document).map_err(|error| {
-            format!("is not a usable JSON Schema: {error}. It must be self-contained, with no look-around in patterns")
+            let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its top");
+            format!("is not a usable JSON Schema at {place}: {error}. It must be self-contained, with no look-around in patterns")
         })?;
-        Ok(Self { document, validator })
+        Ok(Self { document, validator, takes_blanks: false })
+    }
+
+    /// The operator cannot mend a tool's schema, so look-around is allowed, and formats are left to the tool.
+    pub fn of_tool(mut document: Value) -> Result<Self, String> {
+        check_is_of_object(&document)?;
+        // Most schemas are silent on other properties, and their tools ignore them: a reviewer would approve an
+        // argument that has no effect.
+        let opening = ["additionalProperties", "patternProperties", "unevaluatedProperties", "if", "dependentSchemas"];
+        if document.get("properties").is_some() && !has_any(&document, &COMPOSING) && !has_any(&document, &opening) {
+            document["additionalProperties"] = false.into();
+        }
+        let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
+        let options = jsonschema::options().should_validate_formats(false).with_pattern_options(patterns);
+        let validator = options.build(&document).map_err(|error| format!("cannot be used: {error}"))?;
+        Ok(Self { document, validator, takes_blanks: true })
     }
 
     pub fn document(&self) -> Json {
@@ -40,7 +59,7 @@ impl Schema {
 
     /// The names that templates and rules may use, where the schema lists them in one place.
     pub fn declared(&self) -> Option<Vec<&str>> {
-        let composed = ["allOf", "anyOf", "oneOf", "$ref"].iter().any(|keyword| self.document.get(keyword).is_some());
+        let composed = has_any(&self.document, &COMPOSING);
         Some(self.properties().filter(|_| !composed)?.keys().map(String::as_str).collect())
     }
 
@@ -61,8 +80,8 @@ impl Schema {
 
     pub fn check(&self, content: &Object, flaws: &mut Flaws) -> Vec<String> {
         let required = self.document["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let missing: Vec<_> =
-            required.filter(|name| content.get(*name).is_none_or(Json::is_blank)).map(String::from).collect();
+        let is_missing = |name: &&str| content.get(*name).is_none_or(|value| value.is_blank() && !self.takes_blanks);
+        let missing: Vec<_> = required.filter(is_missing).map(String::from).collect();
         let Ok(mut instance) = serde_json::from_slice::<serde_json::Map<String, Value>>(&json::to_bytes(content))
         else {
             flaws.add("content", "has a number too large to check against the schema");
@@ -84,4 +103,15 @@ impl Schema {
         }
         missing
     }
+}
+
+fn check_is_of_object(document: &Value) -> Result<(), String> {
+    if !document.is_object() || document.get("type").is_some_and(|kind| kind != "object") {
+        return Err(r#"must describe an object. Set its "type" to "object""#.into());
+    }
+    Ok(())
+}
+
+fn has_any(document: &Value, keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| document.get(keyword).is_some())
 }

@@ -36,7 +36,7 @@ pub(super) enum Escape {
     Segment,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Template {
     source: String,
     variables: Vec<String>,

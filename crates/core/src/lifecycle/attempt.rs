@@ -160,7 +160,7 @@ impl Transition<'_> {
     }
 
     fn record_answer(&mut self, kind: &str, actor: Actor) -> &mut crate::event::Event {
-        let (attempt, Answer { status, response, error }) =
+        let (attempt, Answer { status, response, error, whole_hash, .. }) =
             (self.request.delivery.attempts, self.request.delivery.answer.clone());
         let mut response = response.filter(|response| !response.is_empty());
         if let Some(response) = response.as_mut().filter(|_| kind == "attempt_failed") {
@@ -171,5 +171,6 @@ impl Transition<'_> {
             .fact("status", status)
             .words("error", error)
             .words("response", response)
+            .words("response_sha256", whole_hash)
     }
 }

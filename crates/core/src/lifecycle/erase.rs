@@ -52,7 +52,7 @@ fn remains(sealed: &Sealed) -> Sealed {
 pub(super) fn forget_words(request: &mut Request) {
     request.decisions.iter_mut().for_each(|decision| decision.comment = None);
     let answer = &mut request.delivery.answer;
-    answer.response = None;
+    (answer.response, answer.whole, answer.whole_hash) = (None, None, None);
     // A mail server's refusal quotes the recipient.
     answer.error.take_if(|error| error != DESTINATION_CHANGED);
     request.continuation.iter_mut().for_each(|continuation| continuation.route.data = Json::Null);

@@ -107,6 +107,10 @@ impl Store {
 
         let mut faults = Vec::new();
         let reference = self.examine_revisions(&request, &mut faults).await?;
+        match self.response(&request).await {
+            Err(Error::Corrupt(_)) => faults.push("its answer was altered or removed".into()),
+            response => drop(response?),
+        }
         let expected: [(_, Value); 8] = [
             ("version", request.version.into()),
             ("revision", request.revisions.len().into()),

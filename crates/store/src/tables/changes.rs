@@ -35,6 +35,7 @@ impl Store {
                 .bind(link.body.clone())
                 .bind(link.words.clone())
         }));
+        statements.extend(super::responses::put_whole(request));
         statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
         statements.extend(super::browse::mark_if_abandoned(request));
         // The clock comes last, after any wait for a lock.

@@ -29,6 +29,7 @@ impl Store {
         let mut statements = vec![
             on_request("UPDATE visto.revisions SET sealed = ?2 WHERE request = ?1").bind(Vec::new()),
             on_request("UPDATE visto.events SET words = NULL WHERE request = ?1 AND words IS NOT NULL"),
+            on_request("DELETE FROM visto.responses WHERE request = ?1"),
             on_request("DELETE FROM visto.mailbox WHERE request = ?1"),
         ];
         statements.extend(uses.into_iter().map(|(file, count)| {
@@ -49,16 +50,16 @@ impl Store {
         self.write(vec![Statement::new("DELETE FROM visto.files WHERE unused_since = 0").heavy()]).await
     }
 
-    /// Walks past up to `limit` requests that last changed before `before`. Gives those of `action` that are closed
-    /// and not erased, and where the walk then stands.
+    /// Walks past up to `limit` requests that last changed before `before`. Gives those that are closed and not
+    /// erased, of `action` or else of any, each with its action, and where the walk then stands.
     pub async fn aged(
         &self,
-        action: &str,
+        action: Option<&str>,
         after: &Cursor,
         before: Timestamp,
         limit: usize,
-    ) -> Result<(Vec<RequestId>, Option<Cursor>)> {
-        let sql = "SELECT changed_at, id, state, CASE WHEN action = ?1 THEN
+    ) -> Result<(Vec<(RequestId, String)>, Option<Cursor>)> {
+        let sql = "SELECT changed_at, id, state, action, CASE WHEN action = coalesce(?1, action) THEN
                 (SELECT length(sealed) FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision) END
             FROM visto.requests r WHERE changed_at >= ?2 AND changed_at < ?4 AND (changed_at > ?2 OR id > ?3)
             ORDER BY changed_at, id LIMIT ?5";
@@ -67,8 +68,9 @@ impl Store {
         for mut row in self.driver.read(query.heavy()).await? {
             let cursor = last.insert(Cursor { changed_at: row.next()?, id: row.next()? });
             let is_closed = row.next::<String>()?.parse().is_ok_and(State::is_closed);
+            let action = row.next()?;
             let is_whole = row.next::<Option<i64>>()?.is_some_and(|bytes| bytes > 0);
-            ids.extend(RequestId::parse(&cursor.id).filter(|_| is_closed && is_whole));
+            ids.extend(RequestId::parse(&cursor.id).filter(|_| is_closed && is_whole).zip(Some(action)));
         }
         Ok((ids, last))
     }

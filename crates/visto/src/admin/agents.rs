@@ -64,12 +64,8 @@ impl Admin {
         let (wire::AddAgent { name, actions, scopes, callbacks }, mut flaws) = (agent, Flaws::default());
         flaws.note("name", check_identifier(&name));
         let actions = each("actions", actions, &mut flaws, |action| {
-            self.app
-                .gate
-                .actions
-                .get(action)
-                .map(|action| action.name.clone())
-                .ok_or("is not in the configuration".into())
+            let is_known = self.app.gate.action(action).is_some();
+            is_known.then(|| action.to_owned()).ok_or("is not in the configuration".into())
         });
         let scopes = each("scopes", scopes, &mut flaws, str::parse);
         let callbacks = each("callbacks", callbacks, &mut flaws, parse_prefix);

@@ -22,9 +22,13 @@ impl Fields {
     /// An empty body has no fields.
     pub fn of_body(bytes: &[u8]) -> Result<Self, Refusal> {
         match if bytes.is_empty() { Object::new().into() } else { Json::parse(bytes)? } {
-            Json::Object(object) => Ok(Self { object: *object, ..Self::default() }),
+            Json::Object(object) => Ok(Self::of_object(*object)),
             _ => Err(Refusal::invalid("body", "must be a JSON object")),
         }
+    }
+
+    pub fn of_object(object: Object) -> Self {
+        Self { object, ..Self::default() }
     }
 
     /// An empty parameter is absent, since that is how forms and templates leave one out.

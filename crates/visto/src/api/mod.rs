@@ -4,7 +4,7 @@ mod admin;
 mod call;
 mod continuations;
 mod decisions;
-mod fields;
+pub(crate) mod fields;
 mod files;
 pub mod metrics;
 mod problem;
@@ -34,9 +34,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use visto_core::{Code, Refusal};
 
 pub(crate) use self::{
-    call::{MAX_BODY_BYTES, discard},
+    call::{Call, MAX_BODY_BYTES, discard},
     files::attachment,
     problem::{Problem, status_of},
+    requests::EXPIRES_IN,
     watch::hints,
 };
 use crate::{
@@ -58,6 +59,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(reading::get))
         .routes(routes!(reading::events))
         .routes(routes!(reading::revision))
+        .routes(routes!(reading::response))
         .routes(routes!(reading::actions))
         .routes(routes!(records::receipt))
         .routes(routes!(records::receipt_key))

@@ -1,11 +1,12 @@
 //! Routes that only read.
 
-use axum::Json;
+use axum::{Json, http::header, response::IntoResponse};
 use visto_client as wire;
 use visto_core::{Code, Period, Refusal, action::Action, authority::Caller, id::RequestId};
 use visto_store::Filter;
 
 use super::{
+    Problem,
     call::{Answer, Call},
     fields::{name, parsed, text},
 };
@@ -73,6 +74,18 @@ pub async fn revision(call: Call) -> Answer<wire::Revision> {
     Ok(Json(view::revision(&request, &revision)))
 }
 
+/// Read the destination's answer
+///
+/// `delivery.response` holds its first 64 KiB. The result of an MCP tool is kept whole, up to 2 MiB.
+#[utoipa::path(get, path = "/v1/requests/{id}/response", params(("id" = String, Path)),
+    responses((status = 200, description = "All that is kept of it.", body = String)))]
+pub async fn response(call: Call) -> Result<impl IntoResponse, Problem> {
+    let request = call.app.gate.get(&call.caller, &call.request_id()?).await?.request;
+    let response = call.app.gate.store.response(&request).await.map_err(refuse)?;
+    let response = response.ok_or_else(|| Refusal::new(Code::NotFound, "This request holds no answer."))?;
+    Ok(([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response))
+}
+
 /// List actions
 ///
 /// An agent gets those that it may propose, and a person those whose requests they may see.
@@ -87,5 +100,7 @@ pub async fn actions(call: Call) -> Answer<wire::Items<wire::Action>> {
         description: action.description.clone(),
         schema: view::json(&action.json_schema()),
     };
-    Ok(Json(wire::Items { items: call.app.gate.actions.values().filter(concerns).map(show).collect() }))
+    call.app.gate.refresh_tools().await;
+    let actions = call.app.gate.known_actions();
+    Ok(Json(wire::Items { items: actions.iter().map(AsRef::as_ref).filter(concerns).map(show).collect() }))
 }

@@ -20,7 +20,7 @@ use super::{
 };
 
 /// The action's own `max_expires_in` narrows this.
-const EXPIRES_IN: RangeInclusive<Period> = Period::seconds(1)..=Period::days(3660);
+pub(crate) const EXPIRES_IN: RangeInclusive<Period> = Period::seconds(1)..=Period::days(3660);
 
 /// Propose an action
 ///
@@ -71,8 +71,8 @@ fn read_proposal(body: &mut Fields) -> Proposal {
 fn with_flaws_of_content(refusal: Refusal, call: &Call, agent: &Agent, proposal: Proposal) -> Refusal {
     let mut flaws = Flaws::default();
     flaws.absorb(refusal);
-    let action = call.app.gate.actions.get(&proposal.action).filter(|_| proposal.content.as_object().is_some());
-    action.and_then(|action| proposal.admit(agent, action).err()).into_iter().for_each(|more| flaws.absorb(more));
+    let action = call.app.gate.action(&proposal.action).filter(|_| proposal.content.as_object().is_some());
+    action.and_then(|action| proposal.admit(agent, &action).err()).into_iter().for_each(|more| flaws.absorb(more));
     flaws.into_refusal()
 }
 

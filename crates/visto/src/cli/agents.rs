@@ -14,7 +14,7 @@ use crate::{
     admin::{COMMAND_LINE, Deed, MAX_OVERLAP, parse_prefix, reach, recording, remove_agent, rotate_agent},
     config::Config,
     gate::Gate,
-    identity,
+    identity, mcp,
 };
 
 #[derive(Subcommand)]
@@ -59,7 +59,9 @@ fn parse_overlap(text: &str) -> Result<Period, &'static str> {
 
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
     if let Command::Add { actions, .. } = &command
-        && let Some(unknown) = actions.iter().find(|action| !config.actions.contains_key(*action))
+        && let Some(unknown) = actions.iter().find(|action| {
+            !config.actions.contains_key(*action) && mcp::exposing(&config.destinations, action).is_none()
+        })
     {
         bail!("there is no action `{unknown}` in the configuration. Define it first, or correct the name");
     }

@@ -20,7 +20,7 @@ use super::output::{Output, add_row, describe};
 use crate::{
     card::Card,
     config::{Config, Database},
-    installation, view,
+    installation, mcp, view,
 };
 
 #[derive(Args)]
@@ -50,7 +50,9 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
     let unless_signed_in =
         if config.issuers.is_empty() { "" } else { ", though people signed in to your application may" };
     let Some((name, file)) = arguments.action.as_ref().zip(arguments.content.as_ref()) else {
-        let permissions: indexmap::IndexSet<_> = config.actions.values().flat_map(Action::permissions).collect();
+        let tools = mcp::tool_settings(&config.destinations);
+        let permissions: indexmap::IndexSet<_> =
+            config.actions.values().chain(tools).flat_map(Action::permissions).collect();
         let is_held = |permission: &&str| {
             people.iter().flat_map(|person| &person.grants).any(|grant| grant.permission == *permission)
         };
@@ -69,8 +71,12 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
         return output.print(&json!({ "valid": true, "actions": actions, "warnings": warnings }), &text);
     };
 
-    let action =
-        config.actions.get(name).with_context(|| format!("there is no action `{name}` in the configuration"))?;
+    let of_tool = mcp::exposing(&config.destinations, name).and_then(|(upstream, tool)| upstream.unlisted_action(tool));
+    let action = config
+        .actions
+        .get(name)
+        .or(of_tool.as_ref())
+        .with_context(|| format!("there is no action `{name}` in the configuration"))?;
     let read = || anyhow::Ok(Json::parse(&std::fs::read(file)?)?);
     let proposal = Proposal {
         action: name.clone(),

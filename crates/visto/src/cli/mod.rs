@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod check;
 mod erase;
+mod mcp;
 mod migrate;
 mod output;
 mod people;
@@ -77,6 +78,8 @@ enum Command {
     Backup { file: PathBuf },
     /// After restoring by any other means than `visto backup`, and before a server starts: put open requests in doubt
     MarkRestored,
+    /// Bridge a stdio MCP client to the gate, with the agent's key in VISTO_TOKEN
+    Mcp(mcp::Arguments),
     /// Move a stopped SQLite installation to PostgreSQL
     Migrate {
         /// The URL of a database that Visto has not used yet
@@ -129,6 +132,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Compact => erase::compact(Config::load(file)?, output).await,
         Command::Backup { file: target } => backup::back_up(&target, Config::load(file)?, output).await,
         Command::MarkRestored => backup::mark_restored(Config::load(file)?, output).await,
+        Command::Mcp(arguments) => mcp::run(arguments).await,
         Command::Migrate { to } => migrate::run(&to, Config::load(file)?, output).await,
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
-use visto_core::{Json, authority::Scope};
+use visto_core::{Json, authority::Scope, revision::Message};
 
 use super::{
     output::{Output, add_row, confirm, describe, one_line},
@@ -51,6 +51,8 @@ pub async fn run(
     let sealed = reading.revision.sealed();
     let origin = sealed.destination.as_ref().map(|pin| pin.origin.as_str()).filter(|origin| *origin != "mailbox");
     ensure!(!live || origin.is_some(), "--live needs a real destination, and the gate sends this action to none");
+    let calls_a_tool = matches!(sealed.message, Some(Message::Mcp(_)));
+    ensure!(!live || !calls_a_tool, "--live tries `dedupes_for`, which an MCP destination does not take");
 
     let mut text = describe(&Card::new(sealed));
     if sealed.destination.is_none() {

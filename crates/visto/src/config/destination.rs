@@ -1,24 +1,31 @@
 //! `[destinations.NAME]`
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use visto_core::{
     Period,
-    action::{self, DestinationKind, check_identifier},
+    action::{self, ActionSpec, DestinationKind, check_identifier},
     words,
 };
 
-use super::{ConfigError, Source, parse_web_url};
-use crate::delivery::{self, Destination, Mask, Transport};
+use super::{ConfigError, Source, mcp, parse_web_url};
+use crate::{
+    delivery::{self, Destination, Mask, Transport},
+    mcp::{Endpoint, Upstream},
+};
 
 words! {
     enum Type {
         Http = "http",
         Smtp = "smtp",
         Mailbox = "mailbox",
+        Mcp = "mcp",
     }
 }
 
@@ -36,20 +43,52 @@ pub(super) struct DestinationSpec {
     #[serde(default, deserialize_with = "Period::setting")]
     timeout: Option<Period>,
     concurrency: Option<std::num::NonZeroU16>,
+    command: Option<String>,
+    args: Option<Vec<String>>,
+    env: Option<IndexMap<String, String>>,
+    tools: Option<ActionSpec>,
+    pass_through: Option<Vec<String>>,
+    hide: Option<Vec<String>>,
+    prefix: Option<String>,
+}
+
+/// How a destination is reached. An MCP server is more than a transport, since it also lists tools.
+enum Way {
+    Plain(Box<dyn Transport>),
+    Mcp(Endpoint),
 }
 
 impl DestinationSpec {
     pub fn compile(self, name: &str, source: &Source<'_>, folder: &Path) -> Result<Destination, ConfigError> {
         let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
         check_identifier(name).map_err(|problem| source.error(&["destinations", name], problem))?;
+        let is_mcp = self.kind == Type::Mcp;
         let misplaced = [
             ("url", self.url.is_some() && self.kind == Type::Mailbox),
             ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
-            ("headers", self.headers.is_some() && self.kind != Type::Http),
-            ("from", self.from.is_some() && self.kind == Type::Http),
+            ("headers", self.headers.is_some() && self.kind != Type::Http && !is_mcp),
+            ("from", self.from.is_some() && (self.kind == Type::Http || is_mcp)),
+            ("dedupes_for", self.dedupes_for.is_some() && is_mcp),
+            ("command", self.command.is_some() && !is_mcp),
+            ("tools", self.tools.is_some() && !is_mcp),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
             return Err(error(key, &format!("does not go with type = \"{}\". Remove it", self.kind)));
+        }
+        let has_command = self.command.is_some();
+        let unpaired = [
+            ("url", self.url.is_some() && has_command, "cannot stand beside `command`. Keep one"),
+            ("url", is_mcp && self.url.is_none() && !has_command, "is missing. Add it, or a `command`"),
+            ("headers", self.headers.is_some() && has_command, "goes only with `url`. A command takes `env`"),
+            ("ca_file", self.ca_file.is_some() && has_command, "goes only with `url`. Remove it"),
+            ("args", self.args.is_some() && !has_command, "goes only with `command`. Remove it"),
+            ("env", self.env.is_some() && !has_command, "goes only with `command`. Remove it"),
+            ("pass_through", self.pass_through.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
+            ("hide", self.hide.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
+            ("prefix", self.prefix.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
+        ];
+        if let Some((key, _, problem)) = unpaired.iter().find(|(_, is_unpaired, _)| *is_unpaired) {
+            return Err(error(key, problem));
         }
         let timeout = self.timeout.unwrap_or(Period::seconds(30));
         if timeout == Period::ZERO {
@@ -66,8 +105,15 @@ impl DestinationSpec {
             roots.map_err(|problem| error("ca_file", &format!("must name a PEM file of certificates: {problem:#}")))?;
 
         let mut secrets = Vec::new();
-        let (kind, origin, base_url, transport): (_, _, _, Box<dyn Transport>) = match self.kind {
-            Type::Http => {
+        let (kind, origin, base_url, way) = match self.kind {
+            Type::Mcp if has_command => {
+                let (command, args) = (self.command.unwrap_or_default(), self.args.unwrap_or_default());
+                let program = mcp::program(command, args, self.env.unwrap_or_default(), folder)
+                    .map_err(|(key, problem)| error(key, &problem))?;
+                secrets.extend(mcp::secrets_of(&program, source));
+                (DestinationKind::Mcp, program.origin(), program.identity(), Way::Mcp(Endpoint::command(program)))
+            }
+            Type::Http | Type::Mcp => {
                 let url = parse_web_url(url()?).map_err(|problem| error("url", &problem))?;
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
@@ -75,24 +121,39 @@ impl DestinationSpec {
                 secrets.extend(delivery::secrets_in(&url));
                 let http = delivery::Http::new(url, header_map, timeout, roots)
                     .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
-                (DestinationKind::Http, http.origin(), http.base_url(), Box::new(http))
+                if is_mcp {
+                    (DestinationKind::Mcp, http.origin(), http.base_url(), Way::Mcp(Endpoint::url(http)))
+                } else {
+                    (DestinationKind::Http, http.origin(), http.base_url(), Way::Plain(Box::new(http)))
+                }
             }
             Type::Smtp => {
                 let smtp = delivery::Smtp::new(url()?, timeout, roots)
                     .map_err(|problem| error("url", &format!("{problem:#}")))?;
                 secrets.extend(url::Url::parse(url()?).iter().flat_map(delivery::secrets_in));
-                (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Box::new(smtp))
+                (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
             }
             Type::Mailbox => {
                 let kind = DestinationKind::Mailbox { from: from(Some("visto@localhost"))? };
-                (kind, "mailbox".into(), "mailbox".into(), Box::new(delivery::Mailbox))
+                (kind, "mailbox".into(), "mailbox".into(), Way::Plain(Box::new(delivery::Mailbox)))
             }
         };
         let from_environment =
             source.substituted.iter().filter(|value| secrets.iter().any(|secret| secret.contains(*value)));
         let mask = Mask::new(from_environment.chain(&secrets));
+        let identity = action::Destination { name: name.into(), origin, base_url, kind };
+        let (transport, upstream): (Box<dyn Transport>, _) = match way {
+            Way::Plain(transport) => (transport, None),
+            Way::Mcp(endpoint) => {
+                let expose = |tools| mcp::exposure(tools, self.prefix, self.pass_through, self.hide, &identity, source);
+                let exposure = self.tools.map(expose).transpose()?;
+                let upstream = Arc::new(Upstream::new(identity.clone(), endpoint, exposure, timeout, mask.clone()));
+                (Box::new(delivery::Mcp(upstream.clone())), Some(upstream))
+            }
+        };
         Ok(Destination {
-            identity: action::Destination { name: name.into(), origin, base_url, kind },
+            identity,
+            upstream,
             // The built-in mailbox keeps one copy of each revision for good.
             dedupes_for: self.dedupes_for.or((self.kind == Type::Mailbox).then_some(Period::days(3650))),
             timeout,

@@ -2,6 +2,7 @@
 
 mod destination;
 mod identity;
+mod mcp;
 mod sign_in;
 mod source;
 
@@ -128,6 +129,8 @@ impl Config {
                 "must be at least 16 ASCII characters, with no space. `openssl rand -hex 16` makes a good one";
             return Err(source.error(&["server", "metrics_token"], problem));
         }
+        let actions = compile_actions(actions, &destinations, &source, &folder)?;
+        mcp::share_names(&destinations, &actions, &source)?;
         Ok(Self {
             listen,
             metrics_token,
@@ -141,7 +144,7 @@ impl Config {
                 .map(|url| origin("cors_origins", url))
                 .collect::<Result<_, _>>()?,
             requests_per_minute: NonZeroU32::new(limits.requests_per_minute.unwrap_or(6000)),
-            actions: compile_actions(actions, &destinations, &source, &folder)?,
+            actions,
             destinations,
             sign_in: sign_in::compile(std::mem::take(&mut identity.oidc), identity.email.take(), &source, &folder)?,
             issuers: identity.compile(&source)?,

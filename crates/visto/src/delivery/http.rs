@@ -14,7 +14,6 @@ use std::{
 
 use anyhow::ensure;
 use async_trait::async_trait;
-use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use reqwest::{
@@ -25,7 +24,7 @@ use url::Url;
 use visto_core::{
     Period,
     delivery::{Answer, Fate, MAX_RESPONSE_BYTES, Report},
-    revision::Message,
+    revision::{HttpMessage, Message},
 };
 
 use super::{Parcel, Transport, too_late};
@@ -48,6 +47,7 @@ pub fn read_roots(file: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(pem)
 }
 
+#[derive(Clone)]
 pub struct Http {
     client: reqwest::Client,
     base: Url,
@@ -63,6 +63,11 @@ impl Http {
             None => builder,
         };
         Ok(Self { client: builder.build()?, base })
+    }
+
+    /// A call to the base URL itself.
+    pub fn post(&self) -> reqwest::RequestBuilder {
+        self.client.post(self.base.clone())
     }
 
     pub fn origin(&self) -> String {
@@ -91,18 +96,17 @@ impl Http {
 #[async_trait]
 impl Transport for Http {
     async fn send(&self, parcel: Parcel<'_>) -> Report {
-        let sealed = parcel.request.sealed();
-        let Some(Message::Http(message)) = &sealed.message else {
-            return Report::error(Fate::Refused, "This is no HTTP message.");
-        };
+        match &parcel.request.sealed().message {
+            Some(Message::Http(message)) => self.transmit(message, parcel).await,
+            _ => Report::error(Fate::Refused, "This is no HTTP message."),
+        }
+    }
+}
+
+impl Http {
+    pub async fn transmit(&self, message: &HttpMessage, parcel: Parcel<'_>) -> Report {
         let Ok(method) = message.method.parse() else { return Report::error(Fate::Refused, "This is no HTTP method.") };
-        let body = parcel.files.iter().fold(message.body.clone(), |body, (info, content)| {
-            let mut base64 = STANDARD.encode(content);
-            if message.content_type != "application/json" {
-                base64 = form_urlencoded::byte_serialize(base64.as_bytes()).collect();
-            }
-            body.replace(&info.placeholder(&sealed.salt), &base64)
-        });
+        let body = parcel.with_files(&message.body, message.content_type != "application/json");
         if !(parcel.may_transmit)() {
             return too_late();
         }
@@ -131,6 +135,7 @@ impl Transport for Http {
                         status: Some(status),
                         response: Some(String::from_utf8_lossy(&start).into()),
                         error,
+                        ..Answer::default()
                     },
                     retry_after,
                 }
@@ -146,10 +151,20 @@ impl Transport for Http {
 
 /// A body that is polled only once there is a connection, which is the last moment to check the deadline and the
 /// lease. A request whose body was never given out is incomplete, so it surely was not carried out.
-struct GuardedBody {
-    bytes: Option<Bytes>,
-    may_transmit: Box<dyn Fn() -> bool + Send + Sync>,
-    has_left: Arc<AtomicBool>,
+pub struct GuardedBody {
+    pub bytes: Option<Bytes>,
+    pub may_transmit: Box<dyn Fn() -> bool + Send + Sync>,
+    pub has_left: Arc<AtomicBool>,
+}
+
+impl GuardedBody {
+    /// Gives the bytes out once, if they may still leave.
+    pub fn release(&mut self) -> Option<Result<Bytes, &'static str>> {
+        self.bytes.take().map(|bytes| {
+            let may_leave = (self.may_transmit)() && !self.has_left.swap(true, SeqCst);
+            if may_leave { Ok(bytes) } else { Err("the deadline passed or the lease lapsed first") }
+        })
+    }
 }
 
 impl http_body::Body for GuardedBody {
@@ -157,10 +172,7 @@ impl http_body::Body for GuardedBody {
     type Error = &'static str;
 
     fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
-        Poll::Ready(self.bytes.take().map(|bytes| {
-            let may_leave = (self.may_transmit)() && !self.has_left.swap(true, SeqCst);
-            if may_leave { Ok(Frame::data(bytes)) } else { Err("the deadline passed or the lease lapsed first") }
-        }))
+        Poll::Ready(self.release().map(|bytes| bytes.map(Frame::data)))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -3,14 +3,18 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::percent_decode_str;
 use url::Url;
-use visto_core::delivery::{Answer, MAX_RESPONSE_BYTES};
+use visto_core::{
+    Json,
+    delivery::{Answer, MAX_RESPONSE_BYTES},
+    json::Object,
+};
 
 /// Masking anything shorter would garble ordinary answers.
 const SHORTEST: usize = 6;
 /// A base path this long may be a token, as in a chat service's webhook URL.
 const SHORTEST_SECRET_SEGMENT: usize = 16;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Mask(Vec<String>);
 
 impl Mask {
@@ -27,11 +31,30 @@ impl Mask {
     /// Masks first and cuts afterwards, so that no secret survives by straddling the cut.
     pub fn apply(&self, answer: Answer) -> Answer {
         let clean = |text: String| {
-            let mut text = self.0.iter().fold(text, |text, secret| text.replace(secret, &"*".repeat(secret.len())));
+            let mut text = self.text(text);
             text.truncate(text.floor_char_boundary(MAX_RESPONSE_BYTES));
             text
         };
-        Answer { status: answer.status, response: answer.response.map(clean), error: answer.error.map(clean) }
+        Answer { response: answer.response.map(clean), error: answer.error.map(clean), ..answer }
+    }
+
+    pub fn text(&self, text: String) -> String {
+        self.0.iter().fold(text, |text, secret| text.replace(secret, &"*".repeat(secret.len())))
+    }
+
+    /// Masks value by value, so that no escape hides a secret and the result is still JSON.
+    pub fn json(&self, value: Json) -> Json {
+        match value {
+            Json::String(text) => Json::String(self.text(text)),
+            Json::Number(number) if self.0.iter().any(|secret| number.digits().contains(secret)) => {
+                Json::String(self.text(number.digits().into()))
+            }
+            Json::Array(items) => Json::Array(items.into_iter().map(|item| self.json(item)).collect()),
+            Json::Object(object) => {
+                object.into_iter().map(|(key, value)| (self.text(key), self.json(value))).collect::<Object>().into()
+            }
+            other => other,
+        }
     }
 }
 

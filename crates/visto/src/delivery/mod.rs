@@ -4,11 +4,13 @@ mod http;
 mod mail;
 mod mailbox;
 mod mask;
+mod mcp;
 mod smtp;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use tokio::time::Instant;
 use visto_core::{
     Code, Period, Refusal, action,
@@ -24,13 +26,15 @@ use visto_store::Store;
 
 pub use self::mask::Mask;
 pub(crate) use self::{
-    http::{Http, client as http_client, describe, read_roots, read_start, retry_after},
+    http::{GuardedBody, Http, client as http_client, describe, read_roots, read_start, retry_after},
     mailbox::Mailbox,
     mask::secrets_in,
+    mcp::Mcp,
     smtp::Smtp,
 };
 use crate::{
     gate::{Gate, Snapshot},
+    mcp::Upstream,
     outbox::Holding,
 };
 
@@ -41,6 +45,7 @@ pub struct Destination {
     pub concurrency: usize,
     pub transport: Box<dyn Transport>,
     pub mask: Mask,
+    pub(crate) upstream: Option<Arc<Upstream>>,
 }
 
 #[async_trait]
@@ -58,7 +63,20 @@ pub struct Parcel<'a> {
     pub store: &'a Store,
 }
 
-fn too_late() -> Report {
+impl Parcel<'_> {
+    /// A sealed body, with each file's base64 in place of its placeholder.
+    fn with_files(&self, body: &str, is_form: bool) -> String {
+        self.files.iter().fold(body.to_owned(), |body, (info, content)| {
+            let mut base64 = STANDARD.encode(content);
+            if is_form {
+                base64 = form_urlencoded::byte_serialize(base64.as_bytes()).collect();
+            }
+            body.replace(&info.placeholder(&self.request.sealed().salt), &base64)
+        })
+    }
+}
+
+pub(crate) fn too_late() -> Report {
     Report::error(Fate::NotDone, "Not transmitted: the deadline passed or the lease lapsed first.")
 }
 

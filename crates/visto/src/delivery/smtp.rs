@@ -128,11 +128,8 @@ impl Transport for Smtp {
             Ok(Ok(report)) => report,
             Ok(Err(error)) => match error.status().map(u16::from) {
                 Some(code) => {
-                    let answer = Answer {
-                        status: Some(code),
-                        response: None,
-                        error: Some(format!("The mail server answered: {error}")),
-                    };
+                    let answer =
+                        Answer { status: Some(code), ..Answer::error(format!("The mail server answered: {error}")) };
                     Report { fate: Fate::of_smtp_refusal(code), answer, retry_after: None }
                 }
                 None => Report::error(if_cut, format!("The dialogue with the mail server broke off: {error}.")),
@@ -179,5 +176,9 @@ async fn hand_over(
     let response = connection.message_iter(chunks.chain(mark_end)).await?;
     let (code, text) = (u16::from(response.code()), response.message().collect::<Vec<_>>().join("\n"));
     let fate = if (200..300).contains(&code) { Fate::Accepted } else { Fate::InDoubt };
-    Ok(Report { fate, answer: Answer { status: Some(code), response: Some(text), error: None }, retry_after: None })
+    Ok(Report {
+        fate,
+        answer: Answer { status: Some(code), response: Some(text), ..Answer::default() },
+        retry_after: None,
+    })
 }

@@ -20,6 +20,7 @@ use super::{
     sweep::{AT_ONCE, BATCH, COMMIT_LAG},
     unavailable,
 };
+use crate::mcp;
 
 /// A file up to this size is written anew so quickly that the server's writes can wait for it.
 const SMALL_FILE_BYTES: u64 = 32 << 20;
@@ -106,16 +107,38 @@ impl Gate {
     }
 
     /// Goes on with one walk through the requests that have not changed for `age`. Gives whether it erased any.
-    async fn erase_aged(&self, walk: &str, action: &str, age: Period, spares_untold: bool) -> Result<bool, Refusal> {
+    async fn erase_aged(
+        &self,
+        walk: &str,
+        whose: Whose<'_>,
+        age: Period,
+        spares_untold: bool,
+    ) -> Result<bool, Refusal> {
         let before = self.store.now().await.map_err(refuse)? - age.max(COMMIT_LAG);
         let (mut cursor, mut erasure) = (self.store.cursor(walk).await.map_err(refuse)?, Erasure::default());
-        while let (ids, Some(next)) = self.store.aged(action, &cursor, before, BATCH * 8).await.map_err(refuse)? {
+        let action = if let Whose::Action(name) = whose { Some(name) } else { None };
+        let belongs = |action: &str| match whose {
+            Whose::Action(_) => true,
+            Whose::Tools(destination) => {
+                mcp::exposing(&self.destinations, action).is_some_and(|(upstream, _)| upstream.name() == destination)
+            }
+        };
+        while let (aged, Some(next)) = self.store.aged(action, &cursor, before, BATCH * 8).await.map_err(refuse)? {
+            let ids = aged.into_iter().filter(|(_, action)| belongs(action)).map(|(id, _)| id).collect();
             self.erase_all(ids, Some(&Actor::gate()), spares_untold, &mut erasure).await?;
             self.store.save_cursor(walk, &next).await.map_err(refuse)?;
             cursor = next;
         }
         Ok(erasure.erased > 0)
     }
+}
+
+/// The requests that one `retain` covers.
+#[derive(Clone, Copy)]
+enum Whose<'a> {
+    Action(&'a str),
+    /// Those for the tools of this MCP destination, whether or not it still lists them.
+    Tools(&'a str),
 }
 
 enum Fate {
@@ -140,16 +163,20 @@ impl Fate {
 /// change, which brings the request before that walk again; a second walk, far behind, takes those that nobody fetched.
 pub(super) async fn keep_retention(gate: Arc<Gate>) {
     let mut walks = Vec::new();
-    for (name, retain) in gate.actions.iter().filter_map(|(name, action)| Some((name, action.retain?))) {
-        walks.push((format!("retain {name}"), name, retain, true));
-        walks.push((format!("retain untold {name}"), name, Period(retain.0 + GIVE_UP_AFTER.0), false));
+    let declared = gate.actions.iter().map(|(name, action)| (name.clone(), Whose::Action(name), action.retain));
+    let tools = mcp::tool_settings(&gate.destinations)
+        .map(|settings| (format!("tools of {}", settings.name), Whose::Tools(&settings.name), settings.retain));
+    for (name, whose, retain) in declared.chain(tools) {
+        let Some(retain) = retain else { continue };
+        walks.push((format!("retain {name}"), whose, retain, true));
+        walks.push((format!("retain untold {name}"), whose, Period(retain.0 + GIVE_UP_AFTER.0), false));
     }
     // An earlier process may have ended between erasing and scrubbing.
     let (mut is_dirty, mut scrubbed) = (true, None::<Instant>);
     let mut is_first = true;
     while !walks.is_empty() {
-        for (walk, action, age, spares_untold) in &walks {
-            is_dirty |= gate.erase_aged(walk, action, *age, *spares_untold).await.unwrap_or(true);
+        for (walk, whose, age, spares_untold) in &walks {
+            is_dirty |= gate.erase_aged(walk, *whose, *age, *spares_untold).await.unwrap_or(true);
         }
         if is_dirty && scrubbed.is_none_or(|at| at.elapsed() >= SCRUB_INTERVAL) {
             is_dirty = gate.scrub().await.is_err();

@@ -1,5 +1,6 @@
 //! The one road that every change takes: load the request, ask the core, commit if nothing moved, else go round again.
 
+mod actions;
 mod browse;
 mod erase;
 mod files;
@@ -112,6 +113,7 @@ impl Gate {
     pub fn start(self: &Arc<Self>) {
         sweep::start(self);
         outbox::start(self);
+        self.upstreams().for_each(|upstream| upstream.start(&self.store));
     }
 
     /// Starts nothing new, and waits for what is in flight.
@@ -119,6 +121,7 @@ impl Gate {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        futures_util::future::join_all(self.upstreams().map(|upstream| upstream.stop())).await;
     }
 
     /// Starts nothing new, and passes its long polls on to `next`. Its attempts in flight go on.
@@ -166,6 +169,8 @@ impl Gate {
     }
 
     pub(crate) async fn apply_to(&self, mut loaded: Snapshot, command: &Command) -> Result<Snapshot, Refusal> {
+        let action = self.action_for(&loaded.request, command).await;
+        let action = action.as_deref();
         let slot = self.hub.slot(&loaded.request.id);
         let mut rounds = Rounds::new();
         // Callers on this node take turns, so a crowd costs one round each and not one for each of the others.
@@ -179,7 +184,6 @@ impl Gate {
         };
         loop {
             let request = &loaded.request;
-            let action = self.actions.get(&request.action);
             let materials = self.materials(action, &request.agent, command.content(), loaded.now).await?;
             let approvers = self.approvers(request, command).await?;
             let context = Context { approvers: &approvers, ..self.context(loaded.now, action, &materials) };

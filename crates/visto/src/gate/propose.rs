@@ -21,7 +21,8 @@ impl Gate {
     }
 
     async fn store_proposal(&self, agent: &Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
-        let action = self.actions.get(&proposal.action).ok_or_else(lifecycle::no_such_action)?;
+        let action = self.action_to_seal(&proposal.action).await?.ok_or_else(lifecycle::no_such_action)?;
+        let action = action.as_ref();
         let proposal = proposal.admit(agent, action)?;
         let lookup = proposal.lookup(agent, self.store.secret());
         let mut rounds = Rounds::new();
@@ -45,7 +46,7 @@ impl Gate {
         }
     }
 
-    pub(super) fn check_rate(&self, agent: &Agent) -> Result<(), Refusal> {
+    pub(crate) fn check_rate(&self, agent: &Agent) -> Result<(), Refusal> {
         let Some(limiter) = &self.limiter else { return Ok(()) };
         limiter.check_key(&agent.id).map_err(|refused| {
             let seconds = refused.wait_time_from(limiter.clock().now()).as_secs() as i64 + 1;

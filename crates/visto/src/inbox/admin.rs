@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     admin::{Admin, JOURNAL_PAGE},
+    mcp,
     server::App,
 };
 
@@ -41,7 +42,8 @@ fn admin(app: &App, reviewer: &Reviewer) -> Result<Admin, Notice> {
 }
 
 fn permissions(app: &App) -> BTreeSet<&str> {
-    app.gate.actions.values().flat_map(Action::permissions).chain([AUDIT]).collect()
+    let tools = mcp::tool_settings(&app.gate.destinations);
+    app.gate.actions.values().chain(tools).flat_map(Action::permissions).chain([AUDIT]).collect()
 }
 
 /// Each chosen permission, within the scope if one was typed.
@@ -127,11 +129,15 @@ pub async fn agents(State(app): State<App>, reviewer: Reviewer) -> Shown {
     struct Page<'a> {
         v: &'a Visitor,
         agents: Vec<wire::Agent>,
-        actions: Vec<&'a String>,
+        actions: Vec<String>,
     }
 
     let agents = admin(&app, &reviewer)?.agents().await?;
-    Ok(render(&Page { v: &reviewer.v, agents, actions: app.gate.actions.keys().collect() }))
+    Ok(render(&Page {
+        v: &reviewer.v,
+        agents,
+        actions: app.gate.known_actions().iter().map(|action| action.name.clone()).collect(),
+    }))
 }
 
 fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets) -> Response {

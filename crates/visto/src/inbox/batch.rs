@@ -1,5 +1,7 @@
 //! Several requests of one action on one page. Each is shown whole, and decided by its own digest.
 
+use std::borrow::Cow;
+
 use askama::Template;
 use axum::extract::{Path, State as With};
 use visto_core::{
@@ -67,8 +69,8 @@ struct DonePage<'a> {
     gone: usize,
 }
 
-fn action<'a>(app: &'a App, name: &str) -> Result<&'a Action, Refusal> {
-    app.gate.actions.get(name).filter(|action| action.batch).ok_or_else(|| Refusal::new(Code::NotFound, ""))
+fn action<'a>(app: &'a App, name: &str) -> Result<Cow<'a, Action>, Refusal> {
+    app.gate.action(name).filter(|action| action.batch).ok_or_else(|| Refusal::new(Code::NotFound, ""))
 }
 
 pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(name): Path<String>) -> Shown {
@@ -86,7 +88,7 @@ pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(name): Path
         items.push(Item { request, card: Card::new(request.sealed()), related });
     }
     let has_more = found.next.is_some() || items.len() < found.requests.len();
-    Ok(render(&BatchPage { v: &reviewer.v, action, items, has_more, is_preview: false }))
+    Ok(render(&BatchPage { v: &reviewer.v, action: &action, items, has_more, is_preview: false }))
 }
 
 pub async fn decide(With(app): With<App>, Path(name): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {

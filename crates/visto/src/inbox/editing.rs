@@ -65,7 +65,7 @@ async fn open(app: &App, reviewer: &mut Reviewer, id: &str, form: &Form) -> Resu
 }
 
 fn inputs<'a>(app: &App, request: &'a Request, content: &Json) -> Vec<Input<'a>> {
-    let schema = app.gate.actions.get(&request.action).map(|action| action.json_schema()).unwrap_or_default();
+    let schema = app.gate.action(&request.action).map(|action| action.json_schema()).unwrap_or_default();
     let editable = request.sealed().fields.iter().filter(|look| look.editable);
     editable
         .map(|look| {

@@ -173,7 +173,7 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         });
     }
 
-    let actions: Vec<_> = gate.actions.values().filter(|action| action.concerns(person)).collect();
+    let actions: Vec<_> = gate.known_actions().into_iter().filter(|action| action.concerns(person)).collect();
     let has_several = |name: &str| found.requests.iter().filter(|request| request.action == name).count() > 1;
     let batches =
         actions.iter().filter(|action| browse.shelf == Shelf::Waiting && action.batch && has_several(&action.name));

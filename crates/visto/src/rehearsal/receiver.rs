@@ -17,7 +17,7 @@ use tokio::{
 };
 use visto_core::{delivery::Report, revision::Message};
 
-use super::sighting::Sighting;
+use super::sighting::{Sighting, as_post};
 use crate::delivery::{self, Destination, Http, Parcel, Smtp, Transport};
 
 /// What the receiver does once the first message has wholly arrived. It accepts all later ones.
@@ -77,6 +77,7 @@ impl Receiver {
     /// address and its credentials.
     pub fn stand_in_for(&self, destination: &mut Destination) -> Result<()> {
         let timeout = destination.timeout;
+        destination.upstream = None;
         destination.transport = Box::new(StandIn {
             http: Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None)?,
             smtp: Smtp::new(&format!("smtp://{}", self.smtp), timeout, None)?,
@@ -111,7 +112,8 @@ struct StandIn {
 #[async_trait]
 impl Transport for StandIn {
     async fn send(&self, parcel: Parcel<'_>) -> Report {
-        match parcel.request.sealed().message {
+        match &parcel.request.sealed().message {
+            Some(Message::Mcp(call)) => self.http.transmit(&as_post(call), parcel).await,
             Some(Message::Mail(_)) => self.smtp.send(parcel).await,
             _ => self.http.send(parcel).await,
         }

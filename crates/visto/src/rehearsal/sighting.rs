@@ -4,9 +4,9 @@ use anyhow::{Result, bail, ensure};
 use axum::http::request::Parts;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use mail_parser::{MessageParser, MimeHeaders, PartType};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use visto_core::{
-    revision::{FileInfo, Message, Sealed},
+    revision::{FileInfo, HttpMessage, McpMessage, Message, Sealed},
     secret::sha256,
 };
 
@@ -44,6 +44,9 @@ impl Sighting {
     /// `files` has the bytes of each upload, by id.
     pub fn expected(sealed: &Sealed, key: &str, files: &[(String, Vec<u8>)]) -> Self {
         match &sealed.message {
+            Some(Message::Mcp(call)) => {
+                Self::expected(&Sealed { message: Some(Message::Http(as_post(call))), ..sealed.clone() }, key, files)
+            }
             None => Self::call(key, "POST", "", "application/json", sealed.content.to_string()),
             Some(Message::Http(http)) => {
                 let is_form = http.content_type != "application/json";
@@ -110,4 +113,10 @@ impl Sighting {
             first => first.map(|(_, call)| call.clone()).unwrap_or_default(),
         }
     }
+}
+
+/// How a call of a tool reaches the receiver, which stands in for its server.
+pub fn as_post(call: &McpMessage) -> HttpMessage {
+    let path = format!("/{}", utf8_percent_encode(&call.tool, NON_ALPHANUMERIC));
+    HttpMessage { method: "POST".into(), path, content_type: "application/json".into(), body: call.arguments.clone() }
 }

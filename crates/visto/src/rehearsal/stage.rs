@@ -22,6 +22,7 @@ use super::{
 use crate::{
     config::Config,
     identity::{self, Kind},
+    mcp,
     server::{self, Setup},
     view,
 };
@@ -76,7 +77,10 @@ impl Script {
     /// The configuration, and the action apart from it.
     pub(super) fn load(&self) -> Result<(Config, Action)> {
         let mut config = Config::load(&self.config)?;
-        let action = config.actions.swap_remove(&self.action);
+        let action = config.actions.swap_remove(&self.action).or_else(|| {
+            mcp::exposing(&config.destinations, &self.action)
+                .and_then(|(upstream, tool)| upstream.unlisted_action(tool))
+        });
         Ok((config, action.with_context(|| format!("there is no action `{}` in the configuration", self.action))?))
     }
 }

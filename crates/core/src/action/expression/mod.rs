@@ -10,7 +10,7 @@ use bigdecimal::BigDecimal;
 use super::Values;
 use crate::{Json, json::Number, words};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Expression {
     Constant(Json),
     Field(String),

@@ -17,7 +17,7 @@ use crate::{
 const MAX_PATH_BYTES: usize = 8000;
 const MAX_FORM_BYTES: usize = 8 << 20;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Http {
     method: Method,
     path: Option<Template>,
@@ -129,7 +129,7 @@ fn encode_form(form: &mut String, name: &str, value: &Json) -> Result<(), String
 }
 
 /// A `json` or `form` table.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Node {
     Constant(Json),
     Field(String),

@@ -19,7 +19,7 @@ use crate::{
 const MAX_RECIPIENTS: usize = 100;
 const MAX_SUBJECT_BYTES: usize = 4000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Mail {
     from: String,
     to: Vec<Template>,

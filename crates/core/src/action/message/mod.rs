@@ -2,11 +2,12 @@
 
 mod http;
 mod mail;
+mod mcp;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use self::{http::Http, mail::Mail};
+use self::{http::Http, mail::Mail, mcp::Call};
 use super::{Mistake, Shape, Values};
 use crate::{
     json::Setting,
@@ -36,6 +37,7 @@ impl Destination {
 #[derive(Debug, Clone)]
 pub enum DestinationKind {
     Http,
+    Mcp,
     Smtp {
         from: String,
     },
@@ -54,7 +56,7 @@ words! {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SendSpec {
     via: String,
@@ -67,18 +69,26 @@ pub(super) struct SendSpec {
     text: Option<String>,
     html: Option<String>,
     attach: Option<Setting>,
+    tool: Option<String>,
 }
 
-#[derive(Debug)]
+impl SendSpec {
+    pub fn any_tool_of(destination: &str) -> Self {
+        Self { via: destination.into(), tool: Some("*".into()), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone)]
 pub(super) struct Send {
     pub destination: Destination,
     format: Format,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Format {
     Http(Http),
     Mail(Mail),
+    Mcp(Call),
 }
 
 impl Send {
@@ -90,8 +100,8 @@ impl Send {
         let http_key = first_set(&[
             ("method", spec.method.is_some()),
             ("path", spec.path.is_some()),
-            ("json", spec.json.is_some()),
             ("form", spec.form.is_some()),
+            ("json", spec.json.is_some()),
         ]);
         let mail_key = first_set(&[
             ("to", spec.to.is_some()),
@@ -104,7 +114,14 @@ impl Send {
             DestinationKind::Smtp { from } => Some(from),
             DestinationKind::Mailbox { from } => mail_key.and(Some(from)),
             DestinationKind::Http => None,
+            DestinationKind::Mcp => {
+                if let Some(key) = http_key.filter(|key| *key != "json").or(mail_key) {
+                    return Err(Mistake::at(&[key])("is not for MCP, which takes tool and json".into()));
+                }
+                return Ok(Self { destination: destination.clone(), format: Format::Mcp(Call::compile(spec, shape)?) });
+            }
         };
+        Mistake::unless(spec.tool.is_none(), &["tool"], r#"goes only with a destination of type "mcp". Remove it"#)?;
         let format = match (from, http_key, mail_key) {
             (Some(_), Some(key), _) => {
                 Err(Mistake::at(&[key])("is for HTTP. Mail takes to, subject, text, html and attach".into()))
@@ -122,6 +139,15 @@ impl Send {
         match &self.format {
             Format::Http(http) => http.render(values, salt, flaws).map(Message::Http),
             Format::Mail(mail) => mail.render(values, flaws).map(Message::Mail),
+            Format::Mcp(call) => call.render(values, salt, flaws).map(Message::Mcp),
         }
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        if let Format::Mcp(call) = &self.format { Some(call) } else { None }
+    }
+
+    pub fn call_mut(&mut self) -> Option<&mut Call> {
+        if let Format::Mcp(call) = &mut self.format { Some(call) } else { None }
     }
 }

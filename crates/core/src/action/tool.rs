@@ -1,0 +1,61 @@
+//! The tools of MCP servers, which are learnt while the gate runs, and the actions that stand for them.
+
+use std::sync::Arc;
+
+use super::{Action, Shape, schema::Schema};
+use crate::{Json, json, secret::sha256};
+
+/// A tool as its server lists it.
+#[derive(Debug)]
+pub struct Tool {
+    pub name: String,
+    /// Names its schema, and is sealed with each call.
+    pub schema_hash: String,
+    pub definition: Json,
+    schema: Result<Arc<Schema>, String>,
+}
+
+impl Tool {
+    pub fn read(definition: Json) -> Option<Self> {
+        let (name, schema) = (definition.get("name")?.as_str()?.into(), definition.get("inputSchema")?);
+        let schema_hash = sha256(schema.canonical().as_bytes());
+        let document =
+            serde_json::from_slice(&json::to_bytes(schema)).map_err(|error| format!("cannot be read: {error}"));
+        Some(Self { name, schema_hash, schema: document.and_then(Schema::of_tool).map(Arc::new), definition })
+    }
+
+    /// Why content cannot be checked against its schema.
+    pub fn flaw(&self) -> Option<&str> {
+        self.schema.as_ref().err().map(String::as_str)
+    }
+}
+
+impl Action {
+    /// The MCP destination that it sends to, and the tool that it calls there.
+    pub fn tool(&self) -> Option<(&str, &str)> {
+        let send = self.send.as_ref()?;
+        Some((&send.destination.name, &send.call()?.tool))
+    }
+
+    /// These settings as an action of its own, which calls `tool`.
+    pub fn for_tool(&self, name: &str, tool: &str) -> Self {
+        let mut action = Self { name: name.into(), ..self.clone() };
+        if let Some(send) = &mut action.send {
+            action.plain_title = format!("{}: {tool}", send.destination.name);
+            send.call_mut().into_iter().for_each(|call| call.tool = tool.into());
+        }
+        action
+    }
+
+    /// Pins the tool's schema, and takes from the tool what the operator has left unsaid.
+    pub fn learn(&mut self, tool: &Tool) {
+        let Some(call) = self.send.as_mut().and_then(|send| send.call_mut()) else { return };
+        call.schema_hash = Some(tool.schema_hash.clone());
+        if let (Shape::Any, Ok(schema), true) = (&self.shape, &tool.schema, call.takes_content()) {
+            self.shape = Shape::Schema(schema.clone());
+        }
+        if self.description.is_empty() {
+            self.description = tool.definition.get("description").and_then(Json::as_str).unwrap_or("").into();
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! `visto mcp`: carries a stdio client's messages to `/mcp` and the answers back. It never rewrites one.
+
+use std::{
+    collections::HashMap,
+    io::{BufRead, Write},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use clap::Args;
+use parking_lot::Mutex;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use rmcp::model::ErrorCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, task::JoinSet};
+use url::Url;
+use visto_core::{Json, authority::Scope};
+
+use crate::{
+    delivery::{describe, http_client},
+    mcp::wire,
+};
+
+/// How long a message waits for a gate that is restarting.
+const RESTART: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The gate's address
+    #[arg(long, env = "VISTO_URL", default_value = "http://127.0.0.1:7420")]
+    url: Url,
+    /// The scope of the requests that it makes
+    #[arg(long)]
+    scope: Option<Scope>,
+    /// The person on whose behalf it asks
+    #[arg(long, value_name = "EMAIL")]
+    requested_by: Option<String>,
+}
+
+struct Bridge {
+    client: reqwest::Client,
+    url: Url,
+    /// The revision that a handshake settled on.
+    version: Mutex<Option<String>>,
+}
+
+/// The outside of a message, or of a problem. What lies within is not read.
+#[derive(Default, Deserialize)]
+struct Head {
+    jsonrpc: Option<String>,
+    id: Option<Value>,
+    error: Option<Value>,
+    detail: Option<String>,
+}
+
+impl Head {
+    fn of(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(bytes).ok()
+    }
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let bridge = Arc::new(Bridge::new(arguments)?);
+    let (sender, mut lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        std::io::stdin().lock().split(b'\n').map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+    });
+    let (mut calls, mut under_way) = (JoinSet::new(), HashMap::<String, tokio::task::AbortHandle>::new());
+    while let Some(line) = lines.recv().await {
+        if line.trim_ascii().is_empty() {
+            continue;
+        }
+        while calls.try_join_next().is_some() {}
+        under_way.retain(|_, call| !call.is_finished());
+        // What cannot be read here goes to the gate all the same, which says what is wrong with it.
+        let message = Json::parse(&line).unwrap_or_default();
+        if message.get("method").and_then(Json::as_str) == Some("notifications/cancelled") {
+            let id = message.get("params").and_then(|params| params.get("requestId"));
+            id.and_then(|id| under_way.remove(&id.to_string())).into_iter().for_each(|call| call.abort());
+            continue;
+        }
+        let id = message.get("id").map(Json::to_string);
+        let call = calls.spawn(bridge.clone().carry(line.into(), message));
+        under_way.extend(id.map(|id| (id, call)));
+    }
+    while calls.join_next().await.is_some() {}
+    Ok(())
+}
+
+impl Bridge {
+    fn new(Arguments { mut url, scope, requested_by }: Arguments) -> Result<Self> {
+        anyhow::ensure!(matches!(url.scheme(), "http" | "https"), "VISTO_URL must start with http:// or https://");
+        let key = std::env::var("VISTO_TOKEN").ok().filter(|key| !key.trim().is_empty());
+        let key = key.context("set VISTO_TOKEN to the agent's key, from `visto agents add NAME`")?;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", key.trim())).context("VISTO_TOKEN is not a key")?;
+        bearer.set_sensitive(true);
+        url.set_path(&format!("{}/mcp", url.path().trim_end_matches('/').trim_end_matches("/mcp")));
+        for (name, value) in [("scope", scope.as_ref().map(Scope::as_str)), ("requested_by", requested_by.as_deref())] {
+            if let Some(value) = value {
+                url.query_pairs_mut().append_pair(name, value);
+            }
+        }
+        let client = http_client().default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]));
+        let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
+        Ok(Self { client: client.connect_timeout(CONNECT_TIMEOUT).build()?, url, version: Mutex::default() })
+    }
+
+    async fn carry(self: Arc<Self>, line: Bytes, message: Json) {
+        let answer = self.post(line.clone(), &message).await.unwrap_or_else(|problem| {
+            eprintln!("error: {problem}");
+            let error = json!({ "code": ErrorCode::INTERNAL_ERROR, "message": problem });
+            json!({ "jsonrpc": "2.0", "error": error }).to_string().into()
+        });
+        let Some(head) = Head::of(&answer) else { return };
+        if is_handshake(&message) {
+            let welcome: Value = serde_json::from_slice(&answer).unwrap_or_default();
+            *self.version.lock() = welcome["result"]["protocolVersion"].as_str().map(String::from);
+        }
+        // Over HTTP an error needs no id to find its call. Here it does, and a notification gets no answer at all.
+        let answer = match (head.id, Head::of(&line)) {
+            (None, Some(Head { id: None, .. })) => return,
+            (None, Some(Head { id, .. })) => {
+                json!({ "jsonrpc": "2.0", "id": id, "error": head.error }).to_string().into()
+            }
+            _ => answer,
+        };
+        let mut output = std::io::stdout().lock();
+        let _ = output.write_all(&[&answer[..], b"\n"].concat()).and_then(|()| output.flush());
+    }
+
+    /// The gate's JSON-RPC answer, which is empty for a notification.
+    async fn post(&self, line: Bytes, message: &Json) -> Result<Bytes, String> {
+        let own = message.get("params").and_then(|params| params.get("_meta")?.get(wire::VERSION_KEY)?.as_str());
+        let settled = self.version.lock().clone().filter(|_| !is_handshake(message));
+        let (headers, started) = (wire::headers(message, own.or(settled.as_deref()), None), Instant::now());
+        let unreachable =
+            |error| format!("Visto at {} gave no answer. {}", self.url.origin().ascii_serialization(), describe(error));
+        let response = loop {
+            match self.client.post(self.url.clone()).headers(headers.clone()).body(line.clone()).send().await {
+                Err(error) if error.is_connect() && started.elapsed() < RESTART => {
+                    tokio::time::sleep(RETRY_PAUSE).await
+                }
+                response => break response.map_err(unreachable)?,
+            }
+        };
+        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
+        let head = Head::of(&body).unwrap_or_default();
+        if head.jsonrpc.is_some() || status == reqwest::StatusCode::ACCEPTED {
+            return Ok(body);
+        }
+        Err(format!("Visto answered {status}. {}", head.detail.as_deref().unwrap_or("Check VISTO_URL.")))
+    }
+}
+
+fn is_handshake(message: &Json) -> bool {
+    message.get("method").and_then(Json::as_str) == Some("initialize")
+}

@@ -1,0 +1,71 @@
+"""A server on the official Python SDK, with the tools that the conformance suite calls: `official.py PORT`.
+
+At /stateless/mcp it refuses the handshake, as a server of revision 2026-07-28 alone does.
+"""
+
+import sys
+
+import uvicorn
+from mcp.server.lowlevel import Server
+from starlette.responses import JSONResponse
+
+from mcp import MCPError, types
+
+TEXT = {"type": "text", "text": "Some text."}
+IMAGE = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+RESOURCE = {"type": "resource", "resource": {"uri": "test://a", "mimeType": "text/plain", "text": "Some text."}}
+RESULTS = {
+    "test_simple_text": {"content": [TEXT]},
+    "test_logging_tool": {"content": [TEXT]},
+    "test_streaming_elicitation": {"content": [TEXT]},
+    "test_image_content": {"content": [IMAGE]},
+    "test_audio_content": {"content": [{"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}]},
+    "test_embedded_resource": {"content": [RESOURCE]},
+    "test_multiple_content_types": {"content": [TEXT, IMAGE, RESOURCE]},
+    "test_error_handling": {"content": [TEXT], "isError": True},
+    "failing_job": {"content": [TEXT], "isError": True},
+}
+STRING = {"type": "string"}
+SCHEMAS = {name: {} for name in [*RESULTS, "greet", "slow_compute", "confirm_delete", "protocol_error_job"]} | {
+    "deploy": {"properties": {"region": STRING | {"x-mcp-header": "Region"}}},
+    "json_schema_2020_12_tool": {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$defs": {"address": {"$anchor": "addressDef", "type": "object"}},
+        "properties": {"address": {"$ref": "#/$defs/address"}, "phone": STRING, "email": STRING},
+        "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["email"]}]}],
+        "if": {"required": ["address"]},
+        "then": {"required": ["phone"]},
+        "else": {"required": ["email"]},
+        "additionalProperties": False,
+    },
+}
+
+
+async def list_tools(_context, _params):
+    tools = [
+        types.Tool(name=name, description=name, input_schema={"type": "object"} | schema)
+        for name, schema in SCHEMAS.items()
+    ]
+    return types.ListToolsResult(tools=tools)
+
+
+async def call_tool(context, params):
+    if params.name == "protocol_error_job":
+        raise MCPError(types.INVALID_PARAMS, "No.")
+    said = f"Hello, {params.arguments['name']}!" if params.name == "greet" else context.protocol_version
+    return types.CallToolResult.model_validate(RESULTS.get(params.name, {"content": [TEXT | {"text": said}]}))
+
+
+inner = Server("official", on_list_tools=list_tools, on_call_tool=call_tool).streamable_http_app()
+
+
+async def app(scope, receive, send):
+    if scope.get("path") == "/stateless/mcp":
+        if b"mcp-method" not in dict(scope["headers"]):
+            error = {"code": -32022, "message": "Unsupported protocol version"}
+            return await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 400)(scope, receive, send)
+        scope["path"] = "/mcp"
+    return await inner(scope, receive, send)
+
+
+uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error")
