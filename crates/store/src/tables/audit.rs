@@ -58,8 +58,8 @@ impl Store {
     /// Checks a request's record, the columns that index it, and its revisions, files and events.
     pub async fn examine(&self, id: &str) -> Result<Examined> {
         let mut row = self.indexed_row(id).await?;
-        for _ in 0..REREADS {
-            let examined = match self.examine_once(id, row.as_deref()).await {
+        for round in 0..REREADS {
+            let examined = match self.examine_once(id, row.as_deref(), round > 0).await {
                 Err(Error::Corrupt(fault)) => Examined { events: 0, faults: vec![fault] },
                 examined => examined?,
             };
@@ -97,7 +97,7 @@ impl Store {
         Ok(self.first(Statement::new(sql).bind(id)).await?.map(Row::into_values))
     }
 
-    async fn examine_once(&self, id: &str, row: Option<&[Value]>) -> Result<Examined> {
+    async fn examine_once(&self, id: &str, row: Option<&[Value]>, is_changing: bool) -> Result<Examined> {
         let fault = |fault: &str| Error::Corrupt(fault.into());
         let (record, columns) = row.and_then(<[_]>::split_first).ok_or_else(|| fault("its record was removed"))?;
         let request = if let Value::Bytes(record) = record { self.secret.read_record("request", record) } else { None };
@@ -124,10 +124,13 @@ impl Store {
         let differing = expected.iter().zip(columns).filter(|((_, expected), stored)| expected != *stored);
         faults.extend(differing.map(|((name, _), _)| format!("its column `{name}` was altered")));
 
-        let sql = "SELECT number, body, words, hash FROM visto.events WHERE request = ?1 ORDER BY number";
+        // A request that is changing has events that are newer than the record in hand.
+        let last = if is_changing { request.history.length.into() } else { i64::MAX };
+        let sql =
+            "SELECT number, body, words, hash FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
         let link =
             |mut row: Row| Ok(Link { number: row.next()?, body: row.next()?, words: row.next()?, hash: row.next()? });
-        let links = self.all(Statement::new(sql).bind(id), link).await?;
+        let links = self.all(Statement::new(sql).bind(id).bind(last), link).await?;
         faults.extend(request.history.examine(&request.id, &links, request.erased.is_some(), &self.secret).err());
         Ok(Examined { events: request.history.length, faults })
     }
