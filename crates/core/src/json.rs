@@ -237,7 +237,9 @@ impl From<&Setting> for Json {
 
 /// Serialises one of our own types. None of them can fail: all their map keys are strings.
 pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).unwrap_or_default()
+    // Room for a usual record, so that it is not copied as it grows.
+    let mut bytes = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut bytes, value).map(|()| bytes).unwrap_or_default()
 }
 
 /// The start of a caller's text, quoted and escaped, for use in an error.

@@ -213,16 +213,28 @@ fn commit_and_reply(connection: &Connection, batch: &mut Vec<Queued>) {
 fn commit(connection: &Connection, batch: &[Queued]) -> Result<Vec<Result<Vec<Row>>>> {
     let control = |sql| connection.prepare_cached(sql)?.execute([]);
     control("BEGIN IMMEDIATE")?;
-    let mut results = Vec::with_capacity(batch.len());
-    for queued in batch {
-        control("SAVEPOINT one")?;
+    // A savepoint copies each page that is written under it, and nearly every conflict comes before the first change.
+    // So the batch runs without them, and again with them if a write has failed halfway.
+    let (mut results, mut has_savepoints) = (Vec::with_capacity(batch.len()), false);
+    while let Some(queued) = batch.get(results.len()) {
+        let changes_before = connection.total_changes();
+        if has_savepoints {
+            control("SAVEPOINT one")?;
+        }
         let result = queued.statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement));
         match &result {
-            Ok(_) => {}
-            Err(Error::Conflict(_)) => drop(control("ROLLBACK TO one")?),
+            Err(Error::Conflict(_)) if has_savepoints => drop(control("ROLLBACK TO one")?),
+            Err(Error::Conflict(_)) if connection.total_changes() != changes_before => {
+                connection.execute_batch("ROLLBACK; BEGIN IMMEDIATE")?;
+                (results, has_savepoints) = (Vec::new(), true);
+                continue;
+            }
+            Ok(_) | Err(Error::Conflict(_)) => {}
             Err(error) => return Err(error.clone()),
         }
-        control("RELEASE one")?;
+        if has_savepoints {
+            control("RELEASE one")?;
+        }
         results.push(result);
     }
     control("COMMIT")?;
