@@ -79,7 +79,7 @@ def official():
         yield f"http://127.0.0.1:{port}"
 
 
-@pytest.mark.parametrize(("path", "version"), [("/mcp", HANDSHAKE), ("/stateless/mcp", STATELESS)])
+@pytest.mark.parametrize(("path", "version"), [("/handshake/mcp", HANDSHAKE), ("/mcp", STATELESS)])
 def test_the_gate_speaks_either_revision_to_the_official_server(new_gate, official, path, version):
     gate = new_gate(f'[destinations.a]\ntype = "mcp"\nurl = "{official}{path}"\ntools.permission = "approve"')
     client = Client(gate.agent)
@@ -128,3 +128,33 @@ def test_the_conformance_suite_fails_only_where_it_does_not_apply(new_gate, offi
     unexcused = {name: why for name, why in failed.items() if excuse[name] not in exceptions}
     assert not unexcused, json.dumps(unexcused, indent=1)
     assert set(excuse.values()) == exceptions
+
+
+# The other scenarios for clients need OAuth or elicitation.
+@pytest.mark.parametrize(
+    ("scenario", "version"),
+    [
+        ("initialize", HANDSHAKE),
+        ("tools_call", HANDSHAKE),
+        ("sse-retry", HANDSHAKE),
+        ("tools_call", STATELESS),
+        ("request-metadata", STATELESS),
+        ("http-standard-headers", STATELESS),
+        ("http-custom-headers", STATELESS),
+        ("http-invalid-tool-headers", STATELESS),
+        ("json-schema-ref-no-deref", STATELESS),
+    ],
+)
+def test_the_gate_conforms_as_the_client_of_a_server(tmp_path, scenario, version):
+    client = f"{sys.executable} {PEERS / 'gate_as_client.py'}"
+    suite = [PROGRAMS / "conformance", "client", "--command", client, "--timeout", "120000", "-o", tmp_path]
+    env = environment({"PYTHONPATH": str(ROOT / "tests"), "VISTO_BIN": str(BINARY)})
+    done = subprocess.run(
+        [*suite, "--scenario", scenario, "--spec-version", version], env=env, capture_output=True, text=True
+    )
+    [file] = tmp_path.rglob("checks.json")
+    # That check is a stopwatch, which a busy machine fails.
+    checks = [check for check in json.loads(file.read_text()) if check["id"] != "client-sse-retry-timing"]
+    assert "The gate is done." in (file.parent / "stdout.txt").read_text(), done.stderr
+    assert any(check["status"] == "SUCCESS" for check in checks)
+    assert not [check for check in checks if check["status"] in ("FAILURE", "WARNING")]

@@ -1,16 +1,24 @@
 """Servers that are down, stuck, crashing or changing."""
 
-import os
+import json
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness.mcp import OWN_TOOLS, Client, text_of, tool
+from harness.mcp import OWN_TOOLS, STATELESS, Client, text_of, tool
 from harness.waiting import at_once, eventually
 
 pytestmark = pytest.mark.only("sqlite")
 either_way = pytest.mark.parametrize("way", ["command", "url"])
+
+
+def has_ended(process):
+    try:
+        return "zombie" in Path("/proc", process, "status").read_text()
+    except OSError:
+        return True
 
 
 def ready(gate):
@@ -99,8 +107,31 @@ def test_a_child_is_restarted_with_back_off_and_ends_with_the_gate(new_gate, new
     assert "cannot be started" in gate.log
 
     gate.stop()
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(starts[-1][0]), 0)
+    assert has_ended(starts[-1][0])
+
+
+def test_a_stuck_child_is_replaced_and_leaves_none_of_its_own_behind(new_gate, new_upstream):
+    upstream = new_upstream("command")
+    launcher = ["-c", 'sleep 120 & echo $! >> helpers; exec "$@"', "launcher", sys.executable, *upstream.arguments]
+    settings = f'command = "sh"\nargs = {json.dumps(launcher)}\ntimeout = "2s"\ntools.permission = "approve"'
+    gate = new_gate(f'[destinations.files]\ntype = "mcp"\n{settings}')
+    client = ready(gate)
+    helper = (gate.folder / "helpers").read_text().split()[-1]
+    (upstream.folder / "stuck").touch()
+    request = client.request("write", path="a")
+    gate.reviewer.approve(request)
+    eventually(lambda: has_ended(helper))
+    (upstream.folder / "stuck").unlink()
+    gate.agent.until(request, "sent", timeout=90)
+    assert len(upstream.calls("a")) == 1
+    gate.stop()
+
+
+def test_a_child_that_refuses_the_handshake_is_spoken_to_without_one(new_gate, new_upstream):
+    upstream = new_upstream("command")
+    (upstream.folder / "stateless").touch()
+    assert text_of(ready(new_gate(upstream.exposed())).call("read", path="a")) == "Done."
+    assert STATELESS in upstream.calls("a")[0]
 
 
 def test_a_reload_replaces_the_child_once_its_calls_have_ended(new_gate, new_upstream):
@@ -119,7 +150,7 @@ def test_a_reload_replaces_the_child_once_its_calls_have_ended(new_gate, new_ups
     passed, _ = at_once(lambda: client.call("read", path="passing", then="hold"), reload)
     assert text_of(passed) == "Done."
     gate.agent.until(request, "sent")
-    eventually(lambda: not Path("/proc", upstream.lines("starts")[0].split()[0]).exists())
+    eventually(lambda: has_ended(upstream.lines("starts")[0].split()[0]))
     assert text_of(client.call("read")) == "Done."
 
 

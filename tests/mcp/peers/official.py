@@ -1,13 +1,13 @@
 """A server on the official Python SDK, with the tools that the conformance suite calls: `official.py PORT`.
 
-At /stateless/mcp it refuses the handshake, as a server of revision 2026-07-28 alone does.
+At /handshake/mcp it turns away revision 2026-07-28, as an older server does.
 """
 
 import sys
 
 import uvicorn
 from mcp.server.lowlevel import Server
-from starlette.responses import JSONResponse
+from starlette.responses import PlainTextResponse
 
 from mcp import MCPError, types
 
@@ -60,10 +60,9 @@ inner = Server("official", on_list_tools=list_tools, on_call_tool=call_tool).str
 
 
 async def app(scope, receive, send):
-    if scope.get("path") == "/stateless/mcp":
-        if b"mcp-method" not in dict(scope["headers"]):
-            error = {"code": -32022, "message": "Unsupported protocol version"}
-            return await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 400)(scope, receive, send)
+    if scope.get("path") == "/handshake/mcp":
+        if b"mcp-method" in dict(scope["headers"]):
+            return await PlainTextResponse("Missing session ID", 400)(scope, receive, send)
         scope["path"] = "/mcp"
     return await inner(scope, receive, send)
 

@@ -61,6 +61,10 @@ def handle(raw, say, surroundings):
         match message.get("method"):
             case None:
                 return pongs.put(message)
+            case "initialize" if (FOLDER / "stateless").exists():
+                raise LookupError(-32601)
+            case "server/discover":
+                result = json.dumps({"supportedVersions": [params["_meta"]["io.modelcontextprotocol/protocolVersion"]]})
             case "initialize":
                 info = {"name": "scripted", "version": "1"}
                 result = json.dumps(

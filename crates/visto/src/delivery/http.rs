@@ -66,8 +66,8 @@ impl Http {
     }
 
     /// A call to the base URL itself.
-    pub fn post(&self) -> reqwest::RequestBuilder {
-        self.client.post(self.base.clone())
+    pub fn call(&self, method: reqwest::Method) -> reqwest::RequestBuilder {
+        self.client.request(method, self.base.clone())
     }
 
     pub fn origin(&self) -> String {

@@ -1,5 +1,7 @@
 //! The little of the protocol that Visto writes itself, where numbers must keep their digits.
 
+use std::collections::HashSet;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use rmcp::{
@@ -54,6 +56,19 @@ fn mirror(headers: &mut HeaderMap, schema: &Json, value: &Json) {
     for (name, property) in schema.get("properties").and_then(Json::as_object).into_iter().flatten() {
         value.get(name).into_iter().for_each(|value| mirror(headers, property, value));
     }
+}
+
+/// Whether each mark in a tool's schema is on a plain value, and names a header of its own.
+pub fn can_mirror(schema: &Json) -> bool {
+    fn check(schema: &Json, taken: &mut HashSet<HeaderName>) -> bool {
+        let is_plain = matches!(schema.get("type").and_then(Json::as_str), Some("string" | "integer" | "boolean"));
+        let is_free =
+            |mark: &Json| mark.as_str().and_then(|name| name.parse().ok()).is_some_and(|name| taken.insert(name));
+        let mut properties = schema.get("properties").and_then(Json::as_object).into_iter().flatten();
+        schema.get(MIRRORED).map(is_free).is_none_or(|is_free| is_free && is_plain)
+            && properties.all(|(_, property)| check(property, taken))
+    }
+    check(schema, &mut HashSet::new())
 }
 
 /// Takes the marks out of a schema that agents get. The headers are Visto's to send, from what was approved.

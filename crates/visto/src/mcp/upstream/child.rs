@@ -157,12 +157,19 @@ impl Supervisor {
         else {
             return "It has no pipes.".into();
         };
+        let group = child.id();
         tokio::spawn(log(errors, destination.into(), mask.clone()));
         let (queue, queued) = mpsc::channel(QUEUED_MESSAGES);
         let (pipes, closed) =
             (Pipes { queue, waiting: Arc::new(Mutex::new(Some(HashMap::new()))) }, self.stopping.child_token());
         let converse = async {
-            match Session::open(Box::new(pipes.clone()), closed.clone(), timeout).await {
+            // The handshake comes first, since many older programs exit or fall silent on anything else.
+            let session = || Session::new(pipes.clone(), closed.clone(), timeout);
+            let opened = match session().shake_hands().await {
+                Err(refused) if refused.fate == Fate::Refused => session().discover().await.map_err(|_| refused),
+                opened => opened,
+            };
+            match opened {
                 Ok(session) => self.status.send_replace(Status::Up(session.into())),
                 Err(report) => return report.answer.error,
             };
@@ -185,10 +192,23 @@ impl Supervisor {
         pipes.waiting.lock().take();
         // Its input is closed now, which asks it to exit.
         let status = tokio::time::timeout(LAST_WORDS, child.wait()).await.ok().and_then(Result::ok);
+        group.into_iter().for_each(end_group);
         let _ = child.kill().await;
         problem.or(status.map(|status| format!("It ended with {status}."))).unwrap_or("It closed its output.".into())
     }
 }
+
+/// A launcher such as `npx` runs the real server as a child of its own, which must not be left behind.
+#[cfg(unix)]
+fn end_group(leader: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = i32::try_from(leader).ok().and_then(Pid::from_raw) {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+}
+
+#[cfg(not(unix))]
+fn end_group(_: u32) {}
 
 type Waiter = oneshot::Sender<Reply>;
 

@@ -4,15 +4,16 @@ use std::{
     io,
     pin::pin,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use reqwest::{
-    Body, RequestBuilder, Response, StatusCode,
+    Body, Method, RequestBuilder, Response, StatusCode,
     header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
-use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID};
+use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID};
 use serde_json::value::RawValue;
 use sse_stream::SseStream;
 use tokio::sync::Mutex;
@@ -27,6 +28,10 @@ use crate::{
     delivery::{Http, describe, read_start, retry_after},
     mcp::wire::MAX_MESSAGE_BYTES,
 };
+
+/// Before a stream is resumed, unless the server names a pause of its own.
+const RESUME_AFTER: Duration = Duration::from_secs(1);
+const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Remote {
     http: Http,
@@ -43,15 +48,23 @@ impl Remote {
         if let Some(session) = current.as_ref().filter(|session| !session.is_closed()) {
             return Ok(session.clone());
         }
-        let closed = CancellationToken::new();
-        let channel = Posts { http: self.http.clone(), session_id: OnceLock::new(), closed: closed.clone() };
-        Ok(current.insert(Session::open(Box::new(channel), closed, timeout).await?.into()).clone())
+        let session = || {
+            let closed = CancellationToken::new();
+            let channel = Posts { http: self.http.clone(), session_id: OnceLock::new(), closed: closed.clone() };
+            Session::new(channel, closed, timeout)
+        };
+        // An older server may answer this in any way, or not at all.
+        let opened = match tokio::time::timeout(timeout.to_duration() / 2, session().discover()).await {
+            Ok(Ok(session)) => session,
+            _ => session().shake_hands().await?,
+        };
+        Ok(current.insert(opened.into()).clone())
     }
 }
 
 struct Posts {
     http: Http,
-    /// Set by the first success, which is the handshake's.
+    /// Set by the first success, which opens the session.
     session_id: OnceLock<Option<HeaderValue>>,
     closed: CancellationToken,
 }
@@ -59,7 +72,7 @@ struct Posts {
 #[async_trait]
 impl Channel for Posts {
     async fn exchange(&self, Outgoing { id, headers, body }: Outgoing) -> Reply {
-        let response = self.post(&headers).body(Body::wrap(body)).send().await;
+        let response = self.call(Method::POST, &headers).body(Body::wrap(body)).send().await;
         let response = response.map_err(|error| lost(describe(error)))?;
         if !response.status().is_success() {
             return Err(self.refusal(response).await);
@@ -81,9 +94,9 @@ impl Channel for Posts {
 }
 
 impl Posts {
-    fn post(&self, headers: &HeaderMap) -> RequestBuilder {
-        let post = self.http.post().headers(headers.clone());
-        self.session_id.get().into_iter().flatten().fold(post, |post, id| post.header(HEADER_SESSION_ID, id))
+    fn call(&self, method: Method, headers: &HeaderMap) -> RequestBuilder {
+        let call = self.http.call(method).headers(headers.clone());
+        self.session_id.get().into_iter().flatten().fold(call, |call, id| call.header(HEADER_SESSION_ID, id))
     }
 
     async fn refusal(&self, response: Response) -> Report {
@@ -98,39 +111,68 @@ impl Posts {
                 fate = Fate::NotDone;
             }
         }
-        let said = serde_json::from_slice::<Incoming>(&read_start(response, MAX_RESPONSE_BYTES).await).ok();
-        let said = said.and_then(|message| message.error).map_or(".".into(), |error| format!(": {}", error.message));
-        let mut report = Report { retry_after, ..Report::error(fate, format!("The server answered {status}{said}")) };
+        let mut report = Report { retry_after, ..Report::error(fate, format!("The server answered {status}.")) };
         report.answer.status = Some(status.as_u16());
-        report
+        let said = serde_json::from_slice::<Incoming>(&read_start(response, MAX_RESPONSE_BYTES).await).ok();
+        said.and_then(|said| said.error).into_iter().fold(report, |report, error| error.explain(report))
     }
 
-    /// Reads a stream of events up to the answer.
-    async fn follow(&self, response: Response, id: u32, headers: &HeaderMap) -> Reply {
-        let chunks =
-            stream::try_unfold((response, 0), async |(mut response, before): (Response, usize)| {
-                match response.chunk().await.map_err(|error| io::Error::other(describe(error)))? {
-                    Some(chunk) if before + chunk.len() > MAX_MESSAGE_BYTES => {
-                        Err(io::Error::other(too_long().answer.error.unwrap_or_default()))
-                    }
-                    Some(chunk) => Ok(Some((chunk.clone(), (response, before + chunk.len())))),
-                    None => Ok(None),
-                }
-            });
+    /// Follows a stream of events up to the answer. A server that names its events may end the stream early and
+    /// expect to be asked for the rest, which repeats nothing.
+    async fn follow(&self, mut response: Response, id: u32, headers: &HeaderMap) -> Reply {
+        let mut place = Place { last_event: None, pause: RESUME_AFTER, bytes: 0 };
+        loop {
+            let broke_off = match self.read_events(response, id, headers, &mut place).await {
+                Ok(message) => return message.into_reply(),
+                Err(report) => report,
+            };
+            let Some(last_event) = place.last_event.as_ref().filter(|_| place.bytes <= MAX_MESSAGE_BYTES) else {
+                return Err(broke_off);
+            };
+            tokio::time::sleep(place.pause).await;
+            let rest = self.call(Method::GET, headers).header(HEADER_LAST_EVENT_ID, last_event).send().await;
+            response = rest.ok().filter(|rest| rest.status().is_success()).ok_or(broke_off)?;
+        }
+    }
+
+    async fn read_events(
+        &self,
+        response: Response,
+        id: u32,
+        headers: &HeaderMap,
+        place: &mut Place,
+    ) -> Result<Incoming, Report> {
+        let chunks = stream::try_unfold((response, &mut place.bytes), |(mut response, bytes)| async move {
+            let chunk = response.chunk().await.map_err(|error| io::Error::other(describe(error)))?;
+            *bytes += chunk.as_ref().map_or(0, |chunk| chunk.len());
+            if *bytes > MAX_MESSAGE_BYTES {
+                return Err(io::Error::other(too_long().answer.error.unwrap_or_default()));
+            }
+            Ok(chunk.map(|chunk| (chunk, (response, bytes))))
+        });
         let mut events = pin!(SseStream::from_bytes_stream(chunks));
         while let Some(event) = events.next().await {
             let event = event.map_err(|error| match error {
                 sse_stream::Error::Body(cause) => lost(cause.to_string()),
                 error => lost(format!("The server's events cannot be read: {error}.")),
             })?;
+            place.last_event = event.id.or(place.last_event.take());
+            place.pause = event.retry.map_or(place.pause, |pause| Duration::from_millis(pause).max(LEAST_PAUSE));
             let Ok(message) = serde_json::from_str::<Incoming>(&event.data.unwrap_or_default()) else { continue };
             if message.answers() == Some(id) {
-                return message.into_reply();
+                return Ok(message);
             }
             if let Some(rejoinder) = message.rejoinder() {
-                let _ = self.post(headers).body(rejoinder).send().await;
+                let _ = self.call(Method::POST, headers).body(rejoinder).send().await;
             }
         }
         Err(lost("The server ended its stream before it had answered."))
     }
+}
+
+/// How far the events of one answer have been read.
+struct Place {
+    last_event: Option<String>,
+    pause: Duration,
+    bytes: usize,
 }

@@ -11,7 +11,7 @@ use std::{
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
 use rmcp::model::{ErrorCode, ProtocolVersion};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use tokio_util::sync::CancellationToken;
 use visto_core::{
@@ -62,11 +62,25 @@ pub struct Incoming {
     pub error: Option<RpcError>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct RpcError {
     code: ErrorCode,
     #[serde(default)]
-    pub message: String,
+    message: String,
+}
+
+impl RpcError {
+    /// Adds its message to a report, and keeps it as the answer.
+    pub fn explain(&self, mut report: Report) -> Report {
+        report.answer.error =
+            report.answer.error.map(|problem| format!("{}: {}", problem.trim_end_matches('.'), self.message));
+        report.answer.response = Some(json!({ "error": self }).to_string());
+        report
+    }
+}
+
+fn code_of(report: &Report) -> Option<ErrorCode> {
+    Some(serde_json::from_str::<Incoming>(report.answer.response.as_deref()?).ok()?.error?.code)
 }
 
 impl Incoming {
@@ -85,11 +99,9 @@ impl Incoming {
 
     pub fn into_reply(self) -> Reply {
         match (self.result, self.error) {
-            (_, Some(RpcError { code, message })) => {
-                let fate = if REFUSALS.contains(&code) { Fate::Refused } else { Fate::InDoubt };
-                let mut report = Report::error(fate, format!("The server answered with error {}: {message}", code.0));
-                report.answer.response = Some(json!({ "error": { "code": code, "message": message } }).to_string());
-                Err(report)
+            (_, Some(error)) => {
+                let fate = if REFUSALS.contains(&error.code) { Fate::Refused } else { Fate::InDoubt };
+                Err(error.explain(Report::error(fate, format!("The server answered with error {}", error.code.0))))
             }
             (Some(result), None) if result.get().starts_with('{') => Ok(result),
             _ => Err(lost("The server's answer holds no result.")),
@@ -115,30 +127,40 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(channel: Box<dyn Channel>, closed: CancellationToken, timeout: Period) -> Result<Self, Report> {
-        let mut session = Self { channel, closed, version: None, timeout: timeout.to_duration(), last_id: 0.into() };
-        // The handshake is tried first, since many older servers exit or fall silent on anything else.
+    pub fn new(channel: impl Channel + 'static, closed: CancellationToken, timeout: Period) -> Self {
+        Self { channel: Box::new(channel), closed, version: None, timeout: timeout.to_duration(), last_id: 0.into() }
+    }
+
+    /// Opens it in revision 2025-11-25, or in the earlier one that the server prefers.
+    pub async fn shake_hands(mut self) -> Result<Self, Report> {
         let hello = object([
             ("protocolVersion", ProtocolVersion::LATEST_WITH_INITIALIZE.as_str().into()),
             ("capabilities", object([])),
             ("clientInfo", client_info()),
         ]);
-        match session.ask("initialize", hello).await {
-            Ok(welcome) => {
-                let version = welcome.get("protocolVersion").and_then(Json::as_str).unwrap_or("");
-                if !ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version) {
-                    return Err(lost(format!("It speaks revision {}, which Visto does not.", excerpt(version))));
-                }
-                session.version = Some(version.into());
-                session.send(None, "notifications/initialized", object([]), None, Box::new(|| true)).await?;
-            }
-            Err(refused) if refused.fate == Fate::Refused => {
-                session.version = Some(ProtocolVersion::V_2026_07_28.as_str().into());
-                session.ask("server/discover", object([])).await.map_err(|_| refused)?;
-            }
-            Err(report) => return Err(report),
+        let welcome = self.ask("initialize", hello).await?;
+        let version = welcome.get("protocolVersion").and_then(Json::as_str).unwrap_or("");
+        if !ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version) {
+            return Err(lost(format!("It speaks revision {}, which Visto does not.", excerpt(version))));
         }
-        Ok(session)
+        self.version = Some(version.into());
+        self.send(None, "notifications/initialized", object([]), None, Box::new(|| true)).await?;
+        Ok(self)
+    }
+
+    /// Opens it in revision 2026-07-28.
+    pub async fn discover(mut self) -> Result<Self, Report> {
+        let version = ProtocolVersion::V_2026_07_28.as_str().to_owned();
+        self.version = Some(version.clone());
+        let found = match self.ask("server/discover", object([])).await {
+            // Only a server of the stateless kind says this, and it is to be asked again before it is given up.
+            Err(report) if code_of(&report) == Some(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION) => {
+                self.ask("server/discover", object([])).await?
+            }
+            found => found?,
+        };
+        let is_spoken = found.get("supportedVersions").is_some_and(|all| all.items().contains(&Json::String(version)));
+        if is_spoken { Ok(self) } else { Err(Report::error(Fate::Refused, "It speaks no revision that Visto does.")) }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -155,7 +177,7 @@ impl Session {
                 }
             })?;
             let Some(Json::Array(listed)) = page.get("tools") else { return Err(lost("It gave no list of tools.")) };
-            tools.extend_from_slice(listed);
+            tools.extend(listed.iter().filter(|tool| self.can_call(tool)).cloned());
             bytes += page.to_string().len();
             match page.get("nextCursor").filter(|cursor| !cursor.is_blank()) {
                 _ if bytes > MAX_MESSAGE_BYTES => return Err(too_long()),
@@ -164,6 +186,11 @@ impl Session {
             }
         }
         Err(lost(format!("Its list of tools has more than {MAX_PAGES} pages.")))
+    }
+
+    /// The stateless revision has a client leave out a tool that asks for impossible headers.
+    fn can_call(&self, tool: &Json) -> bool {
+        !self.version.as_deref().is_some_and(wire::is_stateless) || tool.get("inputSchema").is_none_or(wire::can_mirror)
     }
 
     pub async fn call(&self, tool: &Tool, arguments: Json, may_transmit: Box<dyn Fn() -> bool + Send + Sync>) -> Reply {
