@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.waiting import sleep_past
-from inbox.support import DESKTOP, PHONE, button, expect_rows, heading, link, refund
+from inbox.support import DESKTOP, PHONE, Team, button, expect_rows, heading, link, refund, set_up
+from operations.test_backup import back_up, restore
 
 pytestmark = pytest.mark.only("sqlite")
 
@@ -144,6 +145,16 @@ def test_a_batch_is_only_for_actions_that_opt_in_and_names_what_it_skipped(team)
     assert ["Not decided" in line.get_text() for line in done.html.select("main li")] == [True, True, False]
     assert [team.agent.state(request) for request in (offer, rejected)] == ["pending", "rejected"]
     assert "No request was ticked" in form.submit(item=None).text
+
+
+def test_what_may_have_gone_out_before_a_restore_starts_unticked(new_gate, receiver, tmp_path):
+    team = Team(new_gate(set_up(receiver)))
+    team.propose("refund", refund())
+    back_up(team.gate, tmp_path / "backup")
+    restore(team.gate, tmp_path / "backup")
+    team.propose("refund", refund())
+    page = team.gate.sign_in(team.reviewer).open("/batch/refund")
+    assert [box.has_attr("checked") for box in page.html.select("[name=item]")] == [False, True]
 
 
 def test_a_stale_button_says_why_nothing_was_done_and_gives_the_comment_back(still, team):

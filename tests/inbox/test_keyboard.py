@@ -9,8 +9,9 @@ pytestmark = pytest.mark.only("sqlite")
 
 
 def tab_to(page, control):
+    element = control.element_handle()
     for _ in range(40):
-        if control.evaluate("(control) => control === document.activeElement"):
+        if element.evaluate("(control) => control === document.activeElement"):
             return
         page.keyboard.press("Tab")
     pytest.fail(f"Tab never reaches {control}")

@@ -23,6 +23,7 @@ def test_each_request_is_on_its_shelf_and_the_soonest_deadline_is_on_top(team, r
     for order, hours in [("2", 2), ("3", 3), ("1", 1)]:
         team.offer(order, expires_in=hours * 3600)
     reviewer.approve(team.offer("half approved", changes={"price": 5000}))
+    team.colleague.approve(team.offer("only finance is missing", changes={"price": 5000}))
     team.offer("of another team", scope="elsewhere")
     team.offer("draft", changes={"price": None})
     reviewer.request_changes(team.offer("sent back"))
@@ -36,7 +37,7 @@ def test_each_request_is_on_its_shelf_and_the_soonest_deadline_is_on_top(team, r
     refunds = [f"Refund for ticket {state}-{team.scope}" for state in ("failed", "unknown")]
     assert titles(browser.open("/?show=attention")) == [*offers("abandoned"), *refunds]
     assert titles(browser.open("/?show=drafts")) == offers("sent back", "draft")
-    assert len(titles(browser.open("/?show=all"))) == 9
+    assert len(titles(browser.open("/?show=all"))) == 10
     assert titles(team.gate.sign_in(team.add("audit")).open("/")) == []
 
 

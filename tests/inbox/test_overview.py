@@ -1,9 +1,11 @@
 """The overview's figures and advice, and the choice of language and appearance."""
 
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
-from inbox.support import Team, button, heading, link, offer, refund
+from inbox.support import Team, button, heading, link, offer, refund, set_up
 
 pytestmark = pytest.mark.only("sqlite")
 
@@ -12,7 +14,7 @@ def test_the_overview_counts_outcomes_and_points_out_rules_and_expiry(page, team
     agent, reviewer = team.agent, team.reviewer
     page.goto("/overview")
     expect(page.get_by_text("No requests yet")).to_be_visible()
-    expiring = [team.offer(f"late-{number}", expires_in=1) for number in range(3)]
+    expiring = [team.offer(f"late-{number}", expires_in=3) for number in range(3)]
     for number in range(10):
         reviewer.approve(team.propose("refund", refund()))
         if number < 6:
@@ -34,6 +36,19 @@ def test_the_overview_counts_outcomes_and_points_out_rules_and_expiry(page, team
     expect(offers.locator(".tip, .warning")).to_have_text(["27 % expired. Allow more time, or ask more people."])
     advice = "100 % were approved unchanged. A rule could approve the routine ones."
     expect(refunds.locator(".tip, .warning")).to_have_text([advice])
+
+
+def test_the_volume_chart_has_a_bar_for_each_day_of_the_last_thirty(new_gate, receiver):
+    ask = ["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
+    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
+    team, days = Team(new_gate(set_up(receiver), start=False)), []
+    for age, count in [(31, 3), (28, 2), (0, 1)]:
+        team.gate.env = {"LD_PRELOAD": library, "FAKETIME": f"-{age}d", "DONT_FAKE_MONOTONIC": "1"}
+        team.gate.kill().start()
+        made = [team.offer(f"{age}-{number}")["created_at"] for number in range(count)]
+        days.append(f"{made[0][:10]}: {count}")
+    chart = team.gate.sign_in(team.reviewer).open("/overview").html.select_one("svg.columns")
+    assert [bar.get_text() for bar in chart.select("rect")] == days[1:]
 
 
 def test_language_and_appearance_follow_the_browser_until_a_choice_is_made(new_page, team, screen):

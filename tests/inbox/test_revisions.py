@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from inbox.support import PHONE, button, heading, link, offer, refund
+from inbox.support import PHONE, Team, button, heading, link, offer, refund, set_up
 
 on_sqlite = pytest.mark.only("sqlite")
 
@@ -141,3 +141,17 @@ def test_the_preview_says_what_rules_make_of_the_edit(team):
     assert "Someone else must approve this version too" in raised.text
     assert "Your approval is in" in raised.form("Approve").submit().text
     assert team.agent.read(request)["approvals"] == {"needed": 2, "given": 1}
+
+
+@on_sqlite
+def test_a_preview_from_before_a_change_of_set_up_approves_nothing(new_gate, receiver):
+    team = Team(new_gate(set_up(receiver)))
+    request = team.offer()
+    approve = edit(team, request, price="5").form("Approve")
+    team.gate.stop().configure(set_up(receiver).replace("An offer on", "A bill for")).start()
+    assert "The preview is out of date" in approve.submit().text
+    assert team.agent.read(request)["revision"] == 1
+
+    approve = edit(team, request, price="5").form("Approve")
+    assert [approve.submit().status, approve.submit().status] == [200, 200]
+    assert team.agent.until(request, "sent")["message"]["subject"] == "A bill for your order 1842"

@@ -40,16 +40,16 @@ def test_shallow_json_is_indented(team):
 
 def test_the_difference_of_many_hard_fields_shares_one_limit(team):
     def scrambled(seed):
-        words = random.Random(seed).choices("abcdefgh", k=120_000)
-        return {f"field{number}": " ".join(words[number::100]) for number in range(100)}
+        words = random.Random(seed).choices("abcdefgh", k=250_000)
+        return {f"field{number}": " ".join(words[number::1000]) for number in range(1000)}
 
     request = team.agent.revise(team.propose("anything", scrambled(1)), scrambled(2))
     page = team.gate.sign_in(team.reviewer).open(request["url"])
     differences = page.html.select(".diff dd")
-    assert len(differences) == 100
-    # The last came after the limit, so it is replaced whole.
+    assert len(differences) == 1000
+    # Each alone is quick, but the last comes after the limit, so it is replaced whole.
     assert len(differences[-1].select("ins")) == 1
-    assert len(differences[-1].select_one("ins").get_text()) > 2300
+    assert len(differences[-1].select_one("ins").get_text()) > 450
 
 
 def test_a_batch_of_large_requests_ends_early_and_says_so(team):

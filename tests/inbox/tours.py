@@ -101,6 +101,9 @@ def trouble(page, team, receiver):
         reviewer.approve(team.offer(str(number)))
     page.goto("/overview")
     yield "overview"
+    team.gate.cli("erase", "--request", failed["id"], "--yes")
+    page.goto(failed["url"])
+    yield "request-erased"
     page.goto("/no-such-page")
     yield "not-found"
 

@@ -39,7 +39,8 @@ struct Item<'a> {
 impl Item<'_> {
     /// One that carries a warning has to be ticked on purpose.
     fn is_plain(&self) -> bool {
-        !self.card.has_hidden() && !self.card.has_lookalikes() && self.related.is_empty()
+        let warns = self.card.has_hidden() || self.card.has_lookalikes() || self.request.may_have_gone_out();
+        !warns && self.related.is_empty()
     }
 }
 

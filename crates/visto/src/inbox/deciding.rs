@@ -13,6 +13,7 @@ use visto_core::{
 };
 
 use super::{
+    editing::check_previewed,
     form::{Form, Submitted},
     list::next_waiting,
     notice::{Notice, Shown},
@@ -49,9 +50,12 @@ pub fn decision(verdict: Verdict, digest: &str, comment: Option<String>, content
     Call::Decide(Decide { verdict, digest: digest.into(), comment, content, via: Via::Inbox, attempt: None })
 }
 
-pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
+pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {
     let content = form.typed("content").map(|content| Json::parse(content.as_bytes())).transpose()?;
     let (verdict, comment, is_edit) = (form.parsed("verdict")?, form.typed("comment"), content.is_some());
+    if let Some(content) = &content {
+        check_previewed(&app, &mut reviewer, &id, &form, content).await?;
+    }
     let decided = submit(&app, &reviewer, &id, decision(verdict, form.get("digest"), comment.clone(), content)).await;
     let request = decided.map_err(|notice| notice.returning(comment))?;
     let page = format!("/requests/{}", request.id);

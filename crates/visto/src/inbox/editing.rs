@@ -9,8 +9,11 @@ use axum::{
 use visto_core::{
     Code, Json, Refusal,
     action::FieldType,
+    json::to_bytes,
     lifecycle::{Ability, abilities},
     request::{Request, State, Verdict},
+    revision::Sealed,
+    secret::sha256,
 };
 
 use super::{
@@ -78,6 +81,32 @@ async fn try_out(app: &App, reviewer: &Reviewer, loaded: &Snapshot, content: Jso
     app.gate
         .preview(reviewer.caller(), loaded, decision(Verdict::Approve, loaded.request.digest(), None, Some(content)))
         .await
+}
+
+/// Names what a preview shows. A digest cannot: each sealing has a salt of its own.
+fn likeness(sealed: &Sealed) -> String {
+    let shown = to_bytes(&(&sealed.title, &sealed.link, &sealed.fields, &sealed.destination, &sealed.message));
+    sha256(String::from_utf8_lossy(&shown).replace(&sealed.salt, "").as_bytes())
+}
+
+/// An edit is sealed when it is approved, under a configuration that may have changed since its preview.
+/// Every other refusal is left to the decision itself, which puts it on record.
+pub async fn check_previewed(
+    app: &App,
+    reviewer: &mut Reviewer,
+    id: &str,
+    form: &Form,
+    content: &Json,
+) -> Result<(), Notice> {
+    let loaded = load(app, reviewer, id).await?;
+    let call = decision(Verdict::Approve, form.get("digest"), None, Some(content.clone()));
+    match app.gate.preview(reviewer.caller(), &loaded, call).await {
+        Ok(edited) if likeness(edited.sealed()) != form.get("previewed") => {
+            Err(Notice::about(Code::StaleDigest, "old-preview").back_to(format!("/requests/{}", edited.id)))
+        }
+        Err(refusal) if refusal.code == Code::Unavailable => Err(refusal.into()),
+        _ => Ok(()),
+    }
 }
 
 pub async fn start(With(app): With<App>, mut reviewer: Reviewer, Path(id): Path<String>, query: Form) -> Shown {

@@ -9,6 +9,7 @@ use visto_core::{
     delivery::Resolution,
     id::RequestId,
     lifecycle::{Ability, abilities},
+    quorum,
     request::{Request, State},
     revision::{FieldLook, Message},
 };
@@ -31,7 +32,13 @@ const PAGE: usize = 50;
 const QUEUE: usize = 20;
 const FILTERS: [&str; 4] = ["q", "action", "scope", "agent"];
 
-/// What this person can approve now, soonest deadline first.
+/// How many approvals would count if more came, each towards these requirements.
+pub fn given_with(request: &Request, more: &[&[usize]]) -> u32 {
+    let given = request.approvals().map(|given| given.fills.as_slice());
+    quorum::given(&request.sealed().needs, &given.chain(more.iter().copied()).collect::<Vec<_>>())
+}
+
+/// What still needs an approval that this person can give, soonest deadline first.
 pub async fn waiting(
     gate: &Gate,
     person: &Person,
@@ -44,6 +51,7 @@ pub async fn waiting(
     let caller = Caller::Person(person.clone());
     gate.browse(&person, browse, after, limit, |request, now| {
         abilities(request, &caller, now).contains(&Ability::Approve)
+            && given_with(request, &[&request.fills(&person)]) > request.approvals_given()
     })
     .await
 }

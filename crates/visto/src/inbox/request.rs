@@ -7,7 +7,6 @@ use visto_core::{
     authority::Person,
     id::RequestId,
     lifecycle::{Ability, abilities, may_approve},
-    quorum,
     request::{Decider, Decision, Request, State, Verdict},
 };
 use visto_store::{Browse, Shelf};
@@ -15,7 +14,7 @@ use visto_store::{Browse, Shelf};
 use super::{
     deciding::{Done, undo_until},
     form::Form,
-    list::next_waiting,
+    list::{given_with, next_waiting},
     notice::{Shown, render},
     text::{address, brief, ends, literal, size},
     timeline::{self, Moment},
@@ -93,13 +92,6 @@ struct Need {
     names: Vec<String>,
 }
 
-/// How many approvals would count if more came, each towards these requirements.
-fn given_with(request: &Request, more: &[&[usize]]) -> u32 {
-    let approvers: Vec<_> =
-        request.approvals().map(|given| given.fills.as_slice()).chain(more.iter().copied()).collect();
-    quorum::given(&request.sealed().needs, &approvers)
-}
-
 async fn needs(gate: &Gate, reviewer: &Reviewer, request: &Request) -> Result<Vec<Need>, Refusal> {
     if request.state != State::Pending || request.approvals_needed() < 2 {
         return Ok(Vec::new());
@@ -142,10 +134,11 @@ struct RequestPage<'a> {
 }
 
 fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static str {
-    let completes = || given_with(request, &[&request.fills(person)]) == request.approvals_needed();
+    let with_mine = given_with(request, &[&request.fills(person)]);
     match request.state {
         State::Pending if can.contains(&Ability::Approve) && request.approvals_needed() < 2 => "yours-alone",
-        State::Pending if can.contains(&Ability::Approve) && completes() => "yours-last",
+        State::Pending if can.contains(&Ability::Approve) && with_mine == request.approvals_needed() => "yours-last",
+        State::Pending if can.contains(&Ability::Approve) && with_mine == request.approvals_given() => "not-yours",
         State::Pending if can.contains(&Ability::Approve) => "yours-too",
         State::Pending if !request.may_be_decided_by(person) => "read-only",
         State::Pending if request.approvals().any(|given| given.by.is(person)) => "given",
