@@ -45,7 +45,7 @@ def test_checking_and_rehearsing_a_tool_start_no_server(tmp_path, new_upstream):
     upstream = new_upstream("command")
     (tmp_path / "visto.toml").write_text(upstream.exposed())
     visto("agents", "add", "assistant", "--action", "write", cwd=tmp_path)
-    assert "Nobody holds `approve`" in visto("check", cwd=tmp_path).stdout
+    assert "the tools of files.\nWarning: Nobody holds `approve`" in visto("check", cwd=tmp_path).stdout
     (tmp_path / "content.json").write_text('{"path": "a"}')
     content = ["--content", "content.json"]
     assert '{"path":"a"}' in visto("check", "--action", "write", *content, cwd=tmp_path).stdout

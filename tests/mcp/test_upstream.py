@@ -44,7 +44,7 @@ def upstream(request, tmp_path_factory):
 def gate(shared_gate, upstream):
     secret = {"command": 'env = { GIVEN = "${SECRET}", MODE = "production" }', "url": 'headers.Given = "${SECRET}"'}
     config = upstream.exposed(more=f'hide = ["wipe"]\n{secret[upstream.way]}') + DECLARED
-    return shared_gate(config, env={"SECRET": SECRET, "GATES_OWN": GATES_OWN})
+    return shared_gate(config, env={"SECRET": SECRET, "GATES_OWN": GATES_OWN, "NODE_EXTRA_CA_CERTS": "/ca.pem"})
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ def test_the_server_gets_its_own_secret_alone_and_nobody_else_does(gate, client,
     told = {name.upper(): value for name, value in json.loads(passed).items()}
     assert set(told["GIVEN"]) == {"*"}
     assert not {"SECRET", "GATES_OWN", "AUTHORIZATION"} & set(told)
-    assert upstream.way == "url" or (told["MODE"], "PATH" in told) == ("production", True)
+    assert upstream.way == "url" or (told["MODE"], told["NODE_EXTRA_CA_CERTS"]) == ("production", "/ca.pem")
 
     outcome = approved(gate, client, path=unique(), then="tell")
     request = outcome["structuredContent"]

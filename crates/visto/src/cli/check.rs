@@ -63,9 +63,11 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
         };
         let warnings: Vec<_> = permissions.into_iter().filter(|permission| !is_held(permission)).map(warn).collect();
         let actions: Vec<_> = config.actions.keys().map(String::as_str).collect();
+        let servers = mcp::tool_settings(&config.destinations).map(|tools| format!("the tools of {}", tools.name));
+        let offered: Vec<_> = config.actions.keys().cloned().chain(servers).collect();
         let text = format!(
             "The configuration is valid. Actions: {}.\n{}",
-            if actions.is_empty() { "none".into() } else { actions.join(", ") },
+            if offered.is_empty() { "none".into() } else { offered.join(", ") },
             listed(&warnings)
         );
         return output.print(&json!({ "valid": true, "actions": actions, "warnings": warnings }), &text);

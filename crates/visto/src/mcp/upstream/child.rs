@@ -31,7 +31,8 @@ use crate::{
     mcp::wire::MAX_MESSAGE_BYTES,
 };
 
-const INHERITED: [&str; 13] = [
+/// None of these holds a secret. A proxy's address may, so it has to be given in `env`.
+const INHERITED: &[&str] = &[
     "PATH",
     "HOME",
     "USER",
@@ -40,6 +41,10 @@ const INHERITED: [&str; 13] = [
     "LC_ALL",
     "TZ",
     "TMPDIR",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
     "TEMP",
     "SYSTEMROOT",
     "PATHEXT",
