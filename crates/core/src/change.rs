@@ -75,6 +75,12 @@ pub enum Lane {
     Push(AgentId, String),
     /// One agent's continuations that it fetches itself.
     Pull(AgentId),
+    /// The messages of one channel.
+    Cards(String),
+    /// The polling for presses on one channel's cards, which one node does at a time.
+    Poll(String),
+    /// The moments at which requests are due a reminder or an escalation.
+    Reminders,
 }
 
 impl Lane {
@@ -93,6 +99,9 @@ impl Lane {
                 rest.split_once(':').and_then(|(agent, host)| Some(Self::Push(AgentId::parse(agent)?, host.into())))
             }
             ("pull", agent) => AgentId::parse(agent).map(Self::Pull),
+            ("cards", channel) => Some(Self::Cards(channel.into())),
+            ("poll", channel) => Some(Self::Poll(channel.into())),
+            ("timer", "reminders") => Some(Self::Reminders),
             _ => None,
         }
     }
@@ -104,6 +113,9 @@ impl std::fmt::Display for Lane {
             Self::Send(destination) => write!(f, "send:{destination}"),
             Self::Push(agent, host) => write!(f, "push:{agent}:{host}"),
             Self::Pull(agent) => write!(f, "pull:{agent}"),
+            Self::Cards(channel) => write!(f, "cards:{channel}"),
+            Self::Poll(channel) => write!(f, "poll:{channel}"),
+            Self::Reminders => f.write_str("timer:reminders"),
         }
     }
 }

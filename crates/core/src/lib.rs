@@ -5,6 +5,7 @@
 
 pub mod action;
 pub mod authority;
+pub mod cards;
 pub mod change;
 pub mod continuation;
 pub mod delivery;

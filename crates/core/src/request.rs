@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Timestamp,
     authority::{AUDIT, Caller, Person, PersonId, Scope},
+    cards::Cards,
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
@@ -72,6 +73,8 @@ words! {
     pub enum Via {
         Api = "api",
         Inbox = "inbox",
+        Slack = "slack",
+        Telegram = "telegram",
         Rule = "rule",
     }
 }
@@ -148,6 +151,8 @@ pub struct Request {
     pub decisions: Vec<Decision>,
     pub delivery: Delivery,
     pub continuation: Option<Continuation>,
+    #[serde(default, skip_serializing_if = "Cards::is_empty")]
+    pub cards: Cards,
     pub history: Chain,
     /// How many refusals are on record, by caller.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -60,3 +60,9 @@ pub fn webhook_signature(key: &[u8], id: &str, unix_seconds: i64, body: &[u8]) -
     context.update(body);
     context.sign().as_ref().to_vec()
 }
+
+/// The HMAC-SHA256 that Slack signs a call with, as its header spells it.
+pub fn slack_signature(key: &[u8], timestamp: &str, body: &[u8]) -> String {
+    let signed = [b"v0:", timestamp.as_bytes(), b":", body].concat();
+    format!("v0={}", hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), &signed)))
+}

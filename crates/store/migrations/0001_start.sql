@@ -146,7 +146,34 @@ CREATE TABLE visto.mailbox (
 ) {NO_ROWID};
 CREATE INDEX mailbox_by_time ON visto.mailbox (received_at);
 
--- A person's account at an OpenID provider.
+-- What each recipient was told of a request, and which message that is.
+CREATE TABLE visto.cards (
+    request {TEXT} NOT NULL,
+    channel {TEXT} NOT NULL,
+    occasion {TEXT} NOT NULL,
+    recipient {TEXT} NOT NULL,
+    at BIGINT NOT NULL,
+    -- Null while it waits for a grouped notice.
+    message {TEXT},
+    extent {TEXT} NOT NULL,
+    face {TEXT} NOT NULL,
+    PRIMARY KEY (request, channel, occasion, recipient)
+) {NO_ROWID};
+CREATE INDEX cards_by_time ON visto.cards (channel, at);
+CREATE INDEX cards_held ON visto.cards (channel, recipient, request) WHERE message IS NULL;
+
+-- The channels that are paused or failing.
+CREATE TABLE visto.troubles (
+    channel {TEXT} NOT NULL,
+    side {TEXT} NOT NULL,
+    since BIGINT NOT NULL,
+    failures BIGINT NOT NULL,
+    paused_until BIGINT NOT NULL,
+    error {TEXT},
+    PRIMARY KEY (channel, side)
+) {NO_ROWID};
+
+-- A person's account at an OpenID provider, or at Telegram.
 CREATE TABLE visto.accounts (
     issuer {TEXT} NOT NULL,
     subject {TEXT} NOT NULL,

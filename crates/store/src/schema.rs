@@ -77,6 +77,18 @@ pub const TABLES: &[Table] = &[
         weight: "length(content)",
     },
     Table { name: "mailbox", key: &["request", "revision"], others: &["received_at"], weight: "0" },
+    Table {
+        name: "cards",
+        key: &["request", "channel", "occasion", "recipient"],
+        others: &["at", "message", "extent", "face"],
+        weight: "0",
+    },
+    Table {
+        name: "troubles",
+        key: &["channel", "side"],
+        others: &["since", "failures", "paused_until", "error"],
+        weight: "0",
+    },
     Table { name: "accounts", key: &["issuer", "subject"], others: &["email", "record"], weight: "0" },
     Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
     Table { name: "sightings", key: &["request", "person", "revision"], others: &[], weight: "0" },

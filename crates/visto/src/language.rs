@@ -28,8 +28,8 @@ static BUNDLES: LazyLock<Vec<FluentBundle<FluentResource>>> = LazyLock::new(|| {
 impl Language {
     fn source(self) -> &'static str {
         match self {
-            Self::English => include_str!("../locales/en.ftl"),
-            Self::Spanish => include_str!("../locales/es.ftl"),
+            Self::English => concat!(include_str!("../locales/en.ftl"), include_str!("../locales/cards/en.ftl")),
+            Self::Spanish => concat!(include_str!("../locales/es.ftl"), include_str!("../locales/cards/es.ftl")),
         }
     }
 

@@ -4,6 +4,7 @@ mod admin;
 mod api;
 mod audit;
 mod card;
+mod cards;
 pub mod cli;
 pub mod config;
 pub mod continuation;

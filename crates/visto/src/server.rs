@@ -13,7 +13,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use visto_store::Store;
 
 use crate::{
-    api,
+    api, cards,
     config::Config,
     gate::Gate,
     identity::{Issuer, SignIn},
@@ -46,7 +46,11 @@ impl Setup {
         let router = api::router(&cors_origins).merge(api::metrics::router(metrics_token)).merge(inbox::router(&app));
         Self {
             gate: app.gate.clone(),
-            router: router.merge(mcp::router(&cors_origins)).fallback(inbox::no_such_page).with_state(app),
+            router: router
+                .merge(mcp::router(&cors_origins))
+                .merge(cards::router())
+                .fallback(inbox::no_such_page)
+                .with_state(app),
         }
     }
 }

@@ -6,12 +6,17 @@ import { approvalTools } from "visto/ai";
 
 import { assistant } from "./model.ts";
 
-/** Gives the conversation with the assistant's turn added. */
+/** Gives the conversation with the assistant's turn added. A card goes into `card_thread`, if that is given. */
 export async function chat(
   thread: string,
   messages: ModelMessage[],
+  card_thread?: string,
 ): Promise<{ text: string; messages: ModelMessage[] }> {
-  const tools = await approvalTools(new Visto(), { actions: ["send_offer"], scope: `sales/chat/${thread}` });
+  const tools = await approvalTools(new Visto(), {
+    actions: ["send_offer"],
+    scope: `sales/chat/${thread}`,
+    card_thread,
+  });
   const { text, responseMessages } = await generateText({
     model: assistant,
     tools,

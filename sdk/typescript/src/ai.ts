@@ -19,7 +19,7 @@ import type { ApprovalRequest, Content, Proposal, State } from "./types.js";
 /** Added to every proposal. The model can neither see nor change these. */
 export interface ToolOptions extends Pick<
   Proposal,
-  "scope" | "permission" | "requested_by" | "expires_in" | "continuation"
+  "scope" | "permission" | "requested_by" | "expires_in" | "continuation" | "card_thread"
 > {
   /** Default: all that the agent may propose. */
   actions?: string[];

@@ -26,6 +26,8 @@ export interface Proposal {
   expires_in?: number;
   expires_at?: string | Date;
   continuation?: { thread?: string; branches?: Branches; data?: Json; url?: string };
+  /** The Slack thread for its card, as `slack:CHANNEL:TS`. A Chat SDK `thread.id` has that form. */
+  card_thread?: string;
 }
 
 export interface Decision {

@@ -28,6 +28,8 @@ pub struct Proposal {
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub expires_at: Option<Timestamp>,
     pub continuation: Option<ContinuationRoute>,
+    /// The Slack thread in which to post the card, as `slack:CHANNEL:TS`, if the operator allows that channel.
+    pub card_thread: Option<String>,
 }
 
 impl Proposal {

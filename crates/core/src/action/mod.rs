@@ -28,6 +28,7 @@ use self::{
 use crate::{
     Json, Period, Refusal,
     authority::{AUDIT, Person, Scope, check_name, check_permission},
+    cards::{Escalation, Notify},
     id::FileId,
     json::{Object, object},
     quorum::Requirement,
@@ -63,6 +64,11 @@ pub struct ActionSpec {
     allow_self_approval: Option<bool>,
     #[serde(default)]
     batch: bool,
+    #[serde(default)]
+    notify: Vec<String>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    remind_after: Option<Period>,
+    escalate: Option<Escalation>,
     fields: Option<IndexMap<String, Field>>,
     /// The path of a JSON Schema file, which the caller reads.
     pub schema: Option<String>,
@@ -191,6 +197,7 @@ pub struct Action {
     pub allow_self_approval: bool,
     /// Whether the inbox offers several of its requests on one page.
     pub batch: bool,
+    pub notify: Notify,
     shape: Shape,
     title: Option<Template>,
     /// For want of a `title`.
@@ -243,6 +250,7 @@ impl Action {
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
             batch: spec.batch,
+            notify: Notify { channels: spec.notify, remind_after: spec.remind_after, escalate: spec.escalate },
             title: template("title", spec.title, Escape::None)?,
             reference: template("reference", spec.reference, Escape::None)?,
             link: template("link", spec.link, Escape::Link)?,
@@ -253,6 +261,7 @@ impl Action {
             shape,
         };
         action.check_settings()?;
+        action.check_notify()?;
         Ok(action)
     }
 
@@ -270,6 +279,22 @@ impl Action {
         Mistake::unless(self.link.as_ref().is_none_or(is_web), &["link"], "must start with http:// or https://")?;
         if let Some(fixed) = self.scope.as_ref().filter(|scope| scope.variables().is_empty()) {
             fixed.source().parse::<Scope>().map_err(Mistake::at(&["scope"]))?;
+        }
+        Ok(())
+    }
+
+    fn check_notify(&self) -> Result<(), Mistake> {
+        let in_time = |after: Period, path: &[&str]| {
+            let fits = Period::ZERO < after && after < self.max_expires_in;
+            Mistake::unless(fits, path, "must be more than zero and less than `max_expires_in`")
+        };
+        if let Some(after) = self.notify.remind_after {
+            in_time(after, &["remind_after"])?;
+            Mistake::unless(!self.notify.channels.is_empty(), &["remind_after"], "has nobody to remind. Add `notify`")?;
+        }
+        if let Some(Escalation { after, notify }) = &self.notify.escalate {
+            in_time(*after, &["escalate", "after"])?;
+            Mistake::unless(!notify.is_empty(), &["escalate", "notify"], "must name at least one channel")?;
         }
         Ok(())
     }

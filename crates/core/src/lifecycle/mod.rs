@@ -1,6 +1,7 @@
 //! The state machine. Every change to a request is made here, from a command, an actor and the time.
 
 mod attempt;
+mod cards;
 mod claim;
 mod continuation;
 mod decide;
@@ -24,6 +25,7 @@ use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Tally},
     authority::{Agent, Caller, Person},
+    cards::Reach,
     change::Change,
     delivery::{ClaimResult, Report, Resolution},
     event::Actor,
@@ -48,11 +50,12 @@ pub struct Context<'a> {
     pub approvers: &'a [Person],
     pub files: &'a [FileInfo],
     pub tallies: &'a [Tally],
+    pub channels: &'a [Reach],
 }
 
 impl<'a> Context<'a> {
     pub fn new(now: Timestamp, secret: &'a Secret, entropy: u128) -> Self {
-        Self { now, secret, entropy, action: None, approvers: &[], files: &[], tallies: &[] }
+        Self { now, secret, entropy, action: None, approvers: &[], files: &[], tallies: &[], channels: &[] }
     }
 }
 
@@ -86,7 +89,7 @@ pub enum Call {
 #[derive(Debug, Clone)]
 pub enum Command {
     Call(Caller, Call),
-    /// Lets time take its course: deadlines, undo windows and lapsed claims.
+    /// Lets time take its course: deadlines, undo windows, lapsed claims and reminders.
     Tick,
     /// The holder of the send job's lease wants to make an attempt.
     Begin(Attempt),

@@ -7,6 +7,7 @@ use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::Action,
     authority::{Agent, Scope, check_name, check_permission, normal_email},
+    cards::{Cards, Thread},
     change::{Change, Fingerprint},
     continuation::{Continuation, Route},
     delivery::Delivery,
@@ -52,6 +53,7 @@ pub struct Proposal {
     pub requested_by: Option<String>,
     pub expiry: Option<Expiry>,
     pub continuation: Option<Route>,
+    pub card_thread: Option<Thread>,
 }
 
 /// Where the store looks for a request that a proposal may repeat.
@@ -188,6 +190,7 @@ impl Proposal {
             decisions: Vec::new(),
             delivery: Delivery::default(),
             continuation: self.continuation.clone().map(|route| Continuation { route, offers: Vec::new() }),
+            cards: Cards { thread: self.card_thread.clone(), ..Cards::default() },
             history: Chain::default(),
             refusals: BTreeMap::new(),
             erased: None,
@@ -210,9 +213,9 @@ pub(super) fn fingerprint(request: &Request, content_hash: &str, secret: &Secret
             route.branches.as_ref().map(|all| all.iter().map(|(k, v)| (k.as_str(), v)).collect::<BTreeMap<_, _>>());
         (&route.thread, &route.url, branches, route.data.canonical())
     });
-    let Request { agent, action, scope, permission, requested_by, .. } = request;
+    let Request { agent, action, scope, permission, requested_by, cards, .. } = request;
     secret.short_hash(
         "proposal",
-        &[&json::to_bytes(&(agent, action, scope, permission, requested_by, route, content_hash))],
+        &[&json::to_bytes(&(agent, action, scope, permission, requested_by, route, &cards.thread, content_hash))],
     )
 }

@@ -3,6 +3,7 @@
 use super::{Context, erase};
 use crate::{
     Code, Refusal, Timestamp,
+    cards::Face,
     change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease, News, Spending, send_job},
     event::{Actor, ActorType, Event},
     id::LeaseToken,
@@ -12,6 +13,8 @@ use crate::{
 pub(super) struct Transition<'a> {
     pub request: Request,
     pub context: Context<'a>,
+    /// What its cards showed before.
+    pub face: Face,
     pub repeat: bool,
     pub sealed: bool,
     pub lease: Option<Lease>,
@@ -25,6 +28,7 @@ pub(super) struct Transition<'a> {
 impl<'a> Transition<'a> {
     pub fn new(request: Request, context: Context<'a>) -> Self {
         Self {
+            face: Face::of(&request),
             request,
             context,
             repeat: false,
@@ -151,6 +155,7 @@ impl<'a> Transition<'a> {
             self.request.outcome = outcome;
             self.continue_with(outcome);
         }
+        self.tell_channels();
         if self.events.is_empty() && self.jobs.is_empty() {
             return None;
         }

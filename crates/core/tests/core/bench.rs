@@ -5,6 +5,7 @@ use visto_core::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Destination, DestinationKind},
     authority::{Agent, Caller, Person},
+    cards::Reach,
     change::Change,
     delivery::{Fate, Report},
     event::Link,
@@ -53,6 +54,11 @@ fn destinations() -> [Destination; 2] {
     ]
 }
 
+fn channels() -> [Reach; 3] {
+    let reach = |channel: &str, scopes| Reach { channel: channel.into(), scopes };
+    [reach("team", vec![]), reach("managers", vec![]), reach("north", vec!["north".parse().unwrap()])]
+}
+
 /// An action that lasts a minute and sends its `text` to an HTTP destination, unless `settings` say otherwise.
 pub fn action(settings: Value) -> Action {
     let mut spec = json!({ "permission": "approve", "expires_in": "60s", "fields": { "text": { "type": "text" } }, "send": { "via": "crm" } });
@@ -82,7 +88,8 @@ impl Bench {
         let (action, secret) = (action(settings), Secret::new(b"test"));
         let proposal = Proposal { action: action.name.clone(), content: parse(content), ..Proposal::default() }
             .admit(&agent(), &action)?;
-        let context = Context { action: Some(&action), ..Context::new(START, &secret, 1) };
+        let channels = channels();
+        let context = Context { action: Some(&action), channels: &channels, ..Context::new(START, &secret, 1) };
         let Proposed::New(change) = proposal.propose(RequestId::new(1), &agent(), vec![], 0, context)? else {
             panic!("a repeat of nothing")
         };
@@ -111,6 +118,7 @@ impl Bench {
         let context = Context {
             action: Some(&self.action),
             approvers: &self.people,
+            channels: &channels(),
             ..Context::new(self.now, &self.secret, self.entropy)
         };
         let applied = lifecycle::apply(&self.request, &command, context);

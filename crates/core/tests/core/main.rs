@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
 mod bench;
+mod cards;
 mod literal;
 mod promises;
 mod sealing;

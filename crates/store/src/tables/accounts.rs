@@ -1,9 +1,9 @@
-//! How people get in: their invitations, and their accounts at OpenID providers.
+//! How people get in: their invitations, and their accounts at OpenID providers and at Telegram.
 
 use serde::{Deserialize, Serialize};
 use visto_core::authority::{Grant, Person};
 
-use super::credentials::{Credential, insert_credential};
+use super::credentials::{Credential, delete_credential, insert_credential};
 use crate::{Conflict, Result, Store, driver::Statement};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,25 @@ impl Store {
 
     pub async fn accounts_of(&self, email: &str) -> Result<Vec<Account>> {
         self.records("account", Statement::new("SELECT record FROM visto.accounts WHERE email = ?1").bind(email)).await
+    }
+
+    /// Links an account in exchange for the credential `spent`, in place of its person's other one at that issuer.
+    /// Conflicts if the credential is gone, or if the account is someone else's.
+    pub async fn link_account(&self, account: &Account, spent: &str) -> Result<()> {
+        let on_account = |sql| Statement::new(sql).bind(&*account.issuer).bind(&*account.subject).bind(&*account.email);
+        let other = on_account("DELETE FROM visto.accounts WHERE issuer = ?1 AND subject <> ?2 AND email = ?3");
+        let put = on_account(
+            "INSERT INTO visto.accounts AS a (issuer, subject, email, record) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (issuer, subject) DO UPDATE SET record = ?4 WHERE a.email = ?3",
+        );
+        let put = put.bind(self.secret.to_record("account", account)).or(Conflict::Row);
+        self.write(vec![delete_credential(spent).or(Conflict::Row), other, put]).await
+    }
+
+    /// Conflicts if the person has no account there.
+    pub async fn unlink_account(&self, issuer: &str, email: &str) -> Result<()> {
+        let unlink = Statement::new("DELETE FROM visto.accounts WHERE issuer = ?1 AND email = ?2");
+        self.write(vec![unlink.bind(issuer).bind(email).or(Conflict::Row)]).await
     }
 
     /// Saves an account with its person, who is new if there is no `old`. Conflicts if the person has changed, or if

@@ -26,7 +26,7 @@ pub(super) fn delete_credentials(owner: &str) -> Statement {
     Statement::new("DELETE FROM visto.credentials WHERE owner = ?1").bind(owner)
 }
 
-fn delete_credential(selector: &str) -> Statement {
+pub(super) fn delete_credential(selector: &str) -> Statement {
     Statement::new("DELETE FROM visto.credentials WHERE selector = ?1").bind(selector)
 }
 

@@ -5,6 +5,7 @@ mod agents;
 pub mod audit;
 pub mod browse;
 mod budgets;
+pub mod cards;
 mod changes;
 pub mod credentials;
 pub mod erasure;

@@ -35,6 +35,7 @@ words! {
         PersonRemoved = "person_removed",
         LinkMade = "link_made",
         AccountConnected = "account_connected",
+        AccountDisconnected = "account_disconnected",
         AgentAdded = "agent_added",
         AgentRotated = "agent_rotated",
         AgentRemoved = "agent_removed",
@@ -59,7 +60,9 @@ pub fn difference(old: &Person, new: &Person) -> Vec<String> {
     let only_in = |one: &Person, other: &Person, sign: char| {
         let grants =
             one.grants.iter().filter(|grant| !other.grants.contains(grant)).map(|grant| format!("{sign}{grant}"));
-        grants.chain((one.admin && !other.admin).then(|| format!("{sign}admin"))).collect::<Vec<_>>()
+        let slack =
+            one.slack.iter().filter(|_| one.slack != other.slack).map(|account| format!("{sign}slack:{account}"));
+        grants.chain(slack).chain((one.admin && !other.admin).then(|| format!("{sign}admin"))).collect::<Vec<_>>()
     };
     [only_in(new, old, '+'), only_in(old, new, '-')].concat()
 }

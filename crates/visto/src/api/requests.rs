@@ -53,6 +53,7 @@ fn read_proposal(body: &mut Fields) -> Proposal {
         permission: body.optional("permission", text),
         requested_by: body.optional("requested_by", text),
         expiry: expiry.into_iter().flatten().next(),
+        card_thread: body.optional("card_thread", parsed),
         continuation: body.nested("continuation", |route| Route {
             thread: route.optional("thread", text),
             branches: route.nested("branches", |branches| {

@@ -37,9 +37,15 @@ pub struct Arguments {
     /// The person on whose behalf the agent would ask
     #[arg(long, value_name = "EMAIL", requires = "action")]
     requested_by: Option<String>,
+    /// Call each channel's service to try its token and its place. Nothing is posted
+    #[arg(long, conflicts_with = "action")]
+    channels: bool,
 }
 
 pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result<()> {
+    if arguments.channels {
+        return super::channels::check(&config.channels, output).await;
+    }
     let exists =
         config.secret_key_file.exists() && !matches!(&config.database, Database::Sqlite(file) if !file.exists());
     let store = if exists { Some(installation::open_store(&config).await?) } else { None };

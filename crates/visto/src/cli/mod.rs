@@ -3,6 +3,7 @@
 mod agents;
 mod audit;
 mod backup;
+mod channels;
 mod check;
 mod erase;
 mod mcp;

@@ -50,6 +50,13 @@ pub enum Command {
         who: Who,
         grant: Grant,
     },
+    /// Link a person to their Slack account, or, with none given, unlink them
+    Slack {
+        #[command(flatten)]
+        who: Who,
+        #[arg(value_name = "TEAM:USER", value_parser = parse_slack)]
+        account: Option<String>,
+    },
     /// Remove a person, with their tokens and sign-ins
     Remove(Who),
     /// Print a new token for the API
@@ -78,21 +85,28 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             }
         }
         Command::Grant { who, grant } => {
-            change(&gate, &who.email, |grants| {
-                Ok(grants.iter().filter(|held| **held != grant).chain([&grant]).cloned().collect())
+            change(&gate, &who.email, |old| {
+                let grants = old.grants.iter().filter(|held| **held != grant).chain([&grant]).cloned().collect();
+                Ok(Person { grants, ..old.clone() })
             })
             .await?
         }
         Command::Revoke { who, grant } => {
-            let without = |grants: &[Grant]| {
+            let without = |old: &Person| {
                 ensure!(
-                    grants.contains(&grant),
+                    old.grants.contains(&grant),
                     "{} does not hold exactly `{grant}`. `visto people list` shows their grants",
                     who.email
                 );
-                Ok(grants.iter().filter(|held| **held != grant).cloned().collect())
+                Ok(Person {
+                    grants: old.grants.iter().filter(|held| **held != grant).cloned().collect(),
+                    ..old.clone()
+                })
             };
             change(&gate, &who.email, without).await?
+        }
+        Command::Slack { who, account } => {
+            change(&gate, &who.email, |old| Ok(Person { slack: account.clone(), ..old.clone() })).await?
         }
         Command::List => {
             let people = gate.store.people().await?;
@@ -133,10 +147,10 @@ async fn find(gate: &Gate, email: &str) -> Result<Person> {
         .with_context(|| format!("{email} is not listed. To add them, run: visto people add {email}"))
 }
 
-async fn change(gate: &Gate, email: &str, change: impl Fn(&[Grant]) -> Result<Vec<Grant>>) -> Result<Person> {
+async fn change(gate: &Gate, email: &str, change: impl Fn(&Person) -> Result<Person>) -> Result<Person> {
     for _ in 0..100 {
         let old = find(gate, email).await?;
-        let new = Person { grants: change(&old.grants)?, ..old.clone() };
+        let new = change(&old)?;
         match recording(gate, COMMAND_LINE, Deed::PersonChanged, email, difference(&old, &new))
             .replace_person(&old, &new)
             .await

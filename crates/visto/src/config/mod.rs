@@ -1,5 +1,6 @@
 //! The one configuration file. Loading it checks all of it and touches nothing.
 
+mod channel;
 mod destination;
 mod identity;
 mod mcp;
@@ -19,8 +20,9 @@ use url::Url;
 use visto_core::action::{Action, ActionSpec};
 
 pub use self::source::ConfigError;
-use self::{destination::DestinationSpec, identity::IdentitySpec, source::Source};
+use self::{channel::ChannelSpec, destination::DestinationSpec, identity::IdentitySpec, source::Source};
 use crate::{
+    cards::Channel,
     delivery::Destination,
     gate::Settings,
     identity::{Issuer, SignIn},
@@ -40,6 +42,7 @@ pub struct Config {
     pub requests_per_minute: Option<NonZeroU32>,
     pub destinations: Vec<Destination>,
     pub actions: IndexMap<String, Action>,
+    pub channels: Vec<Channel>,
     pub issuers: Vec<Issuer>,
     pub sign_in: SignIn,
     /// Where relative paths start.
@@ -73,6 +76,7 @@ struct File {
     limits: Limits,
     destinations: IndexMap<String, DestinationSpec>,
     actions: IndexMap<String, ActionSpec>,
+    channels: IndexMap<String, ChannelSpec>,
     identity: IdentitySpec,
 }
 
@@ -109,7 +113,7 @@ impl Config {
         // A multi-line template must seal the same message whichever system saved the file.
         let text = text.replace("\r\n", "\n");
         let source = Source::parse(file, &text)?;
-        let File { server, limits, destinations, actions, mut identity } = source.deserialize()?;
+        let File { server, limits, destinations, actions, channels, mut identity } = source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
 
         let listen =
@@ -144,6 +148,7 @@ impl Config {
                 .map(|url| origin("cors_origins", url))
                 .collect::<Result<_, _>>()?,
             requests_per_minute: NonZeroU32::new(limits.requests_per_minute.unwrap_or(6000)),
+            channels: channel::compile(channels, &actions, &destinations, &source, &folder)?,
             actions,
             destinations,
             sign_in: sign_in::compile(std::mem::take(&mut identity.oidc), identity.email.take(), &source, &folder)?,
@@ -165,8 +170,8 @@ impl Config {
 impl From<Config> for Settings {
     fn from(config: Config) -> Self {
         let public_url = config.public_url();
-        let Config { actions, destinations, requests_per_minute, .. } = config;
-        Self { actions, destinations, public_url, requests_per_minute }
+        let Config { actions, destinations, channels, requests_per_minute, .. } = config;
+        Self { actions, destinations, channels, public_url, requests_per_minute }
     }
 }
 

@@ -93,6 +93,12 @@ impl Smtp {
         tokio::time::timeout(self.timeout.to_duration(), dialogue).await.context("no answer came in time")?
     }
 
+    /// Connects and signs in, and sends nothing.
+    pub async fn greet(&self) -> anyhow::Result<()> {
+        let dialogue = async { anyhow::Ok(self.connect().await?.quit().await.map(drop)?) };
+        tokio::time::timeout(self.timeout.to_duration(), dialogue).await.context("no answer came in time")?
+    }
+
     async fn connect(&self) -> Result<AsyncSmtpConnection, smtp::Error> {
         let wrapper = if let Security::Tls(tls) = &self.security { Some(tls.clone()) } else { None };
         let mut connection =

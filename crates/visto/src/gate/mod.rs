@@ -27,6 +27,7 @@ use visto_core::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Tally},
     authority::{Caller, Person, PersonId},
+    cards::Reach,
     change::Change,
     id::{AgentId, LeaseToken, RequestId},
     lifecycle::{self, Call, Command, Context},
@@ -38,6 +39,7 @@ use visto_store::{Conflict, Store};
 use self::hub::Hub;
 pub use self::{browse::Browsed, erase::Target, files::MAX_FILE_BYTES, read::Page};
 use crate::{
+    cards::{self, Channel},
     delivery::{self, Destination},
     outbox::{self, Outbox},
 };
@@ -49,6 +51,7 @@ pub struct Gate {
     pub store: Store,
     pub actions: IndexMap<String, Action>,
     pub destinations: Vec<Destination>,
+    pub channels: Vec<Channel>,
     pub public_url: String,
     pub(crate) outbox: Outbox,
     /// Once cancelled, no new work starts and long polls answer.
@@ -57,6 +60,7 @@ pub struct Gate {
     successor: OnceLock<Arc<Gate>>,
     /// The calls and attempts that must end before the process does.
     pub(crate) tasks: TaskTracker,
+    reaches: Vec<Reach>,
     hub: Hub,
     limiter: Option<DefaultKeyedRateLimiter<AgentId>>,
     /// The only source of chance in the gate, so that a simulation can seed it.
@@ -67,6 +71,7 @@ pub struct Gate {
 pub struct Settings {
     pub actions: IndexMap<String, Action>,
     pub destinations: Vec<Destination>,
+    pub channels: Vec<Channel>,
     pub public_url: String,
     pub requests_per_minute: Option<NonZeroU32>,
 }
@@ -92,11 +97,13 @@ struct Materials {
 
 impl Gate {
     pub fn new(store: Store, settings: Settings, random: StdRng) -> Arc<Self> {
-        let Settings { actions, destinations, public_url, requests_per_minute } = settings;
+        let Settings { actions, destinations, channels, public_url, requests_per_minute } = settings;
         Arc::new(Self {
             store,
             actions,
             destinations,
+            reaches: channels.iter().map(|channel| channel.reach.clone()).collect(),
+            channels,
             public_url,
             outbox: Outbox::default(),
             stopping: CancellationToken::new(),
@@ -109,11 +116,12 @@ impl Gate {
         })
     }
 
-    /// Starts the sweep and the outbox. A gate that is not started only changes rows.
+    /// Starts the sweep, the outbox and the channels. A gate that is not started only changes rows.
     pub fn start(self: &Arc<Self>) {
         sweep::start(self);
         outbox::start(self);
         self.upstreams().for_each(|upstream| upstream.start(&self.store));
+        cards::start(self);
     }
 
     /// Starts nothing new, and waits for what is in flight.
@@ -218,7 +226,7 @@ impl Gate {
 
     fn context<'a>(&'a self, now: Timestamp, action: Option<&'a Action>, materials: &'a Materials) -> Context<'a> {
         let plain = Context::new(now, self.store.secret(), self.entropy());
-        Context { action, files: &materials.files, tallies: &materials.tallies, ..plain }
+        Context { action, files: &materials.files, tallies: &materials.tallies, channels: &self.reaches, ..plain }
     }
 
     async fn materials(

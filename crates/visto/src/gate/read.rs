@@ -32,6 +32,11 @@ impl Gate {
         Ok(self.settle(loaded).await)
     }
 
+    /// For the gate's own use, with no caller to check.
+    pub(crate) async fn current(&self, id: &RequestId) -> Result<Snapshot, Refusal> {
+        Ok(self.settle(self.load(id).await?).await)
+    }
+
     /// Answers as soon as the request has an outcome, or else when the time is up.
     pub async fn wait(&self, caller: &Caller, id: &RequestId, longest: Duration) -> Result<Snapshot, Refusal> {
         let until = Instant::now() + longest;

@@ -15,7 +15,7 @@ use super::{
     text::literal,
     visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
 };
-use crate::{admin::tokens, gate::refuse, identity::Provider, language::Language, server::App};
+use crate::{admin::tokens, cards::telegram::link, gate::refuse, identity::Provider, language::Language, server::App};
 
 #[derive(Template)]
 #[template(path = "account.html")]
@@ -25,13 +25,17 @@ struct AccountPage<'a> {
     tokens: Vec<(Timestamp, wire::Token)>,
     /// Each with whether this person has an account there.
     providers: Vec<(&'a Provider, bool)>,
+    /// Whether they have linked Telegram, if there is any use for that.
+    telegram: Option<bool>,
 }
 
 pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
     let accounts = app.gate.store.accounts_of(reviewer.person.name()).await.map_err(refuse)?;
     let is_connected = |provider: &Provider| accounts.iter().any(|account| account.issuer == provider.settings.issuer);
     let tokens = tokens::list(&app.gate, &reviewer.caller()).await?;
+    let has_telegram = link::account_of(&app.gate.store, &reviewer.person).await?.is_some();
     Ok(render(&AccountPage {
+        telegram: (has_telegram || link::is_offered(&app.gate)).then_some(has_telegram),
         v: &reviewer.v,
         person: &reviewer.person,
         tokens: tokens.into_iter().map(|token| (token.created_at.into(), token)).collect(),

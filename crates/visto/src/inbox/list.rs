@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     card::label,
+    cards::{self, Failing},
     gate::{Browsed, Gate},
     server::App,
 };
@@ -139,11 +140,12 @@ struct ListPage<'a> {
     actions: Vec<&'a str>,
     batches: Vec<&'a str>,
     has_grants: bool,
+    failing_channels: Vec<Failing>,
     done: Option<Done>,
 }
 
-fn count(found: &Browsed) -> String {
-    match found.requests.len() {
+fn count(found: &Browsed, others: usize) -> String {
+    match found.requests.len() + others {
         0 => String::new(),
         count => format!("{count}{}", if found.next.is_some() { "+" } else { "" }),
     }
@@ -172,12 +174,14 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         FILTERS.into_iter().filter_map(|name| Some(format!("&{name}={}", encoded(value(name)?)))).collect();
     let is_whole = filters.is_empty() && after.is_none();
     let found = shelf(gate, person, &browse, after).await?;
+    let failing_channels = cards::failing(gate, person).await?;
     let mut tabs = Vec::new();
     for tab in Shelf::ALL.iter().copied() {
+        let others = if tab == Shelf::Attention { failing_channels.len() } else { 0 };
         tabs.push(match tab {
             Shelf::Drafts | Shelf::All => (tab, String::new()),
-            _ if is_whole && tab == browse.shelf => (tab, count(&found)),
-            _ => (tab, count(&shelf(gate, person, &Browse::shelf(tab), None).await?)),
+            _ if is_whole && tab == browse.shelf => (tab, count(&found, others)),
+            _ => (tab, count(&shelf(gate, person, &Browse::shelf(tab), None).await?, others)),
         });
     }
 
@@ -202,6 +206,7 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         batches: batches.map(|action| action.name.as_str()).collect(),
         actions: actions.iter().map(|action| action.name.as_str()).collect(),
         has_grants: !reviewer.person.grants.is_empty(),
+        failing_channels,
         done,
     }))
 }
@@ -223,7 +228,7 @@ pub async fn queue(With(app): With<App>, mut reviewer: Reviewer, query: Form) ->
     Ok(render(&Queue {
         v: &reviewer.v,
         rows: found.requests.iter().map(Row::new).collect(),
-        count: count(&found),
+        count: count(&found, 0),
         at: found.requests.iter().position(|request| request.id.as_str() == query.get("at")).map_or(0, |at| at + 1),
     }))
 }

@@ -16,6 +16,7 @@ mod oidc;
 mod overview;
 mod request;
 mod sign_in;
+mod telegram;
 mod text;
 mod timeline;
 mod visitor;
@@ -58,6 +59,8 @@ pub fn router(app: &App) -> Router<App> {
         .route("/account", get(account::show))
         .route("/account/tokens", post(account::add_token))
         .route("/account/tokens/{id}/revoke", post(account::revoke_token))
+        .route("/account/telegram", post(telegram::link))
+        .route("/account/telegram/unlink", post(telegram::unlink))
         .route("/preferences", post(account::prefer))
         .route("/admin/people", get(admin::people).post(admin::invite))
         .route("/admin/people/{email}", get(admin::person).post(admin::change_person))

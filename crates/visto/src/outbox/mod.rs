@@ -20,7 +20,7 @@ use visto_store::Job;
 pub use self::leases::Holding;
 use self::leases::Leases;
 use crate::{
-    continuation, delivery,
+    cards, continuation, delivery,
     gate::{Gate, refuse},
 };
 
@@ -109,7 +109,11 @@ pub(crate) fn start(gate: &Arc<Gate>) {
 
 async fn pump(gate: Arc<Gate>, lane: Lane) -> Option<()> {
     let state = gate.outbox.lane(&lane);
-    let count = delivery::destination(&gate, &lane).map_or(DEFAULT_WORKERS, |destination| destination.concurrency);
+    let count = match lane {
+        // Chat services want one call at a time, and readers want the cards in order.
+        Lane::Cards(_) => 1,
+        _ => delivery::destination(&gate, &lane).map_or(DEFAULT_WORKERS, |destination| destination.concurrency),
+    };
     let workers = state.workers.get_or_init(|| Arc::new(Semaphore::new(count)));
     loop {
         gate.stopping.run_until_cancelled(state.has_work.notified()).await?;
@@ -142,6 +146,10 @@ fn start_job(gate: &Arc<Gate>, lane: &Lane, job: Job, asked: Instant, worker: Ow
         let done: Result<(), Refusal> = match &lane {
             Lane::Send(_) => delivery::work(&own, &lane, &job.request, holding).await,
             Lane::Push(agent, _) | Lane::Pull(agent) => continuation::push(&own, agent, &job, holding).await,
+            // These end or postpone their own jobs, and never set a request aside.
+            Lane::Cards(channel) => return cards::work(&own, channel, &job, holding).await,
+            Lane::Poll(channel) => return cards::telegram::poll(&own, channel, holding).await,
+            Lane::Reminders => return cards::remind(&own, &job, holding).await,
         };
         if done.is_err_and(|refusal| refusal.code == Code::Corrupt) {
             let _ = own.store.set_aside(&job.request).await;

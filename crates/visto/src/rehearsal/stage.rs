@@ -107,6 +107,8 @@ impl Server {
                 None => receiver.stand_in_for(destination)?,
             }
         }
+        // A rehearsal must post nothing, and take no press that is meant for the real gate.
+        config.channels.clear();
         config.actions = [(action.name.clone(), action)].into();
 
         let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;

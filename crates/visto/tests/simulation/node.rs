@@ -55,7 +55,13 @@ impl Node {
         for destination in &mut destinations {
             destination.transport = Box::new(Receiver { process: process.clone(), remembers: destination.dedupes_for });
         }
-        let settings = Settings { actions, destinations, public_url: String::new(), requests_per_minute: None };
+        let settings = Settings {
+            actions,
+            destinations,
+            channels: Vec::new(),
+            public_url: String::new(),
+            requests_per_minute: None,
+        };
         let gate = Gate::new(store, settings, StdRng::seed_from_u64(world.pick(0..u64::MAX)));
         gate.start();
         process.is_up.store(true, Relaxed);

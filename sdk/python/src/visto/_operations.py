@@ -35,6 +35,7 @@ async def propose(
     expires_in: int | None = None,
     expires_at: datetime | None = None,
     continuation: Route | None = None,
+    card_thread: str | None = None,
 ) -> Request:
     """Propose an action and return at once. A repeat returns the earlier request as it is now."""
     if expires_at is not None and expires_at.utcoffset() is None:
@@ -50,6 +51,7 @@ async def propose(
         "expires_in": expires_in,
         "expires_at": expires_at,
         "continuation": continuation,
+        "card_thread": card_thread,
     }
     return load(Request, await gate.post("/v1/requests", body))
 

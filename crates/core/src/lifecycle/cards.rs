@@ -1,0 +1,109 @@
+//! Which cards, reminders, escalations and alerts a change calls for. A job names its occasion, and holds no content.
+
+use super::Transition;
+use crate::{
+    Timestamp,
+    cards::{Face, Notify, Occasion, POST_JOB, Reason, queue},
+    change::{JobStep, Lane},
+    delivery::Resolution,
+    event::Actor,
+    request::State,
+};
+
+static NOBODY: Notify = Notify { channels: Vec::new(), remind_after: None, escalate: None };
+
+impl Transition<'_> {
+    pub(super) fn tell_channels(&mut self) {
+        let notify = self.context.action.map_or(&NOBODY, |action| &action.notify);
+        if *notify == NOBODY && self.request.cards.is_empty() {
+            return;
+        }
+        let (face, was_due) = (Face::of(&self.request), self.request.cards.due_at());
+        // Drafts ask nobody, and neither does a rule's decision, unless it takes the place of a card.
+        let has_cards = !self.request.cards.channels.is_empty();
+        if self.sealed && (face.state == State::Pending || (has_cards && face.state != State::Draft)) {
+            self.ask(notify);
+        } else if face != self.face {
+            self.request.cards.channels.clone().iter().for_each(|channel| self.queue_card(channel, None));
+        }
+        if face.state == State::Pending {
+            self.remind_and_escalate(notify);
+        } else {
+            (self.request.cards.remind_at, self.request.cards.escalate_at) = (None, None);
+        }
+        if face.state != self.face.state && self.has_gone_wrong() {
+            for channel in [self.request.cards.channels.clone(), self.not_yet_told(&notify.channels)].concat() {
+                self.queue_card(&channel, Some(Reason::Alert));
+            }
+        }
+        let due = self.request.cards.due_at();
+        if due != was_due {
+            let put = |due_at| JobStep::Put { due_at, queue: None, payload: None, lease: None };
+            self.set_job(format!("remind:{}", self.request.id), Lane::Reminders, due.map_or(JobStep::Remove, put));
+        }
+    }
+
+    fn ask(&mut self, notify: &Notify) {
+        let (now, new) = (self.now(), self.not_yet_told(&notify.channels));
+        let cards = &mut self.request.cards;
+        cards.channels.extend(new);
+        cards.remind_at = notify.remind_after.filter(|_| !cards.channels.is_empty()).map(|after| now + after);
+        // An agent that keeps revising must not put the escalation off.
+        if self.face.state != State::Pending {
+            cards.escalate_at = notify.escalate.as_ref().map(|escalation| now + escalation.after);
+        }
+        cards.channels.clone().iter().for_each(|channel| self.queue_card(channel, Some(Reason::Ask)));
+    }
+
+    fn remind_and_escalate(&mut self, notify: &Notify) {
+        let now = self.now();
+        let is_due = |at: &mut Timestamp| *at <= now;
+        let told = self.request.cards.channels.clone();
+        if self.request.cards.remind_at.take_if(is_due).is_some() {
+            self.record("reminded", Actor::gate());
+            told.iter().for_each(|channel| self.queue_card(channel, Some(Reason::Reminder)));
+        }
+        if self.request.cards.escalate_at.take_if(is_due).is_some() {
+            let new = self.not_yet_told(notify.later_channels());
+            let again: Vec<_> = told.into_iter().filter(|channel| notify.later_channels().contains(channel)).collect();
+            new.iter().for_each(|channel| self.queue_card(channel, Some(Reason::Escalation)));
+            again.iter().for_each(|channel| self.queue_card(channel, Some(Reason::Reminder)));
+            if !new.is_empty() || !again.is_empty() {
+                self.record("escalated", Actor::gate()).fact("channels", [again, new.clone()].concat());
+            }
+            self.request.cards.channels.extend(new);
+        }
+    }
+
+    /// A failure that a person declared needs no alert.
+    fn has_gone_wrong(&self) -> bool {
+        let delivery = &self.request.delivery;
+        let last = delivery.resolutions.last().filter(|last| last.attempt == delivery.attempts);
+        let is_declared = last.is_some_and(|last| last.resolution == Resolution::NotSent);
+        self.request.state == State::Unknown || (self.request.state == State::Failed && !is_declared)
+    }
+
+    /// Those of `names` that cover the request's scope and have no card of it.
+    fn not_yet_told(&self, names: &[String]) -> Vec<String> {
+        let covering = self.context.channels.iter().filter(|reach| reach.covers(self.request.scope.as_ref()));
+        let is_new = |channel: &&String| names.contains(channel) && !self.request.cards.channels.contains(channel);
+        covering.map(|reach| &reach.channel).filter(is_new).cloned().collect()
+    }
+
+    /// The job brings the channel's cards up to date, and then posts a new message if there is a reason.
+    fn queue_card(&mut self, channel: &str, reason: Option<Reason>) {
+        let (id, revision, version) = (&self.request.id, self.request.sealed().revision, self.request.version + 1);
+        let occasion = reason.map(|reason| Occasion { reason, revision, version });
+        let job = match occasion {
+            Some(occasion) => format!("{POST_JOB}{id}:{channel}:{occasion}"),
+            None => format!("follow:{id}:{channel}:{version}"),
+        };
+        let put = JobStep::Put {
+            due_at: self.now(),
+            queue: Some(queue(id, channel)),
+            payload: occasion.map(|occasion| occasion.to_string().into()),
+            lease: None,
+        };
+        self.set_job(job, Lane::Cards(channel.into()), put);
+    }
+}

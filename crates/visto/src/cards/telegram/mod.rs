@@ -1,0 +1,150 @@
+//! Telegram's Bot API. A message is named `CHAT ID`. The token is part of every URL, so no error may hold one.
+
+pub mod link;
+mod listen;
+mod text;
+mod updates;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use url::Url;
+use visto_core::{Period, authority::Person};
+use visto_store::Store;
+
+pub use self::listen::{poll, receive, start};
+use self::text::Text;
+use super::{Channel, Fault, Kind, Place, Service, TIMEOUT, notice::Notice};
+use crate::{delivery, gate::Gate};
+
+/// A hundred updates, each of which may quote a whole card.
+const MOST_ANSWER_BYTES: usize = 8 << 20;
+/// What Telegram says of a chat that the bot cannot write to, short of a 403.
+const NO_PLACE: [&str; 4] = ["chat not found", "upgraded to a supergroup", "rights", "CHAT_"];
+
+pub struct Telegram {
+    token: String,
+    /// With one, Telegram calls the gate. Without, the gate polls.
+    pub webhook_secret: Option<String>,
+    url: String,
+    client: reqwest::Client,
+    username: OnceCell<String>,
+}
+
+fn channels(gate: &Gate) -> impl Iterator<Item = (&Channel, &Telegram)> {
+    gate.channels
+        .iter()
+        .filter_map(|channel| if let Kind::Telegram(bot) = &channel.kind { Some((channel, bot)) } else { None })
+}
+
+/// The first channel of each bot. It listens for all that share the bot.
+fn bots(gate: &Gate) -> impl Iterator<Item = (&Channel, &Telegram)> {
+    let is_first = |index: usize, bot: &Telegram| !channels(gate).take(index).any(|(_, other)| other.is(bot));
+    channels(gate).enumerate().filter(move |(index, (_, bot))| is_first(*index, bot)).map(|(_, first)| first)
+}
+
+impl Telegram {
+    pub fn new(url: &Url, token: String, webhook_secret: Option<String>) -> reqwest::Result<Self> {
+        let (client, url) = (super::client(url)?, url.as_str().trim_end_matches('/').into());
+        Ok(Self { token, webhook_secret, url, client, username: OnceCell::new() })
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.token == other.token
+    }
+
+    /// A token starts with its bot's id.
+    fn id(&self) -> Option<i64> {
+        self.token.split(':').next()?.parse().ok()
+    }
+
+    async fn username(&self) -> Result<&String, Fault> {
+        let ask = || async { Ok(self.call("getMe", json!({})).await?["username"].as_str().unwrap_or("").into()) };
+        self.username.get_or_try_init(ask).await
+    }
+
+    async fn call(&self, method: &str, arguments: Value) -> Result<Value, Fault> {
+        self.call_within(method, arguments, TIMEOUT.to_duration()).await
+    }
+
+    /// Null arguments are left out.
+    async fn call_within(&self, method: &str, mut arguments: Value, timeout: Duration) -> Result<Value, Fault> {
+        arguments.as_object_mut().into_iter().for_each(|arguments| arguments.retain(|_, value| !value.is_null()));
+        let call = self.client.post(format!("{}/bot{}/{method}", self.url, self.token));
+        let response = call.timeout(timeout).json(&arguments).send().await?;
+        let (status, retry_after) = (response.status(), delivery::retry_after(&response));
+        let mut answer: Value =
+            serde_json::from_slice(&delivery::read_start(response, MOST_ANSWER_BYTES).await).unwrap_or_default();
+        if answer["ok"] == true {
+            return Ok(answer["result"].take());
+        }
+        let description = answer["description"].as_str().map_or(status.to_string(), String::from);
+        let remedy = match (status.as_u16(), answer["parameters"]["migrate_to_chat_id"].as_i64()) {
+            (_, Some(chat)) => format!(" Set `chat` to {chat}."),
+            (401 | 404, _) => " Check the token.".into(),
+            _ => String::new(),
+        };
+        let words = format!("Telegram answered {method} with: {description}.{remedy}");
+        Err(match status.as_u16() {
+            400 if description.contains("message is not modified") => return Ok(Value::Null),
+            429 => Fault::busy(answer["parameters"]["retry_after"].as_i64().map(Period::seconds).or(retry_after)),
+            400 if !NO_PLACE.iter().any(|sign| description.contains(sign)) => Fault::Refused(words),
+            400 | 403 => Fault::NoPlace(words),
+            _ => Fault::Down(words),
+        })
+    }
+
+    async fn say(&self, chat: i64, text: Text, reply_to: Option<i64>, markup: Option<Value>) -> Result<Value, Fault> {
+        let mut message = text.into_message(chat);
+        message["reply_parameters"] =
+            reply_to.map(|id| json!({ "message_id": id, "allow_sending_without_reply": true })).into();
+        message["reply_markup"] = markup.into();
+        self.call("sendMessage", message).await
+    }
+}
+
+fn parse_name(message: &str) -> Option<(i64, i64)> {
+    let (chat, id) = message.split_once(' ')?;
+    chat.parse().ok().zip(id.parse().ok())
+}
+
+fn parse_chat(address: &str) -> Result<i64, Fault> {
+    address.parse().map_err(|_| Fault::NoPlace(format!("{address} is not the id of a chat.")))
+}
+
+#[async_trait]
+impl Service for Telegram {
+    fn fits(&self, notice: &Notice) -> bool {
+        Text::of(notice).fits()
+    }
+
+    /// A private chat has its user's id.
+    async fn address_of(&self, person: &Person, store: &Store) -> Result<Option<String>, Fault> {
+        Ok(link::account_of(store, person).await?)
+    }
+
+    async fn post(&self, place: Place<'_>, notice: &Notice) -> Result<String, Fault> {
+        let chat = parse_chat(place.address)?;
+        let reply_to = place.beside.and_then(parse_name).filter(|(own, _)| *own == chat).map(|(_, id)| id);
+        let buttons = (!notice.buttons.is_empty()).then(|| text::keyboard(notice));
+        Ok(format!("{chat} {}", self.say(chat, Text::of(notice), reply_to, buttons).await?["message_id"]))
+    }
+
+    async fn redraw(&self, message: &str, notice: &Notice) -> Result<(), Fault> {
+        let Some((chat, id)) = parse_name(message) else { return Ok(()) };
+        let mut message = Text::of(notice).into_message(chat);
+        (message["message_id"], message["reply_markup"]) = (id.into(), text::keyboard(notice));
+        self.call("editMessageText", message).await.map(drop)
+    }
+
+    async fn check(&self, address: Option<&str>) -> Result<String, Fault> {
+        let mut found = format!("The token is that of @{}.", self.username().await?);
+        if let Some(address) = address {
+            let chat = self.call("getChat", json!({ "chat_id": parse_chat(address)? })).await?;
+            found += &format!(" It sees the chat {}.", chat["title"].as_str().unwrap_or(address));
+        }
+        Ok(found)
+    }
+}

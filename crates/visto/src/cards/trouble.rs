@@ -1,0 +1,76 @@
+//! How each channel is doing. It is kept in the database, so every node honours a pause and every inbox shows a fault.
+
+use visto_core::{Period, Refusal, Timestamp, authority::Person, delivery::back_off, words};
+use visto_store::Trouble;
+
+use super::{Channel, Fault, channel};
+use crate::gate::{Gate, refuse, warn_of_outage};
+
+/// Keeps the back-off under a minute, so that a mended channel is soon at work again.
+const MOST_FAILURES: u32 = 6;
+
+words! {
+    pub enum Side {
+        Posting = "posting",
+        /// For presses, by Socket Mode or from Telegram.
+        Listening = "listening",
+    }
+}
+
+impl Side {
+    pub(super) async fn trouble(self, gate: &Gate, channel: &Channel) -> Result<Option<Trouble>, Refusal> {
+        let troubles = gate.store.troubles().await.map_err(refuse)?;
+        Ok(troubles.into_iter().find(|trouble| trouble.channel == channel.name() && trouble.side == self.as_str()))
+    }
+
+    /// Gives how long to wait, after so many `failures` before this one.
+    pub(super) async fn fail(self, gate: &Gate, channel: &Channel, fault: &Fault, failures: u32) -> Period {
+        let (pause, fault) = match fault {
+            Fault::Busy(pause) => (*pause, None),
+            fault => (back_off(failures.saturating_add(1).min(MOST_FAILURES), gate.entropy(), None), Some(fault)),
+        };
+        self.note(gate, channel, fault, if self == Self::Posting { pause } else { Period::ZERO }).await;
+        pause
+    }
+
+    /// Shows a fault that is no reason to pause.
+    pub(super) async fn complain(self, gate: &Gate, channel: &Channel, fault: &Fault) {
+        self.note(gate, channel, Some(fault), Period::ZERO).await;
+    }
+
+    pub(super) async fn recover(self, gate: &Gate, channel: &Channel) {
+        let _ = gate.store.end_trouble(channel.name(), self.as_str()).await.inspect_err(warn_of_outage);
+    }
+
+    async fn note(self, gate: &Gate, channel: &Channel, fault: Option<&Fault>, pause: Period) {
+        let error = fault.map(|fault| channel.describe(fault));
+        error.iter().for_each(|error| tracing::warn!(channel = channel.name(), side = %self, "{error}"));
+        let noted = gate.store.note_trouble(channel.name(), self.as_str(), error.as_deref(), pause).await;
+        let _ = noted.inspect_err(warn_of_outage);
+    }
+}
+
+pub struct Failing {
+    pub channel: String,
+    pub side: String,
+    pub since: Timestamp,
+    pub error: String,
+}
+
+/// The failing channels that this person relies on, or all of them for an administrator.
+pub async fn failing(gate: &Gate, person: &Person) -> Result<Vec<Failing>, Refusal> {
+    if gate.channels.is_empty() {
+        return Ok(Vec::new());
+    }
+    let relies_on = |name: &String| {
+        let tools = gate.upstreams().filter_map(|upstream| Some(&upstream.exposure()?.settings));
+        let mut actions = gate.actions.values().chain(tools).filter(|action| action.concerns(person));
+        person.admin || actions.any(|action| action.notify.every_channel().any(|used| used == name))
+    };
+    let is_shown = |trouble: &Trouble| {
+        let has_side = |channel: &Channel| trouble.side == Side::Posting.as_str() || channel.listens();
+        channel(gate, &trouble.channel).is_some_and(has_side) && relies_on(&trouble.channel)
+    };
+    let failing = |Trouble { channel, side, since, error, .. }| Some(Failing { channel, side, since, error: error? });
+    Ok(gate.store.troubles().await.map_err(refuse)?.into_iter().filter(is_shown).filter_map(failing).collect())
+}
