@@ -1,8 +1,9 @@
 //! Visto's development commands.
 
+mod dist;
 mod tools;
 
-use std::{env, process::Command, time::Instant};
+use std::{env, path::PathBuf, process::Command, time::Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use xtask::{postgres::Postgres, root, search_path};
@@ -11,7 +12,9 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
 
   test [PART]...   Install what the suite needs and run it: rust, e2e, python and typescript, or only those named
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
-  faults           The long fault run, on the release build. REQUESTS and FAULTS change its size";
+  faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
+  dist             Build the release archive, the Python wheel and the npm tarball, in target/dist
+  try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug";
 
 const PARTS: [&str; 4] = ["rust", "e2e", "python", "typescript"];
 
@@ -26,6 +29,8 @@ fn main() -> Result<()> {
             run(command("cargo bench --locked --package visto --bench scale --").args(databases))
         }
         ["faults"] => faults(),
+        ["dist"] | ["dist", "--debug"] => dist::dist(arguments.len() > 1).map(drop),
+        ["try-packages"] | ["try-packages", "--debug"] => dist::try_packages(arguments.len() > 1),
         _ => bail!(USAGE),
     }
 }
@@ -36,7 +41,7 @@ fn test(parts: &[&str]) -> Result<()> {
     run(&mut command("npm ci --no-audit --no-fund"))?;
     run(&mut command("cargo test --locked --workspace --all-features --no-run"))?;
     let postgres = Postgres::start()?;
-    let server = root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into())).join("debug/visto");
+    let server = target_folder().join("debug/visto");
 
     let mut results = Vec::new();
     for part in parts {
@@ -62,6 +67,10 @@ fn faults() -> Result<()> {
     let mut test =
         command("cargo test --locked --release --features postgres-tests --test faults -- --nocapture on_postgres");
     run(or_default(or_default(&mut test, "REQUESTS", "100000"), "FAULTS", "200"))
+}
+
+fn target_folder() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 fn or_default<'a>(command: &'a mut Command, variable: &str, default: &str) -> &'a mut Command {
