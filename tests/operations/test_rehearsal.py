@@ -116,6 +116,8 @@ def test_content_that_nobody_could_approve_is_refused_with_the_cause(rehearse, r
         ([], "no object"),
     ]:
         assert cause in rehearse(config, content, fails=True).stderr
+    hurried = action("send_offer", settings='expires_in = "30m"\nundo_window = "1h"')
+    assert "`undo_window` outlasts" in rehearse(hurried, offer(), fails=True).stderr
     assert "no action `other`" in rehearse(config, offer(), name="other", fails=True).stderr
     assert "real destination" in rehearse(action("send_offer"), offer(), "--live", "--yes", fails=True).stderr
 

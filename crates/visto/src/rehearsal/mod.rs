@@ -11,7 +11,7 @@ mod variants;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use visto_client::{Request, State};
 use visto_core::{Json, authority::Scope, revision::Revision};
@@ -39,7 +39,7 @@ pub struct Trial {
     pub seen: String,
 }
 
-/// What the content comes to under the action's rules as they are.
+/// What the content comes to under the action as it is.
 pub struct Reading {
     pub request: Request,
     pub revision: Revision,
@@ -56,7 +56,7 @@ impl Reading {
 
 /// Refuses content that nobody could approve, since no trial would then show anything.
 pub async fn read_through(script: &Script) -> Result<Reading> {
-    let stage = Stage::open(script, Tuning { keeps_rules: true, ..Tuning::default() }).await?;
+    let stage = Stage::open(script, Tuning { keeps_rules: true, keeps_times: true, ..Tuning::default() }).await?;
     let request = stage.propose().await.context("the content is refused")?;
     match request.state {
         State::Draft => bail!("the content lacks {}, so it is only a draft. Add that", request.missing.join(", ")),
@@ -65,7 +65,13 @@ pub async fn read_through(script: &Script) -> Result<Reading> {
             bail!("a rule rejects this content, so nobody is asked. Rehearse with other content. It says: {reason}")
         }
         _ => {
-            let approving_rules = script.load()?.1.remove_approving_rules();
+            let (_, mut action) = script.load()?;
+            ensure!(
+                action.undo_window.0 < action.expires_in.0 + action.grace.0,
+                "`undo_window` outlasts `expires_in`, so nobody can approve unless the agent asks for a later deadline. \
+                 Shorten the one, or lengthen the other"
+            );
+            let approving_rules = action.remove_approving_rules();
             Ok(Reading { revision: stage.revision(&request).await?, request, approving_rules })
         }
     }

@@ -38,7 +38,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub struct Tuning {
     /// Otherwise no rule approves, so that a person is asked.
     pub keeps_rules: bool,
-    /// In place of the action's own.
+    /// Otherwise the deadline is far off, and `undo_window` takes the place of the action's own.
+    pub keeps_times: bool,
     pub undo_window: Period,
     pub first_answer: FirstAnswer,
     /// If set, the real destination stays in place, and this sends to it.
@@ -94,8 +95,10 @@ impl Server {
         secret: Secret,
     ) -> Result<Self> {
         let (mut config, mut action) = script.load()?;
-        (action.expires_in, action.max_expires_in) = (DEADLINE, DEADLINE);
-        (action.undo_window, action.retain) = (tuning.undo_window, None);
+        action.retain = None;
+        if !tuning.keeps_times {
+            (action.expires_in, action.max_expires_in, action.undo_window) = (DEADLINE, DEADLINE, tuning.undo_window);
+        }
         if !tuning.keeps_rules {
             action.remove_approving_rules();
         }
