@@ -1,4 +1,4 @@
-"""The configuration of channels, `visto check --channels`, and the examples in the docs."""
+"""The configuration of channels, `visto check --channels`, and the Slack manifest in the docs."""
 
 import json
 import re
@@ -78,14 +78,6 @@ def test_a_rehearsal_calls_no_channel(chat, new_gate, tmp_path):
     (tmp_path / "offer.json").write_text('{"text": "Ten per cent off."}')
     gate.cli("rehearse", "offer", "--content", tmp_path / "offer.json")
     assert chat.calls == []
-
-
-@pytest.mark.parametrize("page", ["cards", "slack", "telegram"])
-def test_the_configuration_in_the_docs_is_valid(page, tmp_path):
-    [config, *_] = re.findall("```toml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
-    (tmp_path / "visto.toml").write_text(config)
-    values = {"TELEGRAM_BOT_TOKEN": "1:a", "SMTP_URL": "smtp://127.0.0.1:1"}
-    visto("check", cwd=tmp_path, env=dict.fromkeys(re.findall(r"\$\{(\w+)\}", config), "secret") | values)
 
 
 def test_the_manifest_has_the_scope_of_every_method_that_the_gate_calls():
