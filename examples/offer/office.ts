@@ -3,7 +3,18 @@
 import { join } from "node:path";
 
 import { type ApprovalRequest, Visto } from "visto";
-import { buildNitro, type Child, freePort, Gate, type Mail, Mailpit, scratch, startNitro, until } from "visto-harness";
+import {
+  buildNitro,
+  type Child,
+  freePort,
+  Gate,
+  type Mail,
+  Mailpit,
+  scratch,
+  startNitro,
+  until,
+  untilStepsAreRecorded,
+} from "visto-harness";
 
 export interface Office {
   call<T>(path: string, body?: object): Promise<T>;
@@ -58,6 +69,7 @@ export async function openOffice(): Promise<Office> {
       }),
     mails: async (order) => (await mailpit.mails()).filter((mail) => mail.Subject.endsWith(`order ${order}`)),
     async restart(meanwhile) {
+      await untilStepsAreRecorded(data);
       await Promise.all([app.kill(), gate.kill()]);
       await gate.start();
       await meanwhile?.();

@@ -1,4 +1,4 @@
 export { Gate, type GateOptions } from "./gate.ts";
 export { Child, freePort, scratch, until } from "./process.ts";
 export { type Mail, Mailpit, startPostgres } from "./services.ts";
-export { buildNitro, startNitro } from "./nitro.ts";
+export { buildNitro, startNitro, untilStepsAreRecorded } from "./nitro.ts";

@@ -1,6 +1,7 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-import { Child } from "./process.ts";
+import { Child, until } from "./process.ts";
 
 const NITRO = join(import.meta.dirname, "../../../node_modules/.bin/nitro");
 
@@ -20,4 +21,14 @@ export function startNitro(directory: string, port: number, data: string, env: R
   };
   const options = { cwd: directory, env: { HOST: "127.0.0.1", PORT: String(port), ...workflow, ...env } };
   return new Child(process.execPath, [".output/server/index.mjs"], options).prints("Listening");
+}
+
+/** The local world records a step's end in several files, and a run that is killed between them never goes on. */
+export async function untilStepsAreRecorded(data: string): Promise<void> {
+  await until("the steps to be recorded", () => {
+    const files = readdirSync(join(data, "events")).filter((name) => name.endsWith(".json"));
+    const events = files.map((name) => readFileSync(join(data, "events", name), "utf8"));
+    const count = (type: string): number => events.filter((event) => event.includes(`"${type}"`)).length;
+    return count("step_created") === count("step_completed");
+  });
 }
