@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{
     Facts, Mistake, Shape, Values, check_approvals, check_deciding_permission, expression::Expression, field::exact,
 };
-use crate::{Json, Period, json::Setting, quorum::Requirement, revision::FiredRule, secret::sha256, words};
+use crate::{Json, Period, Timestamp, json::Setting, quorum::Requirement, revision::FiredRule, secret::sha256, words};
 
 words! {
     pub enum RuleEffect {
@@ -74,8 +74,15 @@ pub struct BudgetQuery {
 pub struct Tally {
     pub query: BudgetQuery,
     pub entries: i64,
+    pub last_at: Timestamp,
     pub running_total: BigDecimal,
     pub spent: BigDecimal,
+}
+
+impl Tally {
+    pub fn empty(query: BudgetQuery) -> Self {
+        Self { query, entries: 0, last_at: Timestamp::default(), running_total: 0.into(), spent: 0.into() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

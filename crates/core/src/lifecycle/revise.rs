@@ -189,7 +189,8 @@ impl<'a> Transition<'a> {
                 self.spending = spend.map(|(tally, amount)| Spending {
                     budget: tally.query.budget,
                     number: tally.entries + 1,
-                    at: self.now(),
+                    // A racer that read the clock later may have committed first, and the window needs times in order.
+                    at: self.now().max(tally.last_at),
                     running_total: tally.running_total + amount,
                 });
                 self.decide_by_rule(rule, Verdict::Approve, "approved", reason);

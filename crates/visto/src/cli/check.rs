@@ -119,7 +119,7 @@ async fn pretend(proposal: Proposal, action: &Action, store: Option<&Store>) -> 
     for query in action.budgets_for(content) {
         tallies.push(match store {
             Some(store) => store.tally(query, now).await?,
-            None => visto_core::action::Tally { query, entries: 0, running_total: 0.into(), spent: 0.into() },
+            None => visto_core::action::Tally::empty(query),
         });
     }
     if let Some(store) = store {
