@@ -15,6 +15,8 @@ use crate::{
 pub const MAX_COMMENT: usize = 20_000;
 /// Keeps one caller from filling a request's history.
 const MAX_REFUSALS_ON_RECORD: u32 = 100;
+/// Anyone in a chat can press a button. Past this many callers, those who may not see the request share one count.
+const MAX_REFUSED_CALLERS: usize = 100;
 
 #[derive(Debug, Clone)]
 pub struct Decide {
@@ -118,7 +120,12 @@ impl Transition<'_> {
 
     pub(super) fn record_refusal(&mut self, caller: &Caller, decide: &Decide, refusal: &Refusal) {
         let actor = Actor::caller(caller);
-        let count = self.request.refusals.entry(actor.1.clone()).or_default();
+        let refusals = &self.request.refusals;
+        let has_own_count = refusals.len() < MAX_REFUSED_CALLERS
+            || refusals.contains_key(&actor.1)
+            || self.request.may_be_seen_by(caller);
+        let count =
+            self.request.refusals.entry(if has_own_count { actor.1.clone() } else { String::new() }).or_default();
         if *count < MAX_REFUSALS_ON_RECORD {
             *count += 1;
             let event = self.record("decision_refused", actor);

@@ -143,3 +143,17 @@ fn someone_with_two_permissions_counts_once_whatever_the_order() {
         assert_eq!(states, [State::Pending, State::Pending, State::Approved]);
     }
 }
+
+#[test]
+fn a_crowd_of_strangers_fills_neither_the_record_nor_the_history() {
+    let mut bench = Bench::new(json!({}));
+    let before = bench.links.len();
+    for number in 0..300 {
+        let stranger = Caller::Person(person(&format!("stranger-{number}"), &[]));
+        assert_eq!(bench.decide(stranger, Verdict::Approve), Err(Code::NotFound));
+    }
+    assert_eq!((bench.links.len() - before, bench.request.refusals.len()), (200, 101));
+
+    assert_eq!(bench.decide_on(reviewer(), Verdict::Approve, "sha256:0"), Err(Code::StaleDigest));
+    assert_eq!(bench.links.len() - before, 201, "a reviewer's refusal is still recorded");
+}

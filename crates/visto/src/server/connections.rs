@@ -31,6 +31,9 @@ const TURNED_AWAY: usize = 1000;
 /// For a call's head, counted from the answer before it. Load balancers commonly keep a connection idle for 60 s.
 const HEAD_TIME: Duration = Duration::from_secs(75);
 const HEAD_TIME_WHEN_FULL: Duration = Duration::from_secs(2);
+/// The system cuts a client that takes none of its answer for this long, which frees the answer.
+#[cfg(target_os = "linux")]
+const UNREAD_MILLISECONDS: u32 = 30_000;
 const MOST_HEAD_BYTES: usize = 64 << 10;
 /// Bodies up to this size are bounded well enough by the number of connections.
 const SMALL_BODY: u64 = 16 << 10;
@@ -49,6 +52,8 @@ pub async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopp
         while let Ok(place) = places.clone().acquire_owned().await {
             let (stream, _) = Listener::accept(&mut listener).await;
             let _ = stream.set_nodelay(true);
+            #[cfg(target_os = "linux")]
+            let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, UNREAD_MILLISECONDS);
             let (is_full, calls) = (places.available_permits() < TURNED_AWAY, calls.clone());
             let service = hyper::service::service_fn(move |call: Request<_>| {
                 let answer = calls.clone().answer(call.map(Body::new), is_full);
