@@ -159,7 +159,7 @@ impl Json {
     pub fn canonical(&self) -> String {
         let mut copy = self.clone();
         copy.sort_keys();
-        copy.to_string()
+        String::from_utf8(to_bytes(&copy)).unwrap_or_default()
     }
 
     fn sort_keys(&mut self) {
@@ -238,7 +238,7 @@ impl From<&Setting> for Json {
 /// Serialises one of our own types. None of them can fail: all their map keys are strings.
 pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
     // Room for a usual record, so that it is not copied as it grows.
-    let mut bytes = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(4096);
     serde_json::to_writer(&mut bytes, value).map(|()| bytes).unwrap_or_default()
 }
 

@@ -1,13 +1,19 @@
 //! Hashes, plain and keyed by the installation's secret.
 
-use aws_lc_rs::{digest, hmac};
+use hmac::{Hmac, KeyInit, Mac};
 use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::json;
 
 pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&digest::SHA256, bytes))
+    hex::encode(Sha256::digest(bytes))
+}
+
+#[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
+fn keyed(key: &[u8]) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("any length")
 }
 
 pub fn equal_in_constant_time(a: impl AsRef<[u8]>, b: impl AsRef<[u8]>) -> bool {
@@ -16,21 +22,21 @@ pub fn equal_in_constant_time(a: impl AsRef<[u8]>, b: impl AsRef<[u8]>) -> bool 
 
 /// The installation's key. It is not in the database, so database access alone forges nothing.
 #[derive(Debug, Clone)]
-pub struct Secret(hmac::Key);
+pub struct Secret(Hmac<Sha256>);
 
 impl Secret {
     pub fn new(key: &[u8]) -> Self {
-        Self(hmac::Key::new(hmac::HMAC_SHA256, key))
+        Self(keyed(key))
     }
 
     /// A keyed hash in hex. Lengths are hashed too, so no two purposes or lists of parts collide.
     pub fn hash(&self, purpose: &str, parts: &[&[u8]]) -> String {
-        let mut context = hmac::Context::with_key(&self.0);
+        let mut context = self.0.clone();
         for part in std::iter::once(&purpose.as_bytes()).chain(parts) {
             context.update(&(part.len() as u64).to_be_bytes());
             context.update(part);
         }
-        hex::encode(context.sign())
+        hex::encode(context.finalize().into_bytes())
     }
 
     /// The first 128 bits of [`Self::hash`], for values that are stored often.
@@ -55,14 +61,11 @@ impl Secret {
 
 /// The HMAC-SHA256 that a Standard Webhooks signature carries.
 pub fn webhook_signature(key: &[u8], id: &str, unix_seconds: i64, body: &[u8]) -> Vec<u8> {
-    let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, key));
-    context.update(format!("{id}.{unix_seconds}.").as_bytes());
-    context.update(body);
-    context.sign().as_ref().to_vec()
+    keyed(key).chain_update(format!("{id}.{unix_seconds}.")).chain_update(body).finalize().into_bytes().to_vec()
 }
 
 /// The HMAC-SHA256 that Slack signs a call with, as its header spells it.
 pub fn slack_signature(key: &[u8], timestamp: &str, body: &[u8]) -> String {
-    let signed = [b"v0:", timestamp.as_bytes(), b":", body].concat();
-    format!("v0={}", hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), &signed)))
+    let signed = keyed(key).chain_update(format!("v0:{timestamp}:")).chain_update(body);
+    format!("v0={}", hex::encode(signed.finalize().into_bytes()))
 }

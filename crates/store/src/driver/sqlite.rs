@@ -2,6 +2,8 @@
 
 use std::{
     borrow::Cow,
+    cell::RefCell,
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
@@ -242,10 +244,18 @@ fn commit(connection: &Connection, batch: &[Queued]) -> Result<Vec<Result<Vec<Ro
 }
 
 fn run(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
-    let sql = statement.sql.replace("visto.", "");
+    thread_local! {
+        /// Fixed statements in SQLite's spelling, by their address.
+        static SPELT: RefCell<BTreeMap<(usize, usize), String>> = RefCell::default();
+    }
+    let spell = || statement.sql.replace("visto.", "");
     match statement.sql {
-        Cow::Borrowed(_) => step(connection, &mut *connection.prepare_cached(&sql)?, statement),
-        Cow::Owned(_) => step(connection, &mut connection.prepare(&sql)?, statement),
+        Cow::Borrowed(sql) => {
+            let key = (sql.as_ptr().addr(), sql.len());
+            let prepared = SPELT.with_borrow_mut(|all| connection.prepare_cached(all.entry(key).or_insert_with(spell)));
+            step(connection, &mut *prepared?, statement)
+        }
+        Cow::Owned(_) => step(connection, &mut connection.prepare(&spell())?, statement),
     }
 }
 

@@ -1,12 +1,12 @@
 //! The routes of administrators.
 
-use axum::{Json, http::StatusCode};
+use axum::http::StatusCode;
 use visto_client as wire;
 use visto_core::{Period, Refusal};
 
 use super::{
     Problem,
-    call::{Answer, Call},
+    call::{Answer, Call, Json},
     fields::{Fields, name, text},
 };
 use crate::{

@@ -3,18 +3,19 @@
 use std::time::{Duration, Instant};
 
 use axum::{
-    Json,
     body::{Body, BodyDataStream, HttpBody},
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
-    http::{HeaderMap, Uri, header},
+    http::{HeaderMap, HeaderValue, Uri, header},
+    response::{IntoResponse, Response},
 };
 use futures_util::StreamExt;
+use serde::Serialize;
 use visto_client as wire;
 use visto_core::{
     Code, Refusal,
     authority::{Agent, Caller},
     id::RequestId,
-    lifecycle,
+    json, lifecycle,
 };
 
 use super::{Problem, fields::Fields};
@@ -28,6 +29,17 @@ const GRANTS_STAY_FRESH: Duration = Duration::from_millis(20);
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
 pub type Answer<T> = Result<Json<T>, Problem>;
+
+/// In place of axum's, whose buffer starts small and is slow to write to.
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        let mut response = Response::new(json::to_bytes(&self.0).into());
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response
+    }
+}
 
 pub struct Call {
     pub app: App,

@@ -1,6 +1,5 @@
 //! Routes by which an agent pulls its continuations.
 
-use axum::Json;
 use visto_client as wire;
 use visto_core::{
     Code, Period, Refusal,
@@ -8,7 +7,7 @@ use visto_core::{
 };
 
 use super::{
-    call::{Answer, Call},
+    call::{Answer, Call, Json},
     fields::{parsed, text},
     reading::MAX_WAIT,
     requests::lease,

@@ -1,7 +1,6 @@
 //! Uploads and downloads.
 
 use axum::{
-    Json,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -9,7 +8,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use visto_client as wire;
 use visto_core::revision::FileInfo;
 
-use super::{Problem, call::Call, fields::text};
+use super::{
+    Problem,
+    call::{Call, Json},
+    fields::text,
+};
 use crate::{gate::MAX_FILE_BYTES, view};
 
 #[derive(utoipa::ToSchema)]

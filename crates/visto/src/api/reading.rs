@@ -1,13 +1,13 @@
 //! Routes that only read.
 
-use axum::{Json, http::header, response::IntoResponse};
+use axum::{http::header, response::IntoResponse};
 use visto_client as wire;
 use visto_core::{Code, Period, Refusal, action::Action, authority::Caller, id::RequestId};
 use visto_store::Filter;
 
 use super::{
     Problem,
-    call::{Answer, Call},
+    call::{Answer, Call, Json},
     fields::{name, parsed, text},
 };
 use crate::{gate::refuse, view};

@@ -1,12 +1,11 @@
 //! Receipts, and erasure.
 
-use axum::Json;
 use visto_client as wire;
 use visto_core::{Refusal, id::RequestId};
 
 use super::{
     admin::with_body,
-    call::{Answer, Call},
+    call::{Answer, Call, Json},
     fields::{parsed, text},
 };
 use crate::{audit::receipt, gate::Target};

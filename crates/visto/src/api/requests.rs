@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use axum::{Json, http::StatusCode};
+use axum::http::StatusCode;
 use visto_client as wire;
 use visto_core::{
     Period, Refusal,
@@ -15,7 +15,7 @@ use visto_core::{
 
 use super::{
     Problem,
-    call::{Answer, Call},
+    call::{Answer, Call, Json},
     fields::{Fields, name, object, parsed, text},
 };
 

@@ -1,12 +1,12 @@
 //! People manage their own tokens.
 
-use axum::{Json, http::StatusCode};
+use axum::http::StatusCode;
 use visto_client as wire;
 
 use super::{
     Problem,
     admin::Created,
-    call::{Answer, Call},
+    call::{Answer, Call, Json},
     fields::text,
 };
 use crate::admin::tokens::{add, list, revoke};

@@ -118,7 +118,8 @@ pub(crate) async fn decide(
     let decided = gate.apply_to(loaded, &Command::Call(caller, Call::Decide(decide))).await;
     if let Some((attempt, lane, holding)) = reserved {
         let (own, begun) = (gate.clone(), decided.clone());
-        gate.tasks.spawn(async move { carry_out(&own, &lane, &id, begun, attempt, holding).await });
+        // Boxed, or spawning would copy its large state several times.
+        gate.tasks.spawn(Box::pin(async move { carry_out(&own, &lane, &id, begun, attempt, holding).await }));
     }
     decided
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod browse;
+mod detach;
 mod erase;
 mod files;
 mod hub;
@@ -157,13 +158,6 @@ impl Gate {
             }
         })
         .await
-    }
-
-    pub(crate) async fn detach<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T, Refusal>> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        self.tasks.spawn(work).await.unwrap_or_else(|_| Err(unavailable("The call was cut short.")))
     }
 
     pub(crate) async fn load(&self, id: &RequestId) -> Result<Snapshot, Refusal> {

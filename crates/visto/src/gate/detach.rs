@@ -1,0 +1,40 @@
+//! Work that runs to its end even if its caller hangs up.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use tokio::runtime::Handle;
+
+use super::Gate;
+
+impl Gate {
+    /// The caller's own task runs it, which spares two wake-ups, and a new task takes over only if that one goes.
+    pub(crate) fn detach<F: Future<Output: Send> + Send + 'static>(&self, work: F) -> Detached<F::Output> {
+        Detached(Some(Box::pin(self.tasks.track_future(work))))
+    }
+}
+
+pub(crate) struct Detached<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>);
+
+impl<T: Send> Future for Detached<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        let Some(work) = &mut self.0 else { return Poll::Pending };
+        let output = ready!(work.as_mut().poll(context));
+        self.0 = None;
+        Poll::Ready(output)
+    }
+}
+
+impl<T: Send> Drop for Detached<T> {
+    fn drop(&mut self) {
+        if let Some(work) = self.0.take().filter(|_| !std::thread::panicking())
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(work);
+        }
+    }
+}
