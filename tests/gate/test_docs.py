@@ -20,12 +20,12 @@ PAGES = [
     *ROOT.glob("examples/*/README.md"),
     ROOT / "examples/clinic/js/README.md",
 ]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 # What the text around a snippet takes for granted.
 AROUND = tomllib.loads("""
 destinations.payments = { type = "http", url = "https://payments.example.com" }
 destinations.mail = { type = "mailbox" }
-destinations.files = { type = "mcp", url = "https://files.example.com/mcp" }
+destinations.files = { type = "mcp", command = "file-server" }
 
 [actions.refund]
 permission = "refunds.approve"
@@ -110,7 +110,8 @@ def test_each_command_and_flag_exists(snippet):
     calls = re.findall(r"(?:^|\$\(|&& )(visto [a-z][^#>|&)\n]*)", snippet, re.MULTILINE)
     assert calls
     for call in calls:
-        assert "Usage: visto" in shell(f"{call} --help")
+        line = re.sub(r"\$\w+", "value", call).replace("req_…", "req_" + "0" * 32)
+        assert "Usage: visto" in shell(f"{line} --help")
 
 
 def shell(script, **variables):

@@ -26,7 +26,7 @@ fn main() -> Result<()> {
         ["test", parts @ ..] if parts.iter().all(|part| PARTS.contains(part)) => test(parts),
         ["bench", databases @ ..] => {
             tools::install()?;
-            run(command("cargo bench --locked --package visto --bench scale --").args(databases))
+            run(command("cargo bench --locked --package visto --all-features --bench scale --").args(databases))
         }
         ["faults"] => faults(),
         ["dist"] | ["dist", "--debug"] => dist::dist(arguments.len() > 1).map(drop),
@@ -64,8 +64,9 @@ fn test(parts: &[&str]) -> Result<()> {
 
 fn faults() -> Result<()> {
     tools::install()?;
-    let mut test =
-        command("cargo test --locked --release --features postgres-tests --test faults -- --nocapture on_postgres");
+    let mut test = command(
+        "cargo test --locked --release --package visto --all-features --test faults -- --nocapture on_postgres",
+    );
     run(or_default(or_default(&mut test, "REQUESTS", "100000"), "FAULTS", "200"))
 }
 
