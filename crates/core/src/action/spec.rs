@@ -1,0 +1,212 @@
+//! Turns the configuration's words into an action, or says which of them is wrong.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::{
+    Action, Destination, Field, Shape,
+    message::{Send, SendSpec},
+    rule::{Rule, RuleSpec},
+    schema::Schema,
+    template::{Escape, Template},
+};
+use crate::{
+    Period,
+    authority::{AUDIT, Scope, check_permission},
+    cards::{Escalation, Notify},
+};
+
+const MAX_APPROVALS: u32 = 20;
+
+/// An action as the configuration spells it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ActionSpec {
+    permission: String,
+    description: Option<String>,
+    title: Option<String>,
+    reference: Option<String>,
+    link: Option<String>,
+    key: Option<String>,
+    scope: Option<String>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    expires_in: Option<Period>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    max_expires_in: Option<Period>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    undo_window: Option<Period>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    grace: Option<Period>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    retain: Option<Period>,
+    approvals: Option<u32>,
+    allow_self_approval: Option<bool>,
+    #[serde(default)]
+    batch: bool,
+    #[serde(default)]
+    notify: Vec<String>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    remind_after: Option<Period>,
+    escalate: Option<Escalation>,
+    fields: Option<IndexMap<String, Field>>,
+    /// The path of a JSON Schema file, which the caller reads.
+    pub schema: Option<String>,
+    send: Option<SendSpec>,
+    #[serde(default)]
+    rules: Vec<RuleSpec>,
+}
+
+impl ActionSpec {
+    /// Makes these the settings that all tools of an MCP destination share. See [`Action::for_tool`].
+    pub fn for_tools_of(mut self, destination: &str) -> Result<Self, Mistake> {
+        let own = [
+            ("description", self.description.is_some()),
+            ("fields", self.fields.is_some()),
+            ("schema", self.schema.is_some()),
+            ("send", self.send.is_some()),
+        ];
+        for (key, is_set) in own {
+            Mistake::unless(
+                !is_set,
+                &[key],
+                "comes from each tool. To set it for one, declare an action that calls it",
+            )?;
+        }
+        self.send = Some(SendSpec::any_tool_of(destination));
+        Ok(self)
+    }
+}
+
+/// A mistake in the configuration. `path` leads from the action's table to the key.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mistake {
+    pub path: Vec<String>,
+    pub problem: String,
+}
+
+impl Mistake {
+    pub(super) fn at(path: &[&str]) -> impl Fn(String) -> Self + use<> {
+        let path: Vec<_> = path.iter().map(|key| key.to_string()).collect();
+        move |problem| Self { path: path.clone(), problem }
+    }
+
+    pub(super) fn unless(holds: bool, path: &[&str], problem: impl Into<String>) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::at(path)(problem.into())) }
+    }
+
+    pub(super) fn under(mut self, path: &[&str]) -> Self {
+        self.path.splice(..0, path.iter().map(|key| key.to_string()));
+        self
+    }
+}
+
+impl Action {
+    pub fn compile(
+        name: &str,
+        spec: ActionSpec,
+        schema: Option<serde_json::Value>,
+        destinations: &[Destination],
+    ) -> Result<Self, Mistake> {
+        check_identifier(name).map_err(Mistake::at(&[]))?;
+        check_deciding_permission(&spec.permission).map_err(Mistake::at(&["permission"]))?;
+        let shape = match (spec.fields, schema) {
+            (Some(_), Some(_)) => {
+                return Err(Mistake::at(&["schema"])("cannot stand beside `fields`. Keep one".into()));
+            }
+            (Some(fields), None) => {
+                fields
+                    .iter()
+                    .try_for_each(|(name, field)| field.check_options().map_err(Mistake::at(&["fields", name])))?;
+                Shape::Fields(fields)
+            }
+            (None, Some(schema)) => Shape::Schema(Arc::new(Schema::compile(schema).map_err(Mistake::at(&["schema"]))?)),
+            (None, None) => Shape::Any,
+        };
+        let template = |key: &str, source: Option<String>, escape: Escape| {
+            source.map(|source| Template::compile(&source, escape, &shape).map_err(Mistake::at(&[key]))).transpose()
+        };
+        let send = spec.send.map(|send| Send::compile(send, &shape, destinations));
+        let max_expires_in = spec.max_expires_in.unwrap_or(Period::days(30).max(spec.expires_in.unwrap_or_default()));
+        let action = Self {
+            name: name.into(),
+            plain_title: spec.description.clone().filter(|text| !text.is_empty()).unwrap_or_else(|| name.into()),
+            description: spec.description.unwrap_or_default(),
+            permission: spec.permission,
+            expires_in: spec.expires_in.unwrap_or(Period::hours(24).min(max_expires_in)),
+            max_expires_in,
+            undo_window: spec.undo_window.unwrap_or_default(),
+            grace: spec.grace.unwrap_or_default(),
+            retain: spec.retain,
+            approvals: check_approvals(spec.approvals)?,
+            allow_self_approval: spec.allow_self_approval.unwrap_or(true),
+            batch: spec.batch,
+            notify: Notify { channels: spec.notify, remind_after: spec.remind_after, escalate: spec.escalate },
+            title: template("title", spec.title, Escape::None)?,
+            reference: template("reference", spec.reference, Escape::None)?,
+            link: template("link", spec.link, Escape::Link)?,
+            key: template("key", spec.key, Escape::None)?,
+            scope: template("scope", spec.scope, Escape::Segment)?,
+            send: send.transpose().map_err(|mistake| mistake.under(&["send"]))?,
+            rules: Rule::compile_all(name, spec.rules, &shape)?,
+            shape,
+        };
+        action.check_settings()?;
+        action.check_notify()?;
+        Ok(action)
+    }
+
+    fn check_settings(&self) -> Result<(), Mistake> {
+        let fits = Period::ZERO < self.expires_in && self.expires_in <= self.max_expires_in;
+        Mistake::unless(fits, &["expires_in"], "must be more than zero and at most `max_expires_in`")?;
+        let undo_fits = self.undo_window.0 < self.max_expires_in.0 + self.grace.0;
+        Mistake::unless(
+            undo_fits,
+            &["undo_window"],
+            "outlasts `max_expires_in`, so nothing could be approved. Shorten it",
+        )?;
+        let is_web =
+            |link: &Template| ["http://", "https://", "{{"].iter().any(|start| link.source().starts_with(start));
+        Mistake::unless(self.link.as_ref().is_none_or(is_web), &["link"], "must start with http:// or https://")?;
+        if let Some(fixed) = self.scope.as_ref().filter(|scope| scope.variables().is_empty()) {
+            fixed.source().parse::<Scope>().map_err(Mistake::at(&["scope"]))?;
+        }
+        Ok(())
+    }
+
+    fn check_notify(&self) -> Result<(), Mistake> {
+        let in_time = |after: Period, path: &[&str]| {
+            let fits = Period::ZERO < after && after < self.max_expires_in;
+            Mistake::unless(fits, path, "must be more than zero and less than `max_expires_in`")
+        };
+        if let Some(after) = self.notify.remind_after {
+            in_time(after, &["remind_after"])?;
+            Mistake::unless(!self.notify.channels.is_empty(), &["remind_after"], "has nobody to remind. Add `notify`")?;
+        }
+        if let Some(Escalation { after, notify }) = &self.notify.escalate {
+            in_time(*after, &["escalate", "after"])?;
+            Mistake::unless(!notify.is_empty(), &["escalate", "notify"], "must name at least one channel")?;
+        }
+        Ok(())
+    }
+}
+
+/// Checks the name of an action, destination or agent.
+pub fn check_identifier(name: &str) -> Result<(), String> {
+    let valid = (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    if valid { Ok(()) } else { Err("needs a name of 1 to 64 letters, digits, `_`, `-` or `.`".into()) }
+}
+
+pub(super) fn check_deciding_permission(permission: &str) -> Result<(), String> {
+    if permission == AUDIT {
+        return Err(format!("cannot be `{AUDIT}`, which reads and decides nothing. Choose another name"));
+    }
+    check_permission(permission)
+}
+
+pub(super) fn check_approvals(approvals: Option<u32>) -> Result<u32, Mistake> {
+    let approvals = approvals.unwrap_or(1);
+    let problem = format!("must be from 1 to {MAX_APPROVALS}. To send without asking, write a rule that approves");
+    Mistake::unless((1..=MAX_APPROVALS).contains(&approvals), &["approvals"], problem).map(|()| approvals)
+}
