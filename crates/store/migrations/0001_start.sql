@@ -60,7 +60,7 @@ CREATE INDEX requests_by_permission ON visto.requests (permission, scope, id);
 CREATE INDEX pending_by_permission ON visto.requests (permission, scope, wake_at, id) WHERE state = 'pending';
 CREATE INDEX requests_by_thread ON visto.requests (thread, id) WHERE thread IS NOT NULL;
 CREATE INDEX requests_by_reference ON visto.requests (reference_hash, id) WHERE reference_hash IS NOT NULL;
-CREATE INDEX requests_by_wake ON visto.requests (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX requests_by_wake ON visto.requests (wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX requests_by_change ON visto.requests (changed_at);
 
 CREATE TABLE visto.revisions (

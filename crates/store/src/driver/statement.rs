@@ -26,13 +26,15 @@ pub struct Statement {
     pub guard: Option<Conflict>,
     /// It may take long, so it must not run on a thread that serves calls.
     pub is_heavy: bool,
+    /// See [`Statement::walk`].
+    pub is_walk: bool,
     /// See [`Statement::shared`].
     pub is_shared: bool,
 }
 
 impl Statement {
     pub fn new(sql: impl Into<Cow<'static, str>>) -> Self {
-        Self { sql: sql.into(), values: Vec::new(), guard: None, is_heavy: false, is_shared: false }
+        Self { sql: sql.into(), values: Vec::new(), guard: None, is_heavy: false, is_walk: false, is_shared: false }
     }
 
     /// A statement that the driver may run once for many callers, who then neither see nor lock each other's rows.
@@ -41,6 +43,11 @@ impl Statement {
     /// subquery before its `WHERE`.
     pub fn shared(sql: &'static str) -> Self {
         Self { is_shared: true, ..Self::new(sql) }
+    }
+
+    /// A query that must follow indexes and stop early, whatever the planner believes about the tables.
+    pub fn walk(sql: String) -> Self {
+        Self { is_walk: true, ..Self::new(sql).heavy() }
     }
 
     pub fn bind(mut self, value: impl Into<Value>) -> Self {

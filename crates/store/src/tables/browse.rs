@@ -100,8 +100,8 @@ impl Store {
 
 fn push_shelf(query: &mut Statement, shelf: Shelf) {
     match shelf {
-        // The walk follows the deadlines' index, not the states'.
-        Shelf::Waiting => query.push(" AND wake_at > (SELECT visto.now_ms()) AND (state = 'pending') IS TRUE"),
+        // The walk follows the deadlines' index, and starts at its place in the list, not at the present.
+        Shelf::Waiting => query.push(" AND (state = 'pending' AND wake_at > (SELECT visto.now_ms())) IS TRUE"),
         Shelf::Drafts => query.push(" AND state IN ('draft', 'changes_requested')"),
         Shelf::All => query,
         Shelf::Attention => query

@@ -96,7 +96,7 @@ impl Store {
 impl Search<'_> {
     /// `select` from the requests that the grants name, read from indexes alone where no rule has added to them.
     fn granted(&self, grants: &[Grant], select: &str) -> Statement {
-        let mut query = Statement::new(format!("{select} FROM (")).heavy();
+        let mut query = Statement::walk(format!("{select} FROM ("));
         let (own, called) = match self.among {
             Among::Pending => (
                 "SELECT id, wake_at FROM visto.requests r WHERE state = 'pending' AND r.permission = ",
@@ -120,7 +120,7 @@ impl Search<'_> {
 
     /// `IS TRUE` keeps a planner from choosing an index for what it encloses.
     fn select(&self, ids: Option<&[RequestId]>, limit: usize) -> Statement {
-        let mut query = Statement::new(format!("SELECT {} FROM visto.requests r WHERE ", self.columns)).heavy();
+        let mut query = Statement::walk(format!("SELECT {} FROM visto.requests r WHERE ", self.columns));
         match ids {
             Some(ids) => (self.lead)(query.push("id IN ").push_list(ids).push(" AND (1 = 1")),
             None => {
@@ -145,8 +145,10 @@ impl Search<'_> {
 
     fn push_order(&self, query: &mut Statement) {
         match self.after {
-            Some(Place { deadline, id }) if self.by_deadline => {
-                query.push(" AND (wake_at, id) > (").push_value(*deadline).push(", ").push_value(id).push(")");
+            after if self.by_deadline => {
+                let (deadline, id) = after.map_or((Timestamp(0), ""), |place| (place.deadline, place.id.as_str()));
+                query.push(" AND (wake_at, id) > (").push_value(deadline).push(", ").push_value(id);
+                query.push(") AND wake_at IS NOT NULL");
             }
             Some(Place { id, .. }) => drop(query.push(" AND id < ").push_value(id)),
             None => {}

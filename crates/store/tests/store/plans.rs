@@ -8,18 +8,22 @@ use visto_core::{
     Period, Timestamp,
     authority::Grant,
     change::Lane,
-    id::LeaseToken,
+    id::{LeaseToken, RequestId},
     lifecycle::Proposal,
     request::{State, Verdict},
 };
 use visto_store::{
-    Audience, Browse, Filter, Result, Shelf, Store,
+    Audience, Browse, Filter, Place, Result, Shelf, Store,
     driver::{Driver, Row, Statement},
 };
 
 use crate::fixture::{Fixture, proposal};
 
-crate::on_both_databases!(no_hot_statement_scans_a_table, a_reviewer_of_few_is_served_by_their_grants);
+crate::on_both_databases!(
+    no_hot_statement_scans_a_table,
+    a_reviewer_of_few_is_served_by_their_grants,
+    a_long_list_is_entered_at_its_place
+);
 
 /// Notes the plan of each statement, and runs it.
 struct Explaining {
@@ -31,7 +35,7 @@ struct Explaining {
 impl Explaining {
     async fn explain(&self, statement: &Statement) {
         let sql = format!("{} {}", self.prefix, statement.sql);
-        let explain = Statement { values: statement.values.clone(), ..Statement::new(sql) };
+        let explain = Statement { values: statement.values.clone(), is_walk: statement.is_walk, ..Statement::new(sql) };
         let rows = self.store.driver().read(explain).await.unwrap();
         let lines: Vec<_> = rows.into_iter().map(|row| format!("{:?}", row.into_values().last())).collect();
         self.plans.lock().push(format!("{}\n{}", statement.sql, lines.join("\n")));
@@ -146,4 +150,32 @@ async fn a_reviewer_of_few_is_served_by_their_grants(mut fixture: Fixture) {
             "{plans:#?}"
         );
     }
+}
+
+async fn a_long_list_is_entered_at_its_place(mut fixture: Fixture) {
+    let driver = explaining(&mut fixture).await;
+    // Too many to gather, and all with one deadline.
+    fixture.execute("UPDATE visto.requests SET state = 'pending', wake_at = 9000000000000").await;
+    fixture
+        .execute(
+            "UPDATE visto.requests SET id = 'req_0000000000000000000000000000' || substr(id, 5) WHERE length(id) = 8",
+        )
+        .await;
+    let grants: [Grant; 1] = ["approve".parse().unwrap()];
+    let place = Place { deadline: Timestamp(9_000_000_000_000), id: RequestId::new(0x5000) };
+    for (after, first) in [(None, 0x1000), (Some(&place), 0x5001)] {
+        let found = fixture.store.browse(&grants, &Browse::shelf(Shelf::Waiting), after, 50).await.unwrap();
+        assert_eq!(found[0].place.id, RequestId::new(first));
+        let plan = driver.plans.lock().pop().unwrap();
+        let is_entered =
+            ["requests_by_wake ((wake_at,id)>(?,?))", "(ROW(wake_at, id) > ROW("].iter().any(|way| plan.contains(way));
+        let is_sorted = ["TEMP B-TREE", "Sort"].iter().any(|step| plan.contains(step));
+        assert!(is_entered && !is_sorted, "{plan}");
+    }
+    let pending = Filter { states: vec![State::Pending], before: Some(place.id), ..Filter::default() };
+    assert_eq!(fixture.store.find(Audience::Holder(&grants), &pending, 50).await.unwrap().len(), 50);
+    let mut plans = driver.plans.lock().clone();
+    plans.retain(|plan| plan.starts_with("SELECT"));
+    assert_no_scan(&plans);
+    assert_eq!(plans.iter().find(|plan| plan.contains("Bitmap")), None);
 }

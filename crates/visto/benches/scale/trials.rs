@@ -92,7 +92,9 @@ pub async fn lists(site: &Site, stock: &Stock) -> Result<()> {
             page(site, &reviewer, "/").await?
         );
     }
-    println!("Request page: {:.1?}", page(site, &site.reviewer, &format!("/requests/{}", stock.waiting[0])).await?);
+    for (which, id) in [("first", stock.waiting[0].to_string()), ("last", propose(site, USUAL_BYTES).await?.1.id)] {
+        println!("Page of the {which} request: {:.1?}", page(site, &site.reviewer, &format!("/requests/{id}")).await?);
+    }
     Ok(())
 }
 

@@ -40,6 +40,10 @@ const FOUNDATION: &str = "
     CREATE FUNCTION visto.fail(conflict TEXT) RETURNS BIGINT LANGUAGE plpgsql VOLATILE
         AS $$ BEGIN RAISE EXCEPTION USING ERRCODE = 'VS409', MESSAGE = conflict; END $$;";
 
+/// The planner would otherwise bet on finding a list's few rows early in a scan, or on a bitmap being small.
+const BEGIN_WALK: &str =
+    "BEGIN READ ONLY; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off";
+
 pub struct Postgres {
     server: Arc<Server>,
     batches: Batches,
@@ -122,7 +126,14 @@ impl Server {
             } else {
                 let values: Vec<_> =
                     values.map(|value| (value as &(dyn ToSql + Sync), value.postgres_type())).collect();
-                client.query_typed(sql, &values).await
+                let query = client.query_typed(sql, &values);
+                if !statements.iter().any(|statement| statement.is_walk) {
+                    return query.await;
+                }
+                // All three leave at once and in this order, so no transaction stays open.
+                let (begun, rows, _) =
+                    tokio::join!(biased; client.batch_execute(BEGIN_WALK), query, client.batch_execute("COMMIT"));
+                begun.and(rows)
             }
         };
         let limit = if statements.iter().any(|statement| statement.is_heavy) { HEAVY_TIMEOUT } else { TIMEOUT };
