@@ -57,7 +57,8 @@ CREATE UNIQUE INDEX requests_by_key ON visto.requests (key, agent, action, scope
 CREATE INDEX requests_by_state ON visto.requests (state, id);
 CREATE INDEX requests_by_agent ON visto.requests (agent, id);
 CREATE INDEX requests_by_permission ON visto.requests (permission, scope, id);
-CREATE INDEX pending_by_permission ON visto.requests (permission, scope, wake_at, id) WHERE state = 'pending';
+-- Spelt so that a query which names this condition cannot use the index of states instead.
+CREATE INDEX pending_by_permission ON visto.requests (permission, scope, wake_at, id) WHERE state || '' = 'pending';
 CREATE INDEX requests_by_thread ON visto.requests (thread, id) WHERE thread IS NOT NULL;
 CREATE INDEX requests_by_reference ON visto.requests (reference_hash, id) WHERE reference_hash IS NOT NULL;
 CREATE INDEX requests_by_wake ON visto.requests (wake_at, id) WHERE wake_at IS NOT NULL;

@@ -95,12 +95,13 @@ impl Store {
 
 impl Search<'_> {
     /// `select` from the requests that the grants name, read from indexes alone where no rule has added to them.
+    /// `+ 0` hides the index of deadlines, which stale statistics can make look empty.
     fn granted(&self, grants: &[Grant], select: &str) -> Statement {
         let mut query = Statement::walk(format!("{select} FROM ("));
         let (own, called) = match self.among {
             Among::Pending => (
-                "SELECT id, wake_at FROM visto.requests r WHERE state = 'pending' AND r.permission = ",
-                "SELECT id, wake_at FROM visto.audiences r CROSS JOIN visto.requests q
+                "SELECT id, wake_at + 0 AS wake_at FROM visto.requests r WHERE state || '' = 'pending' AND r.permission = ",
+                "SELECT id, wake_at + 0 AS wake_at FROM visto.audiences r CROSS JOIN visto.requests q
                  WHERE q.id = r.request AND (q.state = 'pending') IS TRUE AND r.permission = ",
             ),
             _ => (

@@ -23,22 +23,17 @@ async fn main() -> Result<()> {
     rlimit::increase_nofile_limit(32_000)?;
     for database in if named.is_empty() { databases.into() } else { named } {
         println!("# {database}");
-        run(Site::create(database == "postgres").await?, stored).await?;
+        run(database == "postgres", stored).await?;
     }
     Ok(())
 }
 
-async fn run(mut site: Site, stored: usize) -> Result<()> {
-    site.restart().await?;
-    let empty = trials::throughput(&site).await?;
-    println!("Cycles per second, empty: {empty:.0}");
-
-    site.stop();
+async fn run(on_postgres: bool, stored: usize) -> Result<()> {
+    let mut site = Site::create(on_postgres).await?;
     let stock = stock::fill(&site, stored).await?;
     println!("Ready with {stored} waiting and as many closed: {:.0?}", site.restart().await?);
     println!("Idle: {}", site.at_rest().await?);
-    let full = trials::throughput(&site).await?;
-    println!("Cycles per second, full: {full:.0} ({:.0} % of empty)", 100.0 * full / empty);
+    trials::against_empty(&site, on_postgres).await?;
     trials::lists(&site, &stock).await?;
     trials::mass_expiry(&site, stored / 10, stock.per_second).await?;
     trials::hanging_destination(&site, stored / 20).await?;

@@ -60,7 +60,23 @@ async fn cycles(site: &Site, bytes: usize, seconds: u64) -> Result<u32> {
     Ok(try_join_all((0..CLIENTS).map(client)).await?.iter().sum())
 }
 
-pub async fn throughput(site: &Site) -> Result<f64> {
+/// A machine's speed drifts, so the two take turns.
+pub async fn against_empty(full: &Site, on_postgres: bool) -> Result<()> {
+    let mut rates = [Vec::new(), Vec::new()];
+    for _ in 0..3 {
+        let mut empty = Site::create(on_postgres).await?;
+        empty.restart().await?;
+        rates[0].push(throughput(&empty).await?);
+        drop(empty);
+        rates[1].push(throughput(full).await?);
+    }
+    rates.iter_mut().for_each(|rates| rates.sort_by(f64::total_cmp));
+    let [empty, full] = rates;
+    println!("Cycles per second: empty {empty:.0?}, full {full:.0?}; medians {:.0} %", 100.0 * full[1] / empty[1]);
+    Ok(())
+}
+
+async fn throughput(site: &Site) -> Result<f64> {
     cycles(site, USUAL_BYTES, 2).await?;
     let started = Instant::now();
     Ok(f64::from(cycles(site, USUAL_BYTES, 10).await?) / started.elapsed().as_secs_f64())
