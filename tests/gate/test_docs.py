@@ -127,7 +127,11 @@ def test_the_api_s_first_calls_send_the_configuration_s_first_action(new_gate, r
     [config] = snippets(ROOT / "docs/configuration.md", "toml")
     gate = new_gate(config.replace("https://crm.example.com/api", receiver.url), env={"CRM_TOKEN": "a-secret"})
     propose, approve, wait = snippets(ROOT / "docs/api.md", "sh")[0].split("\n\n")
-    keys = {"VISTO_URL": gate.url, "AGENT_KEY": gate.agent.token, "VISTO_TOKEN": gate.add_person("offers.approve").token}
+    keys = {
+        "VISTO_URL": gate.url,
+        "AGENT_KEY": gate.agent.token,
+        "VISTO_TOKEN": gate.add_person("offers.approve").token,
+    }
 
     request = digits.loads(shell(propose, **keys))
     shell(approve, **keys, ID=request["id"], DIGEST=request["digest"])
