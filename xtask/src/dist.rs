@@ -76,9 +76,11 @@ pub fn try_packages(is_debug: bool) -> Result<()> {
     run(command("tar --strip-components=1 -xzf").arg(archive).current_dir(&outside))?;
     test("visto", &[MAIN_JOB.as_slice(), &["packages/trials.py"]].concat())?;
 
+    // Cargo would take what was just built for the clone's own crates too. Their dependencies may stay.
+    let mut clean = command("cargo clean -p visto -p visto-client -p visto-core -p visto-store");
+    run(clean.args((!is_debug).then_some("--release")))?;
     let mut install = command("cargo install visto --locked --root installed --git");
     install.args([&repository, "--rev", &commit]).args(is_debug.then_some("--debug"));
-    // Its dependencies have just been built. Visto's own crates are built again, from the clone.
     run(install.arg("--target-dir").arg(target_folder()).current_dir(&outside))?;
     test("installed/bin/visto", &MAIN_JOB)?;
     println!("\nThe archive, `cargo install`, the wheel, Python from git and the npm tarball all work.");
