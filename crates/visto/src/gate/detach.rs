@@ -38,3 +38,20 @@ impl<T: Send> Drop for Detached<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::sync::oneshot;
+
+    use super::Detached;
+
+    #[tokio::test]
+    async fn work_that_has_begun_ends_after_its_caller_has_gone() {
+        let ((release, released), (finish, finished)) = (oneshot::channel(), oneshot::channel());
+        let work = Detached(Some(Box::pin(async move { finish.send(released.await) })));
+        assert!(work.now_or_never().is_none());
+        assert_eq!(release.send(7), Ok(()));
+        assert_eq!(finished.await, Ok(Ok(7)));
+    }
+}
