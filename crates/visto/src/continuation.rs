@@ -88,8 +88,9 @@ pub async fn complete(
 ) -> Result<Snapshot, Refusal> {
     let own = gate.clone();
     gate.detach(async move {
-        let loaded = own.get(&Caller::Agent(agent), &id.request).await?;
+        // The lease is read first: if a copy of this call has ended it, the request then shows that copy's answer.
         let held = own.store.held(&Lease { job: id.to_string(), token: token.clone() }).await.map_err(refuse)?;
+        let loaded = own.get(&Caller::Agent(agent), &id.request).await?;
         let answer =
             OfferAnswer { number: id.number, lease: token, result, messages, error: None, retry_after: None, held };
         own.apply_to(loaded, &Command::Answer(answer)).await

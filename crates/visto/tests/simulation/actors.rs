@@ -182,10 +182,22 @@ async fn pull(world: Arc<World>, agent: Agent) {
             }
             let (id, token) =
                 (&ContinuationId::parse(&item.id).unwrap(), &LeaseToken::parse(&item.lease_token.unwrap()).unwrap());
-            ask(&world, |gate| async move {
-                continuation::complete(&gate, agent.clone(), id.clone(), token.clone(), result, vec![]).await
-            })
-            .await;
+            let complete = |gate| async move {
+                match continuation::complete(&gate, agent.clone(), id.clone(), token.clone(), result, vec![]).await {
+                    Err(refusal) if refusal.code == Code::LeaseLost => Ok(false),
+                    done => done.map(|_| true),
+                }
+            };
+            let twin = async {
+                (result == Completion::Continued).then_some(())?;
+                world.pause(0..12).await;
+                ask(&world, complete).await
+            };
+            if let (Some(first), Some(second)) = tokio::join!(ask(&world, complete), twin)
+                && first != second
+            {
+                world.books.lock().violations.push(format!("{id} was completed, yet a copy of that call was refused"));
+            }
         }
     }
 }
