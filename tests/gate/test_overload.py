@@ -1,6 +1,8 @@
 """Clients that take more than their share are turned away, and the others are still served."""
 
 import socket
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -56,3 +58,20 @@ def test_a_client_that_stops_reading_is_cut(new_gate, receiver):
         ends = f":{gate.port:04X} 0100007F:{connection.getsockname()[1]:04X} "
         assert ends in Path("/proc/net/tcp").read_text()
         eventually(lambda: ends not in Path("/proc/net/tcp").read_text(), timeout=70)
+
+
+def test_a_connection_outlives_a_call_that_is_answered_before_its_body_arrives(new_gate, receiver):
+    gate = new_gate(by_http(receiver.url))
+    connection = HTTPConnection("127.0.0.1", gate.port, timeout=30)
+    connection.connect()
+    connection.auto_open = False
+    calls = [("/v1/requests", 401), ("/v1/nothing", 404), ("/healthz", 405), ("/mcp", 403), ("/nothing", 404)]
+    with closing(connection):
+        for path, status in calls:
+            connection.request("POST", path, headers={"Content-Length": "2", "Origin": "https://other.example"})
+            response = connection.getresponse()
+            response.read()
+            assert (path, response.status, response.will_close) == (path, status, False)
+            connection.send(b"{}")
+        connection.request("GET", "/healthz")
+        assert connection.getresponse().status == 200
