@@ -1,5 +1,6 @@
 //! The HTTP server: the API and the inbox in front of one gate.
 
+mod body;
 mod connections;
 
 use std::{mem::take, pin::pin, sync::Arc, time::Duration};

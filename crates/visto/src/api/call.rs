@@ -1,9 +1,12 @@
 //! One authenticated call, with its path, query and body.
 
-use std::time::{Duration, Instant};
+use std::{
+    mem::take,
+    time::{Duration, Instant},
+};
 
 use axum::{
-    body::{Body, BodyDataStream, HttpBody},
+    body::{Body, HttpBody},
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
     http::{HeaderMap, HeaderValue, Uri, header},
     response::{IntoResponse, Response},
@@ -26,7 +29,6 @@ pub const MAX_BODY_BYTES: usize = 2 << 20;
 const BODY_PAUSE: Duration = Duration::from_secs(20);
 /// Grants are read again after a body that took longer than this, so that holding one back keeps none alive.
 const GRANTS_STAY_FRESH: Duration = Duration::from_millis(20);
-const DRAIN_TIME: Duration = Duration::from_secs(5);
 
 pub type Answer<T> = Result<Json<T>, Problem>;
 
@@ -47,7 +49,7 @@ pub struct Call {
     pub headers: HeaderMap,
     path: Option<RawPathParams>,
     uri: Uri,
-    body: Unread,
+    body: Body,
 }
 
 impl FromRequest<App> for Call {
@@ -55,7 +57,6 @@ impl FromRequest<App> for Call {
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
         let (mut parts, body) = request.into_parts();
-        let body = Unread::new(body);
         let caller = authenticate(app, &parts.headers).await?;
         let path = RawPathParams::from_request_parts(&mut parts, app).await.ok();
         Ok(Self { app: app.clone(), caller, headers: parts.headers, path, uri: parts.uri, body })
@@ -98,7 +99,7 @@ impl Call {
 
     pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
         let started = Instant::now();
-        let bytes = self.body.read(limit).await?;
+        let bytes = read(take(&mut self.body), limit).await?;
         if started.elapsed() > GRANTS_STAY_FRESH {
             self.caller = authenticate(&self.app, &self.headers).await?;
         }
@@ -116,51 +117,20 @@ impl Call {
     }
 }
 
-/// Lets go of the body of a call that is refused unread.
-pub fn discard(body: Body) {
-    drop(Unread::new(body));
-}
-
-/// What is left of a body.
-struct Unread {
-    announced: u64,
-    stream: Option<BodyDataStream>,
-}
-
-impl Unread {
-    fn new(body: Body) -> Self {
-        Self { announced: body.size_hint().lower(), stream: (!body.is_end_stream()).then(|| body.into_data_stream()) }
+async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let too_large =
+        || Refusal::new(Code::TooLarge, format!("The body is larger than the limit of {} MiB.", limit >> 20));
+    let broke_off = || Refusal::new(Code::Malformed, "The body broke off before its end.");
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
     }
-
-    async fn read(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
-        let too_large =
-            || Refusal::new(Code::TooLarge, format!("The body is larger than the limit of {} MiB.", limit >> 20));
-        let broke_off = || Refusal::new(Code::Malformed, "The body broke off before its end.");
-        if self.announced > limit as u64 {
+    let (mut stream, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = tokio::time::timeout(BODY_PAUSE, stream.next()).await.map_err(|_| broke_off())? {
+        let chunk = chunk.map_err(|_| broke_off())?;
+        if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
-        let mut bytes = Vec::new();
-        while let Some(stream) = &mut self.stream {
-            match tokio::time::timeout(BODY_PAUSE, stream.next()).await.map_err(|_| broke_off())? {
-                Some(Ok(chunk)) if bytes.len() + chunk.len() > limit => return Err(too_large()),
-                Some(Ok(chunk)) => bytes.extend_from_slice(&chunk),
-                Some(Err(_)) => return Err(broke_off()),
-                None => self.stream = None,
-            }
-        }
-        Ok(bytes)
+        bytes.extend_from_slice(&chunk);
     }
-}
-
-/// Many clients write all of a body before they read, and would see a reset in place of the refusal. So the rest is
-/// read and thrown away for a moment, while the answer goes out.
-impl Drop for Unread {
-    fn drop(&mut self) {
-        if let Some(mut stream) = self.stream.take() {
-            tokio::spawn(tokio::time::timeout(
-                DRAIN_TIME,
-                async move { while let Some(Ok(_)) = stream.next().await {} },
-            ));
-        }
-    }
+    Ok(bytes)
 }

@@ -34,7 +34,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use visto_core::{Code, Refusal};
 
 pub(crate) use self::{
-    call::{Call, MAX_BODY_BYTES, discard},
+    call::{Call, MAX_BODY_BYTES},
     files::attachment,
     problem::{Problem, status_of},
     requests::EXPIRES_IN,

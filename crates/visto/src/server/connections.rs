@@ -19,6 +19,7 @@ use parking_lot::RwLock;
 use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use super::body::Drained;
 use crate::{
     api::{self, Problem},
     gate::{MAX_FILE_BYTES, unavailable},
@@ -56,7 +57,7 @@ pub async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopp
             let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, UNREAD_MILLISECONDS);
             let (is_full, calls) = (places.available_permits() < TURNED_AWAY, calls.clone());
             let service = hyper::service::service_fn(move |call: Request<_>| {
-                let answer = calls.clone().answer(call.map(Body::new), is_full);
+                let answer = calls.clone().answer(call.map(|body| Drained(Body::new(body))), is_full);
                 // Boxed, so that a connection between calls holds no room for one.
                 Box::pin(async move { Ok::<_, Infallible>(answer.await) })
             });
@@ -90,9 +91,8 @@ struct Calls {
 }
 
 impl Calls {
-    async fn answer(self, call: Request, is_full: bool) -> Response {
+    async fn answer(self, call: Request<Drained>, is_full: bool) -> Response {
         if is_full {
-            api::discard(call.into_body());
             return turn_away("This node has too many connections.");
         }
         let router = TowerToHyperService::new(self.router.read().clone());
@@ -102,7 +102,6 @@ impl Calls {
             return router.call(call).await.into_response();
         }
         let Ok(_share) = self.room.try_acquire_many(size as u32) else {
-            api::discard(call.into_body());
             return turn_away("This node is taking in too many large bodies at once.");
         };
         let answer = tokio::time::timeout(LARGE_BODY_TIME, router.call(call)).await;
