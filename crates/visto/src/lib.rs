@@ -4,7 +4,7 @@ mod admin;
 mod api;
 mod audit;
 mod card;
-mod cards;
+mod channels;
 pub mod cli;
 pub mod config;
 pub mod continuation;

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::output::Output;
-use crate::cards::Channel;
+use crate::channels::Channel;
 
 pub async fn check(channels: &[Channel], output: Output) -> Result<()> {
     ensure!(!channels.is_empty(), "the configuration is valid, but has no [channels.NAME] to try");

@@ -17,7 +17,7 @@ use visto_core::{
 
 use super::{ConfigError, Source, parse_web_url};
 use crate::{
-    cards::{self, Channel, Email, Kind, Slack, SlackApi, Telegram},
+    channels::{self, Channel, Email, Kind, Slack, SlackApi, Telegram},
     delivery::{self, Destination, Mask, Smtp},
     language::Language,
 };
@@ -221,7 +221,7 @@ impl ChannelSpec {
         let roots = self.ca_file.as_ref().map(|file| delivery::read_roots(&folder.join(file))).transpose();
         let roots =
             roots.map_err(|problem| error("ca_file", &format!("must name a PEM file of certificates: {problem:#}")))?;
-        let smtp = Smtp::new(self.url.as_ref().ok_or_else(|| missing("url", error))?, cards::TIMEOUT, roots);
+        let smtp = Smtp::new(self.url.as_ref().ok_or_else(|| missing("url", error))?, channels::TIMEOUT, roots);
         let from = self.from.as_ref().and_then(|from| from.parse().ok());
         let email = Email {
             smtp: smtp.map_err(|problem| error("url", &format!("{problem:#}")))?,

@@ -22,7 +22,7 @@ use visto_core::action::{Action, ActionSpec};
 pub use self::source::ConfigError;
 use self::{channel::ChannelSpec, destination::DestinationSpec, identity::IdentitySpec, source::Source};
 use crate::{
-    cards::Channel,
+    channels::Channel,
     delivery::Destination,
     gate::Settings,
     identity::{Issuer, SignIn},

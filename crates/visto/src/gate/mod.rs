@@ -40,7 +40,7 @@ use visto_store::{Conflict, Store};
 use self::hub::Hub;
 pub use self::{browse::Browsed, erase::Target, files::MAX_FILE_BYTES, read::Page};
 use crate::{
-    cards::{self, Channel},
+    channels::{self, Channel},
     delivery::{self, Destination},
     outbox::{self, Outbox},
 };
@@ -122,7 +122,7 @@ impl Gate {
         sweep::start(self);
         outbox::start(self);
         self.upstreams().for_each(|upstream| upstream.start(&self.store));
-        cards::start(self);
+        channels::start(self);
     }
 
     /// Starts nothing new, and waits for what is in flight.

@@ -128,9 +128,7 @@ impl Issuer {
 
     async fn grants(&self, token: &str, claims: &Value) -> Result<Vec<Grant>, Refusal> {
         let listed = match &self.grants {
-            GrantSource::Claim(path) => {
-                claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, key| &value[key])).clone()
-            }
+            GrantSource::Claim(path) => claim(claims, path).clone(),
             GrantSource::Url(url, headers) => {
                 let answer = fetch(self.http.get(url.clone()).headers(headers.clone()).bearer_auth(token)).await;
                 match answer {
@@ -196,4 +194,9 @@ pub(super) async fn fetch(call: reqwest::RequestBuilder) -> Result<Value, Option
     let status = response.status();
     let body = delivery::read_start(response, MAX_ANSWER_BYTES).await;
     serde_json::from_slice(&body).ok().filter(|_| status.is_success()).ok_or(Some(status.as_u16()))
+}
+
+/// The claim of that very name, or else the one that its dots lead to.
+pub(super) fn claim<'a>(claims: &'a Value, path: &str) -> &'a Value {
+    claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, key| &value[key]))
 }

@@ -16,7 +16,10 @@ use visto_core::{
     words,
 };
 
-use super::{GrantSource, Issuer, Keys, jwt::fetch};
+use super::{
+    GrantSource, Issuer, Keys,
+    jwt::{claim, fetch},
+};
 use crate::delivery;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -182,8 +185,7 @@ impl Provider {
 
     /// The claim's name may have dots of its own, or be a path.
     fn groups<'a>(&self, claims: &'a Value) -> &'a Value {
-        let path = &self.settings.groups_claim;
-        claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, key| &value[key]))
+        claim(claims, &self.settings.groups_claim)
     }
 
     fn grants(&self, claims: &Value) -> Vec<Grant> {

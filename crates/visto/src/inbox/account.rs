@@ -15,7 +15,9 @@ use super::{
     text::literal,
     visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
 };
-use crate::{admin::tokens, cards::telegram::link, gate::refuse, identity::Provider, language::Language, server::App};
+use crate::{
+    admin::tokens, channels::telegram::link, gate::refuse, identity::Provider, language::Language, server::App,
+};
 
 #[derive(Template)]
 #[template(path = "account.html")]

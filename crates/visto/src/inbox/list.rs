@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     card::label,
-    cards::{self, Failing},
+    channels::{self, Failing},
     gate::{Browsed, Gate},
     server::App,
 };
@@ -174,7 +174,7 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         FILTERS.into_iter().filter_map(|name| Some(format!("&{name}={}", encoded(value(name)?)))).collect();
     let is_whole = filters.is_empty() && after.is_none();
     let found = shelf(gate, person, &browse, after).await?;
-    let failing_channels = cards::failing(gate, person).await?;
+    let failing_channels = channels::failing(gate, person).await?;
     let mut tabs = Vec::new();
     for tab in Shelf::ALL.iter().copied() {
         let others = if tab == Shelf::Attention { failing_channels.len() } else { 0 };

@@ -12,7 +12,7 @@ use super::{
     notice::{Shown, render},
     visitor::Visitor,
 };
-use crate::{cards::telegram::link, server::App};
+use crate::{channels::telegram::link, server::App};
 
 #[derive(Template)]
 #[template(path = "telegram_code.html")]

@@ -20,7 +20,7 @@ use visto_store::Job;
 pub use self::leases::Holding;
 use self::leases::Leases;
 use crate::{
-    cards, continuation, delivery,
+    channels, continuation, delivery,
     gate::{Gate, refuse},
 };
 
@@ -147,9 +147,9 @@ fn start_job(gate: &Arc<Gate>, lane: &Lane, job: Job, asked: Instant, worker: Ow
             Lane::Send(_) => delivery::work(&own, &lane, &job.request, holding).await,
             Lane::Push(agent, _) | Lane::Pull(agent) => continuation::push(&own, agent, &job, holding).await,
             // These end or postpone their own jobs, and never set a request aside.
-            Lane::Cards(channel) => return cards::work(&own, channel, &job, holding).await,
-            Lane::Poll(channel) => return cards::telegram::poll(&own, channel, holding).await,
-            Lane::Reminders => return cards::remind(&own, &job, holding).await,
+            Lane::Cards(channel) => return channels::work(&own, channel, &job, holding).await,
+            Lane::Poll(channel) => return channels::telegram::poll(&own, channel, holding).await,
+            Lane::Reminders => return channels::remind(&own, &job, holding).await,
         };
         if done.is_err_and(|refusal| refusal.code == Code::Corrupt) {
             let _ = own.store.set_aside(&job.request).await;

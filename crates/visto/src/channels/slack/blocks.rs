@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    cards::{
+    channels::{
         notice::{Entry, Label, Notice, brief, in_utc},
         press::Button,
     },

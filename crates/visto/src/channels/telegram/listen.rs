@@ -15,7 +15,7 @@ use visto_core::{Period, change::Lane, secret::equal_in_constant_time};
 
 use super::{Telegram, bots, updates};
 use crate::{
-    cards::{Channel, Fault, TIMEOUT, rest, trouble::Side},
+    channels::{Channel, Fault, TIMEOUT, rest, trouble::Side},
     gate::{Gate, warn_of_outage},
     outbox::Holding,
     server::App,

@@ -14,7 +14,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use visto_store::Store;
 
 use crate::{
-    api, cards,
+    api, channels,
     config::Config,
     gate::Gate,
     identity::{Issuer, SignIn},
@@ -49,7 +49,7 @@ impl Setup {
             gate: app.gate.clone(),
             router: router
                 .merge(mcp::router(&cors_origins))
-                .merge(cards::router())
+                .merge(channels::router())
                 .fallback(inbox::no_such_page)
                 .with_state(app),
         }

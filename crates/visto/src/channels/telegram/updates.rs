@@ -12,7 +12,7 @@ use super::{
     text::{Text, letter},
 };
 use crate::{
-    cards::{
+    channels::{
         Channel, Fault,
         press::{Button, Press, Pressed, Presser},
         stray,

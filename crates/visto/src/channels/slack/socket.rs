@@ -15,7 +15,7 @@ use tokio_tungstenite::{
 
 use super::{Slack, channels, interactions, text};
 use crate::{
-    cards::{Channel, Fault, rest, trouble::Side},
+    channels::{Channel, Fault, rest, trouble::Side},
     gate::Gate,
 };
 

@@ -22,7 +22,7 @@ use super::{
     channels, message_name, text,
 };
 use crate::{
-    cards::{
+    channels::{
         Channel, Fault,
         press::{Button, Press, Pressed},
         stray,

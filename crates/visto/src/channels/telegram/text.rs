@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cards::{
+use crate::channels::{
     notice::{Entry, Label, Notice, in_utc},
     press::Button,
 };
