@@ -123,8 +123,11 @@ def shell(script, **variables):
 
 
 @pytest.mark.only("sqlite")
-def test_the_api_s_first_calls_send_the_configuration_s_first_action(new_gate, receiver):
-    [config] = snippets(ROOT / "docs/configuration.md", "toml")
+@pytest.mark.parametrize("source", ["starter", "manual"])
+def test_the_api_s_first_calls_send_an_offer(new_gate, receiver, source):
+    [manual] = snippets(ROOT / "docs/configuration.md", "toml")
+    starter = (ROOT / "crates/visto/assets/starter.toml").read_text()
+    config = manual if source == "manual" else starter[starter.index("[destinations.") :]
     gate = new_gate(config.replace("https://crm.example.com/api", receiver.url), env={"CRM_TOKEN": "a-secret"})
     propose, approve, wait = snippets(ROOT / "docs/api.md", "sh")[0].split("\n\n")
     keys = {
