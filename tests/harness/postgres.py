@@ -66,9 +66,9 @@ class Daemon:
         return True
 
     def crash(self):
-        """Both programs take SIGQUIT as an order to end at once, with nothing written."""
+        """Ends it at once, with nothing written."""
         if self.process:
-            self.process.send_signal(signal.SIGQUIT)
+            self.process.send_signal(self.end_at_once)
             self.process.wait(60)
 
     def __enter__(self):
@@ -86,6 +86,9 @@ class Daemon:
 class Postgres(Daemon):
     """`certificate` is the pair of files that turns TLS on."""
 
+    # SIGKILL would leave its other processes behind.
+    end_at_once = signal.SIGQUIT
+
     def __init__(self, certificate=None, **settings):
         super().__init__()
         self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
@@ -99,6 +102,8 @@ class Postgres(Daemon):
 
 
 class PgBouncer(Daemon):
+    end_at_once = signal.SIGKILL
+
     def __init__(self, database, mode, pool_size):
         super().__init__()
         self.url = through(database.url, self.port)

@@ -27,7 +27,8 @@ const { reviewer, addAgent } = await openGate();
 const postgres = await startPostgres();
 const postgresSaver = PostgresSaver.fromConnString(postgres.url);
 await postgresSaver.setup();
-after(() => postgresSaver.end().then(() => postgres.child.kill("SIGINT")));
+// The pool ends before its sockets do. On SIGTERM, unlike SIGINT, the server waits for them.
+after(() => postgresSaver.end().then(() => postgres.child.kill("SIGTERM")));
 
 interface Options {
   saver?: BaseCheckpointSaver;
