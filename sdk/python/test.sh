@@ -1,6 +1,7 @@
 #!/bin/sh
 # Lints all Python in the repository, checks the SDK's types, and tests the SDK, its guides and the Python examples.
-# Needs Python 3.11 or later, the gate (VISTO_BIN), and chromium, initdb and postgres on PATH. Arguments go to pytest.
+# Needs Python 3.11 or later, the gate (VISTO_BIN), and chromium-headless-shell, initdb and postgres on PATH.
+# Arguments go to pytest.
 set -eu
 sdk=$(cd "$(dirname "$0")" && pwd)
 root=$(cd "$sdk/../.." && pwd)

@@ -8,7 +8,7 @@ VISTO_BIN=$(realpath "${VISTO_BIN:-$root/target/debug/visto}")
 export VISTO_BIN
 cd "$root"
 
-npm ci --no-audit --no-fund --no-update-notifier --prefer-offline
+[ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund --no-update-notifier --prefer-offline
 rm -rf sdk/typescript/dist
 npm run --silent build
 npm run --silent lint

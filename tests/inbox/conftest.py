@@ -11,8 +11,8 @@ expect.set_options(timeout=30_000)
 # Not for the session: Playwright keeps an event loop running, which other tests must not meet.
 @pytest.fixture(scope="module")
 def chromium():
-    program = shutil.which("chromium")
-    assert program, "there is no chromium on PATH"
+    program = shutil.which("chromium-headless-shell")
+    assert program, "there is no chromium-headless-shell on PATH"
     with sync_playwright() as playwright:
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         yield playwright.chromium.launch(executable_path=program, args=[offline, "--no-proxy-server"])

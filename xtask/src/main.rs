@@ -1,22 +1,24 @@
 //! Visto's development commands.
 
 mod dist;
+mod suite;
 mod tools;
 
-use std::{env, path::PathBuf, process::Command, time::Instant};
+use std::{env, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, bail, ensure};
-use xtask::{postgres::Postgres, root, search_path};
+use xtask::{root, search_path};
+
+use crate::suite::{PARTS, test};
 
 const USAGE: &str = "Usage: cargo xtask COMMAND
 
-  test [PART]...   Install what the suite needs and run it: rust, e2e, python and typescript, or only those named
+  test [PART]...   Install what the suite needs and run it, or only the named ones of simulation, rust, e2e, python
+                   and typescript
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
   dist             Build the release archive, the Python wheel and the npm tarball, in target/dist
   try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug";
-
-const PARTS: [&str; 4] = ["rust", "e2e", "python", "typescript"];
 
 fn main() -> Result<()> {
     env::set_current_dir(root())?;
@@ -33,33 +35,6 @@ fn main() -> Result<()> {
         ["try-packages"] | ["try-packages", "--debug"] => dist::try_packages(arguments.len() > 1),
         _ => bail!(USAGE),
     }
-}
-
-/// Goes on after a part fails, so that one run shows all that is wrong.
-fn test(parts: &[&str]) -> Result<()> {
-    tools::install()?;
-    run(&mut command("npm ci --no-audit --no-fund"))?;
-    run(&mut command("cargo test --locked --workspace --all-features --no-run"))?;
-    let postgres = Postgres::start()?;
-    let server = target_folder().join("debug/visto");
-
-    let mut results = Vec::new();
-    for part in parts {
-        let mut command = command(match *part {
-            "rust" => "cargo test --locked --workspace --all-features --no-fail-fast",
-            "e2e" => "bash tests/test.sh",
-            "python" => "bash sdk/python/test.sh",
-            _ => "bash sdk/typescript/test.sh",
-        });
-        command.env("VISTO_BIN", &server).env("VISTO_TEST_POSTGRES", postgres.url());
-        let started = Instant::now();
-        results.push((part, run(or_default(&mut command, "SEEDS", "300")).is_ok(), started.elapsed().as_secs()));
-    }
-    for (part, passed, seconds) in &results {
-        println!("{part}: {} in {seconds} s", if *passed { "passed" } else { "FAILED" });
-    }
-    ensure!(results.iter().all(|(_, passed, _)| *passed), "some tests failed");
-    Ok(())
 }
 
 fn faults() -> Result<()> {

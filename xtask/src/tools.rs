@@ -11,7 +11,7 @@ use crate::run;
 const SYSTEM: [(&str, &str); 7] = [
     ("initdb", "postgresql"),
     ("pgbouncer", "pgbouncer"),
-    ("chromium", "chromium"),
+    ("chromium-headless-shell", "chromium-headless-shell"),
     ("faketime", "faketime"),
     ("openssl", "openssl"),
     ("prlimit", "util-linux"),

@@ -44,7 +44,7 @@ def test_the_scenarios(arrangement, request):
 def page():
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page()
+        yield playwright.chromium.launch(executable_path=program("chromium-headless-shell"), args=QUIET).new_page()
 
 
 def test_the_chat_command_and_the_staff_page_cancel_an_appointment(page):
