@@ -22,6 +22,7 @@ use crate::fixture::{Fixture, proposal};
 crate::on_both_databases!(
     no_hot_statement_scans_a_table,
     a_reviewer_of_few_is_served_by_their_grants,
+    a_tenant_is_served_by_its_grants_whatever_the_statistics_say,
     a_long_list_is_entered_at_its_place
 );
 
@@ -74,15 +75,25 @@ async fn explaining(fixture: &mut Fixture) -> Arc<Explaining> {
     ] {
         fixture.execute(sql).await;
     }
-    let is_postgres = fixture.store.driver().read(Statement::new("SELECT pg_backend_pid()")).await.is_ok();
-    if is_postgres {
-        fixture.store.driver().read(Statement::new("ANALYZE")).await.unwrap();
-    }
-    let prefix = if is_postgres { "EXPLAIN" } else { "EXPLAIN QUERY PLAN" };
+    analyze(&fixture.store).await;
+    let prefix = if is_postgres(&fixture.store).await { "EXPLAIN" } else { "EXPLAIN QUERY PLAN" };
     let driver = Arc::new(Explaining { store: fixture.store.clone(), prefix, plans: Mutex::default() });
     fixture.store = Store::open(driver.clone(), fixture.store.secret().clone()).await.unwrap();
     driver.plans.lock().clear();
     driver
+}
+
+async fn is_postgres(store: &Store) -> bool {
+    store.driver().read(Statement::new("SELECT pg_backend_pid()")).await.is_ok()
+}
+
+/// Gives PostgreSQL the statistics of this moment, and keeps them. SQLite works without any.
+async fn analyze(store: &Store) {
+    if is_postgres(store).await {
+        for sql in ["ALTER TABLE visto.requests SET (autovacuum_enabled = false)", "ANALYZE"] {
+            store.driver().read(Statement::new(sql)).await.unwrap();
+        }
+    }
 }
 
 fn assert_no_scan(plans: &[String]) {
@@ -150,6 +161,24 @@ async fn a_reviewer_of_few_is_served_by_their_grants(mut fixture: Fixture) {
             "{plans:#?}"
         );
     }
+}
+
+async fn a_tenant_is_served_by_its_grants_whatever_the_statistics_say(mut fixture: Fixture) {
+    let driver = explaining(&mut fixture).await;
+    // The statistics are from a time when nothing waited.
+    fixture.execute("UPDATE visto.requests SET state = 'sent', wake_at = NULL").await;
+    analyze(&driver.store).await;
+    fixture.execute("UPDATE visto.requests SET state = 'pending', wake_at = 9000000000000").await;
+    driver.plans.lock().clear();
+    let grants: [Grant; 1] = ["approve@elsewhere".parse().unwrap()];
+    let pending = Filter { states: vec![State::Pending], ..Filter::default() };
+    fixture.store.find(Audience::Holder(&grants), &pending, 50).await.unwrap();
+    fixture.store.browse(&grants, &Browse::shelf(Shelf::Waiting), None, 50).await.unwrap();
+
+    let plans = driver.plans.lock();
+    assert_no_scan(&plans);
+    assert_eq!(plans.iter().filter(|plan| plan.contains("pending_by_permission")).count(), 4, "{plans:#?}");
+    assert_eq!(plans.iter().find(|plan| plan.contains("requests_by_state") || plan.contains("requests_by_wake")), None);
 }
 
 async fn a_long_list_is_entered_at_its_place(mut fixture: Fixture) {
