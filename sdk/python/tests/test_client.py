@@ -70,6 +70,17 @@ def test_what_json_cannot_hold_is_refused_before_sending(agent, value):
     assert agent.list().items == []
 
 
+def test_an_earlier_revision_is_read_with_the_bytes_that_its_digest_covers(agent):
+    request = agent.propose("refund", {**REFUND, "amount": Decimal("10.10")})
+    agent.revise(request, {**REFUND, "amount": 21})
+    first = agent.revision(request, 1)
+    assert (first.revision, str(first.content["amount"]), first.expires_at) == (1, "10.10", request.expires_at)
+    assert first.digest == request.digest == "sha256:" + hashlib.sha256(first.sealed.encode()).hexdigest()
+    assert agent.revision(request.id, 2).content["amount"] == 21
+    with pytest.raises(visto.NotFound):
+        agent.revision(request, 3)
+
+
 def test_a_reviewer_edits_and_approves_in_one_step(agent, reviewer):
     request = agent.propose("refund", REFUND)
     with pytest.raises(visto.Invalid, match="order"):

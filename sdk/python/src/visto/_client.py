@@ -58,6 +58,7 @@ class Client:
 
     propose = _blocking(operations.propose)
     get = _blocking(operations.get)
+    revision = _blocking(operations.revision)
     wait = _blocking(operations.wait)
     list = _blocking(operations.list_requests)
     revise = _blocking(operations.revise)
@@ -117,6 +118,7 @@ class AsyncClient:
 
     propose = _awaiting(operations.propose)
     get = _awaiting(operations.get)
+    revision = _awaiting(operations.revision)
     wait = _awaiting(operations.wait)
     list = _awaiting(operations.list_requests)
     revise = _awaiting(operations.revise)

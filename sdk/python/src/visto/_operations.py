@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ._errors import Unavailable
 from ._transport import Transport, segment
-from ._types import Action, Content, Continuation, File, Page, Request, Route, State, Verdict, load
+from ._types import Action, Content, Continuation, File, Page, Request, Revision, Route, State, Verdict, load
 
 
 def _path(request: Request | str) -> str:
@@ -59,6 +59,11 @@ async def propose(
 async def get(gate: Transport, request: Request | str) -> Request:
     """Read a request as it is now."""
     return load(Request, await gate.get(_path(request)))
+
+
+async def revision(gate: Transport, request: Request | str, number: int) -> Revision:
+    """Read one of a request's revisions. The first is 1."""
+    return load(Revision, await gate.get(f"{_path(request)}/revisions/{number:d}"))
 
 
 async def wait(gate: Transport, request: Request | str, *, timeout: float | None = None) -> Request:

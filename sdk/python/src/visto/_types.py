@@ -129,6 +129,22 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Revision:
+    """One revision, current or earlier. `digest` is `sha256:` and the hash of `sealed` in UTF-8."""
+
+    revision: int
+    digest: str
+    title: str
+    content: dict[str, Any]
+    files: list[File]
+    summary: str | None
+    edited_by: str | None
+    message: dict[str, Any] | None
+    expires_at: datetime
+    sealed: str
+
+
+@dataclass(frozen=True)
 class Page:
     items: list[Request]
     next_cursor: str | None
