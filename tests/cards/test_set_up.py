@@ -7,6 +7,7 @@ import pytest
 
 from cards.slack import error
 from harness.gate import ROOT, visto
+from harness.manual import snippets
 from harness.names import free_port
 
 pytestmark = pytest.mark.only("sqlite")
@@ -97,6 +98,6 @@ def test_the_manifest_has_the_scope_of_every_method_that_the_gate_calls():
     }
     source = "".join(file.read_text() for file in (ROOT / "crates/visto/src/channels/slack").iterdir())
     methods = re.findall(r'\.(?:ask|send)\(\s*"([\w.]+)"', source)
-    manifest = json.loads(re.search("```json\n(.*?)```", (ROOT / "docs/slack.md").read_text(), re.DOTALL)[1])
+    manifest = json.loads(snippets("docs/slack.md", "json")[0])
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == {scope for method in methods for scope in scopes[method]}
     assert manifest["settings"]["interactivity"]["request_url"].endswith("/slack/interactions")

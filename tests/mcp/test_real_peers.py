@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.gate import BINARY, ROOT, environment
+from harness.manual import snippets
 from harness.mcp import HANDSHAKE, PEERS, STATELESS, Client, text_of
 from harness.names import free_port, is_listening
 from harness.waiting import eventually
@@ -30,7 +31,7 @@ def running(*command, **options):
 
 def guides_snippet(folder):
     """The guide's first block, with the installed server in place of a download."""
-    snippet = re.search(r"```toml\n(.*?)```", (ROOT / "docs/mcp.md").read_text(), re.DOTALL)[1]
+    snippet = snippets("docs/mcp.md", "toml")[0]
     snippet = snippet.replace('"npx"', f'"{PROGRAMS}/mcp-server-filesystem"').replace("/srv/documents", str(folder))
     return snippet.replace('"-y", "@modelcontextprotocol/server-filesystem", ', "")
 

@@ -8,7 +8,7 @@ use xtask::{is_root, output, own_tools, search_path};
 use crate::run;
 
 /// Programs, and the Debian packages that have them.
-const SYSTEM: [(&str, &str); 7] = [
+const SYSTEM: [(&str, &str); 8] = [
     ("initdb", "postgresql"),
     ("pgbouncer", "pgbouncer"),
     ("chromium-headless-shell", "chromium-headless-shell"),
@@ -16,6 +16,7 @@ const SYSTEM: [(&str, &str); 7] = [
     ("openssl", "openssl"),
     ("prlimit", "util-linux"),
     ("curl", "curl"),
+    ("jq", "jq"),
 ];
 /// From conda-forge, since Debian has no Mailpit and its Node.js is too old for the frameworks.
 const CONDA: [&str; 2] = ["nodejs=24", "mailpit"];

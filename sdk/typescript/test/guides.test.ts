@@ -8,12 +8,14 @@ import { test, type TestContext } from "node:test";
 import type { ApprovalRequest } from "visto";
 import { Child, scratch, until } from "visto-harness";
 
-import { background, callingModel, openGate, untilPending, untilStatus, writeSnippets } from "./support.ts";
+import { background, callingModel, openGate, serve, untilPending, untilStatus, writeSnippets } from "./support.ts";
 
 const { gate, reviewer, reviewerToken, addAgent } = await openGate();
 // Inside the workspace, so that the snippets' imports resolve.
 const directory = scratch(import.meta.dirname);
 writeSnippets("typescript.md", directory);
+writeSnippets("slack.md", directory);
+writeFileSync(join(directory, "given.d.ts"), "declare const bot: { webhooks: { slack(request: Request): Response } };");
 const lengths = ["langgraph-js.md", "ai-sdk.md", "workflow.md"].map((guide) => writeSnippets(guide, directory));
 
 function run(t: TestContext, file: string, env: Record<string, string>) {
@@ -97,4 +99,15 @@ test("AI SDK", async () => {
     /"status":"pending"/,
   );
   assert.equal((await untilPending(agent)).scope, "shop/chat/7");
+});
+
+test("sharing a Slack app", async (t) => {
+  process.env.VISTO_URL = await serve(t, (request, _, response) => response.end(request.url));
+  Object.assign(globalThis, { bot: { webhooks: { slack: () => new Response("the bot") } } });
+  const { POST } = await import(join(directory, "app/slack/route.ts"));
+  const click = async (value: string) => {
+    const body = new URLSearchParams({ payload: JSON.stringify({ actions: [{ value }] }) });
+    return (await POST(new Request("http://127.0.0.1/slack", { method: "POST", body }))).text();
+  };
+  assert.deepEqual([await click("visto:sales:x"), await click("other")], ["/slack/interactions", "the bot"]);
 });

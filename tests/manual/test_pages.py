@@ -1,17 +1,13 @@
-"""The manual's links lead somewhere, and its configuration and shell snippets work.
-
-The snippets in Python and TypeScript are run by the tests of each SDK.
-"""
+"""The manual's links lead somewhere, its configuration is valid, and its commands exist."""
 
 import re
-import subprocess
 import tomllib
 
 import pytest
 import tomli_w
 
-from harness import digits
-from harness.gate import BINARY, ROOT, environment, visto
+from harness.gate import ROOT, visto
+from harness.manual import FENCE, snippets
 
 PAGES = [
     ROOT / "README.md",
@@ -20,7 +16,6 @@ PAGES = [
     *ROOT.glob("examples/*/README.md"),
     ROOT / "examples/clinic/js/README.md",
 ]
-FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 # What the text around a snippet takes for granted.
 AROUND = tomllib.loads("""
 destinations.payments = { type = "http", url = "https://payments.example.com" }
@@ -46,10 +41,6 @@ VARIABLES = {"TELEGRAM_BOT_TOKEN": "1:a", "SMTP_URL": "smtp://127.0.0.1:1"}
 
 def name(page):
     return str(page.relative_to(ROOT))
-
-
-def snippets(page, language):
-    return [text for kind, text in FENCE.findall(page.read_text()) if kind == language]
 
 
 def every(language):
@@ -105,37 +96,10 @@ def test_each_configuration_is_valid(snippet, tmp_path):
 
 
 @pytest.mark.parametrize("snippet", [one for one in every("sh") if re.search(r"\bvisto [a-z]", one.values[0])])
-def test_each_command_and_flag_exists(snippet):
+def test_each_command_and_flag_exists(snippet, terminal, tmp_path):
     """With `--help` at its end, a line is parsed whole and nothing is done."""
-    calls = re.findall(r"(?:^|\$\(|&& )(visto [a-z][^#>|&)\n]*)", snippet, re.MULTILINE)
+    calls, shell = re.findall(r"(?:^|\$\(|&& )(visto [a-z][^#>|&)\n]*)", snippet, re.MULTILINE), terminal(tmp_path)
     assert calls
     for call in calls:
         line = re.sub(r"\$\w+", "value", call).replace("req_…", "req_" + "0" * 32)
-        assert "Usage: visto" in shell(f"{line} --help")
-
-
-def shell(script, **variables):
-    env = environment(variables)
-    env["PATH"] = f"{BINARY.parent}:{env['PATH']}"
-    done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True, timeout=90)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.mark.only("sqlite")
-@pytest.mark.parametrize("source", ["starter", "manual"])
-def test_the_api_s_first_calls_send_an_offer(new_gate, receiver, source):
-    [manual] = snippets(ROOT / "docs/configuration.md", "toml")
-    starter = (ROOT / "crates/visto/assets/starter.toml").read_text()
-    config = manual if source == "manual" else starter[starter.index("[destinations.") :]
-    gate = new_gate(config.replace("https://crm.example.com/api", receiver.url), env={"CRM_TOKEN": "a-secret"})
-    propose, approve, wait = snippets(ROOT / "docs/api.md", "sh")[0].split("\n\n")
-    keys = {
-        "VISTO_URL": gate.url,
-        "AGENT_KEY": gate.agent.token,
-        "VISTO_TOKEN": gate.add_person("offers.approve").token,
-    }
-
-    request = digits.loads(shell(propose, **keys))
-    shell(approve, **keys, ID=request["id"], DIGEST=request["digest"])
-    assert digits.loads(shell(wait, **keys, ID=request["id"]))["state"] == "sent"
+        assert "Usage: visto" in shell.run(f"{line} --help")
