@@ -1,6 +1,7 @@
 //! Visto's development commands.
 
 mod dist;
+mod layers;
 mod suite;
 mod tools;
 
@@ -15,6 +16,7 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
 
   test [PART]...   Install what the suite needs and run it, or only the named ones of simulation, rust, e2e, python
                    and typescript
+  layers           Check which crate depends on which, and that no modules import each other in a circle
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
   dist             Build the release archive, the Python wheel and the npm tarball, in target/dist
@@ -30,6 +32,7 @@ fn main() -> Result<()> {
             tools::install()?;
             run(command("cargo bench --locked --package visto --all-features --bench scale --").args(databases))
         }
+        ["layers"] => layers::check(root()),
         ["faults"] => faults(),
         ["dist"] | ["dist", "--debug"] => dist::dist(arguments.len() > 1).map(drop),
         ["try-packages"] | ["try-packages", "--debug"] => dist::try_packages(arguments.len() > 1),
