@@ -4,15 +4,11 @@
 # curl, jq, mailpit, pgbouncer, faketime, initdb, postgres, chromium-headless-shell and node.
 set -eu
 tests=$(cd "$(dirname "$0")" && pwd)
-venv=$(dirname "$tests")/target/e2e-venv
 VISTO_BIN=$(realpath "${VISTO_BIN:-$tests/../target/debug/visto}")
 export VISTO_BIN
-
-if ! cmp -s "$tests/requirements.txt" "$venv/installed.txt"; then
-  [ -x "$venv/bin/python" ] || "${PYTHON:-python3}" -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$tests/requirements.txt"
-  cp "$tests/requirements.txt" "$venv/installed.txt"
-fi
+# Without cached bytecode, every worker would compile the libraries and the tests anew.
+unset PYTHONDONTWRITEBYTECODE
+venv=$("$tests/venv.sh")
 
 cd "$tests"
 # The tests mostly wait for leases and deadlines, so there are more workers than cores.

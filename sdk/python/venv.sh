@@ -3,10 +3,6 @@
 set -eu
 sdk=$(cd "$(dirname "$0")" && pwd)
 venv=$(cd "$sdk/../.." && pwd)/target/python-venv
-if [ ! -x "$venv/bin/uv" ]; then
-  "${PYTHON:-python3}" -m venv "$venv"
-  # uv installs in seconds what takes pip a minute.
-  "$venv/bin/python" -m pip install --quiet uv==0.13.15 >&2
-fi
-"$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --requirements "$sdk/requirements-dev.txt" --editable "$sdk" >&2
+[ -x "$venv/bin/python" ] || "${PYTHON:-python3}" -m venv --without-pip "$venv"
+"$sdk/uv.sh" pip install --quiet --python "$venv/bin/python" --requirements "$sdk/requirements-dev.txt" --editable "$sdk" >&2
 echo "$venv"

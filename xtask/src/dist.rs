@@ -41,10 +41,7 @@ pub fn dist(is_debug: bool) -> Result<PathBuf> {
     run(command("tar --owner=0 --group=0 --numeric-owner -czf").arg(&archive).arg("-C").arg(&dist).arg(&name))?;
     fs::remove_dir_all(&staged)?;
 
-    let venv = PathBuf::from(output(&mut command("sh sdk/python/venv.sh"))?);
-    run(Command::new(venv.join("bin/uv"))
-        .args(["build", "--wheel", "--no-create-gitignore", "sdk/python", "--out-dir"])
-        .arg(&dist))?;
+    run(command("sh sdk/python/uv.sh build --wheel --no-create-gitignore sdk/python --out-dir").arg(&dist))?;
 
     run(&mut command("npm ci --no-audit --no-fund"))?;
     // What an earlier build left there would be packed too.
