@@ -1,4 +1,4 @@
-"""Fixtures for the whole suite. A test that uses a gate runs on both databases, unless it is marked `only`."""
+"""Fixtures for the whole suite. A test that uses a gate runs on SQLite, unless a marker says otherwise."""
 
 import os
 from contextlib import ExitStack
@@ -13,6 +13,10 @@ from harness.mailpit import Mailpit  # noqa: E402
 from harness.receiver import Receiver  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run each test on both databases, unless it is marked `only`")
+
+
 def pytest_configure():
     if not os.environ.get("VISTO_TEST_POSTGRES"):
         raise pytest.UsageError("set VISTO_TEST_POSTGRES to the URL of a PostgreSQL superuser")
@@ -22,8 +26,16 @@ def pytest_configure():
 
 def pytest_generate_tests(metafunc):
     if "database" in metafunc.fixturenames:
-        only = metafunc.definition.get_closest_marker("only")
-        metafunc.parametrize("database", only.args if only else ["sqlite", "postgres"])
+        metafunc.parametrize("database", databases_of(metafunc.definition))
+
+
+def databases_of(test):
+    both = ["sqlite", "postgres"]
+    # A test's own marker comes before its module's.
+    for marker in test.iter_markers():
+        if marker.name in ("only", "both_databases"):
+            return marker.args or both
+    return both if test.config.getoption("full") else ["sqlite"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -94,7 +94,7 @@ def test_escalation_to_a_fixed_address_can_be_only_a_link(new_gate, mailpit, rec
     assert order_of(request) not in text_of(mail)
 
 
-@pytest.mark.only("sqlite", "postgres")
+@pytest.mark.both_databases
 def test_one_mailbox_s_trouble_costs_the_others_nothing(new_gate, receiver, stack):
     smtp = stack.enter_context(ScriptedSmtp())
     gate = new_gate(channel(smtp.url) + offers(receiver))
@@ -109,7 +109,7 @@ def test_one_mailbox_s_trouble_costs_the_others_nothing(new_gate, receiver, stac
     assert re.search(f"{gone.email} was not reached.*No such user", gate.log)
 
 
-@pytest.mark.only("sqlite", "postgres")
+@pytest.mark.both_databases
 def test_a_burst_tells_each_person_of_their_own_requests(new_gate, receiver, stack):
     smtp = ScriptedSmtp()
     gate = new_gate(channel(smtp.url, settings="cards_per_minute = 2") + offers(receiver))

@@ -111,7 +111,7 @@ def test_there_is_no_approve_without_the_files(office):
     assert office.agent.state(request) == "pending"
 
 
-@pytest.mark.only("sqlite", "postgres")
+@pytest.mark.both_databases
 def test_a_card_from_before_a_crash_still_works(chat, new_gate, receiver):
     office = Office(new_gate(chat.channel() + offers(receiver)), chat)
     reviewer, (request, card), (other, its_card) = office.reviewer, office.ask(), office.ask()

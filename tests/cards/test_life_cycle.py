@@ -13,6 +13,7 @@ from harness.waiting import seconds
 sqlite = pytest.mark.only("sqlite")
 
 
+@pytest.mark.both_databases
 def test_a_card_shows_everything_and_follows_its_approval_to_sent(office, receiver):
     content, arrived = offer(note="Call first"), threading.Event()
     receiver.script(content["order"], Answer(after=arrived))
@@ -54,6 +55,7 @@ def test_reject(office):
     assert office.agent.state(request) == "rejected"
 
 
+@pytest.mark.both_databases
 def test_changes_are_asked_for_with_a_comment_and_the_revision_gets_a_new_card(office):
     chat, gate, reviewer = office.chat, office.gate, office.reviewer
     request, card = office.ask()
@@ -194,6 +196,7 @@ def test_an_action_without_notify_stores_and_posts_nothing(office):
     assert b'"cards"' not in record
 
 
+@pytest.mark.both_databases
 def test_erasure_empties_the_cards_and_leaves_no_copy(office):
     request, _ = office.ask(content=offer(text="first-marker"))
     revised = office.agent.revise(request, changed(request, text="second-marker"))
@@ -208,6 +211,7 @@ def test_erasure_empties_the_cards_and_leaves_no_copy(office):
     assert "-marker" not in everything_in(office.gate.database)
 
 
+@pytest.mark.both_databases
 def test_reminders_and_escalation_tell_more_people_and_grant_nothing(chat, new_gate, receiver):
     managers = chat.new_place()
     timers = 'notify = ["team"]\nremind_after = "2s"\nescalate = { after = "3s", notify = ["managers"] }'

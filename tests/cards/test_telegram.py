@@ -20,6 +20,7 @@ def service():
     return "telegram"
 
 
+@pytest.mark.both_databases
 def test_a_code_links_one_account_once(office):
     chat, gate, person = office.chat, office.gate, office.gate.add_person("approve")
     browser, phone, thief = gate.sign_in(person), chat.stranger(), chat.stranger()

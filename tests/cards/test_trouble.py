@@ -21,6 +21,7 @@ def own_office(chat, new_gate, receiver):
     return Office(new_gate(chat.channel() + offers(receiver)), chat)
 
 
+@pytest.mark.both_databases
 def test_a_channel_that_is_down_shows_and_catches_up(own_office):
     office, chat, gate = own_office, own_office.chat, own_office.gate
     browser, unconcerned = gate.sign_in(gate.reviewer), gate.sign_in(gate.add_person("other"))
@@ -58,6 +59,7 @@ def test_a_channel_that_hangs_delays_nothing_else(chat, new_gate, receiver, stac
     assert chat.about(request) == []
 
 
+@pytest.mark.both_databases
 def test_retry_after_holds_the_whole_channel_back_even_across_a_restart(own_office):
     office, chat = own_office, own_office.chat
     chat.fail(chat.post, chat.slow_down(3))
@@ -120,6 +122,7 @@ def test_jobs_of_a_channel_that_was_removed_harm_nothing(own_office, receiver):
     assert warnings(gate.sign_in(gate.reviewer)) == ""
 
 
+@pytest.mark.both_databases
 def test_a_card_whose_post_was_not_answered_follows_its_request_once_it_is_pressed(own_office):
     office, chat = own_office, own_office.chat
     reviewer, lost = office.reviewer, []

@@ -66,6 +66,7 @@ def test_a_token_does_not_borrow_the_grants_of_a_listed_person(gate):
     staff(gate, email=gate.reviewer.email, grants=[]).approve(propose(gate.agent), refused="not_found")
 
 
+@pytest.mark.both_databases
 def test_a_person_counts_once_however_they_sign_in(gate):
     request = gate.agent.propose("pair", {}, key=unique())
     staff(gate, sub="one", email=gate.reviewer.email).approve(request)

@@ -19,6 +19,8 @@ from flows.support import (
 )
 from harness.waiting import at_once, seconds
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def gate(shared_gate):

@@ -8,6 +8,8 @@ from flows.support import CANCEL, complete, events, finish, next_one, propose, p
 from harness.names import unique
 from harness.waiting import at_once
 
+pytestmark = pytest.mark.both_databases
+
 BRANCHES = {"approved": "cancel", "rejected": "tell_declined", "changes_requested": "redraft"}
 
 

@@ -111,6 +111,7 @@ def test_retry_after_is_honoured(agent, receiver, hook, url):
     assert second.at >= first.at + 2.99
 
 
+@pytest.mark.both_databases
 def test_a_thread_is_pushed_one_at_a_time_in_order(agent, receiver, hook, url, release):
     receiver.script(hook, Answer(500, after=release), 200)
     first, second, third = (finish(agent, url=url, thread="chat") for _ in range(3))
@@ -136,6 +137,7 @@ def test_failing_callbacks_hold_up_no_other(gate, receiver, hook, url, release):
     assert "connect" in eventually(lambda: agent.read(stuck[2])["continuation"]["error"])
 
 
+@pytest.mark.both_databases
 def test_a_callback_that_hangs_for_many_threads_holds_up_no_other(gate, receiver, url, stack, release):
     hanging = stack.enter_context(Receiver())
     hanging.script("", Answer(after=release))
@@ -149,6 +151,7 @@ def test_a_callback_that_hangs_for_many_threads_holds_up_no_other(gate, receiver
     assert agent.read(stuck[0])["continuation"]["error"] is None
 
 
+@pytest.mark.both_databases
 def test_an_overtaken_push_is_not_repeated(gate, agent, receiver, hook, url, release):
     receiver.script(hook, Answer(500, after=release), 200)
     request = gate.reviewer.approve(propose(agent, url=url))
@@ -159,6 +162,7 @@ def test_an_overtaken_push_is_not_repeated(gate, agent, receiver, hook, url, rel
     assert [push.json["data"]["outcome"] for push in receiver.received(hook)] == ["approved", "rejected"]
 
 
+@pytest.mark.both_databases
 def test_a_push_cut_by_a_crash_is_repeated_under_the_same_id(new_gate, receiver, hook, url, release):
     gate = new_gate(CANCEL)
     agent = gate.add_agent("--callback", url)
@@ -171,6 +175,7 @@ def test_a_push_cut_by_a_crash_is_repeated_under_the_same_id(new_gate, receiver,
     assert verified(agent, first)["data"]["id"] == verified(agent, second)["data"]["id"]
 
 
+@pytest.mark.both_databases
 def test_after_72_hours_it_is_abandoned_shown_in_the_inbox_and_replayed(gate, agent, receiver, hook, url):
     receiver.script(f"{hook}/broken", 503)
     request, behind = finish(agent, url=f"{url}/broken", thread="chat"), finish(agent, url=url, thread="chat")

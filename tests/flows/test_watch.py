@@ -58,6 +58,7 @@ def test_it_needs_a_credential(gate):
     gate.stranger.get("/v1/watch", refused="unauthenticated")
 
 
+@pytest.mark.both_databases
 def test_each_change_is_told_whoever_made_it(gate, watch):
     watcher = watch(gate.reviewer)
     request = propose(gate.agent)
@@ -97,6 +98,7 @@ def assert_only_what_may_be_seen(watch, watched, gate):
     assert own.until(last, "rejected") == ids(south, last)
 
 
+@pytest.mark.both_databases
 def test_a_caller_hears_only_of_what_it_may_see(gate, watch):
     assert_only_what_may_be_seen(watch, gate, gate)
 

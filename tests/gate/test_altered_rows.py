@@ -7,6 +7,8 @@ import pytest
 from harness.offers import action, approved, by_http, offer, order_of
 from harness.waiting import seconds
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def gate(shared_gate, receiver):

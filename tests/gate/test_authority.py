@@ -63,6 +63,7 @@ def test_a_person_does_not_act_as_the_agent(agent, reviewer):
     reviewer.withdraw(request, refused="forbidden")
 
 
+@pytest.mark.both_databases
 def test_an_agent_sees_and_changes_only_its_own_requests(gate, agent):
     request, other = agent.propose("send_offer", offer()), gate.add_agent()
     assert other.list() == []
@@ -84,6 +85,7 @@ def test_an_agent_stays_within_its_actions_and_scopes(gate):
     agent.propose("act_alone", offer(), scope="sales", refused="forbidden")
 
 
+@pytest.mark.both_databases
 def test_a_grant_covers_its_scope_and_what_lies_below_by_whole_segments(gate, agent, reviewer):
     north = gate.add_person("approve@clinic/north")
     for scope in ["clinic/north", "clinic/north/chat/42"]:
@@ -94,6 +96,7 @@ def test_a_grant_covers_its_scope_and_what_lies_below_by_whole_segments(gate, ag
         assert_decides(reviewer, request)
 
 
+@pytest.mark.both_databases
 def test_a_requests_own_permission_narrows_who_decides_and_never_widens(gate, agent, reviewer):
     request = agent.propose("send_offer", offer(), permission="senior", scope="sales")
     for person in [reviewer, gate.add_person("senior"), gate.add_person("approve", "senior@support")]:
@@ -105,6 +108,7 @@ def test_an_administrator_decides_nothing(gate, agent):
     assert_hidden(gate.add_person(admin=True), agent.propose("send_offer", offer()))
 
 
+@pytest.mark.both_databases
 def test_an_auditor_reads_within_the_scope_and_decides_nothing(gate, agent):
     auditor, request = gate.add_person("audit@sales"), agent.propose("send_offer", offer(), scope="sales")
     assert auditor.read(request)["can"] == []
@@ -114,6 +118,7 @@ def test_an_auditor_reads_within_the_scope_and_decides_nothing(gate, agent):
     assert_hidden(auditor, agent.propose("send_offer", offer(), scope="support"))
 
 
+@pytest.mark.both_databases
 def test_a_grant_revoked_during_the_wait_is_refused_and_recorded(gate, agent):
     person, request = gate.add_person("approve"), agent.propose("send_offer", offer())
     assert "approve" in person.read(request)["can"]
@@ -139,6 +144,7 @@ def test_self_approval_where_it_is_off_is_refused_in_the_api_and_on_the_command_
     assert gate.reviewer.approve(request)["state"] == "approved"
 
 
+@pytest.mark.both_databases
 def test_removing_an_agent_withdraws_what_it_has_open(gate, agent, reviewer):
     leaving = gate.add_agent()
     sent = leaving.until(reviewer.approve(leaving.propose("send_offer", offer())), "sent")

@@ -44,6 +44,7 @@ def test_a_body_may_be_64_levels_deep(agent, refuses):
         refuses(with_content(b"[" * depth + b"]" * depth), "malformed")
 
 
+@pytest.mark.both_databases
 def test_a_body_may_be_2_mib(agent, reviewer, receiver, refuses):
     def of_size(size):
         return with_content(b'"%s"' % (b"x" * (size - len(with_content(b'""')))))
@@ -91,6 +92,7 @@ def test_a_null_in_an_optional_field_means_absent(agent):
     assert agent.propose("send_offer", offer(), **dict.fromkeys(names))["state"] == "pending"
 
 
+@pytest.mark.both_databases
 def test_a_key_scope_or_thread_may_be_255_characters(agent):
     for more in [
         lambda name: {"key": name},
@@ -127,6 +129,7 @@ def test_every_route_refuses_unknown_and_missing_fields(agent, reviewer):
     assert agent.read(request) == request
 
 
+@pytest.mark.both_databases
 def test_what_does_not_exist_is_a_problem_too(agent):
     for path in ["req_" + "0" * 32, "nonsense", "%00", "%ff", "req_" + "0" * 32 + "/events"]:
         agent.get(f"/v1/requests/{path}", refused="not_found")

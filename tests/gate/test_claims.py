@@ -6,6 +6,8 @@ from harness.names import unique
 from harness.offers import approved, changed, offer
 from harness.waiting import at_once, sleep_past
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def ready(gate):

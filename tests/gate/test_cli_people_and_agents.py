@@ -16,6 +16,7 @@ def listed(gate, kind, name):
     return [item for item in gate.cli_json(kind, "list")["items"] if name in (item.get("name"), item.get("email"))]
 
 
+@pytest.mark.both_databases
 def test_the_first_commands_create_the_database_even_when_they_start_together(new_gate):
     gate = new_gate(action("act_alone"), start=False)
     agent, other, person = at_once(gate.add_agent, gate.add_agent, lambda: gate.add_person("approve"))
@@ -24,6 +25,7 @@ def test_the_first_commands_create_the_database_even_when_they_start_together(ne
         assert person.approve(proposer.propose("act_alone", offer()))["state"] == "approved"
 
 
+@pytest.mark.both_databases
 def test_an_agent_is_listed_with_its_limits_and_without_its_secrets(gate):
     agent = gate.add_agent("--action", "send_offer", "--scope", "sales", "--callback", "https://bot.example.com/hooks")
     assert agent.webhook_secret.startswith("whsec_")
@@ -46,6 +48,7 @@ def test_without_json_the_key_and_the_secret_are_printed_too(gate):
     assert Caller(gate.url, re.search(r"key:\s+(\S+)", printed)[1]).list() == []
 
 
+@pytest.mark.both_databases
 def test_rotating_ends_the_old_key_at_once_and_keeps_the_requests(gate):
     agent = gate.add_agent()
     request = agent.propose("send_offer", offer())
@@ -55,6 +58,7 @@ def test_rotating_ends_the_old_key_at_once_and_keeps_the_requests(gate):
     assert Caller(gate.url, rotated["key"]).read(request) == request
 
 
+@pytest.mark.both_databases
 def test_a_person_is_added_granted_and_revoked(gate):
     email = f"{unique()}@example.com"
     gate.cli("people", "add", email.upper(), "--grant", "a", "--grant", "b@x/y", "--admin", "--slack", "T01:U02")
@@ -67,12 +71,14 @@ def test_a_person_is_added_granted_and_revoked(gate):
     assert f"{email} (admin)" in gate.cli("people", "list").stdout
 
 
+@pytest.mark.both_databases
 def test_grants_given_at_the_same_time_are_all_kept(gate):
     person = gate.add_person()
     at_once(*[lambda name=name: gate.cli("people", "grant", person.email, name) for name in "abcd"])
     assert sorted(listed(gate, "people", person.email)[0]["grants"]) == list("abcd")
 
 
+@pytest.mark.both_databases
 def test_removing_a_person_ends_their_tokens_links_and_sign_ins_for_good(gate, agent):
     person, request = gate.add_person("approve"), agent.propose("send_offer", offer())
     approve, unused = gate.sign_in(person).open(request["url"]).form("Approve"), gate.link(person)

@@ -9,6 +9,8 @@ from harness import digits
 from harness.names import unique
 from harness.offers import approved, changed, fields_of, offer
 
+pytestmark = pytest.mark.both_databases
+
 # A field's definition, values that it takes, and values that it refuses.
 FIELDS = {
     "string": ('type = "string"', ["one line", " é "], ["two\nlines", "a\u2028b", 5, ["a"]]),

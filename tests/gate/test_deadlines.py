@@ -48,6 +48,7 @@ def test_a_deadline_in_the_past_too_far_away_or_with_no_offset_is_refused(agent)
 
 
 @pytest.mark.parametrize(("zone", "hours"), [("<-06>6", -6), ("<+13>-13", 13)])
+@pytest.mark.both_databases
 def test_an_hour_lasts_an_hour_in_any_time_zone(new_gate, receiver, zone, hours):
     agent = new_gate(by_http(receiver.url), env={"TZ": zone}).agent
     before = time.time()
@@ -66,6 +67,7 @@ def test_a_revision_keeps_the_deadline_unless_it_gives_a_new_one(agent):
     assert (renewed["revision"], lifetime(renewed) >= 6000) == (3, True)
 
 
+@pytest.mark.both_databases
 def test_every_open_state_expires_with_nobody_looking(gate, agent, reviewer):
     requests = [
         agent.propose("send_offer", offer(text=None), expires_in=4),
@@ -79,6 +81,7 @@ def test_every_open_state_expires_with_nobody_looking(gate, agent, reviewer):
         assert (event["type"], seconds(event["at"]) >= seconds(request["expires_at"])) == ("expired", True)
 
 
+@pytest.mark.both_databases
 def test_the_deadline_holds_though_no_sweep_has_run(gate, agent, reviewer, receiver):
     request = agent.propose("send_offer", offer(), expires_in=3)
     # The sweep finds requests by this column alone.
@@ -90,6 +93,7 @@ def test_the_deadline_holds_though_no_sweep_has_run(gate, agent, reviewer, recei
     assert receiver.received(order_of(request)) == []
 
 
+@pytest.mark.both_databases
 def test_nothing_is_sent_until_the_undo_window_is_over(gate, agent, receiver):
     request = approved(gate, action="send_soon")
     assert (request["state"], request["outcome"]) == ("approved", None)
@@ -98,6 +102,7 @@ def test_nothing_is_sent_until_the_undo_window_is_over(gate, agent, receiver):
     assert receiver.received(order_of(request))[0].at >= seconds(request["undo_until"])
 
 
+@pytest.mark.both_databases
 def test_an_approval_is_taken_back_within_the_undo_window(gate, agent, reviewer, receiver):
     undone = [
         undo(approved(gate, action="send_soon")) for undo in (reviewer.reject, reviewer.request_changes, agent.withdraw)
@@ -122,6 +127,7 @@ def test_an_approval_whose_undo_window_would_outlast_the_deadline_is_refused(age
     assert reviewer.approve(request, refused="expired")["state"] == "pending"
 
 
+@pytest.mark.both_databases
 def test_grace_lets_an_approved_request_go_out_after_the_deadline(gate, agent, receiver):
     busy = Answer(429, headers={"Retry-After": 4})
     request = answered(gate, receiver, busy, 200, action="send_with_grace", expires_in=4)

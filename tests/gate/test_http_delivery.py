@@ -35,6 +35,7 @@ def test_the_receiver_gets_the_sealed_message_and_its_key(gate, agent, receiver)
     assert (entry.headers["Content-Type"], entry.key) == ("application/json", sent["delivery"]["idempotency_key"])
 
 
+@pytest.mark.both_databases
 def test_sending_is_stored_before_the_first_byte_leaves(gate, agent, receiver):
     stored, content = [], offer()
     request = agent.propose("send_offer", content)
@@ -48,12 +49,14 @@ def test_sending_is_stored_before_the_first_byte_leaves(gate, agent, receiver):
     assert stored == [("sending",)]
 
 
+@pytest.mark.both_databases
 def test_any_2xx_is_sent_and_its_answer_is_kept(gate, agent, receiver):
     for status, body in [(200, "ok"), (201, '{"id": 7}'), (202, "queued \0 ✓"), (204, "")]:
         delivery = agent.until(answered(gate, receiver, Answer(status, body)), "sent")["delivery"]
         assert (delivery["status"], delivery["response"] or "", delivery["error"]) == (status, body, None)
 
 
+@pytest.mark.both_databases
 def test_only_the_first_64_kib_of_an_answer_are_kept(gate, agent, receiver):
     sent = agent.until(answered(gate, receiver, Answer(body="a" * 65535 + "é" * 500_000)), "sent")
     assert sent["delivery"]["response"] == "a" * 65535
@@ -72,6 +75,7 @@ def test_401_408_and_429_are_retried_with_the_same_key_and_bytes(gate, agent, re
         assert_identical(receiver.received(order_of(request)), 2)
 
 
+@pytest.mark.both_databases
 def test_retries_back_off_from_one_second(gate, receiver):
     request = answered(gate, receiver, 429, 429, 200)
     first, second, third = (entry.at for entry in receiver.wait_for(order_of(request), 3))
@@ -178,6 +182,7 @@ def test_a_doubt_never_expires_and_cannot_be_revised_or_withdrawn(gate, agent, r
     assert receiver.received(order_of(request))[-1].at < seconds(request["expires_at"]) + 0.5
 
 
+@pytest.mark.both_databases
 def test_an_attempt_that_outlasts_its_lease_and_the_deadline_is_still_sent_once(gate, agent, receiver, stack):
     release = threading.Event()
     stack.callback(release.set)
@@ -190,6 +195,7 @@ def test_an_attempt_that_outlasts_its_lease_and_the_deadline_is_still_sent_once(
     assert len(receiver.received(order_of(request))) == 1
 
 
+@pytest.mark.both_databases
 def test_a_slow_destination_delays_no_other(new_gate, receiver, stack):
     slow = http_destination("slow", receiver.url, 'concurrency = 2\ntimeout = "2m"') + action("send_slowly", "slow")
     gate, release = new_gate(by_http(receiver.url) + slow), threading.Event()

@@ -6,6 +6,8 @@ import pytest
 from harness.names import unique
 from harness.offers import changed, fields_of, offer
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def agent(gate):

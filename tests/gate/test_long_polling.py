@@ -9,6 +9,8 @@ from harness.offers import answered, changed, fields_of, offer
 from harness.receiver import Answer
 from harness.waiting import throughout
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def wait(agent):

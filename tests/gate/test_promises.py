@@ -6,6 +6,8 @@ from harness.names import free_port
 from harness.offers import approved, by_http, by_mail, changed, offer, order_of, types_of
 from harness.waiting import at_once, eventually, sleep_past
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture(params=["http", "smtp"])
 def way(request):

@@ -2,9 +2,13 @@
 
 from decimal import Decimal
 
+import pytest
+
 from harness.names import unique
 from harness.offers import answered, approved, changed, offer, order_of
 from harness.waiting import at_once
+
+pytestmark = pytest.mark.both_databases
 
 
 def post(agent, content, **more):

@@ -25,6 +25,7 @@ def test_a_person_says_whether_it_arrived(reviewer, receiver, unknown, resolutio
     assert len(receiver.received(order_of(unknown))) == 1
 
 
+@pytest.mark.both_databases
 def test_a_forced_retry_keeps_its_key_and_bytes(agent, reviewer, receiver, unknown):
     reviewer.resolve(unknown, "retry")
     assert agent.until(unknown, "sent")["delivery"]["attempts"] == 2
@@ -47,6 +48,7 @@ def test_only_a_person_who_may_decide_resolves(gate, agent, unknown):
     assert agent.state(unknown) == "unknown"
 
 
+@pytest.mark.both_databases
 def test_a_doubt_is_resolved_between_attempts_but_not_during_one(gate, agent, reviewer, receiver, stack):
     release = threading.Event()
     stack.callback(release.set)

@@ -10,6 +10,8 @@ from harness.receiver import Answer, Receiver
 from harness.smtp import ScriptedSmtp
 from harness.waiting import eventually, sleep_past, throughout
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def gate(new_gate, receiver):

@@ -20,6 +20,7 @@ def all_that_is_kept(gate):
     return "".join(file.read_text("latin-1") for file in files) + gate.log + everything_in(gate.database)
 
 
+@pytest.mark.both_databases
 def test_no_credential_is_stored_or_logged(new_gate, receiver):
     gate = new_gate(by_http(receiver.url))
     request, link = gate.agent.until(approved(gate), "sent"), gate.link(gate.reviewer)
@@ -33,6 +34,7 @@ def test_no_credential_is_stored_or_logged(new_gate, receiver):
         assert secret[-24:] not in kept
 
 
+@pytest.mark.both_databases
 def test_a_destinations_credential_is_in_no_answer_page_row_or_log(new_gate, receiver):
     dead = f"http://user:${{ENCODED}}@127.0.0.1:{free_port()}/?key=${{ENCODED}}"
     gate = new_gate(
@@ -80,6 +82,7 @@ def test_a_configuration_error_shows_no_secret(tmp_path, line):
     assert "5ecret" not in visto("people", "list", cwd=tmp_path, env={"SECRET": "a-5ecret-word"}, fails=True).stderr
 
 
+@pytest.mark.both_databases
 def test_a_database_is_refused_with_another_secret_key_or_none(new_gate):
     gate = new_gate(action("act_alone"))
     request, key = gate.agent.propose("act_alone", offer()), gate.stop().key_file.read_text()

@@ -8,6 +8,8 @@ from harness.offers import answered, approved, assert_never_sent, changed, offer
 from harness.receiver import Answer
 from harness.waiting import at_once
 
+pytestmark = pytest.mark.both_databases
+
 OPEN = {"revise": "pending", "renew": "pending", "withdraw": "withdrawn"}
 UNDO = {"reject": "rejected", "request_changes": "changes_requested"}
 # The state: its outcome, and where each command that it allows leads. `renew` is a revision with a new deadline.

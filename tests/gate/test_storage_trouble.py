@@ -12,6 +12,8 @@ from harness.offers import answered, approved, by_http, offer, order_of
 from harness.receiver import Answer
 from harness.waiting import eventually, sleep_past, throughout
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def gate(new_gate, receiver):

@@ -96,6 +96,7 @@ def test_a_person_makes_and_revokes_a_token_on_their_page(page, team):
     program.get("/v1/tokens", refused="unauthenticated")
 
 
+@pytest.mark.both_databases
 def test_a_persons_life_through_the_api_is_on_record(gate, admin):
     email = f"{unique()}@example.com"
     path = f"/v1/people/{email}"
@@ -131,6 +132,7 @@ def test_a_persons_life_through_the_api_is_on_record(gate, admin):
     assert browser.open("/").status == 401
 
 
+@pytest.mark.both_databases
 def test_an_agents_life_through_the_api_is_on_record(gate, admin, team):
     name = unique("bot-")
     limits = {"name": name, "actions": ["send_offer"], "scopes": [team.scope], "callbacks": []}
@@ -152,6 +154,7 @@ def test_an_agents_life_through_the_api_is_on_record(gate, admin, team):
     ]
 
 
+@pytest.mark.both_databases
 def test_tokens_are_their_owners_alone_and_the_journal_is_read_page_by_page(team, admin):
     person = team.reviewer
     made = [person.post("/v1/tokens", {"label": f"number {number}"}) for number in range(49)]

@@ -18,6 +18,7 @@ def offers(*orders):
     return [f"Offer for order {order}" for order in orders]
 
 
+@pytest.mark.both_databases
 def test_each_request_is_on_its_shelf_and_the_soonest_deadline_is_on_top(team, receiver):
     agent, reviewer = team.agent, team.reviewer
     for order, hours in [("2", 2), ("3", 3), ("1", 1)]:
@@ -41,6 +42,7 @@ def test_each_request_is_on_its_shelf_and_the_soonest_deadline_is_on_top(team, r
     assert titles(team.gate.sign_in(team.add("audit")).open("/")) == []
 
 
+@pytest.mark.both_databases
 def test_two_hundred_requests_are_all_reached_page_by_page(team):
     for order in range(200):
         team.offer(str(order), expires_in=3600 + 100 * order)
@@ -85,6 +87,7 @@ def test_filters_and_search(page, team):
     expect(page.get_by_role("heading", name="Nothing found")).to_be_visible()
 
 
+@pytest.mark.both_databases
 def test_a_search_finds_titles_and_references_and_a_bad_filter_is_explained(team):
     team.offer("Año-7")
     browser = team.gate.sign_in(team.reviewer)

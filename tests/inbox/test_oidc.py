@@ -87,6 +87,7 @@ def test_a_deep_link_survives_sign_in_and_a_group_lets_its_member_decide(new_pag
     assert gate.agent.until(request, "sent")["decisions"][0]["person"] == claims["email"]
 
 
+@pytest.mark.both_databases
 def test_grants_follow_the_groups_at_each_sign_in_and_those_given_by_hand_stay(gate):
     claims = account(groups=["/sales"])
     first = sign_in(gate, claims)
@@ -101,6 +102,7 @@ def test_grants_follow_the_groups_at_each_sign_in_and_those_given_by_hand_stay(g
     assert (last["actor"], last["details"]) == ("oidc:work", ["+audit", "-offers.approve@sales"])
 
 
+@pytest.mark.both_databases
 def test_only_a_verified_address_meets_an_invitation_and_only_once(gate):
     claims = account()
     assert_denied(sign_in(gate, claims), "That account has no access here.")

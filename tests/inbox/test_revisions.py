@@ -47,6 +47,7 @@ def test_each_page_with_buttons_turns_them_off_for_a_new_revision(desk, team, wh
     expect(desk.locator("main")).not_to_contain_text("900.00")
 
 
+@pytest.mark.both_databases
 def test_the_difference_is_against_what_this_person_last_saw(new_page, team):
     request, page = team.offer(changes={"text": "one"}), new_page(team.gate, team.reviewer)
     with page.expect_response("**/seen"):

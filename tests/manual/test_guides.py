@@ -73,6 +73,7 @@ def test_audit(gate, terminal):
     assert names["statement"]["digest"] == request["digest"]
 
 
+@pytest.mark.both_databases
 def test_backup_and_restore(gate, terminal):
     copy, put_back, dump, load = snippets("docs/backup.md", "sh")
     if gate.database.kind == "sqlite":

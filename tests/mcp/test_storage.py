@@ -8,6 +8,8 @@ from harness.database import everything_in
 from harness.mcp import Client, text_of, tool
 from harness.waiting import eventually
 
+pytestmark = pytest.mark.both_databases
+
 NEARLY_2_MIB = (2 << 20) - 100
 
 

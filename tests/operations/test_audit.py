@@ -15,6 +15,8 @@ from harness.offers import approved, changed, offer
 from harness.waiting import sleep_past
 from operations.support import export, faults, set_up, upload
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_verify_names_each_request_that_was_tampered_with_and_no_other(new_gate, receiver):
     gate = new_gate(set_up(receiver))

@@ -12,6 +12,8 @@ from harness.receiver import Answer
 from harness.waiting import sleep_past
 from operations.support import set_up
 
+pytestmark = pytest.mark.both_databases
+
 RULED = action("send_small", "crm") + '[[actions.send_small.rules]]\nwhen = "price < 10"\nthen = "approve"\n'
 
 

@@ -16,6 +16,8 @@ from harness.smtp import ScriptedSmtp
 from harness.waiting import eventually
 from operations.support import bytes_on_disk, export, set_up, upload
 
+pytestmark = pytest.mark.both_databases
+
 
 def erase(gate, request):
     return gate.cli_json("erase", "--request", request["id"], "--yes")

@@ -17,6 +17,7 @@ def receipt_of(caller, request):
     return caller.get(f"{path_of(request)}/receipt")["receipt"]
 
 
+@pytest.mark.both_databases
 def test_a_receipt_says_who_approved_which_bytes_and_what_was_answered(gate, agent, reviewer, receiver):
     request = agent.propose("send_offer", offer())
     receiver.script(request["content"]["order"], Answer(201, "Offer 7 made"))
@@ -38,6 +39,7 @@ def test_a_receipt_says_who_approved_which_bytes_and_what_was_answered(gate, age
     assert (delivery["status"], delivery["response"], delivery["idempotency_key"]) == (201, "Offer 7 made", entry.key)
 
 
+@pytest.mark.both_databases
 def test_only_a_closed_request_that_the_caller_may_see_has_one(gate, agent, reviewer, receiver):
     request = agent.propose("send_offer", offer())
     assert agent.get(f"{path_of(request)}/receipt", refused="wrong_state")["state"] == "pending"

@@ -56,7 +56,7 @@ def test_a_wrong_file_leaves_the_old_settings_in_place(new_gate, receiver):
     assert "was reloaded" in reload(gate, good + action("added"))
 
 
-@pytest.mark.only("sqlite", "postgres")
+@pytest.mark.both_databases
 def test_no_call_wait_or_attempt_notices(new_gate, receiver):
     gate, release, done = new_gate(by_http(receiver.url)), threading.Event(), threading.Event()
     agent, reviewer = gate.agent, gate.reviewer

@@ -41,6 +41,7 @@ def rotating(gate, receiver):
     return Rotating(gate, receiver)
 
 
+@pytest.mark.both_databases
 def test_old_and_new_both_work_during_the_overlap_and_a_plain_rotation_ends_it(rotating):
     rotating.rotate("--overlap", "1h")
     rotating.rotate("--overlap", "1d")
@@ -49,6 +50,7 @@ def test_old_and_new_both_work_during_the_overlap_and_a_plain_rotation_ends_it(r
     assert rotating.keys_that_work() == rotating.secrets_that_verify() == [False, False, False, True]
 
 
+@pytest.mark.both_databases
 def test_an_overlap_ends_by_itself_and_no_later_one_extends_it(rotating):
     rotating.rotate("--overlap", "2s")
     rotating.rotate("--overlap", "1h")

@@ -37,6 +37,7 @@ def test_a_token_that_could_be_guessed_is_refused(new_gate):
     assert "metrics_token" in new_gate("", start=False, server='metrics_token = "abc"').cli("check", fails=True).stderr
 
 
+@pytest.mark.both_databases
 def test_metrics_count_what_happened(new_gate, receiver):
     gate = new_gate(set_up(receiver), server=f'metrics_token = "{TOKEN}"')
     agent, reviewer, prometheus = gate.agent, gate.reviewer, Caller(gate.url, TOKEN)
@@ -87,6 +88,7 @@ def test_metrics_count_what_happened(new_gate, receiver):
     }
 
 
+@pytest.mark.both_databases
 def test_the_fullest_log_names_requests_and_holds_no_content(new_gate, receiver):
     gate, word = new_gate(set_up(receiver), env={"VISTO_LOG_FORMAT": "json", "VISTO_LOG_LEVEL": "debug"}), unique("w")
     agent, reviewer = gate.agent, gate.reviewer

@@ -9,6 +9,8 @@ from flows.support import second_node
 from harness.waiting import at_once
 from rules.support import propose
 
+pytestmark = pytest.mark.both_databases
+
 BUDGETS = {
     "exact": 'sum = "amount", max = 0.3',
     "counted": "max = 2",

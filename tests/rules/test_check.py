@@ -55,6 +55,7 @@ def test_it_tells_the_rules_the_people_and_the_message_that_a_proposal_gets(gate
             assert told[key] == request[key]
 
 
+@pytest.mark.both_databases
 def test_it_reads_todays_budget_and_spends_none(gate):
     gate.start()
     assert [check(gate, {"amount": 19})["state"] for _ in range(2)] == ["approved", "approved"]

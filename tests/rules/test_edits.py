@@ -161,6 +161,7 @@ def test_an_edit_voids_earlier_approvals(gate):
     gate.reviewer.approve(edited, content={"text": "c"}, refused="wrong_state")
 
 
+@pytest.mark.both_databases
 def test_of_two_racing_edits_one_wins_and_the_other_is_told(gate, receiver, offer):
     def edit(person):
         body = {"verdict": "approve", "digest": offer["digest"], "content": OFFER | {"text": person.email}}

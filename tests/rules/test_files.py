@@ -63,6 +63,7 @@ def download(caller, request, file):
     return caller.call("GET", f"{path_of(request)}/files/{file['id']}")
 
 
+@pytest.mark.both_databases
 def test_an_upload_is_described_safe_to_repeat_and_never_replaced(gate, content):
     file = upload(gate.agent, content)
     assert (file["name"], file["media_type"], file["size"]) == ("quote.pdf", "application/pdf", len(content))
@@ -81,6 +82,7 @@ def test_its_hash_is_in_the_digest(gate, content):
     assert file["sha256"] in sealed
 
 
+@pytest.mark.both_databases
 def test_a_file_altered_in_the_database_is_neither_shown_nor_sent(gate, receiver, content):
     file = upload(gate.agent, content)
     request = propose(gate.agent, "post", {"quote": file["id"]})
@@ -91,6 +93,7 @@ def test_a_file_altered_in_the_database_is_neither_shown_nor_sent(gate, receiver
     assert key not in [call.key for call in receiver.received()]
 
 
+@pytest.mark.both_databases
 def test_only_its_agent_can_use_it(gate, content):
     file, other = upload(gate.agent, content), gate.add_agent()
     assert "no upload of this agent" in problems(keep(other, file, refused="invalid"))["content.files"]
@@ -99,6 +102,7 @@ def test_only_its_agent_can_use_it(gate, content):
     upload(gate.stranger, content, refused="unauthenticated")
 
 
+@pytest.mark.both_databases
 def test_only_those_who_may_see_the_request_can_download_it(gate, content):
     file, unrelated = upload(gate.agent, content), upload(gate.agent, b"unrelated")
     request = keep(gate.agent, file, scope="north")
@@ -157,6 +161,7 @@ def test_a_bad_upload_is_refused_with_its_cause(gate):
     assert list(problems(upload(gate.agent, b"", refused="invalid"))) == ["body"]
 
 
+@pytest.mark.both_databases
 def test_the_limits_of_a_file_and_of_a_revision(gate):
     largest, small = os.urandom(20 * MIB), upload(gate.agent, b"x")
     upload(gate.agent, largest + b"x", refused="too_large")
@@ -168,6 +173,7 @@ def test_the_limits_of_a_file_and_of_a_revision(gate):
         assert "limit" in refusal_of(gate.agent, "keep", {"files": [each["id"] for each in files]})["content.files"]
 
 
+@pytest.mark.both_databases
 def test_only_uploads_unused_for_24_hours_are_removed(new_gate):
     gate = new_gate(KEEP)
     agent = gate.agent

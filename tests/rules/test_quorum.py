@@ -42,6 +42,7 @@ def test_it_takes_different_people(gate, other, receiver):
     assert delivered(gate, receiver, request).json == {"n": 1}
 
 
+@pytest.mark.both_databases
 def test_an_address_in_other_letter_case_is_the_same_person(gate, other):
     request = propose(gate.agent, "pair", {})
     other.approve(request)
@@ -66,6 +67,7 @@ def test_one_no_is_enough(gate, other):
 
 
 @pytest.mark.parametrize("command", ["revoke", "remove"])
+@pytest.mark.both_databases
 def test_an_approval_whose_grant_is_gone_no_longer_counts(gate, other, command):
     request = other.approve(propose(gate.agent, "pair", {}))
     gate.cli("people", command, other.email, *["approve"] * (command == "revoke"))
@@ -76,6 +78,7 @@ def test_an_approval_whose_grant_is_gone_no_longer_counts(gate, other, command):
     assert gate.add_person("approve").approve(request)["approvals"]["given"] == 2
 
 
+@pytest.mark.both_databases
 def test_racing_approvals_count_once_each_and_send_once(gate, other, receiver):
     request = propose(gate.agent, "pair", {})
     reviewer = gate.reviewer

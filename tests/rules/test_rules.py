@@ -83,6 +83,7 @@ def test_a_rules_rejection_stands(gate):
     assert gate.agent.propose("pay", {"amount": 9002})["id"] == request["id"]
 
 
+@pytest.mark.both_databases
 def test_holders_of_a_required_permission_see_the_request_while_it_needs_them(gate):
     finance = gate.add_person("finance@north")
     small, elsewhere, large = (

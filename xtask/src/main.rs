@@ -15,7 +15,7 @@ use crate::suite::{PARTS, test};
 const USAGE: &str = "Usage: cargo xtask COMMAND
 
   test [PART]...   Install what the suite needs and run it, or only the named ones of simulation, rust, e2e, python
-                   and typescript
+                   and typescript. With --full, tests that do not touch storage run on both databases too
   layers           Check which crate depends on which, and that no modules import each other in a circle
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
@@ -26,8 +26,10 @@ fn main() -> Result<()> {
     env::set_current_dir(root())?;
     let arguments: Vec<_> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
-        ["test"] => test(&PARTS),
-        ["test", parts @ ..] if parts.iter().all(|part| PARTS.contains(part)) => test(parts),
+        ["test", words @ ..] if words.iter().all(|word| PARTS.contains(word) || *word == "--full") => {
+            let parts: Vec<_> = PARTS.into_iter().filter(|part| words.contains(part)).collect();
+            test(if parts.is_empty() { &PARTS } else { &parts }, words.contains(&"--full"))
+        }
         ["bench", databases @ ..] => {
             tools::install()?;
             run(command("cargo bench --locked --package visto --all-features --bench scale --").args(databases))

@@ -12,7 +12,7 @@ const CARGO_TEST: &str = "cargo test --locked --workspace --all-features";
 const ALL_SEEDS: &str = "the_promises_hold_under_every_seed";
 
 /// Goes on after a part fails, so that one run shows all that is wrong.
-pub fn test(parts: &[&str]) -> Result<()> {
+pub fn test(parts: &[&str], is_full: bool) -> Result<()> {
     let (installed, built) = side_by_side(
         || tools::install().and_then(|()| run(&mut command("npm ci --no-audit --no-fund"))),
         || run(&mut command(&format!("{CARGO_TEST} --no-run"))),
@@ -22,7 +22,8 @@ pub fn test(parts: &[&str]) -> Result<()> {
 
     // The simulation has a clock of its own, so it can make do with the processor time that the others leave.
     let (patient, others): (Vec<&str>, Vec<&str>) = parts.iter().partition(|part| **part == "simulation");
-    let in_turn = |parts: Vec<&str>| parts.into_iter().map(|part| run_part(part, &postgres)).collect::<Vec<_>>();
+    let in_turn =
+        |parts: Vec<&str>| parts.into_iter().map(|part| run_part(part, is_full, &postgres)).collect::<Vec<_>>();
     let results: [_; 2] = side_by_side(|| in_turn(patient), || in_turn(others)).into();
     results.iter().flatten().for_each(|(_, summary)| println!("{summary}"));
     ensure!(results.iter().flatten().all(|(passed, _)| *passed), "some tests failed");
@@ -30,10 +31,11 @@ pub fn test(parts: &[&str]) -> Result<()> {
 }
 
 /// Whether it passed, and a line that says so.
-fn run_part(part: &str, postgres: &Postgres) -> (bool, String) {
+fn run_part(part: &str, is_full: bool, postgres: &Postgres) -> (bool, String) {
     let mut command = command(&match part {
         "simulation" => format!("nice -n 19 {CARGO_TEST} --test simulation -- {ALL_SEEDS}"),
         "rust" => format!("{CARGO_TEST} --no-fail-fast -- --skip {ALL_SEEDS}"),
+        "e2e" if is_full => "bash tests/test.sh --full".into(),
         "e2e" => "bash tests/test.sh".into(),
         sdk => format!("bash sdk/{sdk}/test.sh"),
     });
