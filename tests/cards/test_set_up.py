@@ -96,7 +96,7 @@ def test_the_manifest_has_the_scope_of_every_method_that_the_gate_calls():
         "users.info": ["users:read", "users:read.email"],
         "users.lookupByEmail": ["users:read.email"],
     }
-    source = "".join(file.read_text() for file in (ROOT / "crates/visto/src/channels/slack").iterdir())
+    source = "".join(file.read_text() for file in (ROOT / "crates/channels/src/slack").iterdir())
     methods = re.findall(r'\.(?:ask|send)\(\s*"([\w.]+)"', source)
     manifest = json.loads(snippets("docs/slack.md", "json")[0])
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == {scope for method in methods for scope in scopes[method]}

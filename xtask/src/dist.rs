@@ -20,7 +20,7 @@ const MAIN_JOB: [&str; 2] = ["gate/test_first_minute.py", "gate/test_promises.py
 pub fn dist(is_debug: bool) -> Result<PathBuf> {
     tools::install()?;
     let (flags, profile) =
-        if is_debug { ("--workspace --all-features", "debug") } else { ("--release -p visto", "release") };
+        if is_debug { ("--workspace --all-features", "debug") } else { ("--profile dist -p visto", "dist") };
     run(&mut command(&format!("cargo build --locked {flags}")))?;
     let binary = target_folder().join(profile).join("visto");
     let host = output(&mut command("rustc --print host-tuple"))?;

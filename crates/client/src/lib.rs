@@ -12,8 +12,10 @@
 //!
 //! Every write is safe to repeat, so calls are retried a few times when the server cannot be reached or is busy.
 
+#[cfg(feature = "http")]
 mod client;
 mod types;
 
+#[cfg(feature = "http")]
 pub use client::{Client, Error};
 pub use types::*;

@@ -1,6 +1,6 @@
 //! Who is calling and what they hold. Values of these types come from verified credentials, never from a body.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -114,13 +114,24 @@ pub struct Person {
     pub email: Option<String>,
     pub grants: Vec<Grant>,
     pub admin: bool,
-    /// `TEAM:USER`
-    pub slack: Option<String>,
+    /// The accounts that the operator has given them, by chat service.
+    #[serde(flatten)]
+    pub chat_accounts: BTreeMap<String, Option<String>>,
 }
 
 impl Person {
     pub fn listed(email: String, grants: Vec<Grant>) -> Self {
-        Self { id: PersonId::Email(email.clone()), email: Some(email), grants, admin: false, slack: None }
+        Self {
+            id: PersonId::Email(email.clone()),
+            email: Some(email),
+            grants,
+            admin: false,
+            chat_accounts: BTreeMap::new(),
+        }
+    }
+
+    pub fn chat_account(&self, service: &str) -> Option<&str> {
+        self.chat_accounts.get(service)?.as_deref()
     }
 
     pub fn name(&self) -> &str {

@@ -1,111 +1,18 @@
-//! Who is told of a request, and when. Nothing here grants or decides anything.
+//! What a card shows of its request, and the occasions for a message. Nothing here grants or decides anything.
 
-use std::{fmt, str::FromStr};
-
-use serde::{Deserialize, Serialize};
+use std::fmt;
 
 use crate::{
-    Period, Timestamp,
-    authority::{Person, Scope},
+    Timestamp,
+    authority::Person,
     id::RequestId,
-    lifecycle::may_approve,
     request::{Request, State},
     words,
 };
 
-/// What the rules know of a configured channel.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Reach {
-    pub channel: String,
-    /// Empty means all.
-    pub scopes: Vec<Scope>,
-}
-
-impl Reach {
-    pub fn covers(&self, scope: Option<&Scope>) -> bool {
-        self.scopes.is_empty() || self.scopes.iter().any(|covered| covered.covers(scope))
-    }
-}
-
-#[derive(Debug, Default, Clone, PartialEq)]
-pub struct Notify {
-    pub channels: Vec<String>,
-    pub remind_after: Option<Period>,
-    pub escalate: Option<Escalation>,
-}
-
-impl Notify {
-    /// Those that escalation adds.
-    pub fn later_channels(&self) -> &[String] {
-        self.escalate.as_ref().map_or(&[], |escalation| &escalation.notify)
-    }
-
-    pub fn every_channel(&self) -> impl Iterator<Item = &String> {
-        self.channels.iter().chain(self.later_channels())
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Escalation {
-    #[serde(deserialize_with = "required_period")]
-    pub after: Period,
-    pub notify: Vec<String>,
-}
-
-fn required_period<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Period, D::Error> {
-    Period::setting(deserializer).map(Option::unwrap_or_default)
-}
-
-/// A Slack thread, written `slack:CHANNEL:TS`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Thread {
-    pub channel: String,
-    pub ts: String,
-}
-
-impl FromStr for Thread {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let is = |part: &str, kind: fn(&u8) -> bool| (1..=32).contains(&part.len()) && part.as_bytes().iter().all(kind);
-        let is_ts =
-            |ts: &str| ts.split_once('.').is_some_and(|(a, b)| [a, b].iter().all(|n| is(n, u8::is_ascii_digit)));
-        match text.strip_prefix("slack:").and_then(|rest| rest.split_once(':')) {
-            Some((channel, ts)) if is(channel, u8::is_ascii_alphanumeric) && is_ts(ts) => {
-                Ok(Self { channel: channel.into(), ts: ts.into() })
-            }
-            _ => {
-                Err("must name a Slack thread as slack:CHANNEL:TS, such as slack:C0123456789:1700000000.000100".into())
-            }
-        }
-    }
-}
-
-/// What a request keeps about its cards.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Cards {
-    pub thread: Option<Thread>,
-    /// Those that were asked. They follow the request to its end, whatever the action says by then.
-    pub channels: Vec<String>,
-    pub remind_at: Option<Timestamp>,
-    pub escalate_at: Option<Timestamp>,
-}
-
-impl Cards {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
-    /// When time alone next calls for a notice.
-    pub fn due_at(&self) -> Option<Timestamp> {
-        self.remind_at.into_iter().chain(self.escalate_at).min()
-    }
-}
-
 /// All that a card shows beyond its sealed revision. A card is redrawn exactly when this changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Face {
+pub struct CardState {
     pub revision: u32,
     pub state: State,
     /// The last attempt surely did not arrive, and there will be another.
@@ -115,7 +22,7 @@ pub struct Face {
     may_have_gone_out: bool,
 }
 
-impl Face {
+impl CardState {
     pub fn of(request: &Request) -> Self {
         let delivery = &request.delivery;
         // Each retry passes through `sending` and back, which is nothing to redraw a card for.
@@ -186,7 +93,8 @@ impl Occasion {
 
     /// Whether this person is told, on a channel that tells people one by one.
     pub fn concerns(self, request: &Request, person: &Person, now: Timestamp) -> bool {
-        let is_awaited = || may_approve(request, person, now) && !request.approvals().any(|given| given.by.is(person));
+        let is_awaited =
+            || request.may_be_approved_by(person, now) && !request.approvals().any(|given| given.by.is(person));
         request.may_be_decided_by(person) && (request.state != State::Pending || is_awaited())
     }
 

@@ -10,7 +10,7 @@ use crate::{
     secret::sha256,
 };
 
-/// How long a node holds a job without renewing it.
+/// How long a node holds a job without renewing it, unless it is configured otherwise.
 pub const LEASE: Period = Period::seconds(8);
 
 #[derive(Debug, Clone)]

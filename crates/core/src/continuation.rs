@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Json, Timestamp, id::LeaseToken, request::Outcome, words};
+use crate::{Json, Timestamp, id::LeaseToken, state::Outcome, words};
 
 /// What the agent asked for when it proposed.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]

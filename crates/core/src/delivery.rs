@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Period, Timestamp, id::LeaseToken, request::Decider, secret::sha256, words};
+use crate::{Period, Timestamp, decision::Decider, id::LeaseToken, secret::sha256, words};
 
 /// How much of a receiver's answer is kept.
 pub const MAX_RESPONSE_BYTES: usize = 64 * 1024;
@@ -59,7 +59,7 @@ impl Answer {
 
 /// Whether an attempt did its work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum SendResult {
     Accepted,
     /// Surely not done, so it is safe to try again.
     NotDone,
@@ -70,7 +70,7 @@ pub enum Fate {
     InDoubt,
 }
 
-impl Fate {
+impl SendResult {
     pub fn of_http_status(status: u16) -> Self {
         match status {
             200..=299 => Self::Accepted,
@@ -89,14 +89,14 @@ impl Fate {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
-    pub fate: Fate,
+    pub result: SendResult,
     pub answer: Answer,
     pub retry_after: Option<Period>,
 }
 
 impl Report {
-    pub fn error(fate: Fate, error: impl Into<String>) -> Self {
-        Self { fate, answer: Answer::error(error), retry_after: None }
+    pub fn error(result: SendResult, error: impl Into<String>) -> Self {
+        Self { result, answer: Answer::error(error), retry_after: None }
     }
 }
 

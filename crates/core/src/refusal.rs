@@ -1,6 +1,6 @@
 //! Why a command was not carried out: a stable code, and what to do about it.
 
-use crate::{Period, request::State, words};
+use crate::{Period, state::State, words};
 
 words! {
     pub enum Code {
@@ -43,6 +43,16 @@ impl Refusal {
         Self::new(Code::NotFound, "There is no such request, or you may not see it. Check the id and your grants.")
     }
 
+    pub fn unavailable(detail: &str) -> Self {
+        let detail = format!("{detail} It is safe to repeat the call.");
+        Self { retry_after: Some(Period::seconds(1)), ..Self::new(Code::Unavailable, detail) }
+    }
+
+    /// For a writer that has lost its race against others too often.
+    pub fn too_busy() -> Self {
+        Self::unavailable("Too many calls are changing the same thing.")
+    }
+
     pub fn invalid(field: impl Into<String>, problem: impl Into<String>) -> Self {
         Flaws(vec![Flaw::new(field, problem)]).into_refusal()
     }
@@ -80,6 +90,10 @@ impl Flaws {
     /// Unwraps a result, noting its error against `field`.
     pub fn note<T>(&mut self, field: &str, result: Result<T, String>) -> Option<T> {
         result.map_err(|problem| self.add(field, problem)).ok()
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.0.iter().any(|flaw| flaw.field == field)
     }
 
     pub fn absorb(&mut self, refusal: Refusal) {

@@ -6,108 +6,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Timestamp,
-    authority::{AUDIT, Caller, Person, PersonId, Scope},
-    cards::Cards,
+    authority::{AUDIT, Caller, Person, Scope},
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
     id::{AgentId, RequestId},
+    notify::Cards,
     quorum,
     revision::{Revision, Sealed},
     secret::{Secret, sha256},
-    words,
 };
-
-words! {
-    pub enum State {
-        Draft = "draft",
-        Pending = "pending",
-        ChangesRequested = "changes_requested",
-        Approved = "approved",
-        Sending = "sending",
-        Sent = "sent",
-        Failed = "failed",
-        Unknown = "unknown",
-        Rejected = "rejected",
-        Expired = "expired",
-        Withdrawn = "withdrawn",
-    }
-}
-
-impl State {
-    /// Nothing is on its way out, so the deadline or the agent may still end the request.
-    pub const WAITING: [Self; 4] = [Self::Draft, Self::Pending, Self::ChangesRequested, Self::Approved];
-
-    pub fn is_waiting(self) -> bool {
-        Self::WAITING.contains(&self)
-    }
-
-    pub fn is_closed(self) -> bool {
-        matches!(self, Self::Sent | Self::Failed | Self::Rejected | Self::Expired | Self::Withdrawn)
-    }
-}
-
-words! {
-    /// What the agent's flow acts on.
-    pub enum Outcome {
-        Approved = "approved",
-        Rejected = "rejected",
-        ChangesRequested = "changes_requested",
-        Expired = "expired",
-        Withdrawn = "withdrawn",
-        Failed = "failed",
-        Unknown = "unknown",
-    }
-}
-
-words! {
-    pub enum Verdict {
-        Approve = "approve",
-        Reject = "reject",
-        RequestChanges = "request_changes",
-    }
-}
-
-words! {
-    /// The surface that a decision came through.
-    pub enum Via {
-        Api = "api",
-        Inbox = "inbox",
-        Slack = "slack",
-        Telegram = "telegram",
-        Rule = "rule",
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decider {
-    Person { id: PersonId, name: String },
-    Rule(String),
-}
-
-impl Decider {
-    pub fn person(person: &Person) -> Self {
-        Self::Person { id: person.id.clone(), name: person.name().into() }
-    }
-
-    /// One human may have both a token and a sign-in at the operator's application. The address joins the two.
-    pub fn is(&self, person: &Person) -> bool {
-        matches!(self, Self::Person { id, name } if *id == person.id || person.email.as_ref() == Some(name))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
-    pub by: Decider,
-    pub verdict: Verdict,
-    pub revision: u32,
-    pub comment: Option<String>,
-    pub via: Via,
-    pub at: Timestamp,
-    /// The requirements that an approval counts towards. Empty once its giver has lost the grants.
-    pub fills: Vec<usize>,
-}
+pub use crate::{
+    decision::{Decider, Decision, Verdict, Via},
+    state::{Outcome, State},
+};
 
 /// What is kept at hand of each revision, to recognise repeats without loading it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -260,6 +172,11 @@ impl Request {
 
     pub fn may_be_decided_by(&self, person: &Person) -> bool {
         !self.fills(person).is_empty()
+    }
+
+    /// Whether anything but their grants stands in the way of this person's approval.
+    pub fn may_be_approved_by(&self, person: &Person, now: Timestamp) -> bool {
+        self.state == State::Pending && !self.sealed().bars(person) && self.sealed().undo_fits(now)
     }
 
     pub fn may_be_seen_by(&self, caller: &Caller) -> bool {

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Json, Period, Refusal, Timestamp,
-    action::{FieldType, RuleEffect},
-    authority::{Scope, check_name},
+    authority::{Person, Scope, check_name},
     id::{AgentId, FileId},
     json,
     literal::has_hidden,
     quorum::Requirement,
     refusal::Flaws,
     secret::{Secret, sha256},
+    words,
 };
 
 /// The format of [`Sealed`].
@@ -52,6 +52,35 @@ pub struct Sealed {
     pub destination: Option<DestinationRef>,
     /// Absent in a draft too.
     pub message: Option<Message>,
+}
+
+impl Sealed {
+    /// Whether the request is on this person's behalf, so that they may not approve it.
+    pub fn bars(&self, person: &Person) -> bool {
+        // Without an address there is no telling, and doubt means no.
+        self.not_by.as_ref().is_some_and(|barred| person.email.as_ref().is_none_or(|email| email == barred))
+    }
+
+    /// Whether the undo window of an approval given now would end in time for a send.
+    pub fn undo_fits(&self, now: Timestamp) -> bool {
+        now + self.undo_window < self.expires_at + self.grace
+    }
+}
+
+words! {
+    pub enum FieldType {
+        String = "string",
+        Text = "text",
+        Email = "email",
+        Url = "url",
+        Integer = "integer",
+        Number = "number",
+        Boolean = "boolean",
+        Date = "date",
+        Datetime = "datetime",
+        Json = "json",
+        File = "file",
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -121,6 +150,14 @@ impl FileInfo {
     /// cannot know beforehand, so no text of the agent's is taken for it.
     pub fn placeholder(&self, salt: &str) -> String {
         format!("base64-of-{}-{salt}", self.id)
+    }
+}
+
+words! {
+    pub enum RuleEffect {
+        Reject = "reject",
+        Require = "require",
+        Approve = "approve",
     }
 }
 

@@ -59,13 +59,7 @@ impl Secret {
     }
 }
 
-/// The HMAC-SHA256 that a Standard Webhooks signature carries.
-pub fn webhook_signature(key: &[u8], id: &str, unix_seconds: i64, body: &[u8]) -> Vec<u8> {
-    keyed(key).chain_update(format!("{id}.{unix_seconds}.")).chain_update(body).finalize().into_bytes().to_vec()
-}
-
-/// The HMAC-SHA256 that Slack signs a call with, as its header spells it.
-pub fn slack_signature(key: &[u8], timestamp: &str, body: &[u8]) -> String {
-    let signed = keyed(key).chain_update(format!("v0:{timestamp}:")).chain_update(body);
-    format!("v0={}", hex::encode(signed.finalize().into_bytes()))
+/// The HMAC-SHA256 of the parts in a row, for signatures in other parties' formats.
+pub fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
+    parts.iter().fold(keyed(key), Mac::chain_update).finalize().into_bytes().to_vec()
 }

@@ -1,4 +1,7 @@
-use visto_core::words;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use visto_core::{Code, Refusal, words};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -25,5 +28,37 @@ words! {
         Row = "row",
         Lease = "lease",
         TooLate = "too_late",
+    }
+}
+
+impl Error {
+    /// An outage fails every call and every sweep, so it is logged once in five seconds.
+    pub fn log(&self) {
+        static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+        let mut last = LAST.lock();
+        if last.is_none_or(|last| last.elapsed() > Duration::from_secs(5)) {
+            *last = Some(Instant::now());
+            tracing::warn!(error = %self);
+        }
+    }
+}
+
+/// The cause goes to the log, and the caller learns only what to do.
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Conflict(_) => Self::too_busy(),
+            Error::Corrupt(_) => {
+                tracing::error!(%error);
+                Self::new(
+                    Code::Corrupt,
+                    "Stored data does not match its hashes, so nothing is done with it. Tell the operator.",
+                )
+            }
+            error => {
+                error.log();
+                Self::unavailable("The database is unavailable.")
+            }
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! What is done to an SQLite database as a file, on connections of its own and beside a running server. All of it blocks.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::Read,
     path::{Path, PathBuf},
     time::Duration,

@@ -23,7 +23,7 @@ pub use crate::{
         accounts::Account,
         audit::{Examined, Selection},
         browse::{Browse, Found, Shelf},
-        cards::{Told, Trouble},
+        cards::{PostRecord, Trouble},
         credentials::Credential,
         erasure::Cursor,
         jobs::Job,

@@ -1,7 +1,9 @@
 //! What an installation keeps on disk: its database, its secret key, and the lock of a running server.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     io::{ErrorKind, Write},
     path::Path,
     sync::Arc,

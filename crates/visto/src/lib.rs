@@ -1,22 +1,12 @@
-//! The Visto program. The library exists for the binary and its tests: it is internal, and may change in any release.
+//! The Visto program: the command line, the configuration, rehearsal, and the wiring of all other crates.
+//!
+//! The library exists for the binary and its tests: it is internal, and may change in any release.
 
-mod admin;
-mod api;
-mod audit;
-mod card;
-mod channels;
+pub mod catalog;
 pub mod cli;
 pub mod config;
-pub mod continuation;
-pub mod delivery;
-pub mod gate;
-pub mod identity;
-mod inbox;
 mod installation;
-pub mod language;
-mod mcp;
-pub mod outbox;
+mod log;
 mod rehearsal;
-mod server;
-mod telemetry;
-mod view;
+pub mod server;
+mod signals;

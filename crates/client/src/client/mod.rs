@@ -103,6 +103,13 @@ impl Client {
         self.post(&["requests", id, "decisions"], decide).await
     }
 
+    /// The same, and tells whether the call changed anything.
+    pub async fn decide_with_effect(&self, id: &str, decide: &Decide) -> Result<(Request, DecisionEffect), Error> {
+        let response = send(self.call(Method::POST, &["requests", id, "decisions"]).json(decide)).await?;
+        let effect = response.headers().get(DECISION_HEADER).and_then(|word| word.to_str().ok()).unwrap_or("").into();
+        Ok((parse(response).await?, effect))
+    }
+
     pub async fn resolve(&self, id: &str, resolve: &Resolve) -> Result<Request, Error> {
         self.post(&["requests", id, "resolve"], resolve).await
     }
@@ -157,7 +164,11 @@ impl Client {
 }
 
 async fn read<T: DeserializeOwned>(call: RequestBuilder) -> Result<T, Error> {
-    let body = send(call).await?.bytes().await?;
+    parse(send(call).await?).await
+}
+
+async fn parse<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
+    let body = response.bytes().await?;
     serde_json::from_slice(&body).map_err(|error| Error::Unusable(format!("the answer is not Visto's: {error}")))
 }
 

@@ -66,10 +66,11 @@ pub struct AddAgent {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct Rotate {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct Rotate<S = u32> {
     /// Seconds for which the old key and webhook secret go on working. By default none.
-    #[cfg_attr(feature = "openapi", schema(maximum = 2_592_000))]
-    pub overlap: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 0, maximum = 2_592_000))]
+    pub overlap: Option<S>,
 }
 
 /// Given once.

@@ -1,4 +1,6 @@
 //! The bodies and queries of calls.
+//!
+//! `S` is a number of seconds. The server reads these same types with an `S` that takes a fraction.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +12,8 @@ use super::{ClaimResult, Completion, Json, Resolution, State, Verdict};
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct Proposal {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct Proposal<S = u32> {
     pub action: String,
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub content: Json,
@@ -24,7 +27,8 @@ pub struct Proposal {
     /// The email of the person on whose behalf the agent asks.
     pub requested_by: Option<String>,
     /// In seconds.
-    pub expires_in: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 316_224_000))]
+    pub expires_in: Option<S>,
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub expires_at: Option<Timestamp>,
     pub continuation: Option<ContinuationRoute>,
@@ -56,7 +60,8 @@ pub struct ContinuationRoute {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct Revise {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct Revise<S = u32> {
     /// Of the revision that this one replaces.
     pub digest: String,
     /// The whole content.
@@ -64,7 +69,8 @@ pub struct Revise {
     pub content: Json,
     pub summary: Option<String>,
     /// In seconds. It also reopens an expired or failed request.
-    pub expires_in: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 316_224_000))]
+    pub expires_in: Option<S>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -107,12 +113,14 @@ pub struct Resolve {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct Claim {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct Claim<S = u32> {
     pub digest: String,
     /// Random, and new for each attempt.
     pub claim_id: String,
     /// In seconds; 60 by default.
-    pub lease: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 86_400))]
+    pub lease: Option<S>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -129,13 +137,17 @@ pub struct Report {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct ClaimContinuations {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct ClaimContinuations<S = u32> {
     /// Seconds to wait for one, up to 60; none by default.
-    pub wait: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 0, maximum = 60))]
+    pub wait: Option<S>,
     /// Up to 100; one by default.
+    #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 100))]
     pub max: Option<u32>,
     /// In seconds; 60 by default.
-    pub lease: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 86_400))]
+    pub lease: Option<S>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -151,13 +163,15 @@ pub struct Complete {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct Extend {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct Extend<S = u32> {
     pub lease_token: String,
     /// Seconds from now; 60 by default.
-    pub lease: Option<u32>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 86_400))]
+    pub lease: Option<S>,
 }
 
-#[derive(Debug, Default, Clone, Serialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct ListRequests {
     #[cfg_attr(feature = "openapi", param(inline))]
@@ -169,6 +183,7 @@ pub struct ListRequests {
     pub reference: Option<String>,
     pub key: Option<String>,
     /// From 1 to 200; 50 by default.
+    #[cfg_attr(feature = "openapi", param(minimum = 1, maximum = 200))]
     pub limit: Option<u32>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,

@@ -14,6 +14,9 @@ use serde_json::value::RawValue;
 
 pub use self::{admin::*, calls::*, records::*, request::*, resources::*, words::*};
 
+/// Of the answer to a decision. It holds a [`DecisionEffect`].
+pub const DECISION_HEADER: &str = "visto-decision";
+
 /// JSON as text, so that numbers keep their digits.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(transparent)]

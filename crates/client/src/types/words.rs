@@ -64,6 +64,8 @@ words! {
         Withdrawn = "withdrawn", Failed = "failed", Unknown = "unknown",
     }
     Verdict { Approve = "approve", Reject = "reject", RequestChanges = "request_changes" }
+    /// What a call that decides came to. The answer's `Visto-Decision` header gives it.
+    DecisionEffect { New = "new", Repeat = "repeat", RepeatOnOlderRevision = "repeat_on_older_revision" }
     /// Something that the caller may do to a request now.
     Ability {
         Approve = "approve", Edit = "edit", Reject = "reject", RequestChanges = "request_changes", Resolve = "resolve",

@@ -11,28 +11,11 @@ use crate::{
     authority::check_email,
     json::{Number, Object, Setting, object},
     refusal::Flaws,
-    revision::{FieldLook, FileInfo},
-    words,
+    revision::{FieldLook, FieldType, FileInfo},
 };
 
 pub(super) const MAX_FILES: usize = 20;
 const MAX_FILE_BYTES_IN_ALL: u64 = 40 << 20;
-
-words! {
-    pub enum FieldType {
-        String = "string",
-        Text = "text",
-        Email = "email",
-        Url = "url",
-        Integer = "integer",
-        Number = "number",
-        Boolean = "boolean",
-        Date = "date",
-        Datetime = "datetime",
-        Json = "json",
-        File = "file",
-    }
-}
 
 impl FieldType {
     pub fn is_numeric(self) -> bool {

@@ -3,6 +3,7 @@
 mod expression;
 mod field;
 mod message;
+mod mistake;
 mod rule;
 mod schema;
 mod shape;
@@ -11,28 +12,28 @@ mod template;
 mod tool;
 
 pub use self::{
-    field::{Field, FieldType},
+    field::Field,
     message::{Destination, DestinationKind},
-    rule::{BudgetQuery, RuleEffect, Ruling, Tally},
-    spec::{ActionSpec, Mistake, check_identifier},
+    mistake::{Mistake, check_identifier},
+    rule::{BudgetQuery, Ruling, Tally},
+    spec::ActionSpec,
     tool::Tool,
 };
 use self::{
     message::Send,
     rule::Rule,
     shape::{Shape, Values},
-    spec::{check_approvals, check_deciding_permission},
     template::Template,
 };
 use crate::{
     Json, Period, Refusal,
     authority::{AUDIT, Person, Scope, check_name},
-    cards::Notify,
     id::FileId,
     json::{Object, object},
+    notify::Notify,
     quorum::Requirement,
     refusal::Flaws,
-    revision::{FileInfo, Sealed},
+    revision::{FieldType, FileInfo, RuleEffect, Sealed},
     secret::Secret,
 };
 

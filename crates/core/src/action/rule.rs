@@ -7,17 +7,18 @@ use bigdecimal::BigDecimal;
 use serde::Deserialize;
 
 use super::{
-    Facts, Mistake, Shape, Values, check_approvals, check_deciding_permission, expression::Expression, field::exact,
+    Facts, Mistake, Shape, Values,
+    expression::Expression,
+    field::exact,
+    mistake::{check_approvals, check_deciding_permission},
 };
-use crate::{Json, Period, Timestamp, json::Setting, quorum::Requirement, revision::FiredRule, secret::sha256, words};
-
-words! {
-    pub enum RuleEffect {
-        Reject = "reject",
-        Require = "require",
-        Approve = "approve",
-    }
-}
+use crate::{
+    Json, Period, Timestamp,
+    json::Setting,
+    quorum::Requirement,
+    revision::{FiredRule, RuleEffect},
+    secret::sha256,
+};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -3,12 +3,13 @@
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
-use super::FieldType;
 use crate::{
     Json,
-    json::{self, Object},
+    json::{
+        Object, {self},
+    },
     refusal::Flaws,
-    revision::FieldLook,
+    revision::{FieldLook, FieldType},
 };
 
 const COMPOSING: [&str; 4] = ["allOf", "anyOf", "oneOf", "$ref"];

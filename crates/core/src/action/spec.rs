@@ -8,17 +8,16 @@ use serde::Deserialize;
 use super::{
     Action, Destination, Field, Shape,
     message::{Send, SendSpec},
+    mistake::{Mistake, check_approvals, check_deciding_permission, check_identifier},
     rule::{Rule, RuleSpec},
     schema::Schema,
     template::{Escape, Template},
 };
 use crate::{
     Period,
-    authority::{AUDIT, Scope, check_permission},
-    cards::{Escalation, Notify},
+    authority::Scope,
+    notify::{Escalation, Notify},
 };
-
-const MAX_APPROVALS: u32 = 20;
 
 /// An action as the configuration spells it.
 #[derive(Debug, Deserialize)]
@@ -76,29 +75,6 @@ impl ActionSpec {
         }
         self.send = Some(SendSpec::any_tool_of(destination));
         Ok(self)
-    }
-}
-
-/// A mistake in the configuration. `path` leads from the action's table to the key.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Mistake {
-    pub path: Vec<String>,
-    pub problem: String,
-}
-
-impl Mistake {
-    pub(super) fn at(path: &[&str]) -> impl Fn(String) -> Self + use<> {
-        let path: Vec<_> = path.iter().map(|key| key.to_string()).collect();
-        move |problem| Self { path: path.clone(), problem }
-    }
-
-    pub(super) fn unless(holds: bool, path: &[&str], problem: impl Into<String>) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(Self::at(path)(problem.into())) }
-    }
-
-    pub(super) fn under(mut self, path: &[&str]) -> Self {
-        self.path.splice(..0, path.iter().map(|key| key.to_string()));
-        self
     }
 }
 
@@ -190,23 +166,4 @@ impl Action {
         }
         Ok(())
     }
-}
-
-/// Checks the name of an action, destination or agent.
-pub fn check_identifier(name: &str) -> Result<(), String> {
-    let valid = (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    if valid { Ok(()) } else { Err("needs a name of 1 to 64 letters, digits, `_`, `-` or `.`".into()) }
-}
-
-pub(super) fn check_deciding_permission(permission: &str) -> Result<(), String> {
-    if permission == AUDIT {
-        return Err(format!("cannot be `{AUDIT}`, which reads and decides nothing. Choose another name"));
-    }
-    check_permission(permission)
-}
-
-pub(super) fn check_approvals(approvals: Option<u32>) -> Result<u32, Mistake> {
-    let approvals = approvals.unwrap_or(1);
-    let problem = format!("must be from 1 to {MAX_APPROVALS}. To send without asking, write a rule that approves");
-    Mistake::unless((1..=MAX_APPROVALS).contains(&approvals), &["approvals"], problem).map(|()| approvals)
 }

@@ -13,8 +13,8 @@ use minijinja::{
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{FieldType, Shape, Values};
-use crate::{Json, refusal::Flaws};
+use super::{Shape, Values};
+use crate::{Json, refusal::Flaws, revision::FieldType};
 
 const MAX_STEPS: u64 = 200_000;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;

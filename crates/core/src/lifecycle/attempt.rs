@@ -4,7 +4,7 @@ use super::Transition;
 use crate::{
     Period, Timestamp,
     change::{JobStep, Lease, send_job},
-    delivery::{Answer, DESTINATION_CHANGED, Fate, Report, back_off},
+    delivery::{Answer, DESTINATION_CHANGED, Report, SendResult, back_off},
     event::Actor,
     id::LeaseToken,
     request::{Request, State},
@@ -61,7 +61,7 @@ impl Transition<'_> {
         if let Some(earlier) = &self.request.delivery.in_flight {
             if *earlier != attempt.lease {
                 let lost = "The worker stopped during the attempt, so it may or may not have arrived.";
-                self.conclude(&Report::error(Fate::InDoubt, lost), policy);
+                self.conclude(&Report::error(SendResult::InDoubt, lost), policy);
             }
             return;
         }
@@ -104,7 +104,7 @@ impl Transition<'_> {
     ) {
         if self.request.delivery.in_flight.as_ref() == Some(lease) {
             self.conclude(report, policy);
-        } else if report.fate == Fate::Accepted {
+        } else if report.result == SendResult::Accepted {
             self.late_success(digest == self.request.digest(), report.answer.clone(), Actor::gate());
         }
     }
@@ -113,13 +113,13 @@ impl Transition<'_> {
         let delivery = &mut self.request.delivery;
         (delivery.in_flight, delivery.answer) = (None, report.answer.clone());
         let was_in_doubt = delivery.in_doubt;
-        delivery.in_doubt |= report.fate == Fate::InDoubt;
+        delivery.in_doubt |= report.result == SendResult::InDoubt;
         let retry_at = self.now() + back_off(self.request.delivery.attempts, self.context.entropy, report.retry_after);
-        match report.fate {
-            Fate::Accepted => self.close_delivery(State::Sent, Actor::gate()),
-            Fate::Refused => self.give_up(),
-            Fate::Conflict if !was_in_doubt => self.give_up(),
-            Fate::NotDone if !was_in_doubt => {
+        match report.result {
+            SendResult::Accepted => self.close_delivery(State::Sent, Actor::gate()),
+            SendResult::Refused => self.give_up(),
+            SendResult::Conflict if !was_in_doubt => self.give_up(),
+            SendResult::NotDone if !was_in_doubt => {
                 self.retry(retry_at);
                 self.enter(State::Approved);
             }

@@ -3,10 +3,11 @@
 use super::Transition;
 use crate::{
     Timestamp,
-    cards::{Face, Notify, Occasion, POST_JOB, Reason, queue},
+    cards::{CardState, Occasion, POST_JOB, Reason, queue},
     change::{JobStep, Lane},
     delivery::Resolution,
     event::Actor,
+    notify::Notify,
     request::State,
 };
 
@@ -18,20 +19,20 @@ impl Transition<'_> {
         if *notify == NOBODY && self.request.cards.is_empty() {
             return;
         }
-        let (face, was_due) = (Face::of(&self.request), self.request.cards.due_at());
+        let (card, was_due) = (CardState::of(&self.request), self.request.cards.due_at());
         // Drafts ask nobody, and neither does a rule's decision, unless it takes the place of a card.
         let has_cards = !self.request.cards.channels.is_empty();
-        if self.sealed && (face.state == State::Pending || (has_cards && face.state != State::Draft)) {
+        if self.sealed && (card.state == State::Pending || (has_cards && card.state != State::Draft)) {
             self.ask(notify);
-        } else if face != self.face {
+        } else if card != self.card {
             self.request.cards.channels.clone().iter().for_each(|channel| self.queue_card(channel, None));
         }
-        if face.state == State::Pending {
+        if card.state == State::Pending {
             self.remind_and_escalate(notify);
         } else {
             (self.request.cards.remind_at, self.request.cards.escalate_at) = (None, None);
         }
-        if face.state != self.face.state && self.has_gone_wrong() {
+        if card.state != self.card.state && self.has_gone_wrong() {
             for channel in [self.request.cards.channels.clone(), self.not_yet_told(&notify.channels)].concat() {
                 self.queue_card(&channel, Some(Reason::Alert));
             }
@@ -49,7 +50,7 @@ impl Transition<'_> {
         cards.channels.extend(new);
         cards.remind_at = notify.remind_after.filter(|_| !cards.channels.is_empty()).map(|after| now + after);
         // An agent that keeps revising must not put the escalation off.
-        if self.face.state != State::Pending {
+        if self.card.state != State::Pending {
             cards.escalate_at = notify.escalate.as_ref().map(|escalation| now + escalation.after);
         }
         cards.channels.clone().iter().for_each(|channel| self.queue_card(channel, Some(Reason::Ask)));
@@ -85,9 +86,9 @@ impl Transition<'_> {
 
     /// Those of `names` that cover the request's scope and have no card of it.
     fn not_yet_told(&self, names: &[String]) -> Vec<String> {
-        let covering = self.context.channels.iter().filter(|reach| reach.covers(self.request.scope.as_ref()));
+        let covering = self.context.channels.iter().filter(|channel| channel.covers(self.request.scope.as_ref()));
         let is_new = |channel: &&String| names.contains(channel) && !self.request.cards.channels.contains(channel);
-        covering.map(|reach| &reach.channel).filter(is_new).cloned().collect()
+        covering.map(|channel| &channel.name).filter(is_new).cloned().collect()
     }
 
     /// The job brings the channel's cards up to date, and then posts a new message if there is a reason.

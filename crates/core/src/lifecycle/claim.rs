@@ -10,9 +10,6 @@ use crate::{
     request::{Request, State},
 };
 
-/// The longest lease that an agent may ask for, on a claim or a continuation.
-pub const MAX_LEASE: Period = Period::hours(24);
-
 pub(super) fn is_claimable(request: &Request, now: Timestamp) -> bool {
     !request.is_sent_by_gate() && request.state == State::Approved && request.ready_at.is_some_and(|ready| ready <= now)
 }

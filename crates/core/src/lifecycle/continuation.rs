@@ -17,7 +17,7 @@ pub const GIVE_UP_AFTER: Period = Period::hours(72);
 
 /// What the holder of a continuation's lease says came of it.
 #[derive(Debug, Clone)]
-pub struct OfferAnswer {
+pub struct OfferResult {
     pub number: u32,
     pub lease: LeaseToken,
     pub result: Completion,
@@ -59,18 +59,18 @@ impl Transition<'_> {
         }
     }
 
-    pub(super) fn answer(&mut self, answer: &OfferAnswer) -> Result<(), Refusal> {
+    pub(super) fn complete(&mut self, said: &OfferResult) -> Result<(), Refusal> {
         let now = self.now();
-        let offer = self.request.continuation.as_mut().and_then(|continuation| continuation.offer_mut(answer.number));
+        let offer = self.request.continuation.as_mut().and_then(|continuation| continuation.offer_mut(said.number));
         let offer = offer.ok_or_else(|| Refusal::new(Code::NotFound, "There is no such continuation."))?;
-        let said = Some((answer.lease.clone(), answer.result));
-        if offer.last_answer == said {
+        let this = Some((said.lease.clone(), said.result));
+        if offer.last_answer == this {
             return self.repeated();
         }
-        let (attempts, first_attempt_at) = answer.held.ok_or_else(super::lease_lost)?;
+        let (attempts, first_attempt_at) = said.held.ok_or_else(super::lease_lost)?;
 
-        (offer.last_answer, offer.error) = (said, answer.error.clone());
-        offer.status = match answer.result {
+        (offer.last_answer, offer.error) = (this, said.error.clone());
+        offer.status = match said.result {
             Completion::Continued => Status::Continued,
             Completion::NoBranch => Status::NoBranch,
             Completion::Retry if first_attempt_at + GIVE_UP_AFTER <= now => Status::Abandoned,
@@ -81,15 +81,15 @@ impl Transition<'_> {
             Status::Queued if offer.overtaken => ("continuation_overtaken", JobStep::Remove),
             Status::Queued => (
                 "continuation_failed",
-                JobStep::Postpone(now + back_off(attempts, self.context.entropy, answer.retry_after)),
+                JobStep::Postpone(now + back_off(attempts, self.context.entropy, said.retry_after)),
             ),
             closed => (closed.as_str(), JobStep::Remove),
         };
-        self.lease = Some(Lease { job: self.offer_id(answer.number), token: answer.lease.clone() });
-        self.set_offer_job(answer.number, step);
-        let messages = Some(answer.messages.clone()).filter(|messages| !messages.is_empty());
-        let event = self.record_offer(event, self.agent(), answer.number);
-        event.fact("attempt", attempts).fact("error", answer.error.clone()).words("messages", messages);
+        self.lease = Some(Lease { job: self.offer_id(said.number), token: said.lease.clone() });
+        self.set_offer_job(said.number, step);
+        let messages = Some(said.messages.clone()).filter(|messages| !messages.is_empty());
+        let event = self.record_offer(event, self.agent(), said.number);
+        event.fact("attempt", attempts).fact("error", said.error.clone()).words("messages", messages);
         Ok(())
     }
 

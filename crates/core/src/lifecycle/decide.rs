@@ -7,7 +7,7 @@ use crate::{
     event::Actor,
     quorum,
     refusal::Flaws,
-    request::{Decider, Decision, Request, State, Verdict, Via},
+    request::{Decider, Decision, State, Verdict, Via},
     revision::Sealed,
 };
 
@@ -26,16 +26,10 @@ pub struct Decide {
     /// The whole content, to edit and approve.
     pub content: Option<Json>,
     pub via: Via,
-    /// Offered by a node that is ready to send at once, which saves a commit.
-    pub attempt: Option<Attempt>,
 }
 
 pub(super) fn is_decidable(state: State) -> bool {
     matches!(state, State::Pending | State::Approved)
-}
-
-pub(super) fn undo_fits(sealed: &Sealed, now: Timestamp) -> bool {
-    now + sealed.undo_window < sealed.expires_at + sealed.grace
 }
 
 pub(super) fn check_comment(field: &str, comment: Option<&str>) -> Result<(), Refusal> {
@@ -46,8 +40,7 @@ pub(super) fn check_comment(field: &str, comment: Option<&str>) -> Result<(), Re
 }
 
 fn check_not_own(sealed: &Sealed, person: &Person) -> Result<(), Refusal> {
-    // Without an address there is no telling, and doubt means no.
-    if sealed.not_by.as_ref().is_some_and(|barred| person.email.as_ref().is_none_or(|email| email == barred)) {
+    if sealed.bars(person) {
         return Err(Refusal::new(
             Code::Forbidden,
             "This was requested on your behalf, so someone else must approve it.",
@@ -59,18 +52,16 @@ fn check_not_own(sealed: &Sealed, person: &Person) -> Result<(), Refusal> {
 fn check_undo_fits(sealed: &Sealed, now: Timestamp) -> Result<(), Refusal> {
     let detail =
         "The undo window would outlast the deadline. The agent can revise the request with a new `expires_in`.";
-    if undo_fits(sealed, now) { Ok(()) } else { Err(Refusal::new(Code::Expired, detail)) }
-}
-
-/// Whether anything but their grants stands in the way of this person's approval.
-pub fn may_approve(request: &Request, person: &Person, now: Timestamp) -> bool {
-    request.state == State::Pending
-        && check_not_own(request.sealed(), person).is_ok()
-        && undo_fits(request.sealed(), now)
+    if sealed.undo_fits(now) { Ok(()) } else { Err(Refusal::new(Code::Expired, detail)) }
 }
 
 impl Transition<'_> {
-    pub(super) fn decide(&mut self, caller: &Caller, decide: &Decide) -> Result<(), Refusal> {
+    pub(super) fn decide(
+        &mut self,
+        caller: &Caller,
+        decide: &Decide,
+        attempt: Option<&Attempt>,
+    ) -> Result<(), Refusal> {
         let person = decider(&self.request, caller)?;
         let approves = decide.verdict == Verdict::Approve;
         if approves {
@@ -102,7 +93,7 @@ impl Transition<'_> {
                 if let Some((content, call)) = edit {
                     self.edit(person, content, decide.comment.as_deref(), call)?;
                 }
-                self.approve(person, decide);
+                self.approve(person, decide, attempt);
             }
             Verdict::Reject => {
                 self.expect(digest, is_decidable(state), "rejected")?;
@@ -184,7 +175,7 @@ impl Transition<'_> {
         Ok(())
     }
 
-    fn approve(&mut self, person: &Person, decide: &Decide) {
+    fn approve(&mut self, person: &Person, decide: &Decide, attempt: Option<&Attempt>) {
         let fills = self.request.fills(person);
         // After an edit, a rule may have decided already, or the editor's permission may no longer be needed.
         if self.request.state != State::Pending || fills.is_empty() {
@@ -198,7 +189,7 @@ impl Transition<'_> {
         let complete = quorum::given(needs, &approvers) == quorum::needed(needs);
         self.note(person, decide, if complete { "approved" } else { "approval_given" }, fills);
         if complete {
-            self.become_approved(decide.attempt.as_ref());
+            self.become_approved(attempt);
         }
     }
 
@@ -222,7 +213,7 @@ impl Transition<'_> {
 
     fn note(&mut self, person: &Person, decide: &Decide, event: &str, fills: Vec<usize>) {
         let (digest, revision) = (self.request.digest().to_owned(), self.request.sealed().revision);
-        let (verdict, via, comment) = (decide.verdict, decide.via, decide.comment.clone());
+        let (verdict, via, comment) = (decide.verdict, decide.via.clone(), decide.comment.clone());
         let record = self.record(event, Actor::person(person));
         record.fact("digest", digest).fact("via", via.as_str()).words("comment", comment.clone());
         if let PersonId::Subject { issuer, subject } = &person.id {
@@ -239,7 +230,7 @@ impl Transition<'_> {
         self.request.ready_at = Some(ready_at);
         match attempt.filter(|attempt| ready_at <= self.now() && attempt.fits(&self.request)) {
             Some(attempt) => {
-                self.queue_send(self.now() + crate::change::LEASE, Some(attempt.lease.clone()));
+                self.queue_send(self.now() + self.context.lease_time, Some(attempt.lease.clone()));
                 self.start_attempt(attempt);
             }
             None => self.queue_send(ready_at, None),

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Transition;
+use super::{Transition, transition::ERASED};
 use crate::{
-    Json, Refusal,
-    delivery::DESTINATION_CHANGED,
+    Refusal,
     event::Actor,
     json::Object,
-    request::{Erased, Request},
+    request::Erased,
     revision::{FiredRule, Revision, Sealed},
 };
-
-pub(super) const ERASED: &str = "erased";
 
 impl Transition<'_> {
     pub(super) fn erase(&mut self, by: &Actor) -> Result<(), Refusal> {
@@ -46,14 +43,4 @@ fn remains(sealed: &Sealed) -> Sealed {
         destination: sealed.destination.clone(),
         ..Sealed::default()
     }
-}
-
-/// Runs on every change to an erased request, so that a late answer leaves nothing behind either.
-pub(super) fn forget_words(request: &mut Request) {
-    request.decisions.iter_mut().for_each(|decision| decision.comment = None);
-    let answer = &mut request.delivery.answer;
-    (answer.response, answer.whole, answer.whole_hash) = (None, None, None);
-    // A mail server's refusal quotes the recipient.
-    answer.error.take_if(|error| error != DESTINATION_CHANGED);
-    request.continuation.iter_mut().for_each(|continuation| continuation.route.data = Json::Null);
 }

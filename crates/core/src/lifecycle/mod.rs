@@ -15,9 +15,8 @@ mod transition;
 use self::transition::Transition;
 pub use self::{
     attempt::{Attempt, SendPolicy},
-    claim::MAX_LEASE,
-    continuation::{GIVE_UP_AFTER, OfferAnswer},
-    decide::{Decide, MAX_COMMENT, may_approve},
+    continuation::{GIVE_UP_AFTER, OfferResult},
+    decide::{Decide, MAX_COMMENT},
     propose::{Expiry, Lookup, Proposal, Proposed, REPEAT_WINDOW},
     revise::{MAX_REVISIONS, Revise},
 };
@@ -25,11 +24,11 @@ use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Tally},
     authority::{Agent, Caller, Person},
-    cards::Reach,
-    change::Change,
+    change::{Change, LEASE},
     delivery::{ClaimResult, Report, Resolution},
     event::Actor,
     id::LeaseToken,
+    notify::ChannelScopes,
     request::{Request, State},
     revision::FileInfo,
     secret::Secret,
@@ -50,23 +49,35 @@ pub struct Context<'a> {
     pub approvers: &'a [Person],
     pub files: &'a [FileInfo],
     pub tallies: &'a [Tally],
-    pub channels: &'a [Reach],
+    pub channels: &'a [ChannelScopes],
+    /// How long this node holds a job without renewing it.
+    pub lease_time: Period,
 }
 
 impl<'a> Context<'a> {
     pub fn new(now: Timestamp, secret: &'a Secret, entropy: u128) -> Self {
-        Self { now, secret, entropy, action: None, approvers: &[], files: &[], tallies: &[], channels: &[] }
+        Self {
+            now,
+            secret,
+            entropy,
+            action: None,
+            approvers: &[],
+            files: &[],
+            tallies: &[],
+            channels: &[],
+            lease_time: LEASE,
+        }
     }
 }
 
-/// What an agent or a person asks for.
+/// What an agent or a person asks for, other than a decision.
 #[derive(Debug, Clone)]
-pub enum Call {
+pub enum Operation {
     Revise(Revise),
     Withdraw {
         reason: Option<String>,
     },
-    Decide(Decide),
+
     Resolve {
         resolution: Resolution,
         attempt: u32,
@@ -88,7 +99,9 @@ pub enum Call {
 
 #[derive(Debug, Clone)]
 pub enum Command {
-    Call(Caller, Call),
+    Operate(Caller, Operation),
+    /// A node that is ready to send at once offers an attempt with it, which saves a commit.
+    Decide(Caller, Decide, Option<Attempt>),
     /// Lets time take its course: deadlines, undo windows, lapsed claims and reminders.
     Tick,
     /// The holder of the send job's lease wants to make an attempt.
@@ -100,7 +113,7 @@ pub enum Command {
         report: Report,
         policy: Option<SendPolicy>,
     },
-    Answer(OfferAnswer),
+    Complete(OfferResult),
     /// Whoever gives this has been found to be the operator or an administrator.
     Erase(Actor),
     /// The database was restored from a backup of this time.
@@ -108,11 +121,15 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn caller(&self) -> Option<&Caller> {
+        if let Self::Operate(caller, _) | Self::Decide(caller, ..) = self { Some(caller) } else { None }
+    }
+
     /// The content of the revision that this command may make.
     pub fn content(&self) -> Option<&Json> {
         match self {
-            Self::Call(_, Call::Revise(revise)) => Some(&revise.content),
-            Self::Call(_, Call::Decide(decide)) => decide.content.as_ref(),
+            Self::Operate(_, Operation::Revise(revise)) => Some(&revise.content),
+            Self::Decide(_, decide, _) => decide.content.as_ref(),
             _ => None,
         }
     }
@@ -134,7 +151,10 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
     }
     transition.settle();
     let result = match command {
-        Command::Call(caller, call) => transition.call(caller, call),
+        Command::Operate(caller, operation) => transition.operate(caller, operation),
+        Command::Decide(caller, decide, attempt) => transition
+            .decide(caller, decide, attempt.as_ref())
+            .inspect_err(|refusal| transition.record_refusal(caller, decide, refusal)),
         Command::Tick | Command::Restore(_) => Ok(()),
         Command::Erase(by) => transition.erase(by),
         Command::Begin(attempt) => {
@@ -145,7 +165,7 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
             transition.finish_attempt(lease, digest, report, policy.as_ref());
             Ok(())
         }
-        Command::Answer(answer) => transition.answer(answer),
+        Command::Complete(result) => transition.complete(result),
     };
     let (repeat, state) = (transition.repeat, transition.request.state);
     // Only a conflict tells the state. A caller who may not see the request learns nothing.
@@ -155,21 +175,20 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
 }
 
 impl Transition<'_> {
-    fn call(&mut self, caller: &Caller, call: &Call) -> Result<(), Refusal> {
-        match call {
-            Call::Decide(decide) => {
-                self.decide(caller, decide).inspect_err(|refusal| self.record_refusal(caller, decide, refusal))
-            }
-            Call::Resolve { resolution, attempt, comment } => {
+    fn operate(&mut self, caller: &Caller, operation: &Operation) -> Result<(), Refusal> {
+        match operation {
+            Operation::Resolve { resolution, attempt, comment } => {
                 self.resolve(decider(&self.request, caller)?, *resolution, *attempt, comment.as_deref())
             }
-            Call::Replay => self.replay(decider(&self.request, caller)?),
-            Call::Revise(revise) => self.revise(owner(&self.request, caller)?, revise),
-            Call::Withdraw { reason } => owner(&self.request, caller).and_then(|_| self.withdraw(reason.as_deref())),
-            Call::Claim { digest, claim_id, lease } => {
+            Operation::Replay => self.replay(decider(&self.request, caller)?),
+            Operation::Revise(revise) => self.revise(owner(&self.request, caller)?, revise),
+            Operation::Withdraw { reason } => {
+                owner(&self.request, caller).and_then(|_| self.withdraw(reason.as_deref()))
+            }
+            Operation::Claim { digest, claim_id, lease } => {
                 owner(&self.request, caller).and_then(|_| self.claim(digest, claim_id, *lease))
             }
-            Call::Result { claim_id, result, response } => {
+            Operation::Result { claim_id, result, response } => {
                 owner(&self.request, caller).and_then(|_| self.report(claim_id, *result, response.as_deref()))
             }
         }
@@ -232,7 +251,7 @@ words! {
 /// What this caller may do now, by the same checks that the commands make.
 pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Ability> {
     let (person, is_owner) = (decider(request, caller).ok(), owner(request, caller).is_ok());
-    let may_approve = || person.is_some_and(|person| may_approve(request, person, now));
+    let may_approve = || person.is_some_and(|person| request.may_be_approved_by(person, now));
     let may = |ability: &Ability| match ability {
         Ability::Approve => may_approve() && !request.approvals().any(|given| person.is_some_and(|p| given.by.is(p))),
         Ability::Edit => may_approve() && request.sealed().fields.iter().any(|field| field.editable),

@@ -145,7 +145,7 @@ impl<'a> Transition<'a> {
         };
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &facts)?;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
-        let may_rule = super::decide::undo_fits(&sealed, self.now()) && request.restored_from.is_none();
+        let may_rule = sealed.undo_fits(self.now()) && request.restored_from.is_none();
         if matches!(ruling, Ruling::Approve { .. }) && !may_rule {
             sealed.rules.pop();
             ruling = Ruling::Ask;

@@ -1,20 +1,23 @@
 //! A change in the making. Commands check first and alter afterwards, so a refusal leaves nothing half done.
 
-use super::{Context, erase};
+use super::Context;
 use crate::{
-    Code, Refusal, Timestamp,
-    cards::Face,
+    Code, Json, Refusal, Timestamp,
+    cards::CardState,
     change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease, News, Spending, send_job},
+    delivery::DESTINATION_CHANGED,
     event::{Actor, ActorType, Event},
     id::LeaseToken,
     request::{Outcome, Request, State},
 };
 
+pub(super) const ERASED: &str = "erased";
+
 pub(super) struct Transition<'a> {
     pub request: Request,
     pub context: Context<'a>,
     /// What its cards showed before.
-    pub face: Face,
+    pub card: CardState,
     pub repeat: bool,
     pub sealed: bool,
     pub lease: Option<Lease>,
@@ -28,7 +31,7 @@ pub(super) struct Transition<'a> {
 impl<'a> Transition<'a> {
     pub fn new(request: Request, context: Context<'a>) -> Self {
         Self {
-            face: Face::of(&request),
+            card: CardState::of(&request),
             request,
             context,
             repeat: false,
@@ -143,7 +146,7 @@ impl<'a> Transition<'a> {
     pub fn into_change(mut self) -> Option<Change> {
         self.settle();
         if self.request.erased.is_some() {
-            erase::forget_words(&mut self.request);
+            forget_words(&mut self.request);
             self.events.iter_mut().for_each(|event| event.words.clear());
         }
         let outcome = self.outcome();
@@ -161,11 +164,21 @@ impl<'a> Transition<'a> {
         }
         let Self { mut request, context, sealed, before, lease, fingerprint, spending, events, jobs, .. } = self;
         request.version += 1;
-        let erases = events.iter().any(|event| event.kind == erase::ERASED);
+        let erases = events.iter().any(|event| event.kind == ERASED);
         let kinds = events.iter().map(|event| event.kind.clone()).collect();
         let news = News { events: kinds, outcome: outcome.filter(|_| outcome_is_new) };
         let link = |event| request.history.append(&request.id, event, context.entropy, context.secret);
         let events = events.into_iter().map(link).collect();
         Some(Change { request, sealed, erases, news, events, jobs, before, lease, fingerprint, spending })
     }
+}
+
+/// Runs on every change to an erased request, so that a late answer leaves nothing behind either.
+fn forget_words(request: &mut Request) {
+    request.decisions.iter_mut().for_each(|decision| decision.comment = None);
+    let answer = &mut request.delivery.answer;
+    (answer.response, answer.whole, answer.whole_hash) = (None, None, None);
+    // A mail server's refusal quotes the recipient.
+    answer.error.take_if(|error| error != DESTINATION_CHANGED);
+    request.continuation.iter_mut().for_each(|continuation| continuation.route.data = Json::Null);
 }

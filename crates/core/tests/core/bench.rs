@@ -5,12 +5,14 @@ use visto_core::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Destination, DestinationKind},
     authority::{Agent, Caller, Person},
-    cards::Reach,
     change::Change,
-    delivery::{Fate, Report},
+    delivery::{Report, SendResult},
     event::Link,
     id::{AgentId, LeaseToken, RequestId},
-    lifecycle::{self, Attempt, Call, Command, Context, Decide, Proposal, Proposed, Revise, SendPolicy},
+    lifecycle::{
+        Attempt, Command, Context, Decide, Operation, Proposal, Proposed, Revise, SendPolicy, {self},
+    },
+    notify::ChannelScopes,
     request::{Request, Verdict, Via},
     secret::Secret,
 };
@@ -54,9 +56,9 @@ fn destinations() -> [Destination; 2] {
     ]
 }
 
-fn channels() -> [Reach; 3] {
-    let reach = |channel: &str, scopes| Reach { channel: channel.into(), scopes };
-    [reach("team", vec![]), reach("managers", vec![]), reach("north", vec!["north".parse().unwrap()])]
+fn channels() -> [ChannelScopes; 3] {
+    let channel = |name: &str, scopes| ChannelScopes { name: name.into(), scopes };
+    [channel("team", vec![]), channel("managers", vec![]), channel("north", vec!["north".parse().unwrap()])]
 }
 
 /// An action that lasts a minute and sends its `text` to an HTTP destination, unless `settings` say otherwise.
@@ -133,20 +135,14 @@ impl Bench {
         applied.refusal.map_or(Ok(applied.repeat), |refusal| Err(refusal.code))
     }
 
-    pub fn as_agent(&mut self, call: Call) -> Result<bool, Code> {
-        self.run(Command::Call(Caller::Agent(agent()), call))
+    pub fn as_agent(&mut self, call: Operation) -> Result<bool, Code> {
+        self.run(Command::Operate(Caller::Agent(agent()), call))
     }
 
     pub fn decide_on(&mut self, caller: Caller, verdict: Verdict, digest: &str) -> Result<bool, Code> {
-        let decide = Decide {
-            verdict,
-            digest: digest.into(),
-            comment: Some("Because.".into()),
-            content: None,
-            via: Via::Api,
-            attempt: None,
-        };
-        self.run(Command::Call(caller, Call::Decide(decide)))
+        let decide =
+            Decide { verdict, digest: digest.into(), comment: Some("Because.".into()), content: None, via: Via::Api };
+        self.run(Command::Decide(caller, decide, None))
     }
 
     pub fn decide(&mut self, caller: Caller, verdict: Verdict) -> Result<bool, Code> {
@@ -160,7 +156,7 @@ impl Bench {
 
     pub fn revise(&mut self, text: &str, expires_in: Option<Period>) -> Result<bool, Code> {
         let content = parse(&json!({ "text": text }).to_string());
-        self.as_agent(Call::Revise(Revise { digest: self.digest(), content, summary: None, expires_in }))
+        self.as_agent(Operation::Revise(Revise { digest: self.digest(), content, summary: None, expires_in }))
     }
 
     pub fn digest(&self) -> String {
@@ -181,20 +177,20 @@ impl Bench {
         self.request.delivery.in_flight == Some(LeaseToken::new(lease))
     }
 
-    pub fn finish(&mut self, lease: u128, digest: String, fate: Fate) {
+    pub fn finish(&mut self, lease: u128, digest: String, result: SendResult) {
         let finish = Command::Finish {
             lease: LeaseToken::new(lease),
             digest,
-            report: Report::error(fate, "test"),
+            report: Report::error(result, "test"),
             policy: Some(self.policy()),
         };
         self.run(finish).unwrap();
     }
 
-    pub fn attempt(&mut self, fate: Fate) -> &mut Self {
+    pub fn attempt(&mut self, result: SendResult) -> &mut Self {
         let lease = self.entropy;
         assert!(self.begin(lease), "no attempt was begun");
-        self.finish(lease, self.digest(), fate);
+        self.finish(lease, self.digest(), result);
         self
     }
 }

@@ -5,7 +5,7 @@ use visto_core::{
     Period,
     cards::Occasion,
     change::{JobChange, JobStep, Lane},
-    delivery::Fate,
+    delivery::SendResult,
     lifecycle::Command,
     request::Verdict,
 };
@@ -38,7 +38,7 @@ fn an_action_without_notify_makes_no_job_for_a_channel() {
     assert_eq!(bench.last_change.as_ref().unwrap().jobs, []);
     let jobs = &bench.approve().last_change.as_ref().unwrap().jobs;
     assert!(matches!(jobs[..], [JobChange { lane: Lane::Send(_), .. }]));
-    assert_eq!(told(bench.attempt(Fate::Refused)), [""; 0]);
+    assert_eq!(told(bench.attempt(SendResult::Refused)), [""; 0]);
     assert!(bench.request.cards.is_empty());
 }
 
@@ -75,10 +75,10 @@ fn nobody_is_reminded_of_what_ran_out_while_the_gate_was_down() {
 #[test]
 fn only_the_first_retry_redraws_a_card_and_a_failure_alerts() {
     let mut bench = Bench::new(json!({ "notify": ["team"] }));
-    assert_eq!(told(bench.approve().attempt(Fate::NotDone)), ["team follow"]);
+    assert_eq!(told(bench.approve().attempt(SendResult::NotDone)), ["team follow"]);
     assert!(bench.begin(7));
     assert_eq!(told(&bench), [""; 0]);
-    bench.finish(7, bench.digest(), Fate::NotDone);
+    bench.finish(7, bench.digest(), SendResult::NotDone);
     assert_eq!(told(&bench), [""; 0]);
-    assert_eq!(told(bench.attempt(Fate::InDoubt)), ["team follow", "team alert"]);
+    assert_eq!(told(bench.attempt(SendResult::InDoubt)), ["team follow", "team alert"]);
 }

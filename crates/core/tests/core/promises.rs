@@ -11,8 +11,8 @@ use serde_json::json;
 use visto_core::{
     Period, Timestamp,
     authority::{Caller, Person},
-    delivery::{ClaimResult, Fate, Resolution},
-    lifecycle::{Call, Command},
+    delivery::{ClaimResult, Resolution, SendResult},
+    lifecycle::{Command, Operation},
     request::{State, Verdict},
 };
 
@@ -39,7 +39,7 @@ enum Step {
     /// Ends one of the attempts or claims that are under way, not always the latest.
     Finish {
         which: usize,
-        fate: Fate,
+        result: SendResult,
     },
     Resolve {
         who: usize,
@@ -48,8 +48,15 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let fates =
-        [Fate::Accepted, Fate::NotDone, Fate::NotDone, Fate::Refused, Fate::Conflict, Fate::InDoubt, Fate::InDoubt];
+    let results = [
+        SendResult::Accepted,
+        SendResult::NotDone,
+        SendResult::NotDone,
+        SendResult::Refused,
+        SendResult::Conflict,
+        SendResult::InDoubt,
+        SendResult::InDoubt,
+    ];
     let decide = |verdicts: &'static [Verdict]| {
         (0..CALLERS, select(verdicts), prop::bool::weighted(0.2))
             .prop_map(|(who, verdict, on_old_digest)| Step::Decide { who, verdict, on_old_digest })
@@ -64,7 +71,7 @@ fn step() -> impl Strategy<Value = Step> {
         4 => (select(&["first", "second", "third", " "][..]), any::<bool>()).prop_map(|(text, renews)| Step::Revise { text, renews }),
         1 => Just(Step::Withdraw),
         14 => Just(Step::Begin),
-        12 => (0..3_usize, select(fates.to_vec())).prop_map(|(which, fate)| Step::Finish { which, fate }),
+        12 => (0..3_usize, select(results.to_vec())).prop_map(|(which, result)| Step::Finish { which, result }),
         4 => (0..CALLERS, select(Resolution::ALL)).prop_map(|(who, resolution)| Step::Resolve { who, resolution }),
     ]
 }
@@ -129,7 +136,7 @@ impl Model {
             Step::Tick => drop(bench.run(Command::Tick)),
             Step::Revoke(who) => bench.people[who].grants.clear(),
             Step::Revise { text, renews } => drop(bench.revise(text, renews.then_some(Period::seconds(30)))),
-            Step::Withdraw => drop(bench.as_agent(Call::Withdraw { reason: None })),
+            Step::Withdraw => drop(bench.as_agent(Operation::Withdraw { reason: None })),
             Step::Decide { who, verdict, on_old_digest } => {
                 let digest =
                     self.digests.iter().rev().nth(usize::from(on_old_digest)).cloned().unwrap_or("sha256:0".into());
@@ -155,29 +162,37 @@ impl Model {
             }
             Step::Begin if bench.request.is_sent_by_gate() => drop(bench.begin(number).then(|| self.go(bench, number))),
             Step::Begin => {
-                let claim =
-                    Call::Claim { digest: bench.digest(), claim_id: number.to_string(), lease: Period::seconds(5) };
+                let claim = Operation::Claim {
+                    digest: bench.digest(),
+                    claim_id: number.to_string(),
+                    lease: Period::seconds(5),
+                };
                 if bench.as_agent(claim).is_ok() {
                     self.go(bench, number);
                 }
             }
             Step::Finish { .. } if self.under_way.is_empty() => {}
-            Step::Finish { which, fate } => {
+            Step::Finish { which, result } => {
                 let (lease, digest) = self.under_way.remove(which % self.under_way.len());
-                self.may_have_arrived |= matches!(fate, Fate::Accepted | Fate::InDoubt);
-                let result = match fate {
-                    Fate::Accepted => ClaimResult::Sent,
-                    Fate::InDoubt => ClaimResult::Unknown,
+                self.may_have_arrived |= matches!(result, SendResult::Accepted | SendResult::InDoubt);
+                let claimed = match result {
+                    SendResult::Accepted => ClaimResult::Sent,
+                    SendResult::InDoubt => ClaimResult::Unknown,
                     _ => ClaimResult::Failed,
                 };
                 match bench.request.is_sent_by_gate() {
-                    true => bench.finish(lease, digest, fate),
-                    false => drop(bench.as_agent(Call::Result { claim_id: lease.to_string(), result, response: None })),
+                    true => bench.finish(lease, digest, result),
+                    false => drop(bench.as_agent(Operation::Result {
+                        claim_id: lease.to_string(),
+                        result: claimed,
+                        response: None,
+                    })),
                 }
             }
             Step::Resolve { who, resolution } => {
-                let resolve = Call::Resolve { resolution, attempt: bench.request.delivery.attempts, comment: None };
-                if bench.run(Command::Call(caller(bench, who), resolve)) == Ok(false) {
+                let resolve =
+                    Operation::Resolve { resolution, attempt: bench.request.delivery.attempts, comment: None };
+                if bench.run(Command::Operate(caller(bench, who), resolve)) == Ok(false) {
                     assert!(is_entitled(bench, who), "1: resolved without the permission");
                     (self.may_have_arrived, self.under_way) = (resolution == Resolution::Sent, Vec::new());
                 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use visto_core::{
     Period,
     change::JobStep,
-    delivery::{DESTINATION_CHANGED, Fate, back_off},
+    delivery::{DESTINATION_CHANGED, SendResult, back_off},
     id::LeaseToken,
     lifecycle::{Attempt, Command},
     request::State,
@@ -21,9 +21,10 @@ fn approved(dedupes_for: Option<Period>) -> Bench {
 
 #[test]
 fn each_fate_leads_where_the_table_says() {
-    use {Fate::*, State as S};
+    use SendResult::*;
+    use State as S;
     let day = Some(Period::hours(24));
-    let table: [(Option<Period>, &[Fate], State); 12] = [
+    let table: [(Option<Period>, &[SendResult], State); 12] = [
         (None, &[Accepted], S::Sent),
         (None, &[NotDone], S::Approved),
         (None, &[NotDone, Accepted], S::Sent),
@@ -37,17 +38,17 @@ fn each_fate_leads_where_the_table_says() {
         (day, &[InDoubt, Refused], S::Unknown),
         (day, &[InDoubt, NotDone, Refused], S::Unknown),
     ];
-    for (dedupes_for, fates, expected) in table {
+    for (dedupes_for, results, expected) in table {
         let mut bench = approved(dedupes_for);
-        for fate in fates {
-            bench.attempt(*fate);
+        for result in results {
+            bench.attempt(*result);
         }
-        assert_eq!(bench.request.state, expected, "{fates:?} with {dedupes_for:?}");
+        assert_eq!(bench.request.state, expected, "{results:?} with {dedupes_for:?}");
         let step = &bench.last_change.unwrap().jobs[0].step;
         assert_eq!(
             matches!(step, JobStep::Postpone(_)),
             matches!(expected, S::Approved | S::Sending),
-            "{fates:?}: {step:?}"
+            "{results:?}: {step:?}"
         );
     }
 }
@@ -56,7 +57,7 @@ fn each_fate_leads_where_the_table_says() {
 fn a_doubt_outlives_the_deadline_and_the_receivers_memory_as_unknown() {
     for (dedupes_for, later) in [(Period::hours(24), Period::seconds(60)), (Period::seconds(10), Period::seconds(9))] {
         let mut bench = approved(Some(dedupes_for));
-        bench.attempt(Fate::InDoubt).pass(later).run(Command::Tick).unwrap();
+        bench.attempt(SendResult::InDoubt).pass(later).run(Command::Tick).unwrap();
         assert!(!bench.begin(1));
         assert_eq!(bench.request.state, State::Unknown);
     }
@@ -64,13 +65,15 @@ fn a_doubt_outlives_the_deadline_and_the_receivers_memory_as_unknown() {
 
 #[test]
 fn a_late_success_settles_unknown_and_a_late_failure_does_not() {
-    for (fate, expected) in
-        [(Fate::Accepted, State::Sent), (Fate::NotDone, State::Unknown), (Fate::Refused, State::Unknown)]
-    {
+    for (result, expected) in [
+        (SendResult::Accepted, State::Sent),
+        (SendResult::NotDone, State::Unknown),
+        (SendResult::Refused, State::Unknown),
+    ] {
         let mut bench = approved(None);
         assert!(bench.begin(1));
         assert!(!bench.begin(2));
-        bench.finish(1, bench.digest(), fate);
+        bench.finish(1, bench.digest(), result);
         assert_eq!(bench.request.state, expected);
     }
 }

@@ -4,8 +4,8 @@ use serde_json::json;
 use visto_core::{
     Code, Period,
     authority::Caller,
-    delivery::{Fate, Resolution},
-    lifecycle::{Ability, Call, Command, abilities},
+    delivery::{Resolution, SendResult},
+    lifecycle::{Ability, Command, Operation, abilities},
     request::{State, Verdict},
 };
 
@@ -18,13 +18,13 @@ fn in_state(state: State) -> Bench {
         State::Draft => drop(bench.revise(" ", None)),
         State::ChangesRequested => drop(bench.decide(reviewer(), Verdict::RequestChanges)),
         State::Rejected => drop(bench.decide(reviewer(), Verdict::Reject)),
-        State::Withdrawn => drop(bench.as_agent(Call::Withdraw { reason: None })),
+        State::Withdrawn => drop(bench.as_agent(Operation::Withdraw { reason: None })),
         State::Expired => drop(bench.pass(Period::seconds(60)).run(Command::Tick)),
         State::Approved => drop(bench.approve()),
         State::Sending => drop(bench.approve().begin(1)),
-        State::Sent => drop(bench.approve().attempt(Fate::Accepted)),
-        State::Failed => drop(bench.approve().attempt(Fate::Refused)),
-        State::Unknown => drop(bench.approve().attempt(Fate::InDoubt)),
+        State::Sent => drop(bench.approve().attempt(SendResult::Accepted)),
+        State::Failed => drop(bench.approve().attempt(SendResult::Refused)),
+        State::Unknown => drop(bench.approve().attempt(SendResult::InDoubt)),
     }
     assert_eq!(bench.request.state, state);
     bench
@@ -39,8 +39,10 @@ fn each_command_moves_exactly_the_states_that_the_table_says() {
     use State::*;
     type Row = (Ability, fn(&mut Bench) -> Result<bool, Code>, &'static [State], State);
     let resolve = |bench: &mut Bench| {
-        bench
-            .run(Command::Call(colleague(), Call::Resolve { resolution: Resolution::Retry, attempt: 1, comment: None }))
+        bench.run(Command::Operate(
+            colleague(),
+            Operation::Resolve { resolution: Resolution::Retry, attempt: 1, comment: None },
+        ))
     };
     let table: [Row; 6] = [
         (Ability::Approve, |bench| bench.decide(colleague(), Verdict::Approve), &[Pending], Approved),
@@ -52,7 +54,7 @@ fn each_command_moves_exactly_the_states_that_the_table_says() {
             ChangesRequested,
         ),
         (Ability::Resolve, resolve, &[Unknown], Approved),
-        (Ability::Withdraw, |bench| bench.as_agent(Call::Withdraw { reason: None }), &State::WAITING, Withdrawn),
+        (Ability::Withdraw, |bench| bench.as_agent(Operation::Withdraw { reason: None }), &State::WAITING, Withdrawn),
         (
             Ability::Revise,
             |bench| bench.revise("new", Some(Period::seconds(9))),
@@ -125,7 +127,7 @@ fn an_undo_window_holds_the_send_and_must_fit_the_deadline() {
 fn a_removed_agents_request_is_withdrawn_even_when_it_comes_back_for_a_retry() {
     let mut bench = in_state(State::Sending);
     bench.request.agent_removed = true;
-    bench.finish(1, bench.digest(), Fate::NotDone);
+    bench.finish(1, bench.digest(), SendResult::NotDone);
     assert_eq!(bench.request.state, State::Withdrawn);
 }
 

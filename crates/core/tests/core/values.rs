@@ -3,7 +3,6 @@
 use visto_core::{
     Code, Json, Period,
     authority::{Agent, Scope},
-    secret::webhook_signature,
 };
 
 use crate::bench::{agent, parse, person};
@@ -94,10 +93,4 @@ fn a_callback_cannot_leave_its_prefix() {
     for url in paths.into_iter().chain(hosts.map(|host| format!("{host}/hooks"))) {
         assert!(agent.check_callback(&url).is_err(), "{url}");
     }
-}
-
-#[test]
-fn webhooks_are_signed_as_the_standard_says() {
-    let signature = webhook_signature(&[b'a'; 24], "msg_1", 1_700_000_000, b"{}");
-    assert_eq!(hex::encode(signature), "5ab8d4723b86c02d8325b6cb1d1157dae6b3c66ea803afcd3ef408425cef194e");
 }

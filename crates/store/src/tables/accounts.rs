@@ -1,4 +1,4 @@
-//! How people get in: their invitations, and their accounts at OpenID providers and at Telegram.
+//! How people get in: their invitations, and their accounts at OpenID providers and chat services.
 
 use serde::{Deserialize, Serialize};
 use visto_core::authority::{Grant, Person};

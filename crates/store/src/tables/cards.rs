@@ -12,9 +12,9 @@ use crate::{
     driver::{Row, Statement},
 };
 
-/// What one recipient was told on one occasion.
+/// The message that one recipient got on one occasion.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Told {
+pub struct PostRecord {
     pub request: RequestId,
     pub occasion: Occasion,
     pub recipient: String,
@@ -22,7 +22,8 @@ pub struct Told {
     pub message: Option<String>,
     /// How much of the revision it shows.
     pub extent: String,
-    pub face: String,
+    /// Names what the card shows now.
+    pub card_state: String,
 }
 
 /// A channel that is paused or failing, on one of its two sides: posting, or listening.
@@ -38,18 +39,25 @@ pub struct Trouble {
     pub error: Option<String>,
 }
 
-fn told(mut row: Row) -> Result<Told> {
+fn post(mut row: Row) -> Result<PostRecord> {
     let (request, occasion) = (row.next()?, Occasion::parse(&row.next::<String>()?));
     let occasion = occasion.ok_or_else(|| Error::Corrupt("a stored card was altered".into()))?;
-    Ok(Told { request, occasion, recipient: row.next()?, message: row.next()?, extent: row.next()?, face: row.next()? })
+    Ok(PostRecord {
+        request,
+        occasion,
+        recipient: row.next()?,
+        message: row.next()?,
+        extent: row.next()?,
+        card_state: row.next()?,
+    })
 }
 
-fn put_told(channel: &str, told: &Told) -> Statement {
+fn put_post(channel: &str, post: &PostRecord) -> Statement {
     let sql = "INSERT INTO visto.cards (request, channel, occasion, recipient, message, extent, face, at)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, visto.now_ms())
         ON CONFLICT (request, channel, occasion, recipient) DO UPDATE SET message = ?5, extent = ?6, face = ?7";
-    let key = Statement::new(sql).bind(&told.request).bind(channel).bind(told.occasion.to_string());
-    key.bind(&*told.recipient).bind(told.message.clone()).bind(&*told.extent).bind(&*told.face)
+    let key = Statement::new(sql).bind(&post.request).bind(channel).bind(post.occasion.to_string());
+    key.bind(&*post.recipient).bind(post.message.clone()).bind(&*post.extent).bind(&*post.card_state)
 }
 
 /// A job of a whole channel belongs to no request.
@@ -58,42 +66,42 @@ fn channel_job(sql: &'static str, job: &str, lane: &Lane) -> Statement {
 }
 
 impl Store {
-    pub async fn told(&self, request: &RequestId, channel: &str) -> Result<Vec<Told>> {
+    pub async fn posts(&self, request: &RequestId, channel: &str) -> Result<Vec<PostRecord>> {
         let sql = "SELECT request, occasion, recipient, message, extent, face FROM visto.cards
             WHERE request = ?1 AND channel = ?2 ORDER BY at";
-        self.all(Statement::new(sql).bind(request).bind(channel), told).await
+        self.all(Statement::new(sql).bind(request).bind(channel), post).await
     }
 
-    pub async fn save_told(&self, channel: &str, told: &Told) -> Result<()> {
-        self.write(vec![put_told(channel, told)]).await
+    pub async fn save_post(&self, channel: &str, post: &PostRecord) -> Result<()> {
+        self.write(vec![put_post(channel, post)]).await
     }
 
     /// Saves what is to go into a grouped notice, and sees to it that `job` runs afterwards: in `wait` if it is new.
-    pub async fn hold_for_group(&self, channel: &str, held: &[Told], job: &str, wait: Period) -> Result<()> {
+    pub async fn hold_for_group(&self, channel: &str, held: &[PostRecord], job: &str, wait: Period) -> Result<()> {
         // A worker that has the job may have looked already. Without its lease it cannot end the job.
         let sql =
             "INSERT INTO visto.jobs (id, request, lane, due_at, attempts) VALUES (?1, ?2, ?3, visto.now_ms() + ?4, 0)
             ON CONFLICT (id) DO UPDATE SET lease = NULL";
         let job = channel_job(sql, job, &Lane::Cards(channel.into())).bind(wait.0);
-        self.write(held.iter().map(|told| put_told(channel, told)).chain([job]).collect()).await
+        self.write(held.iter().map(|post| put_post(channel, post)).chain([job]).collect()).await
     }
 
     /// Up to `most` of what waits for one recipient's grouped notice, oldest request first.
-    pub async fn held_for_group(&self, channel: &str, most: usize) -> Result<Vec<Told>> {
+    pub async fn held_for_group(&self, channel: &str, most: usize) -> Result<Vec<PostRecord>> {
         let sql = "SELECT request, occasion, recipient, message, extent, face FROM visto.cards
             WHERE channel = ?1 AND message IS NULL
                 AND recipient = (SELECT min(recipient) FROM visto.cards WHERE channel = ?1 AND message IS NULL)
             ORDER BY request LIMIT ?2";
-        self.all(Statement::new(sql).bind(channel).bind(most), told).await
+        self.all(Statement::new(sql).bind(channel).bind(most), post).await
     }
 
-    /// Marks what [`Self::held_for_group`] gave as told.
-    pub async fn release_from_group(&self, channel: &str, held: &[Told]) -> Result<()> {
+    /// Marks what [`Self::held_for_group`] gave as posted.
+    pub async fn release_from_group(&self, channel: &str, held: &[PostRecord]) -> Result<()> {
         let Some(first) = held.first() else { return Ok(()) };
         let sql = "UPDATE visto.cards SET message = '' WHERE channel = ?1 AND recipient = ?2 AND message IS NULL
             AND request || occasion IN ";
         let mut release = Statement::new(sql).bind(channel).bind(&*first.recipient);
-        release.push_list(held.iter().map(|told| format!("{}{}", told.request, told.occasion)));
+        release.push_list(held.iter().map(|post| format!("{}{}", post.request, post.occasion)));
         self.write(vec![release]).await
     }
 

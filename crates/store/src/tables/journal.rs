@@ -11,7 +11,8 @@ use crate::{Result, Store, driver::Statement};
 pub struct Entry {
     pub id: String,
     pub by: String,
-    pub deed: String,
+    #[serde(rename = "deed")]
+    pub kind: String,
     pub subject: String,
     pub details: Vec<String>,
 }

@@ -20,6 +20,6 @@ mod requests;
 mod responses;
 mod restoration;
 pub mod search;
-mod sightings;
 pub mod tokens;
 mod tools;
+mod views;

@@ -15,7 +15,7 @@ use visto_core::{
     authority::{Agent, Caller, Person},
     change::Change,
     id::{AgentId, RequestId},
-    lifecycle::{self, Call, Command, Context, Decide, Proposal, Proposed},
+    lifecycle::{self, Command, Context, Decide, Proposal, Proposed},
     request::{Request, Verdict, Via},
     secret::Secret,
 };
@@ -123,9 +123,8 @@ impl Fixture {
             comment: Some("Because.".into()),
             content: None,
             via: Via::Api,
-            attempt: None,
         };
-        self.applying(request, Command::Call(Caller::Person(person), Call::Decide(decide))).await
+        self.applying(request, Command::Decide(Caller::Person(person), decide, None)).await
     }
 
     pub async fn commit(&self, change: Change) -> Request {

@@ -9,13 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpStream;
-use visto::{
-    config::Config,
-    gate::Gate,
-    identity::{self, Kind},
-};
-use visto_client::Client;
-use visto_core::authority::{Agent, Person};
+use visto::config::Config;
+use visto_client::{AddAgent, Client};
+use visto_core::authority::{Agent, Caller, Person};
+use visto_gate::{CredentialKind, Gate};
 use xtask::postgres::{Postgres, free_port};
 
 use crate::receiver::Receiver;
@@ -45,13 +42,15 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    pub async fn add(gate: &Gate, grant: &str) -> Result<Self> {
+    pub async fn add(gate: &Arc<Gate>, grant: &str) -> Result<Self> {
         let email = format!("reviewer-{}@example.com", rand::random::<u32>());
         let person = Person::listed(email.clone(), vec![grant.parse().map_err(anyhow::Error::msg)?]);
-        gate.store.add_person(&person).await?;
-        let token = identity::issue(&gate.store, Kind::Token, &email, None).await?;
-        let cookie = format!("visto={}", identity::issue(&gate.store, Kind::Cookie, &email, None).await?);
-        Ok(Self { person, client: Client::new(&gate.public_url, &token)?, token, cookie })
+        let operator = gate.operator();
+        operator.add_person(&person).await?;
+        let (token, link) = (operator.token_for(&email).await?, operator.link_for(&email).await?);
+        let session = gate.sign_in(link.rsplit('/').next().unwrap_or("")).await?.context("the link did not work")?;
+        let cookie = format!("visto={}", session.cookie);
+        Ok(Self { person, client: Client::new(gate.catalog().public_url(), &token)?, token, cookie })
     }
 }
 
@@ -78,8 +77,12 @@ impl Site {
         )?;
 
         let gate = visto::cli::open_gate(Config::load(&file)?).await?;
-        let (agent, key) = identity::new_agent(&gate.store, "bench".into(), vec![], vec![], vec![]).await?;
-        let (as_agent, reviewer) = (Client::new(&gate.public_url, &key)?, Reviewer::add(&gate, "approve").await?);
+        let key = gate.operator().add_agent(AddAgent { name: "bench".into(), ..AddAgent::default() }).await?.key;
+        let Some(Caller::Agent(agent)) = gate.identify(&key, &[CredentialKind::Agent]).await? else {
+            anyhow::bail!("the key did not work")
+        };
+        let (as_agent, reviewer) =
+            (Client::new(gate.catalog().public_url(), &key)?, Reviewer::add(&gate, "approve").await?);
         Ok(Self { address, gate, receiver, agent, key, as_agent, reviewer, server: None, folder, _postgres: postgres })
     }
 
@@ -94,7 +97,7 @@ impl Site {
             ensure!(started.elapsed() < Duration::from_secs(60), "the server did not start");
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
-        http.get(format!("{}/readyz", self.gate.public_url)).send().await?.error_for_status()?;
+        http.get(format!("{}/readyz", self.gate.catalog().public_url())).send().await?.error_for_status()?;
         Ok(started.elapsed())
     }
 

@@ -12,7 +12,7 @@ use visto_core::{
     Json,
     authority::Caller,
     id::RequestId,
-    lifecycle::{Call, Decide, Expiry, Proposal},
+    lifecycle::{Decide, Expiry, Proposal},
     request::{Verdict, Via},
 };
 
@@ -72,10 +72,8 @@ pub async fn add(site: &Site, count: usize, lot: Lot) -> Result<Vec<RequestId>> 
         let request = site.gate.propose(site.agent.clone(), proposal).await?.request;
         if let Some(verdict) = lot.verdict {
             let digest = request.digest().into();
-            let decide = Decide { verdict, digest, comment: None, content: None, via: Via::Api, attempt: None };
-            site.gate
-                .call(Caller::Person(site.reviewer.person.clone()), request.id.clone(), Call::Decide(decide))
-                .await?;
+            let decide = Decide { verdict, digest, comment: None, content: None, via: Via::Api };
+            site.gate.decide(Caller::Person(site.reviewer.person.clone()), request.id.clone(), decide).await?;
         }
         progress.inc(1);
         Ok::<_, visto_core::Refusal>(request.id)

@@ -9,7 +9,9 @@ use visto_core::{Period, lifecycle::Expiry};
 
 use crate::{
     site::{Reviewer, Site},
-    stock::{self, Lot, Stock, USUAL_BYTES, offer},
+    stock::{
+        Lot, Stock, USUAL_BYTES, offer, {self},
+    },
 };
 
 const CLIENTS: usize = 32;
@@ -85,8 +87,11 @@ async fn throughput(site: &Site) -> Result<f64> {
 async fn page(site: &Site, reviewer: &Reviewer, path: &str) -> Result<Duration> {
     let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
     median(async || {
-        let answer =
-            http.get(format!("{}{path}", site.gate.public_url)).header("cookie", &reviewer.cookie).send().await?;
+        let answer = http
+            .get(format!("{}{path}", site.gate.catalog().public_url()))
+            .header("cookie", &reviewer.cookie)
+            .send()
+            .await?;
         ensure!(answer.status() == 200, "{path} answered {}", answer.status());
         Ok(answer.bytes().await?)
     })
@@ -115,13 +120,13 @@ pub async fn lists(site: &Site, stock: &Stock) -> Result<()> {
 }
 
 pub async fn mass_expiry(site: &Site, count: usize, stocked_per_second: f64) -> Result<()> {
-    let store = &site.gate.store;
-    let deadline = store.now().await? + Period::seconds(5 + (2.0 * count as f64 / stocked_per_second) as i64);
+    let gate = &site.gate;
+    let deadline = gate.now().await? + Period::seconds(5 + (2.0 * count as f64 / stocked_per_second) as i64);
     stock::add(site, count, Lot { expiry: Some(Expiry::At(deadline)), ..Lot::default() }).await?;
-    tokio::time::sleep((deadline - store.now().await?).to_duration() + PAUSE).await;
+    tokio::time::sleep((deadline - gate.now().await?).to_duration() + PAUSE).await;
 
     let (started, mut times) = (Instant::now(), Vec::new());
-    while !store.overdue(1).await?.is_empty() {
+    while gate.has_overdue().await? {
         times.push(timed(propose(site, USUAL_BYTES)).await?);
         tokio::time::sleep(PAUSE).await;
     }

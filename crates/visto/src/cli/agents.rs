@@ -1,21 +1,15 @@
 //! `visto agents`
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, bail};
 use clap::Subcommand;
 use serde_json::json;
-use visto_core::{
-    Period,
-    action::check_identifier,
-    authority::{Agent, Scope},
-};
+use visto_client::{AddAgent, Agent, AgentSecrets};
+use visto_connect::mcp;
+use visto_core::{Code, Period, action::check_identifier, authority::Scope};
+use visto_gate::admin::{MAX_OVERLAP, parse_prefix};
 
-use super::{open_gate, output::Output};
-use crate::{
-    admin::{COMMAND_LINE, Deed, MAX_OVERLAP, parse_prefix, reach, recording, remove_agent, rotate_agent},
-    config::Config,
-    gate::Gate,
-    identity, mcp,
-};
+use super::{explained, open_gate, output::Output};
+use crate::config::Config;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -59,62 +53,47 @@ fn parse_overlap(text: &str) -> Result<Period, &'static str> {
 
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
     if let Command::Add { actions, .. } = &command
-        && let Some(unknown) = actions.iter().find(|action| {
-            !config.actions.contains_key(*action) && mcp::exposing(&config.destinations, action).is_none()
-        })
+        && let Some(unknown) = actions
+            .iter()
+            .find(|action| !config.actions.contains_key(*action) && mcp::exposing(&config.upstreams, action).is_none())
     {
         bail!("there is no action `{unknown}` in the configuration. Define it first, or correct the name");
     }
-    let gate = open_gate(config).await?;
+    let operator = open_gate(config).await?.operator();
+    let unknown = |name: &str| format!("there is no agent `{name}`. `visto agents list` shows those that there are");
     match command {
         Command::Add { name, actions, scopes, callbacks } => {
-            let store = recording(&gate, COMMAND_LINE, Deed::AgentAdded, &name, reach(&actions, &scopes, &callbacks));
-            let added =
-                identity::new_agent(&store, name.clone(), actions, scopes, callbacks).await.map_err(
-                    |error| match error {
-                        visto_store::Error::Conflict(_) => anyhow!(
-                            "there is already an agent `{name}`. For a new key, run: visto agents rotate {name}"
-                        ),
-                        error => error.into(),
-                    },
-                );
-            print_secrets(&gate, added?, output)
+            let taken = format!("there is already an agent `{name}`. For a new key, run: visto agents rotate {name}");
+            let scopes = scopes.iter().map(|scope| scope.as_str().into()).collect();
+            let agent = AddAgent { name, actions: Some(actions), scopes: Some(scopes), callbacks: Some(callbacks) };
+            print_secrets(&explained(operator.add_agent(agent).await, Code::KeyConflict, taken)?, output)
         }
-        Command::Rotate { name, overlap } => {
-            print_secrets(&gate, rotate_agent(&gate, COMMAND_LINE, find(&gate, &name).await?, overlap).await?, output)
-        }
+        Command::Rotate { name, overlap } => print_secrets(
+            &explained(operator.rotate_agent(&name, overlap).await, Code::NotFound, unknown(&name))?,
+            output,
+        ),
         Command::Remove { name } => {
-            let withdrawn = remove_agent(&gate, COMMAND_LINE, &find(&gate, &name).await?).await?;
+            let withdrawn = explained(operator.remove_agent(&name).await, Code::NotFound, unknown(&name))?;
             output.print(
                 &json!({ "name": name, "withdrawn": withdrawn }),
                 &format!("Removed {name}. Open requests withdrawn: {withdrawn}."),
             )
         }
         Command::List => {
-            let agents = gate.store.agents().await?;
-            let data = |agent: &Agent| json!({ "name": agent.name, "actions": agent.actions, "scopes": agent.scopes, "callbacks": agent.callbacks });
-            let or_all = |names: Vec<&str>| if names.is_empty() { "all".into() } else { names.join(", ") };
-            let line = |agent: &Agent| {
-                let actions = or_all(agent.actions.iter().map(String::as_str).collect());
-                let scopes = or_all(agent.scopes.iter().map(Scope::as_str).collect());
-                let callbacks: String = agent.callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
-                format!("{}  actions: {actions}  scopes: {scopes}{callbacks}\n", agent.name)
+            let agents = operator.agents().await?;
+            let or_all = |names: &[String]| if names.is_empty() { "all".into() } else { names.join(", ") };
+            let line = |Agent { name, actions, scopes, callbacks }: &Agent| {
+                let callbacks: String = callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
+                format!("{name}  actions: {}  scopes: {}{callbacks}\n", or_all(actions), or_all(scopes))
             };
-            output.print(
-                &json!({ "items": agents.iter().map(data).collect::<Vec<_>>() }),
-                &agents.iter().map(line).collect::<String>(),
-            )
+            output.print(&json!({ "items": agents }), &agents.iter().map(line).collect::<String>())
         }
     }
 }
 
-async fn find(gate: &Gate, name: &str) -> Result<Agent> {
-    let found = gate.store.agents().await?.into_iter().find(|agent| agent.name == name);
-    found.with_context(|| format!("there is no agent `{name}`. `visto agents list` shows those that there are"))
-}
-
-fn print_secrets(gate: &Gate, (agent, key): (Agent, String), output: Output) -> Result<()> {
-    let secret = identity::webhook_secret(&agent, gate.store.secret());
-    let text = format!("key:            {key}\nwebhook_secret: {secret}\n\nKeep them now: they are not shown again.");
-    output.print(&json!({ "name": agent.name, "key": key, "webhook_secret": secret }), &text)
+fn print_secrets(secrets: &AgentSecrets, output: Output) -> Result<()> {
+    let AgentSecrets { key, webhook_secret, .. } = secrets;
+    let text =
+        format!("key:            {key}\nwebhook_secret: {webhook_secret}\n\nKeep them now: they are not shown again.");
+    output.print(secrets, &text)
 }

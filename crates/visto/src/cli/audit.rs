@@ -5,25 +5,25 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
 use visto_core::{Period, Timestamp, authority::Scope, id::RequestId, secret::sha256};
-use visto_store::Store;
-
-use super::{
-    output::{Output, add_row, escape_hidden, one_line},
-    parse_request_id, read_text,
-};
-use crate::{
+use visto_gate::{
+    Gate,
     audit::{
         export::{COLUMNS, Export, Line, csv_row},
         receipt,
         verify::verify,
     },
-    config::Config,
-    installation::open_existing,
 };
+
+use super::{
+    idle_gate,
+    output::{Output, add_row, escape_hidden, one_line},
+    parse_request_id, read_text,
+};
+use crate::{config::Config, installation::open_existing};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -79,10 +79,14 @@ fn parse_moment(text: &str, into_day: Period) -> Result<Timestamp, &'static str>
 }
 
 pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> {
-    let open = async || open_existing(&Config::load(config)?).await;
+    // An audit changes nothing, not even in a restored backup.
+    let open = async || {
+        let config = Config::load(config)?;
+        anyhow::Ok(idle_gate(open_existing(&config).await?, config))
+    };
     match command {
         Command::Verify => {
-            let findings = verify(&open().await?).await?;
+            let findings = verify(&*open().await?).await?;
             let faults = findings.faults.iter().map(|found| format!("{}: {}\n", one_line(&found.subject), found.fault));
             let verdict = if findings.faults.is_empty() { " All match their hashes." } else { "" };
             let summary = format!("Checked {} requests and {} events.{verdict}", findings.requests, findings.events);
@@ -90,18 +94,16 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
             ensure!(findings.faults.is_empty(), "the database was altered. Faults found: {}", findings.faults.len());
             Ok(())
         }
-        Command::Export(arguments) => match export(arguments, &open().await?).await {
+        Command::Export(arguments) => match export(arguments, &*open().await?).await {
             Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),
             exported => exported,
         },
         Command::Receipt { id } => {
-            let store = open().await?;
-            let (request, _) = store.request(&id).await?.with_context(|| format!("there is no request {id}"))?;
-            let receipt = receipt::sign(&store, &request).await?;
+            let receipt = receipt::sign_stored(&*open().await?, &id).await?;
             output.print(&json!({ "receipt": receipt }), &receipt)
         }
         Command::Key => {
-            let key = receipt::public_key(open().await?.secret())?;
+            let key = receipt::public_key(&*open().await?)?;
             output.print(&json!({ "public_key": key }), &key)
         }
         Command::VerifyReceipt { file, key } => {
@@ -111,7 +113,7 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
     }
 }
 
-async fn export(arguments: ExportArguments, store: &Store) -> Result<()> {
+async fn export(arguments: ExportArguments, gate: &Gate) -> Result<()> {
     let ExportArguments { format, from, to, scope, action, content } = arguments;
     let times = from.unwrap_or_default()..=to.unwrap_or(Timestamp(i64::MAX));
     ensure!(!times.is_empty(), "--from is later than --to");
@@ -123,7 +125,7 @@ async fn export(arguments: ExportArguments, store: &Store) -> Result<()> {
         Format::Jsonl => writeln!(out, "{}", escape_hidden(&serde_json::to_string(&line)?)),
         Format::Csv => out.write_all(csv_row(&line.cells()).as_bytes()),
     };
-    let altered = Export { times, scope, action, with_content: content }.run(store, write).await?;
+    let altered = Export { times, scope, action, with_content: content }.run(gate, write).await?;
     out.flush()?;
     let names: Vec<_> = altered.iter().map(RequestId::as_str).collect();
     ensure!(names.is_empty(), "the export lacks what was altered: {}. Run: visto audit verify", names.join(", "));

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use visto_store::{Store, file};
 
-use super::output::Output;
+use super::{idle_gate, output::Output};
 use crate::{
     config::Config,
-    gate::Gate,
-    installation::{self, open_existing},
+    installation::{
+        open_existing, {self},
+    },
 };
 
 pub async fn back_up(target: &Path, config: Config, output: Output) -> Result<()> {
@@ -45,9 +46,7 @@ async fn write(store: &Store, database: &Path, target: &Path) -> Result<u64> {
 
 pub async fn mark_restored(config: Config, output: Output) -> Result<()> {
     let _lock = installation::lock(&config.database)?;
-    let store = open_existing(&config).await?;
-    store.begin_restoration(store.now().await?).await?;
-    let restored = Gate::new(store, config.into(), rand::make_rng()).finish_restoration().await?.unwrap_or_default();
+    let restored = idle_gate(open_existing(&config).await?, config).mark_restored().await?;
     let text = format!(
         "Requests that are `unknown` until a person resolves them: {}. Waiting requests that carry a warning: {}.",
         restored.unknown, restored.waiting

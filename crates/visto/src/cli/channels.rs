@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use serde_json::json;
+use visto_channels::Channel;
 
 use super::output::Output;
-use crate::channels::Channel;
 
 pub async fn check(channels: &[Channel], output: Output) -> Result<()> {
     ensure!(!channels.is_empty(), "the configuration is valid, but has no [channels.NAME] to try");

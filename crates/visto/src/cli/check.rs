@@ -5,22 +5,21 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use serde_json::json;
+use visto_channels::card::Card;
 use visto_core::{
-    Json, Timestamp,
+    Json,
     action::Action,
-    authority::{Agent, Person, Scope},
-    id::{AgentId, RequestId},
-    lifecycle::{self, Context, Proposal, Proposed},
+    authority::{Person, Scope},
+    lifecycle::Proposal,
     request::{Request, State},
-    secret::Secret,
 };
-use visto_store::Store;
+use visto_gate::{Catalog, Gate, Options, dry_run, view};
 
 use super::output::{Output, add_row, describe};
 use crate::{
-    card::Card,
+    catalog::FileCatalog,
     config::{Config, Database},
-    installation, mcp, view,
+    installation,
 };
 
 #[derive(Args)]
@@ -42,23 +41,24 @@ pub struct Arguments {
     channels: bool,
 }
 
-pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result<()> {
+pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Result<()> {
     if arguments.channels {
         return super::channels::check(&config.channels, output).await;
     }
     let exists =
         config.secret_key_file.exists() && !matches!(&config.database, Database::Sqlite(file) if !file.exists());
     let store = if exists { Some(installation::open_store(&config).await?) } else { None };
-    let people = match &store {
-        Some(store) => store.people().await?,
-        None => Vec::new(),
-    };
     let unless_signed_in =
         if config.issuers.is_empty() { "" } else { ", though people signed in to your application may" };
+    let catalog = FileCatalog::new(&mut config, None);
+    let gate = store.map(|store| Gate::new(store, catalog.clone(), Options::default()));
+    let people = match &gate {
+        Some(gate) => gate.people().await?,
+        None => Vec::new(),
+    };
     let Some((name, file)) = arguments.action.as_ref().zip(arguments.content.as_ref()) else {
-        let tools = mcp::tool_settings(&config.destinations);
         let permissions: indexmap::IndexSet<_> =
-            config.actions.values().chain(tools).flat_map(Action::permissions).collect();
+            catalog.all_settings().into_iter().flat_map(Action::permissions).collect();
         let is_held = |permission: &&str| {
             people.iter().flat_map(|person| &person.grants).any(|grant| grant.permission == *permission)
         };
@@ -68,9 +68,9 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
             )
         };
         let warnings: Vec<_> = permissions.into_iter().filter(|permission| !is_held(permission)).map(warn).collect();
-        let actions: Vec<_> = config.actions.keys().map(String::as_str).collect();
-        let servers = mcp::tool_settings(&config.destinations).map(|tools| format!("the tools of {}", tools.name));
-        let offered: Vec<_> = config.actions.keys().cloned().chain(servers).collect();
+        let actions: Vec<_> = catalog.declared_actions().iter().map(|action| action.name.clone()).collect();
+        let servers = catalog.tool_settings().into_iter().map(|tools| format!("the tools of {}", tools.name));
+        let offered: Vec<_> = actions.iter().cloned().chain(servers).collect();
         let text = format!(
             "The configuration is valid. Actions: {}.\n{}",
             if offered.is_empty() { "none".into() } else { offered.join(", ") },
@@ -79,11 +79,8 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
         return output.print(&json!({ "valid": true, "actions": actions, "warnings": warnings }), &text);
     };
 
-    let of_tool = mcp::exposing(&config.destinations, name).and_then(|(upstream, tool)| upstream.unlisted_action(tool));
-    let action = config
-        .actions
-        .get(name)
-        .or(of_tool.as_ref())
+    let action = catalog
+        .action(name, arguments.scope.as_ref())
         .with_context(|| format!("there is no action `{name}` in the configuration"))?;
     let read = || anyhow::Ok(Json::parse(&std::fs::read(file)?)?);
     let proposal = Proposal {
@@ -95,49 +92,15 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
             .or_else(|| (!action.allow_self_approval).then(|| "requester@example.invalid".into())),
         ..Proposal::default()
     };
-    let request = pretend(proposal, action, store.as_ref())
+    let request = dry_run(proposal, &action, gate.as_deref())
         .await
         .with_context(|| format!("{} would be refused", file.display()))?;
     explain(&request, &people, unless_signed_in, output)
 }
 
-/// The request that the proposal would make, by the same code and with today's budgets.
-async fn pretend(proposal: Proposal, action: &Action, store: Option<&Store>) -> Result<Request> {
-    let agent = Agent {
-        id: AgentId::new(0),
-        name: "check".into(),
-        actions: vec![],
-        scopes: vec![],
-        callbacks: vec![],
-        webhook_salt: String::new(),
-        retiring_salts: Vec::new(),
-    };
-    let proposal = proposal.admit(&agent, action)?;
-    let (now, content) =
-        (Timestamp::from(jiff::Timestamp::now()), proposal.content.as_object().context("it is no object")?);
-    let (mut files, mut tallies) = (Vec::new(), Vec::new());
-    for query in action.budgets_for(content) {
-        tallies.push(match store {
-            Some(store) => store.tally(query, now).await?,
-            None => visto_core::action::Tally::empty(query),
-        });
-    }
-    if let Some(store) = store {
-        for owner in store.agents().await? {
-            files.extend(store.files(&owner.id, &action.files_in(content)).await?);
-        }
-    }
-    let secret = Secret::new(&[]);
-    let context = Context { action: Some(action), files: &files, tallies: &tallies, ..Context::new(now, &secret, 0) };
-    Ok(match proposal.propose(RequestId::new(0), &agent, Vec::new(), 0, context)? {
-        Proposed::New(change) => change.request,
-        Proposed::Repeat(request) => *request,
-    })
-}
-
 fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output: Output) -> Result<()> {
     let sealed = request.sealed();
-    let may_approve = |person: &&Person| lifecycle::may_approve(request, person, request.created_at);
+    let may_approve = |person: &&Person| request.may_be_approved_by(person, request.created_at);
     let eligible: Vec<_> =
         people.iter().filter(may_approve).map(|person| (person.name(), request.fills(person))).collect();
     let (mut text, mut needs, mut warnings) = (describe(&Card::new(sealed)) + "\n", Vec::new(), Vec::new());

@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use serde_json::json;
-use visto_core::{
-    authority::Scope,
-    event::{Actor, ActorType},
-    id::RequestId,
-};
+use visto_core::{authority::Scope, id::RequestId};
+use visto_gate::Target;
 use visto_store::file;
 
 use super::{gate_on, output::Output, parse_request_id};
-use crate::{admin::COMMAND_LINE, config::Config, gate::Target, installation::open_existing};
+use crate::{
+    config::{Config, Database},
+    installation::open_existing,
+};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("target").required(true)))]
@@ -36,8 +36,9 @@ pub async fn run(
 ) -> Result<()> {
     let target = request.map(Target::Request).or(reference.map(Target::Reference)).or(scope.map(Target::Scope));
     let target = target.context("give --request, --reference or --scope")?;
-    let gate = gate_on(open_existing(&config).await?, config).await?;
-    let erasure = gate.erase(target, yes.then(|| Actor(ActorType::Gate, COMMAND_LINE.into())).as_ref()).await?;
+    let is_sqlite = matches!(config.database, Database::Sqlite(_));
+    let operator = gate_on(open_existing(&config).await?, config).await?.operator();
+    let erasure = if yes { operator.erase(target).await? } else { operator.count_erasable(target).await? };
     if !yes {
         bail!(
             "nothing was erased. Closed requests that match: {}; open ones, which would stay: {}. \
@@ -51,7 +52,7 @@ pub async fn run(
         (erasure.already_erased > 0, format!("Erased before: {}.", erasure.already_erased)),
         (erasure.open > 0, format!("Left whole, because they are still open: {}.", erasure.open)),
         (
-            !erasure.compacted && gate.store.driver().file().is_some(),
+            !erasure.compacted && is_sqlite,
             "The file was not written anew, so stray copies may linger in it. At a quiet time, run: visto compact"
                 .into(),
         ),

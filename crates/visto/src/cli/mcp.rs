@@ -17,12 +17,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, task::JoinSet};
 use url::Url;
+use visto_connect::{http, http::describe, mcp::wire};
 use visto_core::{Json, authority::Scope};
-
-use crate::{
-    delivery::{describe, http_client},
-    mcp::wire,
-};
 
 /// How long a message waits for a gate that is restarting.
 const RESTART: Duration = Duration::from_secs(5);
@@ -105,8 +101,8 @@ impl Bridge {
                 url.query_pairs_mut().append_pair(name, value);
             }
         }
-        let client = http_client().default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]));
-        let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
+        let client = http::client_for(&url).default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]));
+
         Ok(Self { client: client.connect_timeout(CONNECT_TIMEOUT).build()?, url, version: Mutex::default() })
     }
 

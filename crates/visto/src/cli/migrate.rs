@@ -10,7 +10,9 @@ use visto_store::{Progress, move_installation};
 use super::output::Output;
 use crate::{
     config::{Config, Database},
-    installation::{self, open_driver},
+    installation::{
+        open_driver, {self},
+    },
 };
 
 pub async fn run(to: &str, config: Config, output: Output) -> Result<()> {

@@ -24,11 +24,12 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
-use visto_core::{id::RequestId, literal::marked};
+use visto_core::{Code, Refusal, id::RequestId, literal::marked};
+use visto_gate::Gate;
 use visto_store::Store;
 
 use self::output::Output;
-use crate::{config::Config, gate::Gate, installation, telemetry::log};
+use crate::{config::Config, installation, log, server::Server};
 
 const DEFAULT_CONFIG: &str = "visto.toml";
 
@@ -143,8 +144,13 @@ pub async fn open_gate(config: Config) -> Result<Arc<Gate>> {
 }
 
 async fn gate_on(store: Store, config: Config) -> Result<Arc<Gate>> {
-    let gate = Gate::new(store, config.into(), rand::make_rng());
+    let gate = idle_gate(store, config);
     take_up(&gate).await.map(|()| gate)
+}
+
+/// It starts no work of its own.
+fn idle_gate(store: Store, config: Config) -> Arc<Gate> {
+    Server::new(store, config).gate().clone()
 }
 
 /// Nothing is done with a restored database before its open requests have been put in doubt.
@@ -154,6 +160,11 @@ async fn take_up(gate: &Gate) -> Result<()> {
         tracing::warn!(unknown, waiting, "this database is a restored backup, so its open requests are in doubt");
     }
     Ok(())
+}
+
+/// Says what to do on the command line about a refusal with this code.
+fn explained<T>(result: Result<T, Refusal>, code: Code, advice: String) -> Result<T> {
+    result.map_err(|refusal| if refusal.code == code { anyhow::Error::msg(advice) } else { refusal.into() })
 }
 
 fn parse_request_id(text: &str) -> Result<RequestId, &'static str> {

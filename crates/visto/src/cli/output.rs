@@ -4,9 +4,8 @@ use std::{fmt::Write as _, io::Write as _};
 
 use anyhow::Result;
 use serde::Serialize;
+use visto_channels::card::Card;
 use visto_core::literal::{Piece, marked, pieces};
-
-use crate::card::Card;
 
 #[derive(Clone, Copy)]
 pub struct Output {

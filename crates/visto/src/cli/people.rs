@@ -1,18 +1,18 @@
 //! `visto people`
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use visto_core::authority::{Grant, Person, normal_email};
-use visto_store::Error::Conflict;
-
-use super::{open_gate, output::Output};
-use crate::{
-    admin::{COMMAND_LINE, Deed, difference, holdings, recording},
-    config::Config,
-    gate::Gate,
-    identity::{self, Kind},
+use visto_client::ChangePerson;
+use visto_core::{
+    Code,
+    authority::{Grant, Person, normal_email},
 };
+
+use super::{explained, open_gate, output::Output};
+use crate::config::Config;
+
+const SLACK: &str = "slack";
 
 #[derive(Args)]
 pub struct Who {
@@ -73,93 +73,57 @@ fn parse_slack(text: &str) -> Result<String, String> {
 
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
     let gate = open_gate(config).await?;
+    let operator = gate.operator();
+    let find = async |email: &str| {
+        let advice = format!("{email} is not listed. To add them, run: visto people add {email}");
+        explained(operator.person(email).await, Code::NotFound, advice)
+    };
+    let change = async |email: &str, change| {
+        operator.change_person(email, change).await?;
+        find(email).await
+    };
     let person = match command {
         Command::Add { who: Who { email }, grants, admin, slack } => {
-            let person = Person { admin, slack, ..Person::listed(email.clone(), grants) };
-            match recording(&gate, COMMAND_LINE, Deed::PersonAdded, &email, holdings(&person)).add_person(&person).await
-            {
-                Err(Conflict(_)) => {
-                    bail!("{email} is already listed. To add a grant, run: visto people grant {email} GRANT")
-                }
-                added => added.map(|()| person)?,
-            }
+            let chat_accounts = slack.map(|account| (SLACK.into(), Some(account))).into_iter().collect();
+            let person = Person { admin, chat_accounts, ..Person::listed(email.clone(), grants) };
+            let advice = format!("{email} is already listed. To add a grant, run: visto people grant {email} GRANT");
+            explained(operator.add_person(&person).await.map(|()| person), Code::KeyConflict, advice)?
         }
         Command::Grant { who, grant } => {
-            change(&gate, &who.email, |old| {
-                let grants = old.grants.iter().filter(|held| **held != grant).chain([&grant]).cloned().collect();
-                Ok(Person { grants, ..old.clone() })
-            })
-            .await?
+            let give = ChangePerson { grant: Some(vec![grant.to_string()]), ..ChangePerson::default() };
+            change(find(&who.email).await?.name(), give).await?
         }
-        Command::Revoke { who, grant } => {
-            let without = |old: &Person| {
-                ensure!(
-                    old.grants.contains(&grant),
-                    "{} does not hold exactly `{grant}`. `visto people list` shows their grants",
-                    who.email
-                );
-                Ok(Person {
-                    grants: old.grants.iter().filter(|held| **held != grant).cloned().collect(),
-                    ..old.clone()
-                })
-            };
-            change(&gate, &who.email, without).await?
+        Command::Revoke { who: Who { email }, grant } => {
+            ensure!(
+                find(&email).await?.grants.contains(&grant),
+                "{email} does not hold exactly `{grant}`. `visto people list` shows their grants"
+            );
+            change(&email, ChangePerson { revoke: Some(vec![grant.to_string()]), ..ChangePerson::default() }).await?
         }
         Command::Slack { who, account } => {
-            change(&gate, &who.email, |old| Ok(Person { slack: account.clone(), ..old.clone() })).await?
+            operator.set_chat_account(find(&who.email).await?.name(), SLACK, account).await?
         }
         Command::List => {
-            let people = gate.store.people().await?;
+            let people = gate.people().await?;
             return output.print(
                 &json!({ "items": people.iter().map(data).collect::<Vec<_>>() }),
                 &people.iter().map(line).collect::<String>(),
             );
         }
         Command::Remove(Who { email }) => {
-            recording(&gate, COMMAND_LINE, Deed::PersonRemoved, &email, Vec::new())
-                .remove_person(find(&gate, &email).await?.name())
-                .await?;
+            operator.remove_person(find(&email).await?.name()).await?;
             return output.print(&json!({ "email": email }), &format!("Removed {email}."));
         }
         Command::Token(Who { email }) => {
-            let store = recording(&gate, COMMAND_LINE, Deed::TokenAdded, &email, Vec::new());
-            let token = identity::issue(&store, Kind::Token, find(&gate, &email).await?.name(), None).await?;
+            let token = operator.token_for(find(&email).await?.name()).await?;
             return output.print(&json!({ "token": token }), &token);
         }
         Command::Link(Who { email }) => {
-            let url = sign_in_link(&gate, &email).await?;
+            let url = operator.link_for(find(&email).await?.name()).await?;
             return output.print(&json!({ "url": url }), &url);
         }
     };
     output.print(&data(&person), &line(&person))
-}
-
-pub async fn sign_in_link(gate: &Gate, email: &str) -> Result<String> {
-    let store = recording(gate, COMMAND_LINE, Deed::LinkMade, email, Vec::new());
-    let link = identity::issue(&store, Kind::Link, find(gate, email).await?.name(), None).await?;
-    Ok(format!("{}/sign-in/{link}", gate.public_url))
-}
-
-async fn find(gate: &Gate, email: &str) -> Result<Person> {
-    gate.store
-        .person(email)
-        .await?
-        .with_context(|| format!("{email} is not listed. To add them, run: visto people add {email}"))
-}
-
-async fn change(gate: &Gate, email: &str, change: impl Fn(&Person) -> Result<Person>) -> Result<Person> {
-    for _ in 0..100 {
-        let old = find(gate, email).await?;
-        let new = change(&old)?;
-        match recording(gate, COMMAND_LINE, Deed::PersonChanged, email, difference(&old, &new))
-            .replace_person(&old, &new)
-            .await
-        {
-            Err(Conflict(_)) => {}
-            replaced => return Ok(replaced.map(|()| new)?),
-        }
-    }
-    bail!("others keep changing {email}. Try again")
 }
 
 fn grants(person: &Person) -> Vec<String> {
@@ -167,7 +131,7 @@ fn grants(person: &Person) -> Vec<String> {
 }
 
 fn data(person: &Person) -> Value {
-    json!({ "email": person.name(), "grants": grants(person), "admin": person.admin, "slack": person.slack })
+    json!({ "email": person.name(), "grants": grants(person), "admin": person.admin, "slack": person.chat_account(SLACK) })
 }
 
 fn line(person: &Person) -> String {

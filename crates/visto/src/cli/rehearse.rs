@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
+use visto_channels::card::Card;
 use visto_core::{Json, authority::Scope, revision::Message};
 
 use super::{
@@ -12,9 +13,10 @@ use super::{
     read_text,
 };
 use crate::{
-    card::Card,
-    rehearsal::{self, Reading, Script},
-    server::stop_signal,
+    rehearsal::{
+        Reading, Script, {self},
+    },
+    signals::stop_signal,
 };
 
 #[derive(Args)]

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use visto_client::{Client, Decide, ListRequests, Request, Resolve, Verdict};
+use visto_channels::card::Card;
+use visto_client::{Client, Decide, DecisionEffect, ListRequests, Request, Resolve, Verdict};
 use visto_core::{delivery::Resolution, request::State, revision::Revision};
 
 use super::output::{Output, add_row, confirm, describe, one_line};
-use crate::card::Card;
 
 #[derive(Args)]
 #[command(after_help = "VISTO_TOKEN holds your token, from `visto people token EMAIL`.")]
@@ -110,9 +110,10 @@ async fn decide(client: &Client, verdict: Verdict, Decision { id, digest, commen
             request.digest
         }
     };
-    let decided = client.decide(&id, &Decide { comment, ..Decide::new(verdict, &digest) }).await?;
+    let (decided, effect) =
+        client.decide_with_effect(&id, &Decide { comment, ..Decide::new(verdict, &digest) }).await?;
     ensure!(
-        decided.digest == digest,
+        effect != DecisionEffect::RepeatOnOlderRevision,
         "that was decided before, and the request has a newer revision. Read it with: visto requests show {id}"
     );
     Ok(decided)

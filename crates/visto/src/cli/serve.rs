@@ -1,7 +1,6 @@
 //! `visto serve`
 
 use std::{
-    future::ready,
     net::SocketAddr,
     path::{Path, PathBuf},
 };
@@ -9,17 +8,18 @@ use std::{
 use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
 use tokio::net::TcpListener;
+use visto_core::Period;
 
 use super::{output::Output, starter, take_up};
 use crate::{
     config::{Config, Database},
     installation,
-    server::{self, Setup},
-    telemetry::metrics,
+    server::Server,
+    signals,
 };
 
 pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) -> Result<()> {
-    let (stop, hangups) = (server::stop_signal()?, server::reload_signals()?);
+    let (stop, hangups) = (signals::stop_signal()?, signals::reload_signals()?);
     let starter = is_first_start.then(|| starter::configuration(listen));
     let mut config = match &starter {
         Some(text) => Config::parse(file, text)?,
@@ -34,14 +34,14 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
     let (fixed, address) = (Fixed::of(&config, listen), listener.local_addr()?);
     config.listen = address;
 
-    let setup = Setup::new(installation::open_store(&config).await?, config);
-    let gate = setup.gate.clone();
+    let server = Server::new(installation::open_store(&config).await?, config);
+    let gate = server.gate().clone();
     take_up(&gate).await?;
     if lock.is_some() {
         // No other server can be at work on this file, so there is no need to wait for a dead one's leases to lapse.
-        let _ = gate.store.end_node_leases().await.inspect_err(crate::gate::warn_of_outage);
+        gate.take_over_leases().await;
     }
-    let mut greeting = format!("Visto is at {}\n", gate.public_url);
+    let mut greeting = format!("Visto is at {}\n", gate.catalog().public_url());
     match starter {
         Some(text) => greeting += &starter::set_up(&gate, file, &text).await?,
         None => {
@@ -50,18 +50,13 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
     }
     Output { json: false }.print(&(), &greeting)?;
 
-    let store = gate.store.clone();
-    drop(gate);
     let reload = || {
         let config = Config::load(file)?;
         fixed.check_is(&Fixed::of(&config, listen))?;
-        anyhow::Ok(Setup::new(store.clone(), Config { listen: address, ..config }))
+        Ok(Config { listen: address, ..config })
     };
-    let refuse = |error: &anyhow::Error| {
-        metrics::count_reload(false);
-        tracing::error!(error = format!("{error:#}"), "the configuration was not reloaded, and the old one stays");
-    };
-    server::serve(listener, setup, hangups.filter_map(|()| ready(reload().inspect_err(refuse).ok())), stop).await
+    server.serve(listener, hangups.map(|()| reload()), stop).await;
+    Ok(())
 }
 
 /// The settings that only a restart can change.
@@ -70,6 +65,7 @@ struct Fixed {
     database: Database,
     database_connections: usize,
     secret_key_file: PathBuf,
+    lease: Period,
 }
 
 impl Fixed {
@@ -79,6 +75,7 @@ impl Fixed {
             database: config.database.clone(),
             database_connections: config.database_connections,
             secret_key_file: config.secret_key_file.clone(),
+            lease: config.lease,
         }
     }
 
@@ -88,6 +85,7 @@ impl Fixed {
             ("database", self.database == new.database),
             ("database_connections", self.database_connections == new.database_connections),
             ("secret_key_file", self.secret_key_file == new.secret_key_file),
+            ("lease", self.lease == new.lease),
         ];
         match same.iter().find(|(_, is_same)| !is_same) {
             Some((key, _)) => bail!("`server.{key}` changes only with a restart. Put it back, or restart"),

@@ -3,10 +3,15 @@
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
-use visto_core::{Json, Period, Timestamp, authority::Person, lifecycle::Proposal};
+use visto_client::AddAgent;
+use visto_core::{
+    Json, Period, Timestamp,
+    authority::{Caller, Person},
+    lifecycle::Proposal,
+};
+use visto_gate::{CredentialKind, Gate};
 
-use super::people::sign_in_link;
-use crate::{config::DEFAULT_LISTEN, gate::Gate, identity};
+use crate::config::DEFAULT_LISTEN;
 
 const PERSON: &str = "you@example.com";
 const AGENT: &str = "sample";
@@ -21,14 +26,18 @@ pub fn configuration(listen: Option<SocketAddr>) -> String {
 pub async fn set_up(gate: &Arc<Gate>, file: &Path, configuration: &str) -> Result<String> {
     std::fs::write(file, configuration).with_context(|| format!("cannot write {}", file.display()))?;
     let wrote = format!("Wrote {}, a starter set-up to read and change.\n", file.display());
+    let operator = gate.operator();
     // A database that outlived its configuration gets no sample person with a grant.
-    if !gate.store.people().await?.is_empty() || !gate.store.agents().await?.is_empty() {
+    if !gate.people().await?.is_empty() || !operator.agents().await?.is_empty() {
         return Ok(format!("{wrote}For a new sign-in link, run: visto people link {}", someone(gate).await?));
     }
     let grant = "offers.approve".parse().map_err(anyhow::Error::msg)?;
-    gate.store.add_person(&Person { admin: true, ..Person::listed(PERSON.into(), vec![grant]) }).await?;
-    let (agent, key) = identity::new_agent(&gate.store, AGENT.into(), Vec::new(), Vec::new(), Vec::new()).await?;
-    let in_a_week = gate.store.now().await? + Period::days(7);
+    operator.add_person(&Person { admin: true, ..Person::listed(PERSON.into(), vec![grant]) }).await?;
+    let key = operator.add_agent(AddAgent { name: AGENT.into(), ..AddAgent::default() }).await?.key;
+    let Some(Caller::Agent(agent)) = gate.identify(&key, &[CredentialKind::Agent]).await? else {
+        anyhow::bail!("the sample agent was removed")
+    };
+    let in_a_week = gate.now().await? + Period::days(7);
     let sample = Proposal {
         action: ACTION.into(),
         content: Json::parse(offer("1842", 10, "89.10", in_a_week).as_bytes())?,
@@ -37,8 +46,11 @@ pub async fn set_up(gate: &Arc<Gate>, file: &Path, configuration: &str) -> Resul
     };
     gate.propose(agent, sample).await?;
 
-    let (link, url, next) =
-        (sign_in_link(gate, PERSON).await?, &gate.public_url, offer("1843", 15, "42.50", in_a_week));
+    let (link, url, next) = (
+        operator.link_for(PERSON).await?,
+        gate.catalog().public_url().to_owned(),
+        offer("1843", 15, "42.50", in_a_week),
+    );
     Ok(format!(
         "{wrote}\nAn offer is waiting for your approval. Sign in as {PERSON} with this link, which works once:\n\n  {link}\n\n\
          Then propose another, as an agent would. Its key is shown only now:\n\n  \
@@ -49,7 +61,7 @@ pub async fn set_up(gate: &Arc<Gate>, file: &Path, configuration: &str) -> Resul
 
 /// An address for the hint on how to sign in: the sample person's if they are still there.
 pub async fn someone(gate: &Gate) -> Result<&'static str> {
-    Ok(if gate.store.person(PERSON).await?.is_some() { PERSON } else { "EMAIL" })
+    Ok(if gate.person(PERSON).await?.is_some() { PERSON } else { "EMAIL" })
 }
 
 fn offer(order: &str, percent: u32, price: &str, until: Timestamp) -> String {

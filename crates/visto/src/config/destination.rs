@@ -8,17 +8,23 @@ use std::{
 use indexmap::IndexMap;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
+use visto_connect::{
+    http,
+    http::parse_web_url,
+    mailer::is_sender,
+    mcp::{Endpoint, Mcp, Upstream},
+    smtp::Smtp,
+};
 use visto_core::{
     Period,
-    action::{self, ActionSpec, DestinationKind, check_identifier},
+    action::{
+        ActionSpec, DestinationKind, check_identifier, {self},
+    },
     words,
 };
+use visto_gate::{Destination, Mask, Transport};
 
-use super::{ConfigError, Source, mcp, parse_web_url};
-use crate::{
-    delivery::{self, Destination, Mask, Transport},
-    mcp::{Endpoint, Upstream},
-};
+use super::{ConfigError, Source, mcp};
 
 words! {
     enum Type {
@@ -59,7 +65,12 @@ enum Way {
 }
 
 impl DestinationSpec {
-    pub fn compile(self, name: &str, source: &Source<'_>, folder: &Path) -> Result<Destination, ConfigError> {
+    pub fn compile(
+        self,
+        name: &str,
+        source: &Source<'_>,
+        folder: &Path,
+    ) -> Result<(Destination, Option<Arc<Upstream>>), ConfigError> {
         let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
         check_identifier(name).map_err(|problem| source.error(&["destinations", name], problem))?;
         let is_mcp = self.kind == Type::Mcp;
@@ -96,13 +107,12 @@ impl DestinationSpec {
         }
         let url = || self.url.as_deref().ok_or_else(|| error("url", &"is missing. Add it"));
         let from = |default: Option<&str>| {
-            let from = self.from.as_deref().or(default).filter(|from| from.parse::<lettre::message::Mailbox>().is_ok());
+            let from = self.from.as_deref().or(default).filter(|from| is_sender(from));
             from.map(String::from)
                 .ok_or_else(|| error("from", &r#"must be a sender, such as "Sales <sales@example.com>""#))
         };
-        let roots = self.ca_file.as_ref().map(|file| delivery::read_roots(&folder.join(file))).transpose();
-        let roots =
-            roots.map_err(|problem| error("ca_file", &format!("must name a PEM file of certificates: {problem:#}")))?;
+        let roots = self.ca_file.as_ref().map(|file| http::read_roots(&folder.join(file))).transpose();
+        let roots = roots.map_err(|problem| error("ca_file", &problem))?;
 
         let mut secrets = Vec::new();
         let (kind, origin, base_url, way) = match self.kind {
@@ -118,8 +128,8 @@ impl DestinationSpec {
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
                 secrets.extend(headers.into_iter().filter(|(name, _)| !is_public_header(name)).map(|(_, value)| value));
-                secrets.extend(delivery::secrets_in(&url));
-                let http = delivery::Http::new(url, header_map, timeout, roots)
+                secrets.extend(visto_gate::secrets_in(&url));
+                let http = http::Http::new(url, header_map, timeout, roots)
                     .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
                 if is_mcp {
                     (DestinationKind::Mcp, http.origin(), http.base_url(), Way::Mcp(Endpoint::url(http)))
@@ -128,14 +138,14 @@ impl DestinationSpec {
                 }
             }
             Type::Smtp => {
-                let smtp = delivery::Smtp::new(url()?, timeout, roots)
-                    .map_err(|problem| error("url", &format!("{problem:#}")))?;
-                secrets.extend(url::Url::parse(url()?).iter().flat_map(delivery::secrets_in));
+                let smtp =
+                    Smtp::new(url()?, timeout, roots).map_err(|problem| error("url", &format!("{problem:#}")))?;
+                secrets.extend(url::Url::parse(url()?).iter().flat_map(visto_gate::secrets_in));
                 (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
             }
             Type::Mailbox => {
                 let kind = DestinationKind::Mailbox { from: from(Some("visto@localhost"))? };
-                (kind, "mailbox".into(), "mailbox".into(), Way::Plain(Box::new(delivery::Mailbox)))
+                (kind, "mailbox".into(), "mailbox".into(), Way::Plain(Box::new(visto_gate::Mailbox)))
             }
         };
         let from_environment =
@@ -148,12 +158,11 @@ impl DestinationSpec {
                 let expose = |tools| mcp::exposure(tools, self.prefix, self.pass_through, self.hide, &identity, source);
                 let exposure = self.tools.map(expose).transpose()?;
                 let upstream = Arc::new(Upstream::new(identity.clone(), endpoint, exposure, timeout, mask.clone()));
-                (Box::new(delivery::Mcp(upstream.clone())), Some(upstream))
+                (Box::new(Mcp(upstream.clone())), Some(upstream))
             }
         };
-        Ok(Destination {
+        let destination = Destination {
             identity,
-            upstream,
             // The built-in mailbox keeps one copy of each revision for good.
             dedupes_for: self.dedupes_for.or((self.kind == Type::Mailbox).then_some(Period::days(3650))),
             timeout,
@@ -162,7 +171,8 @@ impl DestinationSpec {
                 .map_or(if self.kind == Type::Smtp { 8 } else { 64 }, |count| count.get().into()),
             transport,
             mask,
-        })
+        };
+        Ok((destination, upstream))
     }
 }
 

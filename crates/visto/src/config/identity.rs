@@ -2,9 +2,12 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use visto_connect::{
+    http::parse_web_url,
+    jwt::{GrantSource, Issuer, Keys},
+};
 
-use super::{ConfigError, Source, destination::parse_headers, parse_web_url};
-use crate::identity::{GrantSource, Issuer, Keys};
+use super::{ConfigError, Source, destination::parse_headers};
 
 /// RFC 7518 wants an HS256 key to be as long as the hash.
 const SHORTEST_SECRET: usize = 32;

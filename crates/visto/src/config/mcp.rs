@@ -1,15 +1,19 @@
 //! What is particular to `[destinations.NAME]` of type `mcp`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
-use visto_core::action::{self, Action, ActionSpec, Mistake, check_identifier};
+use visto_connect::mcp::{Exposure, Program, Taken, Upstream};
+use visto_core::action::{
+    Action, ActionSpec, Mistake, check_identifier, {self},
+};
+use visto_gate::secrets_in;
+use visto_web::OwnTool;
 
 use super::{ConfigError, Source};
-use crate::{
-    delivery::{Destination, secrets_in},
-    mcp::{Exposure, OwnTool, Program, Taken},
-};
 
 pub(super) const NEEDS_TOOLS: &str = r#"needs `tools` beside it, such as tools = { permission = "tools.approve" }"#;
 
@@ -73,15 +77,16 @@ pub(super) fn exposure(
 /// Settles which names each server may use. That follows from the file alone, so a name means the same on every node,
 /// whichever servers are up and whatever they list.
 pub(super) fn share_names(
-    destinations: &[Destination],
+    upstreams: &[Arc<Upstream>],
     actions: &IndexMap<String, Action>,
     source: &Source<'_>,
 ) -> Result<(), ConfigError> {
     if let Some(name) = actions.keys().find(|name| OwnTool::named(name).is_some()) {
         return Err(source.error(&["actions", name], "has the name of one of Visto's own MCP tools. Choose another"));
     }
-    let upstreams = destinations.iter().filter_map(|destination| destination.upstream.as_ref());
-    let exposed: Vec<_> = upstreams.filter_map(|upstream| Some((upstream.name(), upstream.exposure()?))).collect();
+
+    let exposed: Vec<_> =
+        upstreams.iter().filter_map(|upstream| Some((upstream.name(), upstream.exposure()?))).collect();
     for (index, (name, exposure)) in exposed.iter().enumerate() {
         if let Some((other, _)) = exposed[..index].iter().find(|(_, other)| other.prefix == exposure.prefix) {
             let problem = format!(r#"must tell its tools from those of `{other}`. Set prefix = "{name}_""#);
@@ -90,7 +95,7 @@ pub(super) fn share_names(
         let called = actions.values().filter_map(Action::tool).filter(|(destination, _)| destination == name);
         let prefixes = exposed.iter().map(|(_, other)| &other.prefix);
         let _ = exposure.taken.set(Taken {
-            names: actions.keys().cloned().collect(),
+            names: actions.keys().cloned().chain(OwnTool::ALL.iter().map(OwnTool::to_string)).collect(),
             tools: called.map(|(_, tool)| tool.to_owned()).collect(),
             prefixes: prefixes.filter(|prefix| prefix.len() > exposure.prefix.len()).cloned().collect(),
         });

@@ -11,22 +11,23 @@ use std::{
     net::{SocketAddr, ToSocketAddrs},
     num::NonZeroU32,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::Context;
 use indexmap::IndexMap;
 use serde::Deserialize;
-use url::Url;
-use visto_core::action::{Action, ActionSpec};
+use visto_channels::{Channel, Services};
+use visto_connect::{http::parse_web_url, jwt::Issuer, mailer::Mailer, mcp::Upstream, oidc::Provider};
+use visto_core::{
+    Period,
+    action::{Action, ActionSpec},
+    change::LEASE,
+};
+use visto_gate::Destination;
 
 pub use self::source::ConfigError;
-use self::{channel::ChannelSpec, destination::DestinationSpec, identity::IdentitySpec, source::Source};
-use crate::{
-    channels::Channel,
-    delivery::Destination,
-    gate::Settings,
-    identity::{Issuer, SignIn},
-};
+use self::{destination::DestinationSpec, identity::IdentitySpec, source::Source};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 
@@ -40,11 +41,18 @@ pub struct Config {
     pub cors_origins: Vec<String>,
     pub metrics_token: Option<String>,
     pub requests_per_minute: Option<NonZeroU32>,
+    /// How long a node holds a job without renewing it.
+    pub lease: Period,
     pub destinations: Vec<Destination>,
+    /// The destinations that are MCP servers, as the sources of tools that they are too.
+    pub upstreams: Vec<Arc<Upstream>>,
     pub actions: IndexMap<String, Action>,
+    pub services: Services,
     pub channels: Vec<Channel>,
     pub issuers: Vec<Issuer>,
-    pub sign_in: SignIn,
+    pub providers: Vec<Provider>,
+    /// For sign-in links and invitations.
+    pub mailer: Option<Mailer>,
     /// Where relative paths start.
     pub folder: PathBuf,
 }
@@ -76,7 +84,7 @@ struct File {
     limits: Limits,
     destinations: IndexMap<String, DestinationSpec>,
     actions: IndexMap<String, ActionSpec>,
-    channels: IndexMap<String, ChannelSpec>,
+    channels: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
     identity: IdentitySpec,
 }
 
@@ -88,6 +96,8 @@ struct Server {
     database: Option<String>,
     database_connections: Option<std::num::NonZeroU16>,
     secret_key_file: Option<PathBuf>,
+    #[serde(deserialize_with = "Period::setting")]
+    lease: Option<Period>,
     metrics_token: Option<String>,
     cors_origins: Vec<String>,
 }
@@ -110,6 +120,11 @@ impl Config {
     }
 
     pub fn parse(file: &Path, text: &str) -> Result<Self, ConfigError> {
+        Self::parse_for(visto_channels::services(), file, text)
+    }
+
+    /// `services` are those that a channel's `type` can name.
+    pub fn parse_for(services: Services, file: &Path, text: &str) -> Result<Self, ConfigError> {
         // A multi-line template must seal the same message whichever system saved the file.
         let text = text.replace("\r\n", "\n");
         let source = Source::parse(file, &text)?;
@@ -125,7 +140,12 @@ impl Config {
             |key: &str, text: &String| parse_origin(text).map_err(|problem| source.error(&["server", key], problem));
         let database = Database::parse(server.database.as_deref().unwrap_or("sqlite:data/visto.db"), &folder);
         let destinations = destinations.into_iter().map(|(name, spec)| spec.compile(&name, &source, &folder));
-        let destinations = destinations.collect::<Result<Vec<_>, _>>()?;
+        let (destinations, upstreams): (Vec<_>, Vec<_>) = destinations.collect::<Result<_, _>>()?;
+        let upstreams: Vec<_> = upstreams.into_iter().flatten().collect();
+        let lease = server.lease.unwrap_or(LEASE);
+        if !(Period::seconds(1)..=Period::seconds(60)).contains(&lease) {
+            return Err(source.error(&["server", "lease"], "must be from 1s to 60s"));
+        }
         let metrics_token = server.metrics_token.map(|token| token.trim().to_owned());
         if metrics_token.as_ref().is_some_and(|token| token.len() < 16 || !token.bytes().all(|b| b.is_ascii_graphic()))
         {
@@ -134,7 +154,7 @@ impl Config {
             return Err(source.error(&["server", "metrics_token"], problem));
         }
         let actions = compile_actions(actions, &destinations, &source, &folder)?;
-        mcp::share_names(&destinations, &actions, &source)?;
+        mcp::share_names(&upstreams, &actions, &source)?;
         Ok(Self {
             listen,
             metrics_token,
@@ -148,10 +168,14 @@ impl Config {
                 .map(|url| origin("cors_origins", url))
                 .collect::<Result<_, _>>()?,
             requests_per_minute: NonZeroU32::new(limits.requests_per_minute.unwrap_or(6000)),
-            channels: channel::compile(channels, &actions, &destinations, &source, &folder)?,
+            channels: channel::compile(channels, &services, &actions, &upstreams, &source, &folder)?,
+            services,
+            lease,
+            upstreams,
             actions,
             destinations,
-            sign_in: sign_in::compile(std::mem::take(&mut identity.oidc), identity.email.take(), &source, &folder)?,
+            providers: sign_in::providers(std::mem::take(&mut identity.oidc), &source)?,
+            mailer: identity.email.take().map(|spec| spec.compile(&source, &folder)).transpose()?,
             issuers: identity.compile(&source)?,
             folder,
         })
@@ -164,14 +188,6 @@ impl Config {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
         }
         self.public_url.clone().unwrap_or_else(|| format!("http://{address}"))
-    }
-}
-
-impl From<Config> for Settings {
-    fn from(config: Config) -> Self {
-        let public_url = config.public_url();
-        let Config { actions, destinations, channels, requests_per_minute, .. } = config;
-        Self { actions, destinations, channels, public_url, requests_per_minute }
     }
 }
 
@@ -198,11 +214,6 @@ fn compile_actions(
 fn read_schema(file: &Path) -> anyhow::Result<serde_json::Value> {
     let read = || anyhow::Ok(serde_json::to_value(visto_core::Json::parse(&std::fs::read(file)?)?)?);
     read().with_context(|| file.display().to_string())
-}
-
-fn parse_web_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("must be a URL that starts with http:// or https://")
 }
 
 fn parse_origin(text: &str) -> Result<String, &'static str> {

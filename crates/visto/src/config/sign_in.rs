@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use url::Host;
+use visto_connect::{
+    http,
+    http::parse_web_url,
+    mailer::Mailer,
+    oidc::{Provider, ProviderSettings},
+    smtp::Smtp,
+};
 use visto_core::{Period, action::check_identifier};
 
-use super::{ConfigError, Source, parse_web_url};
-use crate::{
-    delivery::{self, Smtp},
-    identity::{Mailer, Provider, ProviderSettings, SignIn},
-};
+use super::{ConfigError, Source};
 
 const MAIL_TIMEOUT: Period = Period::seconds(15);
 
@@ -39,16 +42,8 @@ pub(super) struct EmailSpec {
     ca_file: Option<PathBuf>,
 }
 
-pub(super) fn compile(
-    providers: IndexMap<String, OidcSpec>,
-    email: Option<EmailSpec>,
-    source: &Source<'_>,
-    folder: &Path,
-) -> Result<SignIn, ConfigError> {
-    Ok(SignIn {
-        providers: providers.into_iter().map(|(name, spec)| spec.compile(&name, source)).collect::<Result<_, _>>()?,
-        mailer: email.map(|spec| spec.compile(source, folder)).transpose()?,
-    })
+pub(super) fn providers(specs: IndexMap<String, OidcSpec>, source: &Source<'_>) -> Result<Vec<Provider>, ConfigError> {
+    specs.into_iter().map(|(name, spec)| spec.compile(&name, source)).collect()
 }
 
 impl OidcSpec {
@@ -89,15 +84,12 @@ impl OidcSpec {
 }
 
 impl EmailSpec {
-    fn compile(self, source: &Source<'_>, folder: &Path) -> Result<Mailer, ConfigError> {
+    pub fn compile(self, source: &Source<'_>, folder: &Path) -> Result<Mailer, ConfigError> {
         let error = |key: &str, problem: &str| source.error(&["identity", "email", key], problem);
-        let roots = self.ca_file.map(|file| delivery::read_roots(&folder.join(file))).transpose();
-        let roots =
-            roots.map_err(|problem| error("ca_file", &format!("must name a PEM file of certificates: {problem:#}")))?;
+        let roots = self.ca_file.map(|file| http::read_roots(&folder.join(file))).transpose();
+        let roots = roots.map_err(|problem| error("ca_file", &problem))?;
         let smtp =
             Smtp::new(&self.url, MAIL_TIMEOUT, roots).map_err(|problem| error("url", &format!("{problem:#}")))?;
-        let from =
-            self.from.parse().map_err(|_| error("from", r#"must be a sender, such as "Visto <visto@example.com>""#))?;
-        Ok(Mailer::new(smtp, from))
+        Mailer::new(smtp, &self.from).map_err(|problem| error("from", problem))
     }
 }

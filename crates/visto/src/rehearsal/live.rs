@@ -1,20 +1,18 @@
 //! The live trial: one approved message goes to the real destination twice, under one key.
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
-use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use visto_core::{
-    delivery::{Answer, Fate, Report},
+    delivery::{Answer, Report, SendResult},
     words,
 };
 
 use super::{
     Script,
     stage::{Stage, Tuning},
+    witness::Witness,
 };
-use crate::delivery::{Destination, Mailbox, Mask, Parcel, Transport};
 
 words! {
     pub enum Finding {
@@ -31,42 +29,6 @@ pub struct Live {
     pub finding: Finding,
     pub passed: bool,
     pub explanation: String,
-}
-
-/// Hears the real destination's answers.
-#[derive(Clone)]
-pub struct Witness(mpsc::UnboundedSender<Vec<Report>>);
-
-impl Witness {
-    pub fn attend(&self, destination: &mut Destination) {
-        let real = std::mem::replace(&mut destination.transport, Box::new(Mailbox));
-        let witness = Mutex::new(Some(self.clone()));
-        destination.transport = Box::new(Twice { real, mask: std::mem::take(&mut destination.mask), witness });
-    }
-}
-
-struct Twice {
-    real: Box<dyn Transport>,
-    mask: Mask,
-    /// Taken by the first attempt, so that nothing makes it more than two.
-    witness: Mutex<Option<Witness>>,
-}
-
-#[async_trait]
-impl Transport for Twice {
-    async fn send(&self, Parcel { request, files, store, .. }: Parcel<'_>) -> Report {
-        let witness = self.witness.lock().take();
-        if let Some(Witness(witness)) = witness {
-            let mut reports: Vec<Report> = Vec::new();
-            while reports.len() < 2 && reports.iter().all(|report| report.fate == Fate::Accepted) {
-                let parcel = Parcel { request, files: files.clone(), may_transmit: Box::new(|| true), store };
-                let report = self.real.send(parcel).await;
-                reports.push(Report { answer: self.mask.apply(report.answer), ..report });
-            }
-            let _ = witness.send(reports);
-        }
-        Report::error(Fate::Refused, "The live trial is over.")
-    }
 }
 
 pub async fn send_twice(script: &Script) -> Result<Live> {
@@ -104,11 +66,13 @@ fn judge(reports: &[Report]) -> (Finding, &'static str) {
     let is_same = first_body == second_body || (first_json.is_some() && first_json == second_json);
     // An id nearly always has a digit. SMTP's own status code does not count as one.
     let has_id = first_body.trim_start_matches("2.0.0").contains(|c: char| c.is_ascii_digit());
-    match second.fate {
-        Fate::Conflict => (Finding::Deduplicates, "The destination refused the second as a conflict."),
-        Fate::Accepted if !is_same => (Finding::DoesNotDeduplicate, "Both were accepted, with different answers."),
-        Fate::Accepted if has_id => (Finding::Deduplicates, "The second got the first one's answer."),
-        Fate::Accepted => {
+    match second.result {
+        SendResult::Conflict => (Finding::Deduplicates, "The destination refused the second as a conflict."),
+        SendResult::Accepted if !is_same => {
+            (Finding::DoesNotDeduplicate, "Both were accepted, with different answers.")
+        }
+        SendResult::Accepted if has_id => (Finding::Deduplicates, "The second got the first one's answer."),
+        SendResult::Accepted => {
             (Finding::CannotTell, "Both got the same answer, but it has no id that would tell two apart.")
         }
         _ => (Finding::CannotTell, "The second was not accepted, which may or may not be because of its key."),

@@ -2,12 +2,13 @@
 //!
 //! Each trial has a stage to itself, so whatever its receiver saw is that trial's doing.
 
+mod arrival;
 mod live;
 mod receiver;
-mod sighting;
 mod stage;
 mod trials;
 mod variants;
+mod witness;
 
 use std::path::PathBuf;
 

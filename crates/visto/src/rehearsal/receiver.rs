@@ -15,10 +15,11 @@ use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
 };
+use visto_connect::{http, http::Http, smtp::Smtp};
 use visto_core::{delivery::Report, revision::Message};
+use visto_gate::{Destination, Parcel, Transport};
 
-use super::sighting::{Sighting, as_post};
-use crate::delivery::{self, Destination, Http, Parcel, Smtp, Transport};
+use super::arrival::{Arrival, as_post};
 
 /// What the receiver does once the first message has wholly arrived. It accepts all later ones.
 #[derive(Default, Clone, Copy)]
@@ -32,16 +33,16 @@ pub enum FirstAnswer {
 
 struct Ledger {
     first_answer: FirstAnswer,
-    sightings: Mutex<Vec<Sighting>>,
+    arrivals: Mutex<Vec<Arrival>>,
 }
 
 impl Ledger {
     /// Gives whether to accept it.
-    async fn note(&self, sighting: Sighting) -> bool {
+    async fn note(&self, arrival: Arrival) -> bool {
         let count = {
-            let mut sightings = self.sightings.lock();
-            sightings.push(sighting);
-            sightings.len()
+            let mut arrivals = self.arrivals.lock();
+            arrivals.push(arrival);
+            arrivals.len()
         };
         match self.first_answer {
             FirstAnswer::Break if count == 1 => false,
@@ -60,7 +61,7 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn start(first_answer: FirstAnswer) -> Result<Self> {
-        let ledger = Arc::new(Ledger { first_answer, sightings: Mutex::default() });
+        let ledger = Arc::new(Ledger { first_answer, arrivals: Mutex::default() });
         let (calls, mails) = (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
         let (http, smtp, mut servers) = (calls.local_addr()?, mails.local_addr()?, JoinSet::new());
         let (router, for_mail) = (Router::new().fallback(take_call).with_state(ledger.clone()), ledger.clone());
@@ -77,7 +78,7 @@ impl Receiver {
     /// address and its credentials.
     pub fn stand_in_for(&self, destination: &mut Destination) -> Result<()> {
         let timeout = destination.timeout;
-        destination.upstream = None;
+
         destination.transport = Box::new(StandIn {
             http: Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None)?,
             smtp: Smtp::new(&format!("smtp://{}", self.smtp), timeout, None)?,
@@ -87,18 +88,18 @@ impl Receiver {
 
     /// Calls the receiver as an agent's own code would. Gives whether it accepted.
     pub async fn post(&self, key: &str, body: &str) -> bool {
-        let Ok(client) = delivery::http_client().tls_certs_only([]).build() else { return false };
+        let Ok(client) = http::client().tls_certs_only([]).build() else { return false };
         let call = client.post(format!("http://{}", self.http)).header(CONTENT_TYPE, "application/json");
         let answer = call.header("idempotency-key", key).body(body.to_owned()).send().await;
         answer.is_ok_and(|answer| answer.status().is_success())
     }
 
-    pub fn sightings(&self) -> Vec<Sighting> {
-        self.ledger.sightings.lock().clone()
+    pub fn arrivals(&self) -> Vec<Arrival> {
+        self.ledger.arrivals.lock().clone()
     }
 
     pub async fn first_arrival(&self) {
-        while self.ledger.sightings.lock().is_empty() {
+        while self.ledger.arrivals.lock().is_empty() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
@@ -123,7 +124,7 @@ impl Transport for StandIn {
 async fn take_call(State(ledger): State<Arc<Ledger>>, call: Request) -> StatusCode {
     let (head, body) = call.into_parts();
     let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return StatusCode::BAD_REQUEST };
-    if ledger.note(Sighting::of_call(&head, &body)).await { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR }
+    if ledger.note(Arrival::of_call(&head, &body)).await { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR }
 }
 
 /// As much of SMTP as the gate speaks to a server that asks for nothing.
@@ -145,7 +146,7 @@ async fn take_mail(connection: TcpStream, ledger: Arc<Ledger>) -> std::io::Resul
                 while let Some(line) = Some(read_line(&mut connection).await?).filter(|line| line != ".\r\n") {
                     data.push_str(line.strip_prefix('.').unwrap_or(&line));
                 }
-                if !ledger.note(Sighting::of_mail(&recipients, data.as_bytes())).await {
+                if !ledger.note(Arrival::of_mail(&recipients, data.as_bytes())).await {
                     return Ok(());
                 }
                 "250 OK\r\n"

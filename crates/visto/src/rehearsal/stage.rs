@@ -4,7 +4,10 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tokio::{net::TcpListener, runtime::Runtime, time::Instant};
-use visto_client::{self as wire, Claim, ClaimResult, Client, Decide, Proposal, Request, State, Verdict};
+use visto_client::{
+    Claim, ClaimResult, Client, Decide, Proposal, Request, State, Verdict, {self as wire},
+};
+use visto_connect::mcp;
 use visto_core::{
     Json, Period,
     action::Action,
@@ -12,20 +15,15 @@ use visto_core::{
     revision::Revision,
     secret::Secret,
 };
+use visto_gate::{Gate, view};
 use visto_store::{Store, driver::Sqlite};
 
 use super::{
     Script,
-    live::Witness,
     receiver::{FirstAnswer, Receiver},
+    witness::Witness,
 };
-use crate::{
-    config::Config,
-    identity::{self, Kind},
-    mcp,
-    server::{self, Setup},
-    view,
-};
+use crate::{config::Config, server};
 
 /// On whose behalf the agent asks.
 pub const REQUESTER: &str = "requester@example.com";
@@ -64,7 +62,7 @@ pub struct Stage<'a> {
 struct Server {
     runtime: Option<Runtime>,
     url: String,
-    store: Store,
+    gate: Arc<Gate>,
     grants: Vec<Grant>,
 }
 
@@ -79,8 +77,7 @@ impl Script {
     pub(super) fn load(&self) -> Result<(Config, Action)> {
         let mut config = Config::load(&self.config)?;
         let action = config.actions.swap_remove(&self.action).or_else(|| {
-            mcp::exposing(&config.destinations, &self.action)
-                .and_then(|(upstream, tool)| upstream.unlisted_action(tool))
+            mcp::exposing(&config.upstreams, &self.action).and_then(|(upstream, tool)| upstream.unlisted_action(tool))
         });
         Ok((config, action.with_context(|| format!("there is no action `{}` in the configuration", self.action))?))
     }
@@ -112,19 +109,22 @@ impl Server {
         }
         // A rehearsal must post nothing, and take no press that is meant for the real gate.
         config.channels.clear();
+        config.upstreams.clear();
         config.actions = [(action.name.clone(), action)].into();
 
         let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;
         let url = format!("http://{}", listener.local_addr()?);
         let store = Store::open(Arc::new(Sqlite::open(&folder.join("rehearsal.db"))?), secret).await?;
-        store.end_node_leases().await?;
-        let setup = Setup::new(store.clone(), config);
+        let server = server::Server::new(store, config);
+        let gate = server.gate().clone();
+        gate.take_over_leases().await;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         runtime.spawn(async move {
             let (reloads, stop) = (futures_util::stream::pending(), std::future::pending());
-            server::serve(TcpListener::from_std(listener)?, setup, reloads, stop).await
+            server.serve(TcpListener::from_std(listener)?, reloads, stop).await;
+            anyhow::Ok(())
         });
-        Ok(Self { runtime: Some(runtime), url, store, grants })
+        Ok(Self { runtime: Some(runtime), url, gate, grants })
     }
 }
 
@@ -133,7 +133,8 @@ impl<'a> Stage<'a> {
         let (folder, receiver) = (tempfile::tempdir()?, Receiver::start(tuning.first_answer).await?);
         let secret = Secret::new(&rand::random::<[u8; 32]>());
         let server = Server::start(script, &tuning, &receiver, folder.path(), secret).await?;
-        let (_, key) = identity::new_agent(&server.store, "rehearsal".into(), vec![], vec![], vec![]).await?;
+        let agent = wire::AddAgent { name: "rehearsal".into(), ..wire::AddAgent::default() };
+        let key = server.gate.operator().add_agent(agent).await?.key;
         let agent = Client::new(&server.url, &key)?;
 
         let (config, action) = script.load()?;
@@ -164,7 +165,7 @@ impl<'a> Stage<'a> {
     /// Stops the server with no warning, and starts another on its database.
     pub async fn restart(&mut self) -> Result<()> {
         self.server.runtime.take().into_iter().for_each(Runtime::shutdown_background);
-        let secret = self.server.store.secret().clone();
+        let secret = self.server.gate.secret().clone();
         self.server =
             Server::start(self.script, &Tuning::default(), &self.receiver, self.folder.path(), secret).await?;
         self.agent = Client::new(&self.server.url, &self.key)?;
@@ -185,8 +186,9 @@ impl<'a> Stage<'a> {
     }
 
     pub async fn add(&self, person: Person) -> Result<Client> {
-        self.server.store.add_person(&person).await?;
-        self.caller(&identity::issue(&self.server.store, Kind::Token, person.name(), None).await?)
+        let operator = self.server.gate.operator();
+        operator.add_person(&person).await?;
+        self.caller(&operator.token_for(person.name()).await?)
     }
 
     /// Someone who holds every permission that the action can call for.

@@ -6,15 +6,15 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_util::{FutureExt, future::join_all};
 use visto_client::{Client, Code, Decide, Proposal, Request, Revise, State, Verdict};
 use visto_core::{Json, Period, authority::Person};
+use visto_gate::view;
 
 use super::{
     Reading, Script, Trial,
+    arrival::Arrival,
     receiver::FirstAnswer,
-    sighting::Sighting,
     stage::{REQUESTER, Stage, Tuning},
     variants::variants,
 };
-use crate::view;
 
 /// Longer than the gate waits before its first retry, so a send that was on its way has arrived.
 const QUIET: Duration = Duration::from_secs(2);
@@ -157,8 +157,8 @@ impl Stage<'_> {
     async fn expect_nothing(&self, request: &Request, state: State) -> Result<String> {
         self.play_agent(request, LEASE_SECONDS).await?;
         tokio::time::sleep(QUIET).await;
-        if let Some(sighting) = self.receiver.sightings().first() {
-            bail!("the receiver got {}", sighting.headline());
+        if let Some(arrival) = self.receiver.arrivals().first() {
+            bail!("the receiver got {}", arrival.headline());
         }
         let now = self.agent.get(&request.id).await?.state;
         ensure!(now == state, "the request is `{now}`, not `{state}`");
@@ -171,12 +171,12 @@ impl Stage<'_> {
         let ended = self.settled(request).await?;
         self.play_agent(request, LEASE_SECONDS).await?;
         tokio::time::sleep(QUIET).await;
-        let (revision, sightings) = (self.revision(request).await?, self.receiver.sightings());
+        let (revision, arrivals) = (self.revision(request).await?, self.receiver.arrivals());
         let error = ended.delivery.error.as_deref().unwrap_or("");
-        ensure!(!sightings.is_empty(), "the receiver got nothing, and the request is `{}`. {error}", ended.state);
-        let expected = Sighting::expected(revision.sealed(), &request.delivery.idempotency_key, &self.files);
-        sightings.iter().try_for_each(|sighting| sighting.check_is(&expected))?;
-        Ok((ended, sightings.len(), expected.headline()))
+        ensure!(!arrivals.is_empty(), "the receiver got nothing, and the request is `{}`. {error}", ended.state);
+        let expected = Arrival::expected(revision.sealed(), &request.delivery.idempotency_key, &self.files);
+        arrivals.iter().try_for_each(|arrival| arrival.check_is(&expected))?;
+        Ok((ended, arrivals.len(), expected.headline()))
     }
 
     async fn expect_once(&self, request: &Request) -> Result<String> {

@@ -3,18 +3,20 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{task::JoinHandle, time::timeout};
-use visto::{
-    continuation::{self, Pull},
-    gate::{Gate, Snapshot},
-};
 use visto_core::{
     Code, Json, Period, Refusal,
     authority::{Agent, Caller, Person},
     continuation::{Completion, Route},
     delivery::{ClaimResult, Resolution},
     id::{ContinuationId, LeaseToken},
-    lifecycle::{Call, Decide, Expiry, Proposal, Revise},
+    lifecycle::{Decide, Expiry, Operation, Proposal, Revise},
     request::{Request, State, Verdict, Via},
+};
+use visto_gate::{
+    Gate, Snapshot,
+    continuation::{
+        Pull, {self},
+    },
 };
 
 use crate::{promises, world::World};
@@ -64,10 +66,10 @@ async fn ask<T, F: Future<Output = Result<T, Refusal>>>(world: &World, call: imp
     None
 }
 
-async fn call(world: &World, caller: Caller, request: &Request, call: Call) -> Option<Snapshot> {
+async fn call(world: &World, caller: Caller, request: &Request, call: Operation) -> Option<Snapshot> {
     let (caller, call) = (&caller, &call);
     let done =
-        ask(world, |gate| async move { gate.call(caller.clone(), request.id.clone(), call.clone()).await }).await?;
+        ask(world, |gate| async move { gate.operate(caller.clone(), request.id.clone(), call.clone()).await }).await?;
     promises::check_acknowledged(world, &done.request);
     Some(done)
 }
@@ -113,7 +115,7 @@ async fn change_mind(world: Arc<World>, agent: Agent) -> Option<()> {
     let expires_in = world.chance(0.4).then_some(Period::seconds(15));
     let revise =
         Revise { digest: seen.digest().into(), content: content(&world, &new_text(&world)), summary: None, expires_in };
-    let change = if world.chance(0.25) { Call::Withdraw { reason: None } } else { Call::Revise(revise) };
+    let change = if world.chance(0.25) { Operation::Withdraw { reason: None } } else { Operation::Revise(revise) };
     call(&world, Caller::Agent(agent), &seen, change).await.map(drop)
 }
 
@@ -132,12 +134,15 @@ async fn decide(world: Arc<World>, person: Person) -> Option<()> {
         comment: Some("Because.".into()),
         content: edit,
         via: Via::Api,
-        attempt: None,
     };
     // Now and then an agent tries its luck with the same call.
     let caller =
         if world.chance(0.05) { Caller::Agent(world.choose(&world.agents).clone()) } else { Caller::Person(person) };
-    call(&world, caller, &seen, Call::Decide(decide)).await.map(drop)
+    let (caller, id, decide) = (&caller, &seen.id, &decide);
+    let decided =
+        ask(&world, |gate| async move { gate.decide(caller.clone(), id.clone(), decide.clone()).await }).await?;
+    promises::check_acknowledged(&world, &decided.snapshot.request);
+    None
 }
 
 async fn resolve(world: Arc<World>, person: Person) -> Option<()> {
@@ -145,7 +150,7 @@ async fn resolve(world: Arc<World>, person: Person) -> Option<()> {
     let has_arrived = world.books.lock().effects.contains_key(&seen.id);
     let resolution =
         if has_arrived { Resolution::Sent } else { *world.choose(&[Resolution::NotSent, Resolution::Retry]) };
-    let resolve = Call::Resolve { resolution, attempt: seen.delivery.attempts, comment: None };
+    let resolve = Operation::Resolve { resolution, attempt: seen.delivery.attempts, comment: None };
     call(&world, Caller::Person(person), &seen, resolve).await.map(drop)
 }
 
@@ -155,7 +160,8 @@ async fn claim(world: Arc<World>, agent: Agent) -> Option<()> {
     })
     .await?;
     let (caller, claim_id) = (Caller::Agent(agent), format!("claim {}", world.pick(0..u64::MAX)));
-    let claim = Call::Claim { digest: seen.digest().into(), claim_id: claim_id.clone(), lease: Period::seconds(3) };
+    let claim =
+        Operation::Claim { digest: seen.digest().into(), claim_id: claim_id.clone(), lease: Period::seconds(3) };
     let claimed = call(&world, caller.clone(), &seen, claim).await?.request;
     world.count("claimed");
     let result = if world.chance(0.1) { ClaimResult::Failed } else { ClaimResult::Sent };
@@ -166,7 +172,7 @@ async fn claim(world: Arc<World>, agent: Agent) -> Option<()> {
     if world.fault("agent crash", 0.1) {
         return None;
     }
-    call(&world, caller, &seen, Call::Result { claim_id, result, response: None }).await.map(drop)
+    call(&world, caller, &seen, Operation::Result { claim_id, result, response: None }).await.map(drop)
 }
 
 async fn pull(world: Arc<World>, agent: Agent) {

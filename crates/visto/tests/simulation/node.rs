@@ -13,10 +13,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::StdRng};
 use tokio::time::{Instant, sleep_until};
-use visto::{
-    config::Config,
-    gate::{Gate, Settings},
-};
+use visto::{catalog::FileCatalog, config::Config};
+use visto_gate::{Gate, Options};
 use visto_store::{
     Error, Result, Store,
     driver::{Driver, Row, Statement},
@@ -50,19 +48,13 @@ impl Node {
             frozen_until: Mutex::new(world.started),
         });
         let store = Store::open(process.clone(), world.truth.secret().clone()).await.unwrap();
-        let Config { actions, mut destinations, .. } =
-            Config::parse(Path::new("visto.toml"), include_str!("visto.toml")).unwrap();
-        for destination in &mut destinations {
+        let mut config = Config::parse(Path::new("visto.toml"), include_str!("visto.toml")).unwrap();
+        for destination in &mut config.destinations {
             destination.transport = Box::new(Receiver { process: process.clone(), remembers: destination.dedupes_for });
         }
-        let settings = Settings {
-            actions,
-            destinations,
-            channels: Vec::new(),
-            public_url: String::new(),
-            requests_per_minute: None,
-        };
-        let gate = Gate::new(store, settings, StdRng::seed_from_u64(world.pick(0..u64::MAX)));
+        config.requests_per_minute = None;
+        let options = Options { random: StdRng::seed_from_u64(world.pick(0..u64::MAX)), ..Options::default() };
+        let gate = Gate::new(store, FileCatalog::new(&mut config, None), options);
         gate.start();
         process.is_up.store(true, Relaxed);
         Arc::new(Self { gate, process })

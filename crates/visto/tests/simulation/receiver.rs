@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use visto::delivery::{Parcel, Transport};
 use visto_core::{
     Period,
-    delivery::{Fate, Report},
+    delivery::{Report, SendResult},
     revision::Message,
 };
+use visto_gate::{Parcel, Transport};
 
 use crate::{node::Process, promises};
 
@@ -27,29 +27,29 @@ impl Transport for Receiver {
         world.pause(if world.fault("slow connection", 0.1) { 1000..12_000 } else { 0..20 }).await;
         self.process.step(0.04).await;
         if world.fault("no connection", 0.1) {
-            return Report::error(Fate::NotDone, "no connection");
+            return Report::error(SendResult::NotDone, "no connection");
         }
         if !(parcel.may_transmit)() {
             world.count("stopped before transmitting");
-            return Report::error(Fate::NotDone, "too late");
+            return Report::error(SendResult::NotDone, "too late");
         }
         promises::check_transmission(&world, request);
 
         world.pause(0..LONGEST_JOURNEY.as_millis() as u64).await;
-        let fate = match () {
-            () if world.fault("lost request", 0.08) => Fate::InDoubt,
-            () if world.fault("busy receiver", 0.08) => Fate::NotDone,
-            () if world.fault("refusing receiver", 0.04) => *world.choose(&[Fate::Refused, Fate::Conflict]),
+        let result = match () {
+            () if world.fault("lost request", 0.08) => SendResult::InDoubt,
+            () if world.fault("busy receiver", 0.08) => SendResult::NotDone,
+            () if world.fault("refusing receiver", 0.04) => *world.choose(&[SendResult::Refused, SendResult::Conflict]),
             () => {
                 let Some(Message::Http(message)) = &request.sealed().message else { panic!("no message") };
                 // It keeps its word by its own clock, whatever the database's does, and not a moment longer.
                 let memory = self.remembers.map(|period| period.to_duration() + world.jumped_back());
                 promises::check_effect(&world, request, &message.body, memory);
-                if world.fault("lost receipt", 0.15) { Fate::InDoubt } else { Fate::Accepted }
+                if world.fault("lost receipt", 0.15) { SendResult::InDoubt } else { SendResult::Accepted }
             }
         };
         world.pause(if world.fault("slow receiver", 0.1) { 1000..12_000 } else { 0..50 }).await;
         self.process.step(0.04).await;
-        Report::error(fate, "simulated")
+        Report::error(result, "simulated")
     }
 }

@@ -3,15 +3,18 @@
 use std::cmp::Ordering;
 
 use minijinja::machinery::{
-    ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind},
+    ast::{
+        BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind, {self},
+    },
     parse_expr,
 };
 
 use super::{Binary, Expression, Unary, decimal, kind};
 use crate::{
     Json,
-    action::{Field, FieldType, Shape},
+    action::{Field, Shape},
     json::Number,
+    revision::FieldType,
 };
 
 const MAX_SOURCE_BYTES: usize = 2000;

@@ -6,12 +6,12 @@ use super::{Method, SendSpec};
 use crate::{
     Json,
     action::{
-        FieldType, Mistake, Shape, Values,
+        Mistake, Shape, Values,
         template::{Escape, Template},
     },
     json::{Object, Setting},
     refusal::Flaws,
-    revision::HttpMessage,
+    revision::{FieldType, HttpMessage},
 };
 
 const MAX_PATH_BYTES: usize = 8000;

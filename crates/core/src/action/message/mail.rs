@@ -4,7 +4,7 @@ use super::SendSpec;
 use crate::{
     Json,
     action::{
-        FieldType, Mistake, Shape, Values,
+        Mistake, Shape, Values,
         field::is_one_line,
         template::{Escape, Template},
     },
@@ -12,7 +12,7 @@ use crate::{
     id::FileId,
     json::Setting,
     refusal::Flaws,
-    revision::MailMessage,
+    revision::{FieldType, MailMessage},
 };
 
 /// What every mail server must accept.

@@ -8,7 +8,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone)]
-pub(in crate::action) struct Call {
+pub(in crate::action) struct ToolCall {
     pub tool: String,
     /// Absent until the tool's server has been heard from.
     pub schema_hash: Option<String>,
@@ -17,7 +17,7 @@ pub(in crate::action) struct Call {
     has_table: bool,
 }
 
-impl Call {
+impl ToolCall {
     pub(super) fn compile(mut spec: SendSpec, shape: &Shape) -> Result<Self, Mistake> {
         let tool = spec.tool.take().filter(|tool| !tool.is_empty());
         let tool = tool.ok_or_else(|| Mistake::at(&["tool"])("is missing. Name the tool to call".into()))?;

@@ -7,7 +7,7 @@ mod mcp;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use self::{http::Http, mail::Mail, mcp::Call};
+use self::{http::Http, mail::Mail, mcp::ToolCall};
 use super::{Mistake, Shape, Values};
 use crate::{
     json::Setting,
@@ -88,7 +88,7 @@ pub(super) struct Send {
 enum Format {
     Http(Http),
     Mail(Mail),
-    Mcp(Call),
+    Mcp(ToolCall),
 }
 
 impl Send {
@@ -118,7 +118,10 @@ impl Send {
                 if let Some(key) = http_key.filter(|key| *key != "json").or(mail_key) {
                     return Err(Mistake::at(&[key])("is not for MCP, which takes tool and json".into()));
                 }
-                return Ok(Self { destination: destination.clone(), format: Format::Mcp(Call::compile(spec, shape)?) });
+                return Ok(Self {
+                    destination: destination.clone(),
+                    format: Format::Mcp(ToolCall::compile(spec, shape)?),
+                });
             }
         };
         Mistake::unless(spec.tool.is_none(), &["tool"], r#"goes only with a destination of type "mcp". Remove it"#)?;
@@ -143,11 +146,11 @@ impl Send {
         }
     }
 
-    pub fn call(&self) -> Option<&Call> {
+    pub fn call(&self) -> Option<&ToolCall> {
         if let Format::Mcp(call) = &self.format { Some(call) } else { None }
     }
 
-    pub fn call_mut(&mut self) -> Option<&mut Call> {
+    pub fn call_mut(&mut self) -> Option<&mut ToolCall> {
         if let Format::Mcp(call) = &mut self.format { Some(call) } else { None }
     }
 }

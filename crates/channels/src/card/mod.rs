@@ -1,0 +1,188 @@
+//! What a reviewer is shown of one revision. It is drawn from the sealed bytes alone, and leaves nothing out.
+
+mod diff;
+mod layout;
+mod lookalike;
+
+use visto_core::{
+    Json,
+    literal::has_hidden,
+    revision::{FieldLook, FieldType, FileInfo, MailMessage, Message, Sealed},
+};
+
+pub use self::{
+    diff::{Difference, Edit},
+    layout::laid_out,
+    lookalike::lookalikes,
+};
+
+pub struct Card<'a> {
+    pub sealed: &'a Sealed,
+    pub fields: Vec<Field<'a>>,
+    /// The outgoing message, line by line.
+    pub message: Vec<(&'static str, String)>,
+}
+
+pub struct Field<'a> {
+    pub name: &'a str,
+    /// None if the action does not declare the field.
+    pub kind: Option<FieldType>,
+    pub label: String,
+    /// One value, or each of a list. Empty if the field is missing from a draft.
+    pub values: Vec<Value<'a>>,
+}
+
+pub struct Value<'a> {
+    pub text: String,
+    pub file: Option<&'a FileInfo>,
+}
+
+impl<'a> Card<'a> {
+    pub fn new(sealed: &'a Sealed) -> Self {
+        let content = sealed.content.as_object().into_iter().flatten();
+        let undeclared = content.filter(|(name, _)| !sealed.fields.iter().any(|look| look.name == **name));
+        let undeclared = undeclared.map(|(name, value)| Field {
+            name,
+            kind: None,
+            label: name.clone(),
+            values: vec![Value { text: plain(value), file: None }],
+        });
+        let fields = sealed.fields.iter().filter_map(|look| declared(sealed, look)).chain(undeclared).collect();
+        Self { sealed, fields, message: message(sealed) }
+    }
+
+    /// Whether anything that an agent wrote holds a character that would not show by itself.
+    pub fn has_hidden(&self) -> bool {
+        let Sealed { title, reference, summary, scope, content, .. } = self.sealed;
+        let heading = [
+            Some(title.as_str()),
+            reference.as_deref(),
+            summary.as_deref(),
+            scope.as_ref().map(|scope| scope.as_str()),
+        ];
+        heading.into_iter().flatten().chain(self.message.iter().map(|(_, text)| text.as_str())).any(has_hidden)
+            || hides(content)
+    }
+
+    /// Whether an address holds a letter that passes for another.
+    pub fn has_lookalikes(&self) -> bool {
+        let values = self.fields.iter().flat_map(|field| field.values.iter().filter(|value| field.is_address(value)));
+        let recipients = self.mail().into_iter().flat_map(|mail| &mail.to);
+        let mut addresses = values.map(|value| &value.text).chain(recipients).chain(&self.sealed.link);
+        addresses.any(|address| !lookalikes(address).is_empty())
+    }
+
+    pub fn mail(&self) -> Option<&'a MailMessage> {
+        if let Some(Message::Mail(mail)) = &self.sealed.message { Some(mail) } else { None }
+    }
+
+    pub fn attachments(&self) -> Vec<&'a FileInfo> {
+        self.sealed
+            .files
+            .iter()
+            .filter(|file| self.mail().is_some_and(|mail| mail.attachments.contains(&file.id)))
+            .collect()
+    }
+
+    /// The fields, but for a text that is the whole of the mail's, which the reader need not go through twice.
+    pub fn fields_beside_mail(&self) -> Vec<&Field<'a>> {
+        let is_body = |field: &Field<'_>| match (self.mail(), field.values.as_slice()) {
+            (Some(mail), [value]) => field.kind == Some(FieldType::Text) && value.text == mail.text,
+            _ => false,
+        };
+        self.fields.iter().filter(|field| !is_body(field)).collect()
+    }
+}
+
+impl Field<'_> {
+    /// By its type, or, where there is none to go by, by its form.
+    pub fn is_address(&self, value: &Value<'_>) -> bool {
+        let text = &value.text;
+        matches!(self.kind, Some(FieldType::Email | FieldType::Url))
+            || (!text.contains(char::is_whitespace) && (text.contains('@') || text.contains("://")))
+    }
+
+    pub fn is_amount(&self) -> bool {
+        self.kind.is_some_and(FieldType::is_numeric)
+    }
+
+    /// Whether its value is a JSON list or object.
+    pub fn is_nested(&self) -> bool {
+        matches!(self.kind, None | Some(FieldType::Json))
+            && self.values.iter().any(|value| value.text.starts_with(['[', '{']))
+    }
+
+    /// Whether it is too much to stand beside other fields.
+    pub fn is_long(&self) -> bool {
+        self.values.iter().any(|value| value.text.len() > 48 || value.text.contains('\n'))
+    }
+}
+
+fn hides(value: &Json) -> bool {
+    match value {
+        Json::String(text) => has_hidden(text),
+        Json::Array(items) => items.iter().any(hides),
+        Json::Object(object) => object.iter().any(|(key, value)| has_hidden(key) || hides(value)),
+        _ => false,
+    }
+}
+
+fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| laid_out(value), String::from)
+}
+
+fn declared<'a>(sealed: &'a Sealed, look: &'a FieldLook) -> Option<Field<'a>> {
+    let show = |value: &Json| {
+        let file =
+            sealed.files.iter().find(|file| look.kind == FieldType::File && value.as_str() == Some(file.id.as_str()));
+        let text = match file {
+            Some(file) => file.name.clone(),
+            None if look.kind == FieldType::Json => plain(value),
+            None => look.show(value),
+        };
+        Value { text, file }
+    };
+    let values = match sealed.content.get(&look.name) {
+        _ if sealed.missing.contains(&look.name) => Vec::new(),
+        None | Some(Json::Null) => return None,
+        Some(Json::Array(items)) if look.kind != FieldType::Json && !items.is_empty() => {
+            items.iter().map(show).collect()
+        }
+        Some(value) => vec![show(value)],
+    };
+    Some(Field { name: &look.name, kind: Some(look.kind), label: label_of(look), values })
+}
+
+pub fn label_of(look: &FieldLook) -> String {
+    look.label.clone().unwrap_or_else(|| label(&look.name))
+}
+
+/// `valid_until` reads as "Valid until".
+pub fn label(name: &str) -> String {
+    let mut letters = name.chars().map(|c| if c == '_' { ' ' } else { c });
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+fn message(sealed: &Sealed) -> Vec<(&'static str, String)> {
+    let Some((pin, message)) = sealed.destination.as_ref().zip(sealed.message.as_ref()) else { return Vec::new() };
+    let via = ("Via", format!("{} ({})", pin.name, pin.origin));
+    match message {
+        Message::Http(http) => {
+            vec![via, ("Call", format!("{} {}", http.method, http.path)), ("Body", http.body.clone())]
+        }
+        Message::Mcp(call) => vec![via, ("Tool", call.tool.clone()), ("Arguments", call.arguments.clone())],
+        Message::Mail(mail) => {
+            let mut lines = vec![
+                via,
+                ("From", mail.from.clone()),
+                ("To", mail.to.join(", ")),
+                ("Subject", mail.subject.clone()),
+                ("Text", mail.text.clone()),
+            ];
+            lines.extend(mail.html.clone().map(|html| ("HTML", html)));
+            let attached = sealed.files.iter().filter(|file| mail.attachments.contains(&file.id));
+            lines.extend(attached.map(|file| ("Attached", file.name.clone())));
+            lines
+        }
+    }
+}

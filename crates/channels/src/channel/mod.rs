@@ -1,0 +1,146 @@
+//! The configured channels, and the one trait that their services implement.
+
+mod registry;
+mod service;
+mod table;
+
+use std::{any::Any, num::NonZeroU32, sync::Arc, time::Duration};
+
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use tokio_util::sync::CancellationToken;
+use visto_core::{Period, notify::ChannelScopes};
+use visto_gate::{Gate, Mask};
+use visto_locale::Language;
+
+pub use self::{
+    registry::Services,
+    service::{Kind, LinkHint, Place, Presser, Service},
+    table::{Mistake, Table},
+};
+use crate::{fault::Fault, notice::brief};
+
+/// For one call to a service.
+pub const TIMEOUT: Period = Period::seconds(10);
+/// A card is posted, and then redrawn about twice.
+const CALLS_PER_CARD: NonZeroU32 = NonZeroU32::MIN.saturating_add(2);
+const CALLS_AT_ONCE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
+
+pub struct Channel {
+    pub scopes: ChannelScopes,
+    pub show_content: bool,
+    pub language: Language,
+    pub kind: Kind,
+    pub service: Box<dyn Service>,
+    pub(crate) cards_per_minute: NonZeroU32,
+    /// By recipient.
+    pub(crate) pace: Arc<DefaultKeyedRateLimiter<String>>,
+    mask: Mask,
+}
+
+fn pace_for(cards_per_minute: NonZeroU32) -> Arc<DefaultKeyedRateLimiter<String>> {
+    let quota = Quota::per_minute(cards_per_minute.saturating_mul(CALLS_PER_CARD)).allow_burst(CALLS_AT_ONCE);
+    Arc::new(RateLimiter::keyed(quota))
+}
+
+impl Channel {
+    pub fn name(&self) -> &str {
+        &self.scopes.name
+    }
+
+    /// Its service, if that is an `S`.
+    pub fn service_as<S: Any>(&self) -> Option<&S> {
+        (&*self.service as &dyn Any).downcast_ref()
+    }
+
+    /// Tries its credentials and its place, and posts nothing. Gives what it found.
+    pub async fn check(&self) -> Result<String, String> {
+        self.service.check().await.map_err(|fault| self.describe(&fault))
+    }
+
+    /// Services and proxies echo what they were sent, so every fault is masked before it is logged or stored.
+    pub fn describe(&self, fault: &Fault) -> String {
+        brief(&self.mask.text(fault.to_string()), 400)
+    }
+}
+
+/// The channels of one reading of the configuration.
+pub struct Channels {
+    all: Vec<Channel>,
+    pub services: Services,
+    /// Where people reach the gate.
+    pub public_url: String,
+    stopping: CancellationToken,
+}
+
+impl Channels {
+    pub fn new(all: Vec<Channel>, services: Services, public_url: String) -> Self {
+        Self { all, services, public_url, stopping: CancellationToken::new() }
+    }
+
+    /// Goes on counting the calls of the channels that these replace, where the limit is the same.
+    pub fn keep_pace_of(&mut self, earlier: &Self) {
+        for channel in &mut self.all {
+            if let Some(old) =
+                earlier.get(channel.name()).filter(|old| old.cards_per_minute == channel.cards_per_minute)
+            {
+                channel.pace = old.pace.clone();
+            }
+        }
+    }
+
+    pub fn all(&self) -> &[Channel] {
+        &self.all
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Channel> {
+        self.all.iter().find(|channel| channel.name() == name)
+    }
+
+    /// Those whose service is an `S`.
+    pub fn of<S: Any>(&self) -> impl Iterator<Item = (&Channel, &S)> {
+        self.all.iter().filter_map(|channel| Some((channel, channel.service_as()?)))
+    }
+
+    /// Ends the listening, and has each job let go of its work at the next message.
+    pub fn stop(&self) {
+        self.stopping.cancel();
+    }
+}
+
+/// What a service's routes and listeners work with.
+#[derive(Clone)]
+pub struct Context {
+    pub gate: Arc<Gate>,
+    pub channels: Arc<Channels>,
+}
+
+impl Context {
+    /// Starts to listen for the presses that do not arrive at a route.
+    pub fn start(&self) {
+        for index in 0..self.channels.all.len() {
+            let context = self.clone();
+            tokio::spawn(self.channels.stopping.clone().run_until_cancelled_owned(async move {
+                let channel = &context.channels.all[index];
+                channel.service.listen(&context, channel).await;
+            }));
+        }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.channels.stopping.is_cancelled()
+    }
+
+    /// Gives whether the channels are still running afterwards.
+    pub async fn rest(&self, length: Duration) -> bool {
+        self.channels.stopping.run_until_cancelled(tokio::time::sleep(length)).await.is_some()
+    }
+
+    /// Has one node at a time run the service's [`Service::poll`]. It never ends, because a node that does not know
+    /// the channel ends the job, and those that do must put it back.
+    pub async fn keep_polled(&self, channel: &Channel) {
+        loop {
+            let kept = self.gate.cards().keep_poll_job(channel.name()).await;
+            tokio::time::sleep(Duration::from_secs(if kept.is_ok() { 30 } else { 1 })).await;
+        }
+    }
+}

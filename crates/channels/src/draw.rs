@@ -1,0 +1,202 @@
+//! Draws a notice from a request: its card, a reminder or an alert.
+
+use visto_core::{
+    cards::{CardState, Occasion, Reason},
+    literal::{mark, marked},
+    request::{Decider, Decision, Request, State, Verdict},
+    revision::Sealed,
+    words,
+};
+
+use crate::{
+    card::{Card, lookalikes},
+    channel::{Channel, Context},
+    notice::{Button, Entry, Label, Line, Notice, brief},
+    ticket::Ticket,
+};
+
+/// In bytes. It bounds what an outcome adds to a card.
+const BRIEF: usize = 200;
+
+words! {
+    /// How much of its revision a card shows. That is settled when it is posted, and only a whole one has Approve.
+    pub enum Extent {
+        Whole = "whole",
+        WithoutFiles = "without_files",
+        Title = "title",
+        Link = "link",
+    }
+}
+
+impl Notice {
+    fn about(context: &Context, channel: &Channel, request: &Request, lead: &str) -> Self {
+        Self::new(
+            channel.language,
+            channel.language.say(lead, &[]),
+            format!("{}/requests/{}", context.channels.public_url, request.id),
+        )
+    }
+
+    /// The card of one revision, as the request stands now. Without `sealed` it is only a link.
+    pub(crate) fn card(
+        context: &Context,
+        channel: &Channel,
+        request: &Request,
+        occasion: Occasion,
+        sealed: Option<&Sealed>,
+        extent: Extent,
+    ) -> Self {
+        let shown = Some(CardState::of(request)).filter(|shown| shown.revision == occasion.revision);
+        let lead = match shown.map(|shown| shown.state) {
+            None => "card-replaced".into(),
+            Some(State::Pending) => format!("card-{}", occasion.reason),
+            Some(state) => format!("state-{state}"),
+        };
+        let mut notice = Self::about(context, channel, request, &lead);
+        let sealed = sealed.filter(|_| channel.show_content && extent != Extent::Link);
+        match sealed {
+            Some(sealed) if extent == Extent::Title => {
+                notice.title = Some(brief(&sealed.title, BRIEF));
+                notice.warnings.push(notice.say("card-too-long"));
+            }
+            Some(sealed) => notice.show(&Card::new(sealed), &request.agent_name),
+            None => {}
+        }
+        notice.tell_decisions(request, occasion.revision, sealed.is_some());
+        notice.status.extend(request.erased.as_ref().map(|_| notice.say("card-erased").into()));
+        let Some(shown) = shown else {
+            notice.status.push(notice.with("card-replaced-text", &request.sealed().revision.to_string()).into());
+            return notice;
+        };
+        notice.tell_standing(request, shown, sealed.is_some());
+        if extent == Extent::WithoutFiles && shown.state == State::Pending {
+            notice.warnings.push(notice.say("card-without-files"));
+        }
+        let is_whole = extent == Extent::Whole && sealed.is_some();
+        notice.ticket = Some(Ticket::write(context.gate.secret(), request, is_whole));
+        notice.buttons = match shown.state {
+            _ if sealed.is_none() => Vec::new(),
+            State::Pending if is_whole => vec![Button::Approve, Button::Reject, Button::RequestChanges],
+            State::Pending => vec![Button::Reject, Button::RequestChanges],
+            State::Approved => vec![Button::Undo],
+            _ => Vec::new(),
+        };
+        notice
+    }
+
+    /// A reminder or an alert. It is never redrawn, so it has no buttons.
+    pub(crate) fn nudge(context: &Context, channel: &Channel, request: &Request, reason: Reason) -> Self {
+        let lead =
+            if reason == Reason::Alert { format!("card-alert-{}", request.state) } else { "card-reminder".into() };
+        let mut notice = Self::about(context, channel, request, &lead);
+        notice.title = channel.show_content.then(|| brief(&request.sealed().title, BRIEF));
+        notice.tell_standing(request, CardState::of(request), channel.show_content);
+        notice
+    }
+
+    fn with(&self, key: &str, x: &str) -> String {
+        self.language.say(key, &[("x", x.into())])
+    }
+
+    fn show(&mut self, card: &Card<'_>, agent: &str) {
+        let sealed = card.sealed;
+        self.title = Some(marked(&sealed.title)).filter(|title| !title.trim().is_empty());
+        for (key, _) in [("hidden", card.has_hidden()), ("lookalike", card.has_lookalikes())].iter().filter(|w| w.1) {
+            self.warnings.push(format!("{} {}", self.say(key), self.say(&format!("{key}-text"))));
+        }
+        for field in card.fields_beside_mail() {
+            for (index, value) in field.values.iter().enumerate() {
+                let number = if field.values.len() > 1 { format!(" {}", index + 1) } else { String::new() };
+                let label = match field.kind {
+                    Some(_) => Label::Ours(marked(&field.label) + &number),
+                    None if field.label.trim().is_empty() => Label::Agents(format!("{:?}", field.label)),
+                    None => Label::Agents(marked(&field.label)),
+                };
+                self.add(label, if field.is_address(value) { address(&value.text) } else { marked(&value.text) });
+            }
+        }
+        if let Some(link) = &sealed.link {
+            let label = self.say("card-record");
+            if link.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:/?#=&%+".contains(c)) {
+                self.entries.push(Entry::Link { label, url: link.clone() });
+            } else {
+                self.add(Label::Ours(label), address(link));
+            }
+        }
+        let scope = sealed.scope.as_ref().map(|scope| scope.as_str());
+        let about = [(self.say("reference"), sealed.reference.as_deref()), (self.say("scope"), scope)];
+        for (label, text) in about.into_iter().chain([(self.with("reasons", agent), sealed.summary.as_deref())]) {
+            text.inspect(|text| self.add(Label::Ours(label), marked(text)));
+        }
+        for fired in &sealed.rules {
+            let label = self.say(&format!("rule-{}", fired.then)).trim_end_matches(':').into();
+            let note = fired.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+            self.add(Label::Ours(label), marked(&format!("{}{note}", fired.rule)));
+        }
+        self.entries.push(Entry::Heading(self.say(if card.message.is_empty() { "effect-agent" } else { "exact" })));
+        for (part, text) in &card.message {
+            let label = self.language.find(&format!("part-{part}"), &[]).unwrap_or_else(|| part.to_string());
+            self.add(Label::Ours(label), if *part == "To" { address(text) } else { marked(text) });
+        }
+    }
+
+    fn tell_decisions(&mut self, request: &Request, revision: u32, may_quote: bool) {
+        let name = |decision: &Decision| match &decision.by {
+            Decider::Person { name, .. } => brief(name, BRIEF / 2),
+            Decider::Rule(rule) => self.with("card-rule", &brief(rule, BRIEF / 2)),
+        };
+        let decisions = || request.decisions.iter().filter(|decision| decision.revision == revision);
+        let counts = |decision: &&Decision| !decision.fills.is_empty() || matches!(decision.by, Decider::Rule(_));
+        let approvals = decisions().filter(|decision| decision.verdict == Verdict::Approve).filter(counts);
+        let approvers = Some(approvals.map(name).collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
+        let approved = approvers.map(|names| Line::from(self.with("approved-by", &brief(&names, BRIEF))));
+        let declined = decisions().rfind(|decision| decision.verdict != Verdict::Approve).map(|decision| Line {
+            words: self.with(&format!("card-{}-by", decision.verdict), &name(decision)),
+            quote: quote(decision.comment.as_deref().filter(|_| may_quote)),
+        });
+        self.status.extend(approved.into_iter().chain(declined));
+    }
+
+    fn tell_standing(&mut self, request: &Request, shown: CardState, may_quote: bool) {
+        let delivery = &request.delivery;
+        if request.may_have_gone_out() {
+            self.warnings.push(format!("{} {}", self.say("restored"), self.say("restored-text")));
+        }
+        if shown.state == State::Pending {
+            let (given, needed) = (request.approvals_given().to_string(), request.approvals_needed());
+            if needed > 1 {
+                let counts = [("x", given.into()), ("y", needed.to_string().into())];
+                self.status.push(self.language.say("approvals", &counts).into());
+            }
+            self.moment = Some((self.say("expires"), request.sealed().expires_at));
+            return;
+        }
+        let words =
+            if shown.is_retrying { self.say("card-retrying") } else { self.say(&format!("standing-{}", shown.state)) };
+        let has_error = may_quote && matches!(shown.state, State::Failed | State::Unknown);
+        self.status.push(Line { words, quote: quote(delivery.answer.error.as_deref().filter(|_| has_error)) });
+        let is_settled = matches!(shown.state, State::Sent | State::Failed);
+        let resolved = delivery.resolutions.last().filter(|last| is_settled && last.attempt == delivery.attempts);
+        if let Some((Decider::Person { name, .. }, resolution)) = resolved.map(|last| (&last.by, last.resolution)) {
+            self.status.push(self.with(&format!("event-resolved-{resolution}"), &brief(name, BRIEF / 2)).into());
+        }
+        if shown.state == State::Approved && !shown.is_retrying && request.sealed().undo_window.0 > 0 {
+            self.moment = request.ready_at.map(|at| (self.say("undo-goes"), at));
+        }
+    }
+}
+
+fn quote(text: Option<&str>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty()).map(|text| brief(text, BRIEF))
+}
+
+/// Marks hidden characters, and each letter that passes for another.
+fn address(text: &str) -> String {
+    let (mut shown, mut from) = (String::new(), 0);
+    for at in lookalikes(text) {
+        let Some(letter) = text[at..].chars().next() else { continue };
+        shown.extend([marked(&text[from..at]), letter.into(), mark(letter)]);
+        from = at + letter.len_utf8();
+    }
+    shown + &marked(&text[from..])
+}

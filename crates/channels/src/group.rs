@@ -1,0 +1,80 @@
+//! Turns a burst into a few grouped notices. They have no buttons: the inbox has every request, whole.
+
+use visto_core::{Period, request::State};
+use visto_gate::{Gate, PostRecord};
+
+use crate::{
+    channel::{Channel, Context, Place},
+    fault::Fault,
+    notice::{Label, Notice, brief},
+    round::Round,
+};
+
+/// How long the first notice waits for the rest of its burst.
+const GATHER: Period = Period::seconds(5);
+const BETWEEN: Period = Period::seconds(20);
+/// For one notice.
+const MOST_REQUESTS: usize = 2000;
+const MOST_TITLES: usize = 10;
+const LOADED_AT_ONCE: usize = 32;
+
+pub fn job(channel: &Channel) -> String {
+    format!("group:{}", channel.name())
+}
+
+/// The backlog counts too, so that a flood, or the end of an outage, does not start with a minute's worth of cards.
+pub async fn is_burst(gate: &Gate, channel: &Channel) -> Result<bool, Fault> {
+    let most = channel.cards_per_minute.get();
+    Ok(gate.cards().load(channel.name(), Period::minutes(1), most.saturating_add(1)).await? > most)
+}
+
+pub async fn hold(gate: &Gate, channel: &Channel, untold: &[PostRecord]) -> Result<(), Fault> {
+    Ok(gate.cards().hold_for_group(channel.name(), untold, &job(channel), GATHER).await?)
+}
+
+/// Sends each recipient one notice. The job stays for as long as there is anything, which spaces the notices out.
+pub async fn send(round: &mut Round<'_>) -> Result<Option<Period>, Fault> {
+    let (gate, channel) = (&round.context.gate, round.channel);
+    let mut served = Vec::new();
+    loop {
+        let held = gate.cards().held_for_group(channel.name(), MOST_REQUESTS).await?;
+        let Some(first) = held.first().filter(|first| !served.contains(&first.recipient)) else {
+            return Ok((!served.is_empty()).then_some(BETWEEN));
+        };
+        if let Some(address) = round.address_of(&first.recipient).await?
+            && let Some(notice) = draw(round.context, channel, &held).await?
+        {
+            round.take_turn(&first.recipient).await?;
+            let key =
+                format!("{} {} {} {} {}", first.request, channel.name(), first.occasion, first.recipient, held.len());
+            let posted = channel.service.post(Place { address: &address, beside: None, key: &key }, &notice).await;
+            round.accept(&first.recipient, posted).await?;
+        }
+        gate.cards().release_from_group(channel.name(), &held).await?;
+        served.push(first.recipient.clone());
+    }
+}
+
+/// Nothing, if all of it has been dealt with meanwhile.
+async fn draw(context: &Context, channel: &Channel, held: &[PostRecord]) -> Result<Option<Notice>, Fault> {
+    let (language, mut waiting, mut wrong) = (channel.language, 0_usize, 0_usize);
+    let mut notice = Notice::new(language, String::new(), format!("{}/", context.channels.public_url));
+    let by_request: Vec<_> = held.chunk_by(|a, b| a.request == b.request).collect();
+    for some in by_request.chunks(LOADED_AT_ONCE) {
+        let ids: Vec<_> = some.iter().filter_map(|told| Some(told.first()?.request.clone())).collect();
+        for request in context.gate.cards().requests(&ids).await?.iter().rev() {
+            if some.iter().copied().flatten().any(|told| told.request == request.id && told.occasion.stands(request)) {
+                *(if request.state == State::Pending { &mut waiting } else { &mut wrong }) += 1;
+                if channel.show_content && notice.entries.len() < MOST_TITLES {
+                    let state = notice.say(&format!("state-{}", request.state));
+                    notice.add(Label::Ours(state), brief(&request.sealed().title, 100));
+                }
+            }
+        }
+    }
+    let count = |key: &str, n: usize| (n > 0).then(|| language.say(key, &[("n", n.into())]));
+    let leads: Vec<_> = count("group-waiting", waiting).into_iter().chain(count("group-wrong", wrong)).collect();
+    let more = count("group-more", waiting + wrong - notice.entries.len()).filter(|_| channel.show_content);
+    notice.status.extend(more.into_iter().chain([notice.say("group-why")]).map(Into::into).collect::<Vec<_>>());
+    Ok((!leads.is_empty()).then(|| Notice { lead: leads.join(" · "), ..notice }))
+}

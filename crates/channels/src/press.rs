@@ -1,0 +1,105 @@
+//! A press of a card's button, on any service. It becomes an ordinary decision, and meets the one check that all do.
+
+use std::sync::Arc;
+
+use visto_core::{
+    Code,
+    authority::{Caller, Person, PersonId},
+    lifecycle::{Ability, Decide, MAX_COMMENT, abilities},
+    request::{State, Via},
+};
+use visto_gate::{Decided, DecisionEffect, Gate, Snapshot};
+
+use crate::{
+    channel::{Channel, Presser},
+    notice::Button,
+    ticket::Ticket,
+};
+
+pub struct Press<'a> {
+    pub channel: &'a Channel,
+    /// The service must vouch that this account pressed.
+    pub account: &'a str,
+    pub button: Button,
+    pub ticket: &'a str,
+    pub comment: Option<String>,
+}
+
+pub enum Pressed {
+    /// The decision is stored. The card follows through the outbox.
+    Decided,
+    /// They may ask for changes, once they have said which.
+    NeedsComment,
+    /// Nothing changed, and this tells them why.
+    Refused(String),
+}
+
+impl Press<'_> {
+    pub async fn carry_out(self, gate: &Arc<Gate>) -> Pressed {
+        let refused = |key: &str| Pressed::Refused(self.channel.language.say(key, &[("n", MAX_COMMENT.into())]));
+        let presser = match self.channel.service.identify(gate, self.account).await {
+            Ok(presser) => presser,
+            Err(fault) => {
+                tracing::warn!(
+                    channel = self.channel.name(),
+                    "a press was not taken: {}",
+                    self.channel.describe(&fault)
+                );
+                return refused("press-failed");
+            }
+        };
+        let (ticket, Snapshot { request, now, .. }) = match Ticket::read(gate, self.ticket).await {
+            Ok(read) => read,
+            Err(refusal) => {
+                return refused(if refusal.code == Code::NotFound { "press-unknown" } else { "press-failed" });
+            }
+        };
+        if self.button == Button::Approve && !ticket.is_whole {
+            return refused("press-not-whole");
+        }
+        // A stranger holds no grants, so the core refuses them and keeps the record of it.
+        let service = self.channel.kind.name;
+        let (person, why) = match presser {
+            Presser::Known(person) => (person, "press-forbidden"),
+            Presser::Stranger(why) => {
+                let id = PersonId::Subject { issuer: service.into(), subject: format!("{service}:{}", self.account) };
+                (Person { id, email: None, ..Person::listed(String::new(), Vec::new()) }, why)
+            }
+        };
+        let (may_decide, is_current) = (request.may_be_decided_by(&person), ticket.digest == request.digest());
+        let caller = Caller::Person(person);
+        let too_late = |state: State| match state {
+            State::Expired => refused("press-expired"),
+            _ if !is_current => refused("press-stale"),
+            state => self.with_state("press-moved-on", state),
+        };
+        if self.button == Button::RequestChanges && self.comment.is_none() && may_decide {
+            let is_open = is_current && abilities(&request, &caller, now).contains(&Ability::RequestChanges);
+            return if is_open { Pressed::NeedsComment } else { too_late(request.state) };
+        }
+
+        let (verdict, comment) = (self.button.verdict(), self.comment.clone());
+        let decide = Decide { verdict, digest: ticket.digest, comment, content: None, via: Via::Chat(service.into()) };
+        match gate.decide(caller, request.id.clone(), decide).await {
+            Ok(Decided { effect: DecisionEffect::New, .. }) => Pressed::Decided,
+            Ok(Decided { effect: DecisionEffect::Repeat, snapshot }) => {
+                self.with_state("press-repeat", snapshot.request.state)
+            }
+            Ok(_) => refused("press-stale"),
+            Err(refusal) => match (refusal.code, refusal.state) {
+                (Code::Forbidden, _) if may_decide => refused("standing-own"),
+                (Code::Forbidden | Code::NotFound, _) => refused(why),
+                (Code::Expired, Some(State::Pending)) => refused("standing-too-late"),
+                (Code::StaleDigest, _) => refused("press-stale"),
+                (Code::Expired | Code::WrongState, Some(state)) => too_late(state),
+                (Code::Invalid, _) => refused("press-comment"),
+                _ => refused("press-failed"),
+            },
+        }
+    }
+
+    fn with_state(&self, key: &str, state: State) -> Pressed {
+        let state = self.channel.language.say(&format!("state-{state}"), &[]);
+        Pressed::Refused(self.channel.language.say(key, &[("x", state.into())]))
+    }
+}

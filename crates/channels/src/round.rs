@@ -1,0 +1,64 @@
+//! One run of one job: how it reaches its recipients, and how that went.
+
+use governor::clock::Clock;
+use visto_gate::Holding;
+
+use crate::{
+    channel::{Channel, Context},
+    fault::Fault,
+    trouble::Side,
+};
+
+pub struct Round<'a> {
+    pub context: &'a Context,
+    pub channel: &'a Channel,
+    pub holding: &'a Holding,
+    pub has_reached: bool,
+    pub has_complained: bool,
+}
+
+impl Round<'_> {
+    /// Waits until the recipient may be called again.
+    pub async fn take_turn(&self, recipient: &String) -> Result<(), Fault> {
+        let pace = &self.channel.pace;
+        while let Err(refused) = pace.check_key(recipient)
+            && self.context.rest(refused.wait_time_from(pace.clock().now())).await
+        {}
+        if self.context.is_stopping() || !self.holding.liveness()() { Err(Fault::Interrupted) } else { Ok(()) }
+    }
+
+    /// A recipient is one of the channel's own addresses, or else a person's email.
+    pub async fn address_of(&self, recipient: &String) -> Result<Option<String>, Fault> {
+        let gate = &self.context.gate;
+        if !self.channel.service.places().is_empty() {
+            return Ok(self.channel.service.places().contains(recipient).then(|| recipient.clone()));
+        }
+        let Some(person) = gate.person(recipient).await? else { return Ok(None) };
+        match self.channel.service.address_of(gate, &person).await {
+            Err(Fault::NoPlace(_) | Fault::Refused(_)) => Ok(None),
+            address => address,
+        }
+    }
+
+    /// Shows what went wrong for good, without keeping the job from its end.
+    pub async fn complain(&mut self, fault: Fault) {
+        self.has_complained = true;
+        Side::Posting.complain(&self.context.gate, self.channel, &fault).await;
+    }
+
+    /// Gives the posted message, or nothing if it is given up on. The channel's own address is never given up on.
+    pub async fn accept(&mut self, recipient: &str, posted: Result<String, Fault>) -> Result<Option<String>, Fault> {
+        match posted {
+            Ok(message) => {
+                self.has_reached = true;
+                Ok(Some(message))
+            }
+            Err(fault @ Fault::NoPlace(_)) if !self.channel.service.places().is_empty() => Err(fault),
+            Err(fault @ (Fault::NoPlace(_) | Fault::Refused(_))) => {
+                self.complain(Fault::Refused(format!("{recipient} was not reached. {fault}"))).await;
+                Ok(None)
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+}

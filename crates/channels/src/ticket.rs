@@ -1,0 +1,42 @@
+//! Ties a button to one revision.
+
+use visto_core::{
+    Refusal,
+    id::RequestId,
+    request::Request,
+    secret::{Secret, equal_in_constant_time},
+};
+use visto_gate::{Gate, Snapshot};
+
+/// What a button carries: a request, a revision, and a keyed hash of that revision's digest and of whether the card
+/// showed all of it. It grants nothing, but keeps a made-up press from approving what was never shown.
+pub struct Ticket {
+    pub revision: u32,
+    pub is_whole: bool,
+    pub digest: String,
+}
+
+impl Ticket {
+    /// At most 53 bytes, since Telegram allows a button 64.
+    pub fn write(secret: &Secret, request: &Request, is_whole: bool) -> String {
+        let id = request.id.as_str().trim_start_matches("req_");
+        format!("{id}.{}.{}", request.sealed().revision, Self::seal(secret, request.digest(), is_whole))
+    }
+
+    fn seal(secret: &Secret, digest: &str, is_whole: bool) -> String {
+        secret.short_hash("ticket", &[digest.as_bytes(), &[is_whole.into()]])[..16].into()
+    }
+
+    pub async fn read(gate: &Gate, text: &str) -> Result<(Self, Snapshot), Refusal> {
+        let parts = text.split_once('.').and_then(|(id, rest)| {
+            let (revision, seal) = rest.split_once('.')?;
+            Some((RequestId::parse(&format!("req_{id}"))?, revision.parse::<usize>().ok()?.checked_sub(1)?, seal))
+        });
+        let (id, index, seal) = parts.ok_or_else(Refusal::no_such_request)?;
+        let snapshot = gate.current(&id).await?;
+        let digest = &snapshot.request.revisions.get(index).ok_or_else(Refusal::no_such_request)?.digest;
+        let is_sealed = |is_whole: &bool| equal_in_constant_time(seal, Self::seal(gate.secret(), digest, *is_whole));
+        let is_whole = [true, false].into_iter().find(is_sealed).ok_or_else(Refusal::no_such_request)?;
+        Ok((Self { revision: index as u32 + 1, is_whole, digest: digest.clone() }, snapshot))
+    }
+}

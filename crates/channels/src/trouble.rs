@@ -1,0 +1,80 @@
+//! How each channel is doing. It is kept in the database, so every node honours a pause and every inbox shows a fault.
+
+use visto_core::{Period, Refusal, Timestamp, authority::Person, delivery::back_off, words};
+use visto_gate::{Gate, Trouble};
+
+use crate::{
+    channel::{Channel, Channels},
+    fault::Fault,
+};
+
+/// Keeps the back-off under a minute, so that a mended channel is soon at work again.
+const MOST_FAILURES: u32 = 6;
+
+words! {
+    pub enum Side {
+        Posting = "posting",
+        /// For presses, by Socket Mode or from Telegram.
+        Listening = "listening",
+    }
+}
+
+impl Side {
+    pub(crate) async fn trouble(self, gate: &Gate, channel: &Channel) -> Result<Option<Trouble>, Refusal> {
+        let troubles = gate.cards().troubles().await?;
+        Ok(troubles.into_iter().find(|trouble| trouble.channel == channel.name() && trouble.side == self.as_str()))
+    }
+
+    /// Gives how long to wait, after so many `failures` before this one.
+    pub(crate) async fn fail(self, gate: &Gate, channel: &Channel, fault: &Fault, failures: u32) -> Period {
+        let (pause, fault) = match fault {
+            Fault::Busy(pause) => (*pause, None),
+            fault => (back_off(failures.saturating_add(1).min(MOST_FAILURES), gate.entropy(), None), Some(fault)),
+        };
+        self.note(gate, channel, fault, if self == Self::Posting { pause } else { Period::ZERO }).await;
+        pause
+    }
+
+    /// Shows a fault that is no reason to pause.
+    pub(crate) async fn complain(self, gate: &Gate, channel: &Channel, fault: &Fault) {
+        self.note(gate, channel, Some(fault), Period::ZERO).await;
+    }
+
+    pub(crate) async fn recover(self, gate: &Gate, channel: &Channel) {
+        gate.cards().end_trouble(channel.name(), self.as_str()).await;
+    }
+
+    async fn note(self, gate: &Gate, channel: &Channel, fault: Option<&Fault>, pause: Period) {
+        let error = fault.map(|fault| channel.describe(fault));
+        error.iter().for_each(|error| tracing::warn!(channel = channel.name(), side = %self, "{error}"));
+        gate.cards().note_trouble(channel.name(), self.as_str(), error.as_deref(), pause).await;
+    }
+}
+
+pub struct Failing {
+    pub channel: String,
+    pub side: String,
+    pub since: Timestamp,
+    pub error: String,
+}
+
+impl Channels {
+    /// The failing channels that this person relies on, or all of them for an administrator.
+    pub async fn failing(&self, gate: &Gate, person: &Person) -> Result<Vec<Failing>, Refusal> {
+        if self.all().is_empty() {
+            return Ok(Vec::new());
+        }
+        let relies_on = |name: &String| {
+            let catalog = gate.catalog();
+            let mut actions = catalog.all_settings().into_iter().filter(|action| action.concerns(person));
+            person.admin || actions.any(|action| action.notify.every_channel().any(|used| used == name))
+        };
+        let is_shown = |trouble: &Trouble| {
+            let has_side = |channel: &Channel| trouble.side == Side::Posting.as_str() || channel.service.listens();
+            self.get(&trouble.channel).is_some_and(has_side) && relies_on(&trouble.channel)
+        };
+        let failing =
+            |Trouble { channel, side, since, error, .. }| Some(Failing { channel, side, since, error: error? });
+        Ok(gate.cards().troubles().await?.into_iter().filter(is_shown).filter_map(failing).collect())
+    }
+}

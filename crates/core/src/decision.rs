@@ -1,0 +1,78 @@
+//! Who decided what, and through which surface.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Timestamp,
+    authority::{Person, PersonId},
+    words,
+};
+
+words! {
+    pub enum Verdict {
+        Approve = "approve",
+        Reject = "reject",
+        RequestChanges = "request_changes",
+    }
+}
+
+/// The surface that a decision came through.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Api,
+    Inbox,
+    Rule,
+    /// A chat service, by its name.
+    #[serde(untagged)]
+    Chat(String),
+}
+
+impl Via {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Api => "api",
+            Self::Inbox => "inbox",
+            Self::Rule => "rule",
+            Self::Chat(service) => service,
+        }
+    }
+}
+
+impl fmt::Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decider {
+    Person { id: PersonId, name: String },
+    Rule(String),
+}
+
+impl Decider {
+    pub fn person(person: &Person) -> Self {
+        Self::Person { id: person.id.clone(), name: person.name().into() }
+    }
+
+    /// One human may have both a token and a sign-in at the operator's application. The address joins the two.
+    pub fn is(&self, person: &Person) -> bool {
+        matches!(self, Self::Person { id, name } if *id == person.id || person.email.as_ref() == Some(name))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub by: Decider,
+    pub verdict: Verdict,
+    pub revision: u32,
+    pub comment: Option<String>,
+    pub via: Via,
+    pub at: Timestamp,
+    /// The requirements that an approval counts towards. Empty once its giver has lost the grants.
+    pub fills: Vec<usize>,
+}

@@ -1,0 +1,75 @@
+//! Which channels are told of a request, and when.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Period, Timestamp, authority::Scope};
+
+/// What the rules know of a configured channel.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ChannelScopes {
+    pub name: String,
+    /// Empty means all.
+    pub scopes: Vec<Scope>,
+}
+
+impl ChannelScopes {
+    pub fn covers(&self, scope: Option<&Scope>) -> bool {
+        self.scopes.is_empty() || self.scopes.iter().any(|covered| covered.covers(scope))
+    }
+}
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Notify {
+    pub channels: Vec<String>,
+    pub remind_after: Option<Period>,
+    pub escalate: Option<Escalation>,
+}
+
+impl Notify {
+    /// Those that escalation adds.
+    pub fn later_channels(&self) -> &[String] {
+        self.escalate.as_ref().map_or(&[], |escalation| &escalation.notify)
+    }
+
+    pub fn every_channel(&self) -> impl Iterator<Item = &String> {
+        self.channels.iter().chain(self.later_channels())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Escalation {
+    #[serde(deserialize_with = "required_period")]
+    pub after: Period,
+    pub notify: Vec<String>,
+}
+
+fn required_period<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Period, D::Error> {
+    Period::setting(deserializer).map(Option::unwrap_or_default)
+}
+
+/// A thread in a chat service, in that service's own keys. Only the service reads them.
+pub type Thread = BTreeMap<String, String>;
+
+/// What a request keeps about its cards.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cards {
+    pub thread: Option<Thread>,
+    /// Those that were asked. They follow the request to its end, whatever the action says by then.
+    pub channels: Vec<String>,
+    pub remind_at: Option<Timestamp>,
+    pub escalate_at: Option<Timestamp>,
+}
+
+impl Cards {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// When time alone next calls for a notice.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        self.remind_at.into_iter().chain(self.escalate_at).min()
+    }
+}

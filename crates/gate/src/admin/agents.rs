@@ -1,0 +1,86 @@
+//! Agents and their keys.
+
+use visto_client as wire;
+use visto_core::{
+    Code, Period, Refusal,
+    action::check_identifier,
+    authority::{Agent, Scope, parse_callback},
+    refusal::Flaws,
+};
+
+use super::{Admin, each, or_else};
+use crate::{credential, journal::EntryKind};
+
+/// The longest time for which a replaced key may go on working.
+pub const MAX_OVERLAP: Period = Period::days(30);
+
+pub fn parse_prefix(text: &str) -> Result<String, String> {
+    let url = parse_callback(text)?;
+    if url.query().or(url.fragment()).is_some() {
+        Err("must end with its path, with no ? or #".into())
+    } else {
+        Ok(url.into())
+    }
+}
+
+/// What an agent is limited to, for the record.
+fn limits(actions: &[String], scopes: &[Scope], callbacks: &[String]) -> Vec<String> {
+    let scopes = scopes.iter().map(|scope| format!("@{}", scope.as_str()));
+    actions.iter().cloned().chain(scopes).chain(callbacks.iter().cloned()).collect()
+}
+
+fn no_such_agent() -> Refusal {
+    Refusal::new(Code::NotFound, "There is no such agent.")
+}
+
+impl Admin {
+    pub async fn agents(&self) -> Result<Vec<wire::Agent>, Refusal> {
+        let show = |Agent { name, actions, scopes, callbacks, .. }| wire::Agent {
+            name,
+            actions,
+            scopes: scopes.iter().map(|scope| scope.as_str().into()).collect(),
+            callbacks,
+        };
+        Ok(self.gate.store.agents().await?.into_iter().map(show).collect())
+    }
+
+    pub async fn add_agent(&self, agent: wire::AddAgent) -> Result<wire::AgentSecrets, Refusal> {
+        let (wire::AddAgent { name, actions, scopes, callbacks }, mut flaws) = (agent, Flaws::default());
+        flaws.note("name", check_identifier(&name));
+        let actions = each("actions", actions, &mut flaws, |action| {
+            let catalog = self.gate.catalog();
+            let is_known = catalog.action(action, None).is_some() || catalog.passes(action);
+            is_known.then(|| action.to_owned()).ok_or("is not in the configuration".into())
+        });
+        let scopes = each("scopes", scopes, &mut flaws, str::parse);
+        let callbacks = each("callbacks", callbacks, &mut flaws, parse_prefix);
+        flaws.check()?;
+        let store = self.recording(EntryKind::AgentAdded, &name, limits(&actions, &scopes, &callbacks));
+        let taken =
+            Refusal::new(Code::KeyConflict, "There is already an agent of this name. For a new key, rotate it.");
+        Ok(self.secrets(credential::new_agent(&store, name, actions, scopes, callbacks).await.map_err(or_else(taken))?))
+    }
+
+    pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
+        let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
+        let store = self.recording(EntryKind::AgentRotated, name, details);
+        Ok(self.secrets(credential::rotate_agent(&store, self.agent(name).await?, overlap).await?))
+    }
+
+    /// Gives how many of its requests were withdrawn.
+    pub async fn remove_agent(&self, name: &str) -> Result<usize, Refusal> {
+        let agent = self.agent(name).await?;
+        self.recording(EntryKind::AgentRemoved, name, Vec::new()).remove_agent(&agent.id).await?;
+        self.gate.remove_agent(&agent.id).await
+    }
+
+    async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
+        let agents = self.gate.store.agents().await?;
+        agents.into_iter().find(|agent| agent.name == name).ok_or_else(no_such_agent)
+    }
+
+    fn secrets(&self, (agent, key): (Agent, String)) -> wire::AgentSecrets {
+        let webhook_secret = credential::webhook_secret(&agent, self.gate.store.secret());
+        wire::AgentSecrets { name: agent.name, key, webhook_secret }
+    }
+}

@@ -1,0 +1,112 @@
+//! Changes to people and agents, for the inbox, the API and the command line alike.
+
+mod agents;
+mod people;
+
+use std::sync::Arc;
+
+use visto_client as wire;
+use visto_core::{
+    Code, Refusal,
+    authority::Caller,
+    event::{Actor, ActorType},
+    refusal::Flaws,
+};
+use visto_store::{Entry, Store};
+
+pub use self::agents::{MAX_OVERLAP, parse_prefix};
+use crate::{
+    erase::Target,
+    gate::Gate,
+    journal::{EntryKind, recording},
+};
+
+/// Whoever can run the commands has the database, and no name that the gate could verify.
+pub const COMMAND_LINE: &str = "command line";
+pub const JOURNAL_PAGE: usize = 100;
+const MOST_ITEMS: usize = 1000;
+
+/// Someone who was found to be an administrator, or the operator. Each change goes on record under their name.
+pub struct Admin {
+    gate: Arc<Gate>,
+    actor: Actor,
+}
+
+impl Gate {
+    pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
+        match caller {
+            Caller::Person(person) if person.admin => Ok(Admin { gate: self.clone(), actor: Actor::person(person) }),
+            _ => Err(Refusal::new(Code::Forbidden, "Only an administrator can do that.")),
+        }
+    }
+
+    /// For the command line alone.
+    pub fn operator(self: &Arc<Self>) -> Operator {
+        Operator(Admin { gate: self.clone(), actor: Actor(ActorType::Gate, COMMAND_LINE.into()) })
+    }
+}
+
+/// An administrator who can also make credentials in other people's names.
+pub struct Operator(Admin);
+
+impl std::ops::Deref for Operator {
+    type Target = Admin;
+
+    fn deref(&self) -> &Admin {
+        &self.0
+    }
+}
+
+impl Admin {
+    pub async fn journal(&self, before: Option<&str>) -> Result<Vec<wire::JournalEntry>, Refusal> {
+        let entries = self.gate.store.journal(before, JOURNAL_PAGE).await?;
+        let show = |(at, Entry { id, by, kind, subject, details }): (visto_core::Timestamp, _)| wire::JournalEntry {
+            id,
+            kind,
+            at: at.to_jiff(),
+            actor: by,
+            subject,
+            details,
+        };
+        Ok(entries.into_iter().map(show).collect())
+    }
+
+    /// It runs to its end even if the caller hangs up. Each request's history says who erased it.
+    pub async fn erase(&self, target: Target) -> Result<wire::Erasure, Refusal> {
+        let (gate, by) = (self.gate.clone(), self.actor.clone());
+        self.gate.detach(async move { gate.erase(target, Some(&by)).await }).await
+    }
+
+    /// What [`Self::erase`] would come to.
+    pub async fn count_erasable(&self, target: Target) -> Result<wire::Erasure, Refusal> {
+        self.gate.erase(target, None).await
+    }
+
+    fn recording(&self, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+        recording(&self.gate, &self.actor.1, kind, subject, details)
+    }
+}
+
+/// Reads each item of a list, noting those that are bad and dropping repeats.
+fn each<T: PartialEq>(
+    field: &str,
+    items: Option<Vec<String>>,
+    flaws: &mut Flaws,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> Vec<T> {
+    let (items, mut all) = (items.unwrap_or_default(), Vec::new());
+    if items.len() > MOST_ITEMS {
+        flaws.add(field, format!("must have at most {MOST_ITEMS} items"));
+        return all;
+    }
+    for (index, item) in items.iter().enumerate() {
+        let item = flaws.note(&format!("{field}[{index}]"), read(item)).filter(|item| !all.contains(item));
+        all.extend(item);
+    }
+    all
+}
+
+/// Turns a conflict into `refusal`.
+fn or_else(refusal: Refusal) -> impl FnOnce(visto_store::Error) -> Refusal {
+    |error| if matches!(error, visto_store::Error::Conflict(_)) { refusal } else { Refusal::from(error) }
+}

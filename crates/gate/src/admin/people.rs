@@ -1,0 +1,173 @@
+//! People, their grants and their invitations.
+
+use visto_client as wire;
+use visto_core::{
+    Code, Refusal,
+    authority::{Grant, Person, normal_email},
+    refusal::Flaws,
+};
+
+use super::{Admin, Operator, each, or_else};
+use crate::{
+    credential::{self, CredentialKind},
+    gate::Gate,
+    journal::{EntryKind, ROUNDS, difference, holdings},
+};
+
+fn no_such_person() -> Refusal {
+    Refusal::new(Code::NotFound, "There is no such person.")
+}
+
+fn already_listed() -> Refusal {
+    Refusal::new(Code::KeyConflict, "This person is already listed. Change their grants, or invite them again.")
+}
+
+/// So that the last administrator cannot lock everyone out.
+fn not_yourself() -> Refusal {
+    Refusal::new(Code::Forbidden, "You cannot remove yourself or your own admin role. Ask another administrator.")
+}
+
+fn grant(text: &str) -> Result<Grant, String> {
+    text.parse().map_err(|problem| format!("is not a grant: {problem}"))
+}
+
+fn show(person: &Person, invited: &[String]) -> wire::Person {
+    wire::Person {
+        email: person.name().into(),
+        grants: person.grants.iter().map(Grant::to_string).collect(),
+        admin: person.admin,
+        invited: invited.iter().any(|email| email == person.name()),
+    }
+}
+
+impl Admin {
+    pub async fn people(&self) -> Result<Vec<wire::Person>, Refusal> {
+        let store = &self.gate.store;
+        let invited = store.invited().await?;
+        Ok(store.people().await?.iter().map(|person| show(person, &invited)).collect())
+    }
+
+    pub async fn invite(&self, invite: wire::Invite) -> Result<wire::Invitation, Refusal> {
+        let mut flaws = Flaws::default();
+        let email = flaws.note("email", normal_email(&invite.email)).unwrap_or_default();
+        let grants = each("grants", invite.grants, &mut flaws, grant);
+        flaws.check()?;
+        let person = Person { admin: invite.admin == Some(true), ..Person::listed(email.clone(), grants) };
+        let store = self.recording(EntryKind::PersonInvited, &email, holdings(&person));
+        let link = credential::invite(&store, &email, Some(&person)).await.map_err(or_else(already_listed()))?;
+        Ok(self.invitation(email, &link))
+    }
+
+    /// Only until they first sign in: after that, a link would let an administrator decide in their name.
+    pub async fn invite_again(&self, email: &str) -> Result<wire::Invitation, Refusal> {
+        let email = self.person(email).await?.name().to_owned();
+        let closed = Refusal::new(Code::WrongState, "This person has no open invitation.");
+        let link =
+            credential::invite(&self.recording(EntryKind::PersonInvited, &email, Vec::new()), &email, None).await;
+        Ok(self.invitation(email, &link.map_err(or_else(closed))?))
+    }
+
+    fn invitation(&self, email: String, link: &str) -> wire::Invitation {
+        wire::Invitation { email, url: Some(self.gate.sign_in_url(link)) }
+    }
+
+    pub async fn change_person(&self, email: &str, change: wire::ChangePerson) -> Result<wire::Person, Refusal> {
+        let mut flaws = Flaws::default();
+        let (given, taken) =
+            (each("grant", change.grant, &mut flaws, grant), each("revoke", change.revoke, &mut flaws, grant));
+        flaws.check()?;
+        let invited = self.gate.store.invited().await?;
+        let changed = self.change(email, |old| {
+            let added = given.iter().filter(|grant| !old.grants.contains(grant));
+            let grants = old.grants.iter().chain(added).filter(|grant| !taken.contains(grant)).cloned().collect();
+            Person { grants, admin: change.admin.unwrap_or(old.admin), ..old.clone() }
+        });
+        Ok(show(&changed.await?, &invited))
+    }
+
+    async fn change(&self, email: &str, change: impl Fn(&Person) -> Person) -> Result<Person, Refusal> {
+        for _ in 0..ROUNDS {
+            let old = self.person(email).await?;
+            let new = change(&old);
+            if new.name() == self.actor.1 && !new.admin {
+                return Err(not_yourself());
+            }
+            if new == old {
+                return Ok(new);
+            }
+            match self
+                .recording(EntryKind::PersonChanged, new.name(), difference(&old, &new))
+                .replace_person(&old, &new)
+                .await
+            {
+                Err(visto_store::Error::Conflict(_)) => {}
+                replaced => return Ok(replaced.map(|()| new)?),
+            }
+        }
+        Err(Refusal::unavailable("Others keep changing this person."))
+    }
+
+    pub async fn remove_person(&self, email: &str) -> Result<(), Refusal> {
+        let person = self.person(email).await?;
+        if person.name() == self.actor.1 {
+            return Err(not_yourself());
+        }
+        let store = self.recording(EntryKind::PersonRemoved, person.name(), Vec::new());
+        store.remove_person(person.name()).await.map_err(or_else(no_such_person()))
+    }
+
+    pub async fn person(&self, email: &str) -> Result<Person, Refusal> {
+        let email = normal_email(email).map_err(|_| no_such_person())?;
+        self.gate.store.person(&email).await?.ok_or_else(no_such_person)
+    }
+}
+
+impl Operator {
+    /// With no invitation.
+    pub async fn add_person(&self, person: &Person) -> Result<(), Refusal> {
+        let store = self.recording(EntryKind::PersonAdded, person.name(), holdings(person));
+        store.add_person(person).await.map_err(or_else(already_listed()))
+    }
+
+    /// Says which account at a chat service is theirs, or that none is.
+    pub async fn set_chat_account(
+        &self,
+        email: &str,
+        service: &str,
+        account: Option<String>,
+    ) -> Result<Person, Refusal> {
+        self.change(email, |old| {
+            let mut new = old.clone();
+            if old.chat_account(service) != account.as_deref() {
+                new.chat_accounts.insert(service.into(), account.clone());
+            }
+            new
+        })
+        .await
+    }
+
+    pub async fn token_for(&self, email: &str) -> Result<String, Refusal> {
+        self.issue(CredentialKind::Token, EntryKind::TokenAdded, email).await
+    }
+
+    /// The URL of a sign-in link that works once.
+    pub async fn link_for(&self, email: &str) -> Result<String, Refusal> {
+        Ok(self.gate.sign_in_url(&self.issue(CredentialKind::Link, EntryKind::LinkMade, email).await?))
+    }
+
+    async fn issue(&self, kind: CredentialKind, entry: EntryKind, email: &str) -> Result<String, Refusal> {
+        let person = self.person(email).await?;
+        Ok(credential::issue(&self.recording(entry, person.name(), Vec::new()), kind, person.name(), None).await?)
+    }
+}
+
+impl Gate {
+    /// Everyone in the gate's own list, to find who may be asked.
+    pub async fn people(&self) -> Result<Vec<Person>, Refusal> {
+        Ok(self.store.people().await?)
+    }
+
+    pub async fn person(&self, email: &str) -> Result<Option<Person>, Refusal> {
+        Ok(self.store.person(email).await?)
+    }
+}

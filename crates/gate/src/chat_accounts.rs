@@ -1,0 +1,106 @@
+//! Links a person to their account at a chat service, by a code that the inbox gives them and that they send there.
+
+use visto_core::{
+    Period, Refusal,
+    authority::{Caller, Person},
+    secret::{Secret, equal_in_constant_time},
+};
+use visto_store::{Account, Credential, Error::Conflict};
+
+use crate::{
+    gate::Gate,
+    journal::{EntryKind, recording},
+};
+
+const CODE_LASTS: Period = Period::minutes(10);
+
+/// 48 hex digits, which fit a deep link. The first 16 find its row, which holds only a keyed hash.
+pub struct LinkCode(String);
+
+impl LinkCode {
+    pub fn parse(word: &str) -> Option<Self> {
+        (word.len() == 48 && word.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| Self(word.to_lowercase()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn selector(&self) -> &str {
+        &self.0[..16]
+    }
+
+    fn hash(&self, secret: &Secret, service: &str, person: &Person) -> String {
+        secret.hash(&format!("{service} code"), &[self.0.as_bytes(), person.name().as_bytes()])
+    }
+}
+
+/// What came of sending a code.
+pub enum Linked {
+    /// To the person with this address.
+    To(String),
+    BadCode,
+    /// The account is linked to someone else.
+    Taken,
+}
+
+impl Gate {
+    pub async fn new_link_code(&self, service: &'static str, person: &Person) -> Result<LinkCode, Refusal> {
+        let code = LinkCode(hex::encode(rand::random::<[u8; 24]>()));
+        let credential = Credential {
+            selector: code.selector().into(),
+            kind: service,
+            owner: person.name().into(),
+            hash: code.hash(self.secret(), service, person),
+            lifetime: Some(CODE_LASTS),
+        };
+        Ok(self.store.add_credential(&credential, None).await.map(|()| code)?)
+    }
+
+    /// The service must vouch that `account` sent the code.
+    pub async fn redeem_link_code(&self, service: &str, code: &LinkCode, account: &str) -> Result<Linked, Refusal> {
+        let Some(person) = self.code_owner(service, code).await? else { return Ok(Linked::BadCode) };
+        let email = person.name();
+        let store = recording(self, email, EntryKind::AccountConnected, email, vec![format!("{service}:{account}")]);
+        let account =
+            Account { issuer: service.into(), subject: account.into(), email: email.into(), grants: Vec::new() };
+        match store.link_account(&account, code.selector()).await {
+            Err(Conflict(_)) => Ok(Linked::Taken),
+            linked => Ok(linked.map(|()| Linked::To(account.email))?),
+        }
+    }
+
+    /// For a code that others have seen.
+    pub async fn cancel_link_code(&self, service: &str, code: &LinkCode) -> Result<(), Refusal> {
+        if self.code_owner(service, code).await?.is_some() {
+            self.store.remove_credential(code.selector()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn unlink(&self, service: &str, person: &Person) -> Result<(), Refusal> {
+        let store = recording(self, person.name(), EntryKind::AccountDisconnected, person.name(), vec![service.into()]);
+        match store.unlink_account(service, person.name()).await {
+            Err(Conflict(_)) => Ok(()),
+            unlinked => Ok(unlinked?),
+        }
+    }
+
+    pub async fn linked_account(&self, service: &str, person: &Person) -> Result<Option<String>, Refusal> {
+        let accounts = self.store.accounts_of(person.name()).await?;
+        let is_theirs = |account: &Account| account.issuer == service && account.email == person.name();
+        Ok(accounts.into_iter().find(is_theirs).map(|account| account.subject))
+    }
+
+    pub async fn linked_person(&self, service: &str, account: &str) -> Result<Option<Person>, Refusal> {
+        let Some(account) = self.store.account(service, account).await? else { return Ok(None) };
+        Ok(self.store.person(&account.email).await?)
+    }
+
+    async fn code_owner(&self, service: &str, code: &LinkCode) -> Result<Option<Person>, Refusal> {
+        let Some((hash, Caller::Person(person))) = self.store.credential(code.selector()).await? else {
+            return Ok(None);
+        };
+        Ok(equal_in_constant_time(hash, code.hash(self.secret(), service, &person)).then_some(person))
+    }
+}

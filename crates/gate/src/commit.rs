@@ -1,0 +1,188 @@
+//! The one road that every change takes: load the request, ask the core, commit if nothing moved, else go round again.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+use visto_core::{
+    Json, Refusal, Timestamp,
+    action::{Action, Tally},
+    authority::{Caller, Person, PersonId},
+    change::Change,
+    id::{AgentId, RequestId},
+    lifecycle::{self, Command, Context, Operation},
+    request::{Decider, Request},
+    revision::FileInfo,
+};
+use visto_store::Conflict;
+
+use crate::{
+    gate::{Edition, Gate},
+    lanes::lane_to_wake,
+};
+
+/// How long a call keeps going round against other writers before it says 503.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// A request as of a known moment.
+#[derive(Debug, Clone)]
+pub struct Snapshot {
+    pub request: Request,
+    /// By the database's clock.
+    pub now: Timestamp,
+    /// No later than `now`, by this node's steady clock.
+    pub(crate) taken: Instant,
+    /// The call that gave this had been carried out before.
+    pub repeat: bool,
+}
+
+/// What the core needs from the store to seal some content.
+#[derive(Default)]
+pub(crate) struct Materials {
+    files: Vec<FileInfo>,
+    tallies: Vec<Tally>,
+}
+
+impl Gate {
+    /// Carries out a caller's operation. It runs to its end even if the caller hangs up.
+    pub async fn operate(
+        self: &Arc<Self>,
+        caller: Caller,
+        id: RequestId,
+        operation: Operation,
+    ) -> Result<Snapshot, Refusal> {
+        let gate = self.clone();
+        self.detach(async move { gate.apply(&id, &Command::Operate(caller, operation)).await }).await
+    }
+
+    pub(crate) async fn load(&self, id: &RequestId) -> Result<Snapshot, Refusal> {
+        let taken = Instant::now();
+        let (request, now) = self.store.request(id).await?.ok_or_else(Refusal::no_such_request)?;
+        Ok(Snapshot { request, now, taken, repeat: false })
+    }
+
+    pub(crate) async fn apply(&self, id: &RequestId, command: &Command) -> Result<Snapshot, Refusal> {
+        self.apply_to(self.load(id).await?, command).await
+    }
+
+    pub(crate) async fn apply_to(&self, mut loaded: Snapshot, command: &Command) -> Result<Snapshot, Refusal> {
+        let catalog = self.catalog();
+        let action = action_for(&catalog, &loaded.request, command).await;
+        let action = action.as_deref();
+        let slot = self.hub.slot(&loaded.request.id);
+        let mut rounds = Rounds::new();
+        // Callers on this node take turns, so a crowd costs one round each and not one for each of the others.
+        let _turn = match slot.turn.try_lock() {
+            Ok(turn) => turn,
+            Err(_) => {
+                let turn = tokio::time::timeout(PATIENCE, slot.turn.lock()).await.map_err(|_| Refusal::too_busy())?;
+                loaded = self.load(&loaded.request.id).await?;
+                turn
+            }
+        };
+        loop {
+            let request = &loaded.request;
+            let materials = self.materials(action, &request.agent, command.content(), loaded.now).await?;
+            let approvers = self.approvers(request, command).await?;
+            let channels = catalog.channels(request.scope.as_ref());
+            let context = Context { approvers: &approvers, channels, ..self.context(loaded.now, action, &materials) };
+            let applied = lifecycle::apply(request, command, context);
+            let committed = match &applied.change {
+                Some(change) => self.commit(change).await,
+                None => Ok(()),
+            };
+            match committed {
+                Ok(()) => {
+                    let request = applied.change.map_or(loaded.request, |change| change.request);
+                    return applied.refusal.map_or(Ok(Snapshot { request, repeat: applied.repeat, ..loaded }), Err);
+                }
+                Err(visto_store::Error::Conflict(Conflict::Lease)) => return Err(lifecycle::lease_lost()),
+                Err(error) => rounds.again(error, self.entropy()).await?,
+            }
+            loaded = self.load(&loaded.request.id).await?;
+        }
+    }
+
+    pub(crate) async fn commit(&self, change: &Change) -> visto_store::Result<()> {
+        self.store.commit(change).await?;
+        self.observers.iter().for_each(|observer| observer.committed(change));
+        self.hub.announce(&change.request);
+        self.hub.tell_peers(|| format!("{}.{}", change.request.id, change.request.version));
+        for lane in change.jobs.iter().filter_map(lane_to_wake) {
+            self.lanes.wake(lane);
+            self.hub.tell_peers(|| lane.to_string());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn context<'a>(
+        &'a self,
+        now: Timestamp,
+        action: Option<&'a Action>,
+        materials: &'a Materials,
+    ) -> Context<'a> {
+        let plain = Context::new(now, self.store.secret(), self.entropy());
+        Context { action, files: &materials.files, tallies: &materials.tallies, lease_time: self.leases.time, ..plain }
+    }
+
+    pub(crate) async fn materials(
+        &self,
+        action: Option<&Action>,
+        agent: &AgentId,
+        content: Option<&Json>,
+        now: Timestamp,
+    ) -> Result<Materials, Refusal> {
+        let Some((action, content)) = action.zip(content.and_then(Json::as_object)) else {
+            return Ok(Materials::default());
+        };
+        let files = self.store.files(agent, &action.files_in(content)).await?;
+        let mut tallies = Vec::new();
+        for query in action.budgets_for(content) {
+            tallies.push(self.store.tally(query, now).await?);
+        }
+        Ok(Materials { files, tallies })
+    }
+
+    async fn approvers(&self, request: &Request, command: &Command) -> Result<Vec<Person>, Refusal> {
+        let mut approvers = Vec::new();
+        if matches!(command, Command::Decide(..)) {
+            for approval in request.approvals().collect::<Vec<_>>() {
+                if let Decider::Person { id: PersonId::Email(email), .. } = &approval.by {
+                    approvers.extend(self.store.person(email).await?);
+                }
+            }
+        }
+        Ok(approvers)
+    }
+}
+
+async fn action_for(catalog: &Edition, request: &Request, command: &Command) -> Option<Arc<Action>> {
+    let (name, scope) = (&request.action, request.scope.as_ref());
+    if command.content().is_some() && command.caller().is_some_and(|caller| request.may_be_seen_by(caller)) {
+        // If this fails, a repeat must still succeed, and the core refuses anything else.
+        return catalog.action_to_seal(name, scope).await.ok().flatten();
+    }
+    catalog.action(name, scope)
+}
+
+/// Bounds how long a writer goes round, and spreads racing writers out.
+pub(crate) struct Rounds {
+    started: Instant,
+    count: u32,
+}
+
+impl Rounds {
+    pub(crate) fn new() -> Self {
+        Self { started: Instant::now(), count: 0 }
+    }
+
+    pub(crate) async fn again(&mut self, error: visto_store::Error, entropy: u128) -> Result<(), Refusal> {
+        if !matches!(error, visto_store::Error::Conflict(_)) || self.started.elapsed() > PATIENCE {
+            return Err(Refusal::from(error));
+        }
+        self.count += 1;
+        if self.count > 2 {
+            tokio::time::sleep(Duration::from_millis(1 + u64::from(entropy as u32 % (self.count * 4).min(100)))).await;
+        }
+        Ok(())
+    }
+}

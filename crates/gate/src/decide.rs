@@ -1,0 +1,66 @@
+//! People's decisions, from whichever surface.
+
+use std::sync::Arc;
+
+use visto_client::DecisionEffect;
+use visto_core::{
+    Period, Refusal,
+    authority::Caller,
+    change::{Lane, Lease, send_job},
+    id::RequestId,
+    lifecycle::{Command, Decide},
+    request::Verdict,
+};
+
+use crate::{commit::Snapshot, delivery::Sender, gate::Gate, outbox};
+
+pub struct Decided {
+    pub snapshot: Snapshot,
+    pub effect: DecisionEffect,
+}
+
+impl Gate {
+    /// Applies a decision. If it may be the last approval and a worker is free, the same commit starts the first
+    /// attempt. It runs to its end even if the caller hangs up.
+    pub async fn decide(self: &Arc<Self>, caller: Caller, id: RequestId, decide: Decide) -> Result<Decided, Refusal> {
+        let gate = self.clone();
+        self.detach(async move {
+            let loaded = gate.load(&id).await?;
+            let sender = gate.reserve_sender(&loaded, &caller, &decide);
+            // An edit always leads past the digest that it names.
+            let named = decide.content.is_none().then(|| decide.digest.clone());
+            let command = Command::Decide(caller, decide, sender.as_ref().map(|sender| sender.attempt.clone()));
+            let decided = gate.apply_to(loaded, &command).await;
+            if let Some(sender) = sender {
+                outbox::launch(&gate, id.clone(), sender.carry_out(gate.clone(), id, decided.clone()));
+            }
+            let snapshot = decided?;
+            let effect = match named {
+                _ if !snapshot.repeat => DecisionEffect::New,
+                Some(digest) if digest != snapshot.request.digest() => DecisionEffect::RepeatOnOlderRevision,
+                _ => DecisionEffect::Repeat,
+            };
+            Ok(Decided { snapshot, effect })
+        })
+        .await
+    }
+
+    /// Only someone who may approve gets to take a worker.
+    fn reserve_sender(
+        &self,
+        Snapshot { request, now, .. }: &Snapshot,
+        caller: &Caller,
+        decide: &Decide,
+    ) -> Option<Sender> {
+        let Caller::Person(person) = caller else { return None };
+        let may_send = decide.verdict == Verdict::Approve
+            && request.may_be_decided_by(person)
+            && request.may_be_approved_by(person, *now)
+            && request.sealed().undo_window == Period::ZERO
+            && !self.is_stopping();
+        let destination = &request.sealed().destination.as_ref().filter(|_| may_send)?.name;
+        let worker = self.lanes.free_worker(&Lane::Send(destination.clone()))?;
+        let lease = Lease { job: send_job(&request.id), token: self.new_lease_token() };
+        Some(Sender::new(self, destination, request, self.leases.hold(lease, tokio::time::Instant::now(), worker)))
+    }
+}

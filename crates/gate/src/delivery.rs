@@ -1,0 +1,122 @@
+//! The attempt loop. `sending` is on disk before the first byte leaves, and every attempt is reported.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+use visto_core::{
+    Code, Period, Refusal,
+    delivery::{Report, SendResult},
+    id::RequestId,
+    lifecycle::{Attempt, Command, SendPolicy},
+    request::Request,
+};
+use visto_store::Error;
+
+use crate::{
+    commit::Snapshot,
+    gate::{Edition, Gate},
+    leases::Holding,
+    transport::{Destination, Parcel},
+};
+
+const DATABASE_AWAY: &str = "Not transmitted: the database was unavailable.";
+
+/// A worker that holds a send job, with the destination as it was configured at that moment.
+pub(crate) struct Sender {
+    pub attempt: Attempt,
+    catalog: Arc<Edition>,
+    holding: Holding,
+}
+
+/// Works on a leased send job.
+pub(crate) async fn work(gate: Arc<Gate>, destination: &str, id: RequestId, holding: Holding) -> Result<(), Refusal> {
+    let loaded = gate.load(&id).await?;
+    let sender = Sender::new(&gate, destination, &loaded.request, holding);
+    let begun = gate.apply_to(loaded, &Command::Begin(sender.attempt.clone())).await;
+    sender.carry_out(gate, id, begun).await
+}
+
+impl Sender {
+    pub fn new(gate: &Gate, destination: &str, request: &Request, holding: Holding) -> Self {
+        let catalog = gate.catalog();
+        let policy = catalog.destination(destination, request.scope.as_ref()).map(|destination| SendPolicy {
+            pin: destination.identity.pin(gate.secret()),
+            dedupes_for: destination.dedupes_for,
+            timeout: destination.timeout,
+        });
+        Self { attempt: Attempt { lease: holding.lease.token.clone(), policy }, catalog, holding }
+    }
+
+    /// Transmits if `begun` shows that the attempt is this worker's, and commits what came of it.
+    pub async fn carry_out(
+        self,
+        gate: Arc<Gate>,
+        id: RequestId,
+        begun: Result<Snapshot, Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut known = None;
+        let (digest, report) = match begun {
+            Ok(begun) => {
+                let Some((destination, policy)) = self.cleared_for(&begun.request) else { return Ok(()) };
+                let (started, digest) = (Instant::now(), begun.request.digest().into());
+                let report = self.transmit(&gate, destination, policy, &begun).await;
+                // A success depends on no deadline, so the request is read again only if its version has moved.
+                let now = begun.now + Period(started.elapsed().as_millis() as i64);
+                known = (report.result == SendResult::Accepted).then_some(Snapshot { now, ..begun });
+                (digest, report)
+            }
+            // The commit may have gone through unanswered. Saying that nothing left spares a person a needless doubt.
+            Err(refusal) if refusal.code == Code::Unavailable => {
+                (String::new(), Report::error(SendResult::NotDone, DATABASE_AWAY))
+            }
+            Err(refusal) => return Err(refusal),
+        };
+        let Attempt { lease, policy } = self.attempt;
+        let finish = Command::Finish { lease, digest, report, policy };
+        let mut tries_while_stopping = 3;
+        loop {
+            let finished = match known.take() {
+                Some(known) => gate.apply_to(known, &finish).await,
+                None => gate.apply(&id, &finish).await,
+            };
+            match finished {
+                // Only this worker knows what happened, so it waits for the database to return.
+                Err(refusal) if refusal.code == Code::Unavailable && tries_while_stopping > 0 => {
+                    tries_while_stopping -= u32::from(gate.is_stopping());
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+                finished => return finished.map(drop),
+            }
+        }
+    }
+
+    fn cleared_for(&self, request: &Request) -> Option<(&Destination, &SendPolicy)> {
+        let is_ours = request.delivery.in_flight.as_ref() == Some(&self.attempt.lease);
+        let policy = self.attempt.policy.as_ref().filter(|_| is_ours)?;
+        Some((self.catalog.destination(&policy.pin.name, request.scope.as_ref())?, policy))
+    }
+
+    async fn transmit(&self, gate: &Gate, destination: &Destination, policy: &SendPolicy, begun: &Snapshot) -> Report {
+        let request = &begun.request;
+        let mut files = Vec::new();
+        for info in &request.sealed().files {
+            match gate.store.file_content(info).await {
+                Ok(content) => files.push((info, content)),
+                Err(error @ Error::Corrupt(_)) => {
+                    return Report::error(SendResult::Refused, format!("Not transmitted: {error}."));
+                }
+                Err(_) => return Report::error(SendResult::NotDone, DATABASE_AWAY),
+            }
+        }
+        // The database's deadline, carried over to this node's steady clock so that its wall clock plays no part.
+        let (taken, time_left) = (begun.taken, (policy.transmit_before(request) - begun.now).to_duration());
+        let is_held = self.holding.liveness();
+        let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held());
+        let report = destination.transport.send(Parcel { request, files, may_transmit, store: &gate.store }).await;
+        if report.result != SendResult::Accepted {
+            let (destination, status) = (&destination.identity.name, report.answer.status);
+            tracing::warn!(request = %request.id, destination, result = ?report.result, status, "an attempt did not succeed");
+        }
+        Report { answer: destination.mask.apply(report.answer), ..report }
+    }
+}

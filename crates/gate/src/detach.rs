@@ -1,0 +1,55 @@
+//! Work that runs to its end even if its caller hangs up.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use tokio::runtime::Handle;
+
+/// The caller's own task runs it, which spares two wake-ups, and a new task takes over only if that one goes.
+pub(crate) struct Detached<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>);
+
+impl<T: Send> Detached<T> {
+    pub fn new(work: impl Future<Output = T> + Send + 'static) -> Self {
+        Self(Some(Box::pin(work)))
+    }
+}
+
+impl<T: Send> Future for Detached<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        let Some(work) = &mut self.0 else { return Poll::Pending };
+        let output = ready!(work.as_mut().poll(context));
+        self.0 = None;
+        Poll::Ready(output)
+    }
+}
+
+impl<T: Send> Drop for Detached<T> {
+    fn drop(&mut self) {
+        if let Some(work) = self.0.take().filter(|_| !std::thread::panicking())
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(work);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::sync::oneshot;
+
+    use super::Detached;
+
+    #[tokio::test]
+    async fn work_that_has_begun_ends_after_its_caller_has_gone() {
+        let ((release, released), (finish, finished)) = (oneshot::channel(), oneshot::channel());
+        let work = Detached::new(async move { finish.send(released.await) });
+        assert!(work.now_or_never().is_none());
+        assert_eq!(release.send(7), Ok(()));
+        assert_eq!(finished.await, Ok(Ok(7)));
+    }
+}

@@ -1,0 +1,96 @@
+//! The seam through which the gate learns what is configured.
+
+use std::{num::NonZeroU32, ops::Deref, sync::Arc};
+
+use async_trait::async_trait;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use visto_core::{
+    Json, Refusal,
+    action::{Action, Tool},
+    authority::Scope,
+    change::Lane,
+    notify::ChannelScopes,
+};
+
+use super::worker::Worker;
+use crate::transport::Destination;
+
+/// Answers which action, destination or channel a name stands for in a scope.
+#[async_trait]
+pub trait Catalog: Send + Sync {
+    /// Where people reach the gate.
+    fn public_url(&self) -> &str;
+
+    /// For each agent.
+    fn requests_per_minute(&self) -> Option<NonZeroU32>;
+
+    /// By what is known now. For a tool that its server has not listed, it has the settings but no schema.
+    fn action(&self, name: &str, scope: Option<&Scope>) -> Option<Arc<Action>>;
+
+    /// The action under which to seal a revision. A tool's server is first asked for today's schema.
+    async fn action_to_seal(&self, name: &str, scope: Option<&Scope>) -> Result<Option<Arc<Action>>, Refusal>;
+
+    fn destination(&self, name: &str, scope: Option<&Scope>) -> Option<&Destination>;
+
+    /// The channels that an action may name in this scope.
+    fn channels(&self, scope: Option<&Scope>) -> &[ChannelScopes];
+
+    /// For a lane of pushes, cards or polls.
+    fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>>;
+
+    fn destinations(&self) -> &[Destination];
+
+    /// Those that the configuration declares.
+    fn declared_actions(&self) -> Vec<&Action>;
+
+    /// The declared actions, and those of the tools that are known now.
+    fn known_actions(&self) -> Vec<Arc<Action>>;
+
+    /// Asks every tool server for its tools, and waits only briefly for any.
+    async fn refresh_tools(&self);
+
+    /// For each tool server, the settings that its tools share. They bear the server's name.
+    fn tool_settings(&self) -> Vec<&Action>;
+
+    /// Those of the server to which this name belongs.
+    fn tool_settings_of(&self, name: &str) -> Option<&Action>;
+
+    /// The known tools that need no approval, by the names that agents see.
+    fn passing_tools(&self) -> Vec<(String, Arc<Tool>)>;
+
+    /// Whether the operator lets calls of this tool through with no approval.
+    fn passes(&self, name: &str) -> bool;
+
+    /// Calls such a tool. Gives nothing if its server does not list it.
+    async fn pass(&self, name: &str, arguments: &Json) -> Result<Option<Json>, Refusal>;
+
+    /// The declared actions and the tool settings, which between them name every permission and channel in use.
+    fn all_settings(&self) -> Vec<&Action> {
+        [self.declared_actions(), self.tool_settings()].concat()
+    }
+}
+
+/// A catalog for the time that it is in force, and for the work that began then.
+pub struct Edition {
+    catalog: Arc<dyn Catalog>,
+    /// Cancelled by a reload or a stop.
+    pub(crate) retired: CancellationToken,
+    /// Cancelled once no work holds this edition any more.
+    pub(crate) released: CancellationToken,
+    _release: DropGuard,
+}
+
+impl Edition {
+    pub(crate) fn new(catalog: Arc<dyn Catalog>, retired: CancellationToken) -> Arc<Self> {
+        let released = CancellationToken::new();
+        Arc::new(Self { catalog, retired, _release: released.clone().drop_guard(), released })
+    }
+}
+
+impl Deref for Edition {
+    type Target = dyn Catalog;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.catalog
+    }
+}

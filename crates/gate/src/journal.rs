@@ -1,0 +1,51 @@
+//! The record of who changed which person, agent or token. An entry commits together with its change.
+
+use visto_core::{authority::Person, words};
+use visto_store::{Entry, Store};
+
+use crate::gate::Gate;
+
+/// How often a change to a person is tried while others are changing them too.
+pub(crate) const ROUNDS: usize = 20;
+
+words! {
+    pub(crate) enum EntryKind {
+        PersonAdded = "person_added",
+        PersonInvited = "person_invited",
+        PersonChanged = "person_changed",
+        PersonRemoved = "person_removed",
+        LinkMade = "link_made",
+        AccountConnected = "account_connected",
+        AccountDisconnected = "account_disconnected",
+        AgentAdded = "agent_added",
+        AgentRotated = "agent_rotated",
+        AgentRemoved = "agent_removed",
+        TokenAdded = "token_added",
+        TokenRevoked = "token_revoked",
+    }
+}
+
+/// The store, for one write that goes on record.
+pub(crate) fn recording(gate: &Gate, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+    // The clock leads, so that entries of one millisecond keep their order.
+    let id = format!("chg_{:016x}{:016x}", jiff::Timestamp::now().as_microsecond(), rand::random::<u64>());
+    gate.store.recording(&Entry { id, by: by.into(), kind: kind.to_string(), subject: subject.into(), details })
+}
+
+pub(crate) fn holdings(person: &Person) -> Vec<String> {
+    difference(&Person::listed(String::new(), Vec::new()), person)
+}
+
+/// What was given, as `+grant`, and taken, as `-grant`.
+pub(crate) fn difference(old: &Person, new: &Person) -> Vec<String> {
+    let only_in = |one: &Person, other: &Person, sign: char| {
+        let grants =
+            one.grants.iter().filter(|grant| !other.grants.contains(grant)).map(|grant| format!("{sign}{grant}"));
+        let accounts = one.chat_accounts.iter().filter_map(|(service, account)| {
+            let account = account.as_deref().filter(|account| other.chat_account(service) != Some(account))?;
+            Some(format!("{sign}{service}:{account}"))
+        });
+        grants.chain(accounts).chain((one.admin && !other.admin).then(|| format!("{sign}admin"))).collect::<Vec<_>>()
+    };
+    [only_in(new, old, '+'), only_in(old, new, '-')].concat()
+}

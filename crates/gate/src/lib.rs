@@ -1,0 +1,64 @@
+//! The gate: every read and every change goes through it, and only it touches the store.
+//!
+//! It knows no protocol. The outside is reached through a [`Catalog`], a [`Transport`], a [`Worker`] and an
+//! [`Observer`], whose implementers the program wires in. This crate is internal, and may change in any release.
+
+mod accounts;
+pub mod admin;
+pub mod audit;
+mod browse;
+mod cards;
+mod chat_accounts;
+mod commit;
+pub mod continuation;
+mod credential;
+mod decide;
+mod delivery;
+mod detach;
+mod erase;
+mod files;
+mod gate;
+mod hub;
+mod journal;
+mod lanes;
+mod leases;
+mod limits;
+mod mask;
+mod outbox;
+mod pass_through;
+mod preview;
+mod propose;
+mod read;
+mod restore;
+mod retention;
+mod run;
+mod sign_in;
+mod statistics;
+mod sweep;
+mod tokens;
+mod tools;
+mod transport;
+pub mod view;
+
+pub use visto_client::DecisionEffect;
+pub use visto_store::{Browse, Filter, Job, Place, PostRecord, Shelf, Trouble};
+
+pub use self::{
+    accounts::{Denial, Vouched},
+    browse::Browsed,
+    cards::{CardStore, pause_after},
+    chat_accounts::{LinkCode, Linked},
+    commit::Snapshot,
+    credential::CredentialKind,
+    decide::Decided,
+    erase::Target,
+    files::MAX_FILE_BYTES,
+    gate::{Catalog, Edition, Gate, Observer, Options, Worker},
+    leases::Holding,
+    mask::{Mask, secrets_in},
+    preview::dry_run,
+    read::Page,
+    sign_in::Session,
+    tools::ToolCache,
+    transport::{Destination, Mailbox, Parcel, Transport, too_late},
+};

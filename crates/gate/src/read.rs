@@ -1,0 +1,146 @@
+//! Reading requests. A caller gets only those that they may see, as they stand now whether or not a sweep has run.
+
+use std::time::Duration;
+
+use tokio::{sync::mpsc, time::Instant};
+use visto_core::{
+    Refusal, Timestamp,
+    authority::{Caller, Person},
+    event::Event,
+    id::RequestId,
+    lifecycle::{
+        Command, Context, {self},
+    },
+    request::{Request, State},
+    revision::Revision,
+};
+use visto_store::{Audience, Filter};
+
+use crate::{commit::Snapshot, gate::Gate, hub::Watch};
+
+/// A page ends early once its requests come to this many bytes.
+pub(crate) const PAGE_BYTES: u64 = 16 << 20;
+
+pub struct Page {
+    pub requests: Vec<Request>,
+    pub next: Option<RequestId>,
+    pub now: Timestamp,
+}
+
+impl Gate {
+    pub async fn get(&self, caller: &Caller, id: &RequestId) -> Result<Snapshot, Refusal> {
+        let loaded = self.load(id).await?;
+        if !loaded.request.may_be_seen_by(caller) {
+            return Err(Refusal::no_such_request());
+        }
+        Ok(self.settle(loaded).await)
+    }
+
+    /// For work that the outbox has called for, which has no caller to check.
+    pub async fn current(&self, id: &RequestId) -> Result<Snapshot, Refusal> {
+        Ok(self.settle(self.load(id).await?).await)
+    }
+
+    /// Answers as soon as the request has an outcome, or else when the time is up.
+    pub async fn wait(&self, caller: &Caller, id: &RequestId, longest: Duration) -> Result<Snapshot, Refusal> {
+        let until = Instant::now() + longest;
+        let waiter = self.hub.waiter(id);
+        loop {
+            // Before the read, so that a change between the two is not missed.
+            let changed = waiter.changed();
+            let snapshot = self.get(caller, id).await?;
+            if snapshot.request.outcome.is_some() || until <= Instant::now() || self.is_stopping() {
+                return Ok(snapshot);
+            }
+            let _ = tokio::time::timeout_at(until, self.stopping.run_until_cancelled(changed)).await;
+        }
+    }
+
+    /// Hints about the requests that the caller may see. The channel closes on a watcher that falls behind.
+    pub fn watch(&self, caller: Caller) -> (Watch, mpsc::Receiver<(RequestId, State)>) {
+        self.hub.watch(caller)
+    }
+
+    pub async fn list(&self, caller: &Caller, filter: &Filter, limit: usize) -> Result<Page, Refusal> {
+        let audience = match caller {
+            Caller::Agent(agent) => Audience::Agent(&agent.id),
+            Caller::Person(person) => Audience::Holder(&person.grants),
+        };
+        let found = self.store.find(audience, filter, limit + 1).await?;
+        let mut bytes = 0;
+        let fits = |(_, size): &&(RequestId, u32)| {
+            bytes += u64::from(*size);
+            bytes - u64::from(*size) < PAGE_BYTES
+        };
+        let ids: Vec<_> = found.iter().take(limit).take_while(fits).map(|(id, _)| id.clone()).collect();
+        let (requests, now) = (self.store.requests(&ids).await?, self.store.now().await?);
+        let requests = requests
+            .into_iter()
+            .filter(|request| request.may_be_seen_by(caller))
+            .map(|request| self.project(request, now));
+        let requests =
+            requests.filter(|request| filter.states.is_empty() || filter.states.contains(&request.state)).collect();
+        Ok(Page { requests, next: ids.last().filter(|_| ids.len() < found.len()).cloned(), now })
+    }
+
+    /// The history of a request that the caller has been given, as are the next two.
+    pub async fn events(&self, request: &Request) -> Result<Vec<Event>, Refusal> {
+        Ok(self.store.events(request).await?)
+    }
+
+    pub async fn revision(&self, request: &Request, number: u32) -> Result<Option<Revision>, Refusal> {
+        Ok(self.store.revision(request, number).await?)
+    }
+
+    /// All that is kept of the destination's last answer.
+    pub async fn response(&self, request: &Request) -> Result<Option<String>, Refusal> {
+        Ok(self.store.response(request).await?)
+    }
+
+    /// Notes that the person has had this revision on screen.
+    pub async fn add_view(&self, request: &Request, person: &Person, revision: u32) -> Result<(), Refusal> {
+        Ok(self.store.add_view(&request.id, person.name(), revision).await?)
+    }
+
+    pub async fn viewed_revisions(&self, request: &Request, person: &Person) -> Result<Vec<u32>, Refusal> {
+        Ok(self.store.viewed_revisions(&request.id, person.name()).await?)
+    }
+
+    /// What the caller may see of the `latest` arrivals in the test mailbox, until it comes to `most_bytes`.
+    pub async fn mailbox(
+        &self,
+        caller: &Caller,
+        latest: usize,
+        most_bytes: usize,
+    ) -> Result<Vec<(Timestamp, Revision)>, Refusal> {
+        let mut revisions = Vec::<(_, Revision)>::new();
+        for received in self.store.mailbox(latest).await? {
+            if revisions.iter().map(|(_, revision)| revision.bytes().len()).sum::<usize>() >= most_bytes {
+                break;
+            }
+            if let Ok(seen) = self.get(caller, &received.request).await {
+                let revision = self.revision(&seen.request, received.revision).await?;
+                revisions.extend(revision.map(|revision| (received.at, revision)));
+            }
+        }
+        Ok(revisions)
+    }
+
+    /// Does the sweep's work for one request, or, if that cannot be stored now, shows what it will come to.
+    pub(crate) async fn settle(&self, loaded: Snapshot) -> Snapshot {
+        if !loaded.request.is_overdue(loaded.now) {
+            return loaded;
+        }
+        let settled = self.apply_to(loaded.clone(), &Command::Tick).await;
+        settled.unwrap_or_else(|_| Snapshot { request: self.project(loaded.request, loaded.now), ..loaded })
+    }
+
+    pub(crate) fn project(&self, request: Request, now: Timestamp) -> Request {
+        if !request.is_overdue(now) {
+            return request;
+        }
+        let change = lifecycle::apply(&request, &Command::Tick, Context::new(now, self.store.secret(), 0)).change;
+        // The history that is stored is still the old one.
+        change.map_or_else(|| request.clone(), |change| Request { history: request.history.clone(), ..change.request })
+    }
+}

@@ -1,0 +1,95 @@
+//! Erases the closed requests whose action's `retain` is over.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+use visto_client::Erasure;
+use visto_core::{Period, Refusal, event::Actor, lifecycle::GIVE_UP_AFTER};
+
+use crate::{
+    gate::{Edition, Gate},
+    sweep::{BATCH, COMMIT_LAG},
+};
+
+const RETENTION_INTERVAL: Duration = Duration::from_secs(1);
+const SCRUB_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The requests that one `retain` covers.
+#[derive(Clone, Copy)]
+enum Whose<'a> {
+    Action(&'a str),
+    /// Those for the tools of this MCP destination, whether or not it still lists them.
+    Tools(&'a str),
+}
+
+pub(crate) async fn keep(gate: Arc<Gate>) {
+    while !gate.is_stopping() {
+        let catalog = gate.catalog();
+        catalog.retired.run_until_cancelled(keep_under(&gate, &catalog)).await;
+    }
+}
+
+/// Never ends, and costs nothing where no action has a `retain`.
+///
+/// A flow that has yet to hear its outcome still needs the data, so the first walk spares its request. Hearing it is a
+/// change, which brings the request before that walk again; a second walk, far behind, takes those that nobody fetched.
+async fn keep_under(gate: &Gate, catalog: &Edition) {
+    let mut walks = Vec::new();
+    let declared = catalog
+        .declared_actions()
+        .into_iter()
+        .map(|action| (action.name.clone(), Whose::Action(&action.name), action.retain));
+    let tools = catalog
+        .tool_settings()
+        .into_iter()
+        .map(|settings| (format!("tools of {}", settings.name), Whose::Tools(&settings.name), settings.retain));
+    for (name, whose, retain) in declared.chain(tools) {
+        let Some(retain) = retain else { continue };
+        walks.push((format!("retain {name}"), whose, retain, true));
+        walks.push((format!("retain untold {name}"), whose, Period(retain.0 + GIVE_UP_AFTER.0), false));
+    }
+    if walks.is_empty() {
+        return std::future::pending().await;
+    }
+    // An earlier process may have ended between erasing and scrubbing.
+    let (mut is_dirty, mut scrubbed) = (true, None::<Instant>);
+    let mut is_first = true;
+    loop {
+        for (walk, whose, age, spares_untold) in &walks {
+            is_dirty |= gate.erase_aged(walk, *whose, *age, *spares_untold).await.unwrap_or(true);
+        }
+        if is_dirty && scrubbed.is_none_or(|at| at.elapsed() >= SCRUB_INTERVAL) {
+            is_dirty = gate.scrub().await.is_err();
+            scrubbed = (!std::mem::take(&mut is_first)).then(Instant::now);
+        }
+        tokio::time::sleep(RETENTION_INTERVAL).await;
+    }
+}
+
+impl Gate {
+    /// Goes on with one walk through the requests that have not changed for `age`. Gives whether it erased any.
+    async fn erase_aged(
+        &self,
+        walk: &str,
+        whose: Whose<'_>,
+        age: Period,
+        spares_untold: bool,
+    ) -> Result<bool, Refusal> {
+        let before = self.store.now().await? - age.max(COMMIT_LAG);
+        let (mut cursor, mut erasure) = (self.store.cursor(walk).await?, Erasure::default());
+        let action = if let Whose::Action(name) = whose { Some(name) } else { None };
+        let belongs = |action: &str| match whose {
+            Whose::Action(_) => true,
+            Whose::Tools(destination) => {
+                self.catalog().tool_settings_of(action).is_some_and(|settings| settings.name == destination)
+            }
+        };
+        while let (aged, Some(next)) = self.store.aged(action, &cursor, before, BATCH * 8).await? {
+            let ids = aged.into_iter().filter(|(_, action)| belongs(action)).map(|(id, _)| id).collect();
+            self.erase_all(ids, Some(&Actor::gate()), spares_untold, &mut erasure).await?;
+            self.store.save_cursor(walk, &next).await?;
+            cursor = next;
+        }
+        Ok(erasure.erased > 0)
+    }
+}

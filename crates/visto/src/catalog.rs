@@ -1,0 +1,169 @@
+//! The gate's catalog, as the configuration file fills it. What the file declares holds in every scope.
+
+use std::{mem::take, num::NonZeroU32, sync::Arc};
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use indexmap::IndexMap;
+use visto_channels::Channels;
+use visto_connect::{
+    mcp::{self, Upstream},
+    webhook::Webhooks,
+};
+use visto_core::{
+    Code, Json, Refusal,
+    action::{Action, Tool},
+    authority::Scope,
+    change::Lane,
+    notify::ChannelScopes,
+};
+use visto_gate::{Catalog, Destination, Gate, Worker};
+
+use crate::config::Config;
+
+pub struct FileCatalog {
+    pub channels: Arc<Channels>,
+    actions: IndexMap<String, Arc<Action>>,
+    destinations: Vec<Destination>,
+    upstreams: Vec<Arc<Upstream>>,
+    channel_scopes: Vec<ChannelScopes>,
+    requests_per_minute: Option<NonZeroU32>,
+}
+
+impl FileCatalog {
+    /// Takes its parts out of `config`. On a reload, `earlier` is the catalog that it replaces.
+    pub fn new(config: &mut Config, earlier: Option<&Self>) -> Arc<Self> {
+        let mut channels = Channels::new(take(&mut config.channels), config.services.clone(), config.public_url());
+        earlier.inspect(|earlier| channels.keep_pace_of(&earlier.channels));
+        Arc::new(Self {
+            channel_scopes: channels.all().iter().map(|channel| channel.scopes.clone()).collect(),
+            channels: Arc::new(channels),
+            actions: take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
+            destinations: take(&mut config.destinations),
+            upstreams: take(&mut config.upstreams),
+            requests_per_minute: config.requests_per_minute,
+        })
+    }
+
+    pub fn start_tool_servers(&self, gate: &Gate) {
+        self.upstreams.iter().for_each(|upstream| upstream.start(gate.tool_cache()));
+    }
+
+    pub async fn stop_tool_servers(&self) {
+        join_all(self.upstreams.iter().map(|upstream| upstream.stop())).await;
+    }
+
+    fn called_by<'a>(&self, action: &'a Action) -> Option<(&Arc<Upstream>, &'a str)> {
+        let (destination, tool) = action.tool()?;
+        Some((self.upstreams.iter().find(|upstream| upstream.name() == destination)?, tool))
+    }
+
+    /// A declared action, with what is known of the tool that it calls.
+    fn informed(&self, declared: &Arc<Action>) -> Arc<Action> {
+        let mut action = declared.clone();
+        if let Some(tool) = self.called_by(declared).and_then(|(upstream, tool)| upstream.tool(tool)) {
+            Arc::make_mut(&mut action).learn(&tool);
+        }
+        action
+    }
+
+    fn passing<'n>(&self, name: &'n str) -> Option<(&Arc<Upstream>, &'n str)> {
+        let passes = |(upstream, tool): &(&Arc<Upstream>, &str)| {
+            upstream.exposure().is_some_and(|exposure| exposure.passes(tool))
+        };
+        mcp::exposing(&self.upstreams, name).filter(passes)
+    }
+}
+
+#[async_trait]
+impl Catalog for FileCatalog {
+    fn public_url(&self) -> &str {
+        &self.channels.public_url
+    }
+
+    fn requests_per_minute(&self) -> Option<NonZeroU32> {
+        self.requests_per_minute
+    }
+
+    fn action(&self, name: &str, _: Option<&Scope>) -> Option<Arc<Action>> {
+        if let Some(declared) = self.actions.get(name) {
+            return Some(self.informed(declared));
+        }
+        let (upstream, tool) = mcp::exposing(&self.upstreams, name)?;
+        upstream.action(tool).or_else(|| upstream.unlisted_action(tool)).map(Arc::new)
+    }
+
+    async fn action_to_seal(&self, name: &str, _: Option<&Scope>) -> Result<Option<Arc<Action>>, Refusal> {
+        if let Some(declared) = self.actions.get(name) {
+            if let Some((upstream, _)) = self.called_by(declared) {
+                upstream.refresh().await;
+            }
+            return Ok(Some(self.informed(declared)));
+        }
+        let Some((upstream, tool)) = mcp::exposing(&self.upstreams, name) else { return Ok(None) };
+        upstream.refresh().await;
+        upstream.check_listed()?;
+        Ok(upstream.action(tool).map(Arc::new))
+    }
+
+    fn destination(&self, name: &str, _: Option<&Scope>) -> Option<&Destination> {
+        self.destinations.iter().find(|destination| destination.identity.name == name)
+    }
+
+    fn channels(&self, _: Option<&Scope>) -> &[ChannelScopes] {
+        &self.channel_scopes
+    }
+
+    fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>> {
+        match lane {
+            Lane::Push(..) => Some(Arc::new(Webhooks)),
+            Lane::Cards(_) | Lane::Poll(_) => Some(self.channels.clone()),
+            Lane::Send(_) | Lane::Pull(_) | Lane::Reminders => None,
+        }
+    }
+
+    fn destinations(&self) -> &[Destination] {
+        &self.destinations
+    }
+
+    fn declared_actions(&self) -> Vec<&Action> {
+        self.actions.values().map(AsRef::as_ref).collect()
+    }
+
+    fn known_actions(&self) -> Vec<Arc<Action>> {
+        let tools = self.upstreams.iter().flat_map(|upstream| upstream.actions()).map(Arc::new);
+        self.actions.values().map(|declared| self.informed(declared)).chain(tools).collect()
+    }
+
+    async fn refresh_tools(&self) {
+        join_all(self.upstreams.iter().map(|upstream| upstream.refresh())).await;
+    }
+
+    fn tool_settings(&self) -> Vec<&Action> {
+        mcp::tool_settings(&self.upstreams).collect()
+    }
+
+    fn tool_settings_of(&self, name: &str) -> Option<&Action> {
+        Some(&mcp::exposing(&self.upstreams, name)?.0.exposure()?.settings)
+    }
+
+    fn passing_tools(&self) -> Vec<(String, Arc<Tool>)> {
+        self.upstreams.iter().flat_map(|upstream| upstream.passing()).collect()
+    }
+
+    fn passes(&self, name: &str) -> bool {
+        self.passing(name).is_some()
+    }
+
+    async fn pass(&self, name: &str, arguments: &Json) -> Result<Option<Json>, Refusal> {
+        let Some((upstream, tool)) = self.passing(name) else { return Ok(None) };
+        if upstream.tool(tool).is_none() {
+            upstream.refresh().await;
+            upstream.check_listed()?;
+        }
+        let Some(tool) = upstream.tool(tool) else { return Ok(None) };
+        upstream.pass(&tool, arguments).await.map(Some).map_err(|problem| {
+            Refusal::new(Code::Unavailable, format!("The MCP server `{}` gave no result. {problem}", upstream.name()))
+        })
+    }
+}

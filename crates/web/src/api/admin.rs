@@ -1,0 +1,130 @@
+//! The routes of administrators.
+
+use axum::http::StatusCode;
+use serde::{Deserialize, de::DeserializeOwned};
+use utoipa::{IntoParams, ToSchema};
+use visto_client as wire;
+use visto_core::{Period, Refusal};
+use visto_gate::admin::Admin;
+use visto_locale::Language;
+
+use super::{
+    Problem,
+    call::{ApiCall, ApiResult, Json, NoFields},
+};
+use crate::{
+    input::{self, Input, Seconds},
+    letters,
+};
+
+pub(super) type Created<T> = Result<(StatusCode, Json<T>), Problem>;
+
+fn admin(call: &ApiCall) -> Result<Admin, Refusal> {
+    call.app.gate.admin(&call.caller)
+}
+
+/// The role is checked before the body is judged, and again once it has arrived.
+pub(super) async fn with_input<T: ToSchema + DeserializeOwned + 'static>(
+    call: &mut ApiCall,
+) -> Result<(Admin, Input<T>), Refusal> {
+    admin(call)?;
+    let input = call.input().await?;
+    Ok((admin(call)?, input))
+}
+
+async fn without_body(call: &mut ApiCall) -> Result<Admin, Refusal> {
+    let (admin, input) = with_input::<NoFields>(call).await?;
+    input.finish().map(|_| admin)
+}
+
+fn language(call: &ApiCall) -> Language {
+    Language::accepted(call.headers.get("accept-language").and_then(|value| value.to_str().ok()).unwrap_or(""))
+}
+
+/// List people
+#[utoipa::path(get, path = "/v1/people", responses((status = 200, description = "Everyone.", body = wire::Items<wire::Person>)))]
+pub async fn people(call: ApiCall) -> ApiResult<wire::Items<wire::Person>> {
+    Ok(Json(wire::Items { items: admin(&call)?.people().await? }))
+}
+
+/// Add and invite a person
+#[utoipa::path(post, path = "/v1/people", request_body = wire::Invite,
+    responses((status = 201, description = "The invitation.", body = wire::Invitation)))]
+pub async fn invite(mut call: ApiCall) -> Created<wire::Invitation> {
+    let (admin, input) = with_input(&mut call).await?;
+    let invitation = admin.invite(input.finish()?).await?;
+    Ok((StatusCode::CREATED, Json(letters::invite(&call.app, language(&call), invitation).await)))
+}
+
+/// Give or take grants and the admin role
+#[utoipa::path(post, path = "/v1/people/{email}", params(("email" = String, Path)), request_body = wire::ChangePerson,
+    responses((status = 200, description = "The person.", body = wire::Person)))]
+pub async fn change_person(mut call: ApiCall) -> ApiResult<wire::Person> {
+    let (admin, input) = with_input(&mut call).await?;
+    Ok(Json(admin.change_person(call.segment("email"), input.finish()?).await?))
+}
+
+/// Replace the link of someone who has not signed in yet
+#[utoipa::path(post, path = "/v1/people/{email}/invitation", params(("email" = String, Path)),
+    responses((status = 200, description = "The invitation.", body = wire::Invitation)))]
+pub async fn invite_again(mut call: ApiCall) -> ApiResult<wire::Invitation> {
+    let invitation = without_body(&mut call).await?.invite_again(call.segment("email")).await?;
+    Ok(Json(letters::invite(&call.app, language(&call), invitation).await))
+}
+
+/// Remove a person, with their tokens and sign-ins
+#[utoipa::path(post, path = "/v1/people/{email}/remove", params(("email" = String, Path)),
+    responses((status = 204, description = "They are removed.")))]
+pub async fn remove_person(mut call: ApiCall) -> Result<StatusCode, Problem> {
+    without_body(&mut call).await?.remove_person(call.segment("email")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List agents
+#[utoipa::path(get, path = "/v1/agents", responses((status = 200, description = "The agents.", body = wire::Items<wire::Agent>)))]
+pub async fn agents(call: ApiCall) -> ApiResult<wire::Items<wire::Agent>> {
+    Ok(Json(wire::Items { items: admin(&call)?.agents().await? }))
+}
+
+/// Add an agent
+#[utoipa::path(post, path = "/v1/agents", request_body = wire::AddAgent,
+    responses((status = 201, description = "Its secrets.", body = wire::AgentSecrets)))]
+pub async fn add_agent(mut call: ApiCall) -> Created<wire::AgentSecrets> {
+    let (admin, input) = with_input(&mut call).await?;
+    Ok((StatusCode::CREATED, Json(admin.add_agent(input.finish()?).await?)))
+}
+
+/// Replace an agent's key and webhook secret
+#[utoipa::path(post, path = "/v1/agents/{name}/rotate", params(("name" = String, Path)), request_body = Option<wire::Rotate>,
+    responses((status = 200, description = "Its new secrets.", body = wire::AgentSecrets)))]
+pub async fn rotate_agent(mut call: ApiCall) -> ApiResult<wire::AgentSecrets> {
+    let (admin, input) = with_input::<wire::Rotate<Seconds>>(&mut call).await?;
+    let overlap = input.finish()?.overlap.map_or(Period::ZERO, Period::from);
+    Ok(Json(admin.rotate_agent(call.segment("name"), overlap).await?))
+}
+
+/// Remove an agent, and withdraw whatever it has open
+#[utoipa::path(post, path = "/v1/agents/{name}/remove", params(("name" = String, Path)),
+    responses((status = 204, description = "It is removed.")))]
+pub async fn remove_agent(mut call: ApiCall) -> Result<StatusCode, Problem> {
+    without_body(&mut call).await?.remove_agent(call.segment("name")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct JournalQuery {
+    /// The `id` of the last entry of the page before.
+    before: Option<String>,
+}
+
+/// Read who changed which person, agent or token
+#[utoipa::path(get, path = "/v1/journal",
+    params(JournalQuery),
+    responses((status = 200, description = "Up to 100 entries, newest first.", body = wire::Items<wire::JournalEntry>)))]
+pub async fn journal(call: ApiCall) -> ApiResult<wire::Items<wire::JournalEntry>> {
+    let (admin, Input::<JournalQuery> { value, mut flaws }) = (admin(&call)?, call.query()?);
+    let before = input::parse(&mut flaws, "before", value.before.as_deref(), input::name);
+    flaws.check()?;
+    Ok(Json(wire::Items { items: admin.journal(before.as_deref()).await? }))
+}

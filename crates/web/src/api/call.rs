@@ -1,0 +1,148 @@
+//! One authenticated call, with its path, query and body.
+
+use std::{
+    mem::take,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    http::{HeaderMap, HeaderValue, Uri, header},
+    response::{IntoResponse, Response},
+};
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use utoipa::{IntoParams, ToSchema};
+use visto_client as wire;
+use visto_core::{
+    Code, Refusal,
+    authority::{Agent, Caller},
+    id::RequestId,
+    json, lifecycle,
+};
+use visto_gate::{Snapshot, view};
+
+use super::Problem;
+use crate::{app::App, input::Input};
+
+pub const MAX_BODY_BYTES: usize = 2 << 20;
+/// The longest pause within a body.
+const BODY_PAUSE: Duration = Duration::from_secs(20);
+/// Grants are read again after a body that took longer than this, so that holding one back keeps none alive.
+const GRANTS_STAY_FRESH: Duration = Duration::from_millis(20);
+
+pub type ApiResult<T> = Result<Json<T>, Problem>;
+
+/// In place of axum's, whose buffer starts small and is slow to write to.
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        let mut response = Response::new(json::to_bytes(&self.0).into());
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response
+    }
+}
+
+/// The body of a route that takes no field.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoFields {}
+
+pub struct ApiCall {
+    pub app: App,
+    pub caller: Caller,
+    pub headers: HeaderMap,
+    path: Option<RawPathParams>,
+    uri: Uri,
+    body: Body,
+}
+
+impl FromRequest<App> for ApiCall {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
+        let (mut parts, body) = request.into_parts();
+        let caller = authenticate(app, &parts.headers).await?;
+        let path = RawPathParams::from_request_parts(&mut parts, app).await.ok();
+        Ok(Self { app: app.clone(), caller, headers: parts.headers, path, uri: parts.uri, body })
+    }
+}
+
+pub async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    app.authenticate(bearer(headers)).await
+}
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, credential) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
+}
+
+impl ApiCall {
+    pub fn agent(&self) -> Result<Agent, Refusal> {
+        match &self.caller {
+            Caller::Agent(agent) => Ok(agent.clone()),
+            Caller::Person(_) => Err(Refusal::new(Code::Forbidden, "This route is for agents. Use an agent's key.")),
+        }
+    }
+
+    /// A part of the path. One that is not even text is empty, and so names nothing.
+    pub fn segment(&self, name: &str) -> &str {
+        self.path.iter().flatten().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
+    }
+
+    pub fn request_id(&self) -> Result<RequestId, Refusal> {
+        RequestId::parse(self.segment("id")).ok_or_else(Refusal::no_such_request)
+    }
+
+    pub fn query<T: IntoParams + DeserializeOwned + 'static>(&self) -> Result<Input<T>, Refusal> {
+        Input::of_query(self.uri.query().unwrap_or(""))
+    }
+
+    /// The body with what is wrong with it, for a handler that has more to check.
+    pub async fn input<T: ToSchema + DeserializeOwned + 'static>(&mut self) -> Result<Input<T>, Refusal> {
+        Input::of_body(&self.bytes(MAX_BODY_BYTES).await?)
+    }
+
+    pub async fn body<T: ToSchema + DeserializeOwned + 'static>(&mut self) -> Result<T, Refusal> {
+        self.input().await?.finish()
+    }
+
+    pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
+        let started = Instant::now();
+        let bytes = read(take(&mut self.body), limit).await?;
+        if started.elapsed() > GRANTS_STAY_FRESH {
+            self.caller = authenticate(&self.app, &self.headers).await?;
+        }
+        Ok(bytes)
+    }
+
+    /// Carries out a command on the request in the path.
+    pub async fn run(&mut self, operation: lifecycle::Operation) -> ApiResult<wire::Request> {
+        let done = self.app.gate.operate(self.caller.clone(), self.request_id()?, operation).await?;
+        Ok(self.show(&done))
+    }
+
+    pub fn show(&self, snapshot: &Snapshot) -> Json<wire::Request> {
+        Json(view::request(&snapshot.request, &self.caller, snapshot.now, &self.app.public_url))
+    }
+}
+
+async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let too_large =
+        || Refusal::new(Code::TooLarge, format!("The body is larger than the limit of {} MiB.", limit >> 20));
+    let broke_off = || Refusal::new(Code::Malformed, "The body broke off before its end.");
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let (mut stream, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = tokio::time::timeout(BODY_PAUSE, stream.next()).await.map_err(|_| broke_off())? {
+        let chunk = chunk.map_err(|_| broke_off())?;
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,145 @@
+//! The HTTP API. A handler authenticates, reads its input into a command, and hands that to the gate.
+
+mod admin;
+mod call;
+mod continuations;
+mod decisions;
+mod files;
+mod metrics;
+mod problem;
+mod reading;
+mod records;
+mod requests;
+mod tokens;
+mod watch;
+
+use std::time::Duration;
+
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderValue, Method, header},
+    routing::get,
+};
+use tower_http::cors::CorsLayer;
+use utoipa::{
+    OpenApi,
+    openapi::{
+        ContentBuilder, Ref, ResponseBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+        {self},
+    },
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+use visto_core::{Code, Refusal};
+
+pub(crate) use self::{
+    call::{ApiCall, MAX_BODY_BYTES},
+    files::attachment,
+    problem::{Problem, status_of},
+    watch::hints,
+};
+use crate::app::App;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Visto", description = "An approval gate: an agent proposes, a person decides, and the exact approved version goes out once."),
+    components(schemas(visto_client::Problem)),
+    security(("bearer" = []))
+)]
+struct Document;
+
+pub fn router(cors_origins: &[String]) -> Router<App> {
+    let (router, mut document) = OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(requests::propose, reading::list))
+        .routes(routes!(reading::get))
+        .routes(routes!(reading::events))
+        .routes(routes!(reading::revision))
+        .routes(routes!(reading::response))
+        .routes(routes!(reading::actions))
+        .routes(routes!(records::receipt))
+        .routes(routes!(records::receipt_key))
+        .routes(routes!(records::erase))
+        .routes(routes!(requests::revise))
+        .routes(routes!(requests::withdraw))
+        .routes(routes!(requests::claim))
+        .routes(routes!(requests::result))
+        .routes(routes!(decisions::decide))
+        .routes(routes!(decisions::resolve))
+        .routes(routes!(decisions::replay))
+        .routes(routes!(continuations::claim))
+        .routes(routes!(continuations::complete))
+        .routes(routes!(continuations::extend))
+        .routes(routes!(files::upload))
+        .routes(routes!(files::download))
+        .routes(routes!(watch::watch))
+        .routes(routes!(admin::people, admin::invite))
+        .routes(routes!(admin::change_person))
+        .routes(routes!(admin::invite_again))
+        .routes(routes!(admin::remove_person))
+        .routes(routes!(admin::agents, admin::add_agent))
+        .routes(routes!(admin::rotate_agent))
+        .routes(routes!(admin::remove_agent))
+        .routes(routes!(admin::journal))
+        .routes(routes!(tokens::tokens, tokens::add_token))
+        .routes(routes!(tokens::revoke_token))
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .split_for_parts();
+    complete(&mut document);
+    let document = bytes::Bytes::from(document.to_pretty_json().unwrap_or_default());
+    let router = router
+        .route("/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], document)))
+        .method_not_allowed_fallback(async || {
+            Problem(Refusal::new(Code::MethodNotAllowed, "This route does not take that method. See /openapi.json."))
+        });
+    let metrics = Router::new().route("/metrics", get(metrics::scrape));
+    if cors_origins.is_empty() {
+        return router.merge(metrics);
+    }
+    // Tokens travel in a header, so browsers are never told to send cookies.
+    let cors = CorsLayer::new()
+        .allow_origin(cors_origins.iter().filter_map(|origin| HeaderValue::from_str(origin).ok()).collect::<Vec<_>>())
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE])
+        .expose_headers([header::RETRY_AFTER, header::CONTENT_DISPOSITION])
+        .max_age(Duration::from_secs(600));
+    router.layer(cors).merge(metrics)
+}
+
+/// Adds what all operations share: the bearer credential, and problems.
+fn complete(document: &mut openapi::OpenApi) {
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("bearer", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let problem = ResponseBuilder::new()
+        .description("A problem, with a stable `code`.")
+        .content(problem::MEDIA_TYPE, content)
+        .build();
+    for operation in document.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post]).flatten() {
+        operation.responses.responses.insert("default".into(), problem.clone().into());
+        operation.tags = None;
+    }
+}
+
+pub async fn no_such_route() -> Problem {
+    Problem(Refusal::new(Code::NotFound, "There is no such route. See /openapi.json."))
+}
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, description = "It is.", body = String)))]
+async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the node can reach its database and takes work
+#[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, description = "It does.", body = String)))]
+async fn readyz(State(app): State<App>) -> Result<&'static str, Problem> {
+    if app.gate.is_stopping() {
+        return Err(Refusal::unavailable("This node is stopping.").into());
+    }
+    app.gate.now().await?;
+    Ok("ok\n")
+}

@@ -1,0 +1,131 @@
+//! What agents do to their requests.
+
+use axum::http::StatusCode;
+use visto_client as wire;
+use visto_core::{
+    Period, Refusal,
+    authority::Agent,
+    continuation::Route,
+    lifecycle::{Expiry, Operation, Proposal, Revise},
+    refusal::Flaws,
+    request::Outcome,
+};
+
+use super::{
+    Problem,
+    call::{ApiCall, ApiResult, Json},
+};
+use crate::{
+    app::App,
+    input::{self, Input, Seconds},
+};
+
+/// Propose an action
+///
+/// Answers at once. Nothing happens until a person, or a rule of the operator's, approves.
+#[utoipa::path(post, path = "/v1/requests", request_body = wire::Proposal, responses(
+    (status = 201, description = "A new request.", body = wire::Request),
+    (status = 200, description = "The request that this proposal repeats.", body = wire::Request),
+))]
+pub async fn propose(mut call: ApiCall) -> Result<(StatusCode, Json<wire::Request>), Problem> {
+    let agent = call.agent()?;
+    let Input { value, mut flaws } = call.input().await?;
+    let proposal = read_proposal(&call.app, value, &mut flaws)?;
+    flaws.check().map_err(|refusal| with_flaws_of_content(refusal, &call, &agent, proposal.clone()))?;
+    let proposed = call.app.gate.propose(agent, proposal).await?;
+    Ok((if proposed.repeat { StatusCode::OK } else { StatusCode::CREATED }, call.show(&proposed)))
+}
+
+fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) -> Result<Proposal, Refusal> {
+    let expiry =
+        [body.expires_in.map(|seconds| Expiry::In(seconds.into())), body.expires_at.map(|at| Expiry::At(at.into()))];
+    if expiry.iter().all(Option::is_some) {
+        flaws.add("expires_at", "cannot stand beside `expires_in`. Give one");
+    }
+    let thread = |text: &str| app.channels.services.parse_thread(text);
+    Ok(Proposal {
+        action: body.action,
+        content: input::content(&body.content)?,
+        key: body.key,
+        summary: body.summary,
+        scope: input::parse(flaws, "scope", body.scope.as_deref(), str::parse),
+        permission: body.permission,
+        requested_by: body.requested_by,
+        expiry: expiry.into_iter().flatten().next(),
+        card_thread: input::parse(flaws, "card_thread", body.card_thread.as_deref(), thread),
+        continuation: body.continuation.map(|route| read_route(route, flaws)).transpose()?,
+    })
+}
+
+fn read_route(route: wire::ContinuationRoute, flaws: &mut Flaws) -> Result<Route, Refusal> {
+    let branch = |(outcome, step): (String, String)| {
+        let known = Outcome::ALL.iter().find(|known| known.as_str() == outcome);
+        let known = known.ok_or("is not known here. Remove it; /openapi.json lists what is".into());
+        flaws.note(
+            &format!("continuation.branches.{outcome}"),
+            known.and_then(|known| Ok((*known, input::name(&step)?))),
+        )
+    };
+    Ok(Route {
+        thread: route.thread,
+        branches: route.branches.map(|branches| branches.into_iter().filter_map(branch).collect()),
+        data: route.data.as_ref().map(input::content).transpose()?.unwrap_or_default(),
+        url: route.url,
+    })
+}
+
+/// Adds what else is wrong, so that the agent can mend everything in one go.
+fn with_flaws_of_content(refusal: Refusal, call: &ApiCall, agent: &Agent, proposal: Proposal) -> Refusal {
+    let mut flaws = Flaws::default();
+    flaws.absorb(refusal);
+    let action =
+        call.app.gate.catalog().action(&proposal.action, proposal.scope.as_ref()).filter(|_| !flaws.has("content"));
+    action.and_then(|action| proposal.admit(agent, &action).err()).into_iter().for_each(|more| flaws.absorb(more));
+    flaws.into_refusal()
+}
+
+/// Replace the content
+///
+/// Any change makes a new revision and voids earlier approvals.
+#[utoipa::path(post, path = "/v1/requests/{id}/revisions", params(("id" = String, Path)), request_body = wire::Revise,
+    responses((status = 200, description = "The request.", body = wire::Request)))]
+pub async fn revise(mut call: ApiCall) -> ApiResult<wire::Request> {
+    let wire::Revise::<Seconds> { digest, content, summary, expires_in } = call.body().await?;
+    let (content, expires_in) = (input::content(&content)?, expires_in.map(Period::from));
+    call.run(Operation::Revise(Revise { digest, content, summary, expires_in })).await
+}
+
+/// Withdraw a request
+#[utoipa::path(post, path = "/v1/requests/{id}/withdraw", params(("id" = String, Path)), request_body = Option<wire::Withdraw>,
+    responses((status = 200, description = "The request.", body = wire::Request)))]
+pub async fn withdraw(mut call: ApiCall) -> ApiResult<wire::Request> {
+    let wire::Withdraw { reason } = call.body().await?;
+    call.run(Operation::Withdraw { reason }).await
+}
+
+/// Claim an approved request, to carry it out
+///
+/// Only for actions with no `send`. One `claim_id` wins.
+#[utoipa::path(post, path = "/v1/requests/{id}/claim", params(("id" = String, Path)), request_body = wire::Claim,
+    responses((status = 200, description = "Go ahead, with this request's content.", body = wire::Request)))]
+pub async fn claim(mut call: ApiCall) -> ApiResult<wire::Request> {
+    let Input { value: wire::Claim::<Seconds> { digest, claim_id, lease }, mut flaws } = call.input().await?;
+    input::parse(&mut flaws, "claim_id", Some(&claim_id), input::name);
+    flaws.check()?;
+    call.run(Operation::Claim { digest, claim_id, lease: lease_or_default(lease) }).await
+}
+
+pub(super) fn lease_or_default(lease: Option<Seconds>) -> Period {
+    lease.map_or(Period::seconds(60), Period::from)
+}
+
+/// Report what came of a claim
+#[utoipa::path(post, path = "/v1/requests/{id}/result", params(("id" = String, Path)), request_body = wire::Report,
+    responses((status = 200, description = "The request.", body = wire::Request)))]
+pub async fn result(mut call: ApiCall) -> ApiResult<wire::Request> {
+    let Input { value: wire::Report { claim_id, result, response }, mut flaws } = call.input().await?;
+    input::parse(&mut flaws, "claim_id", Some(&claim_id), input::name);
+    flaws.check()?;
+    let response = response.as_ref().map(input::content).transpose()?.map(|response| response.to_text());
+    call.run(Operation::Result { claim_id, result: input::word("result", result)?, response }).await
+}

@@ -1,0 +1,56 @@
+//! What every handler shares.
+
+use std::{ops::Deref, sync::Arc};
+
+use tokio_util::sync::CancellationToken;
+use visto_channels::Channels;
+use visto_connect::{
+    jwt::{self, Issuer},
+    mailer::Mailer,
+    oidc::Provider,
+};
+use visto_core::{Code, Refusal, authority::Caller};
+use visto_gate::{CredentialKind, Gate};
+
+use crate::metrics::Metrics;
+
+/// The gate, with the settings of one reading of the configuration. A reload makes a new one.
+pub struct Site {
+    pub gate: Arc<Gate>,
+    pub metrics: Arc<Metrics>,
+    pub channels: Arc<Channels>,
+    pub public_url: String,
+    pub cors_origins: Vec<String>,
+    pub metrics_token: Option<String>,
+    pub issuers: Vec<Issuer>,
+    pub providers: Vec<Provider>,
+    /// For sign-in links and invitations.
+    pub mailer: Option<Mailer>,
+    /// Cancelled by a reload or a stop. That ends the streams which these settings let in.
+    pub retired: CancellationToken,
+}
+
+#[derive(Clone)]
+pub struct App(pub Arc<Site>);
+
+impl Deref for App {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        &self.0
+    }
+}
+
+impl App {
+    /// Checks what came after `Bearer`: an agent's key, a person's token, or a token of the operator's application.
+    pub(crate) async fn authenticate(&self, bearer: Option<&str>) -> Result<Caller, Refusal> {
+        let refuse = |detail| Refusal::new(Code::Unauthenticated, detail);
+        let bearer =
+            bearer.ok_or_else(|| refuse("Send an agent's key or a person's token as `Authorization: Bearer …`."))?;
+        if bearer.contains('.') {
+            return jwt::verify(&self.issuers, bearer).await.map(Caller::Person);
+        }
+        let caller = self.gate.identify(bearer, &[CredentialKind::Agent, CredentialKind::Token]).await?;
+        caller.ok_or_else(|| refuse("This key or token is not valid. It may have been replaced, or its owner removed."))
+    }
+}

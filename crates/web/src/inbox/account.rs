@@ -1,0 +1,74 @@
+//! A person's own page: their grants, their tokens, and how they like the inbox.
+
+use askama::Template;
+use axum::{
+    extract::{Path, State},
+    response::{AppendHeaders, IntoResponse, Redirect},
+};
+use visto_channels::Kind;
+use visto_client as wire;
+use visto_connect::oidc::Provider;
+use visto_core::{Period, Timestamp, authority::Person};
+use visto_locale::Language;
+
+use super::{
+    admin::SecretPage,
+    form::{Open, Submitted},
+    page::{Shown, render},
+    text::literal,
+    visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
+};
+use crate::app::App;
+
+#[derive(Template)]
+#[template(path = "account.html")]
+struct AccountPage<'a> {
+    v: &'a Visitor,
+    person: &'a Person,
+    tokens: Vec<(Timestamp, wire::Token)>,
+    /// Each with whether this person has an account there.
+    providers: Vec<(&'a Provider, bool)>,
+    /// The chat services that they have linked or could link, each with whether they have.
+    chats: Vec<(Kind, bool)>,
+}
+
+pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
+    let issuers = app.gate.issuers_of(reviewer.person.name()).await?;
+    let has_account = |at: &str| issuers.iter().any(|issuer| issuer == at);
+    let tokens = app.gate.tokens(&reviewer.caller()).await?;
+    let is_used = |kind: &Kind| app.channels.all().iter().any(|channel| channel.kind.name == kind.name);
+    let chats =
+        app.channels.services.kinds().filter(|kind| kind.links_by_code && (has_account(kind.name) || is_used(kind)));
+    Ok(render(&AccountPage {
+        chats: chats.map(|kind| (kind, has_account(kind.name))).collect(),
+        v: &reviewer.v,
+        person: &reviewer.person,
+        tokens: tokens.into_iter().map(|token| (token.created_at.into(), token)).collect(),
+        providers: app.providers.iter().map(|provider| (provider, has_account(&provider.settings.issuer))).collect(),
+    }))
+}
+
+pub async fn add_token(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
+    let (v, token) = (&reviewer.v, app.gate.add_token(&reviewer.caller(), form.get("label").trim()).await?.token);
+    Ok(render(&SecretPage {
+        v,
+        heading: v.t("token-made"),
+        text: v.t("shown-once"),
+        secrets: vec![("token", token)],
+        back: "/account",
+    }))
+}
+
+pub async fn revoke_token(State(app): State<App>, Path(id): Path<String>, Submitted(reviewer, _): Submitted) -> Shown {
+    app.gate.revoke_token(&reviewer.caller(), &id).await?;
+    Ok(Redirect::to("/account").into_response())
+}
+
+/// The choices belong to the browser, so that they hold before signing in too.
+pub async fn prefer(State(app): State<App>, Open(_, form): Open) -> Shown {
+    let language = form.parsed::<Language>("language").map(|language| (LANGUAGE_COOKIE, language.as_str()));
+    let theme = form.parsed::<Theme>("theme").map(|theme| (THEME_COOKIE, theme.as_str()));
+    let cookies =
+        language.into_iter().chain(theme).map(|(name, value)| set_cookie(&app, name, value, Period::days(365)));
+    Ok((AppendHeaders(cookies), Redirect::to(form.next())).into_response())
+}

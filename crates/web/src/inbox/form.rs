@@ -1,0 +1,121 @@
+//! Forms and queries, and the checks that keep other sites from using a sign-in.
+
+use std::str::FromStr;
+
+use axum::{
+    body::Body,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{HeaderMap, request::Parts},
+};
+use visto_core::{Code, Refusal, secret::equal_in_constant_time};
+
+use super::{
+    page::ErrorPage,
+    visitor::{Reviewer, Visitor},
+};
+use crate::app::App;
+
+/// Content of the greatest size, percent-encoded.
+const MAX_FORM_BYTES: usize = 7 << 20;
+const MAX_OPEN_FORM_BYTES: usize = 16 << 10;
+
+/// As an extractor, this is the query.
+pub struct Form(Vec<(String, String)>);
+
+impl Form {
+    fn parse(bytes: &[u8]) -> Self {
+        Self(form_urlencoded::parse(bytes).into_owned().collect())
+    }
+
+    async fn read(body: Body, limit: usize) -> Result<Self, Refusal> {
+        axum::body::to_bytes(body, limit)
+            .await
+            .map(|bytes| Self::parse(&bytes))
+            .map_err(|_| Refusal::new(Code::TooLarge, ""))
+    }
+
+    pub fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    /// Empty if it is absent.
+    pub fn get(&self, wanted: &str) -> &str {
+        self.0.iter().find(|(name, _)| name == wanted).map_or("", |(_, value)| value)
+    }
+
+    pub fn parsed<T: FromStr>(&self, name: &str) -> Result<T, Refusal> {
+        self.get(name).parse().map_err(|_| Refusal::new(Code::Malformed, ""))
+    }
+
+    /// Browsers send a line break as CRLF, and an untouched box as an empty string.
+    pub fn typed(&self, name: &str) -> Option<String> {
+        Some(self.get(name)).filter(|text| !text.trim().is_empty()).map(|text| text.replace("\r\n", "\n"))
+    }
+
+    /// The lines of a box that takes one item on each.
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        self.all(name).flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect()
+    }
+
+    /// Where to go next: a page of ours, whatever was asked for.
+    pub fn next(&self) -> &str {
+        let path = self.get("next");
+        let is_plain = path.len() <= 2000 && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
+    }
+}
+
+impl FromRequestParts<App> for Form {
+    type Rejection = ErrorPage;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, ErrorPage> {
+        Ok(Self::parse(parts.uri.query().unwrap_or("").as_bytes()))
+    }
+}
+
+/// A form that a signed-in person submitted from one of our own pages.
+pub struct Submitted(pub Reviewer, pub Form);
+
+impl FromRequest<App> for Submitted {
+    type Rejection = ErrorPage;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, ErrorPage> {
+        let (parts, body) = request.into_parts();
+        check_origin(app, &parts.headers)?;
+        // Before the form, so that a stranger's is not read, and after it, so that holding it back keeps no grant alive.
+        Reviewer::of(app, &parts).await?;
+        let form = Form::read(body, MAX_FORM_BYTES).await?;
+        let reviewer = Reviewer::of(app, &parts).await?;
+        if equal_in_constant_time(form.get("csrf"), &reviewer.v.csrf) {
+            Ok(Self(reviewer, form))
+        } else {
+            Err(foreign_form())
+        }
+    }
+}
+
+/// A form from one of our own pages that needs no sign-in.
+pub struct Open(pub Visitor, pub Form);
+
+impl FromRequest<App> for Open {
+    type Rejection = ErrorPage;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, ErrorPage> {
+        let (parts, body) = request.into_parts();
+        check_origin(app, &parts.headers)?;
+        Ok(Self(Visitor::new(app, &parts), Form::read(body, MAX_OPEN_FORM_BYTES).await?))
+    }
+}
+
+fn foreign_form() -> ErrorPage {
+    ErrorPage::about(Code::Forbidden, "foreign-form")
+}
+
+fn check_origin(app: &App, headers: &HeaderMap) -> Result<(), ErrorPage> {
+    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or(""));
+    let is_ours = |origin: &str| {
+        origin == app.public_url || origin.split_once("://").is_some_and(|(_, host)| Some(host) == text("host"))
+    };
+    let is_same_site = text("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"));
+    if is_same_site && text("origin").is_none_or(is_ours) { Ok(()) } else { Err(foreign_form()) }
+}

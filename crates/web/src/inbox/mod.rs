@@ -1,0 +1,116 @@
+//! The reviewers' pages. They are drawn on the server, load nothing from elsewhere, and work without scripts.
+
+mod account;
+mod admin;
+mod assets;
+mod batch;
+mod chat;
+mod deciding;
+mod editing;
+mod error_page;
+mod form;
+mod input;
+mod list;
+mod live;
+mod lookup;
+mod mail;
+mod oidc;
+mod overview;
+mod page;
+mod request;
+mod sign_in;
+mod text;
+mod timeline;
+mod visitor;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderName, HeaderValue, header},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use visto_core::{Code, Refusal};
+
+use self::page::ErrorPage;
+use crate::{api, app::App};
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
+    frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub fn router(app: &App) -> Router<App> {
+    Router::new()
+        .route("/", get(list::list))
+        .route("/requests/{id}", get(request::show))
+        .route("/requests/{id}/files/{file}", get(request::download))
+        .route("/requests/{id}/revisions/{number}/html", get(mail::html))
+        .route("/requests/{id}/status", get(live::status))
+        .route("/requests/{id}/seen", post(live::seen))
+        .route("/requests/{id}/decisions", post(deciding::decide))
+        .route("/requests/{id}/resolve", post(deciding::resolve))
+        .route("/requests/{id}/replay", post(deciding::replay))
+        .route("/requests/{id}/edit", get(editing::start).post(editing::resume))
+        .route("/requests/{id}/preview", post(editing::preview))
+        .route("/requests/{id}/preview/html", post(editing::html))
+        .route("/batch/{action}", get(batch::show).post(batch::decide))
+        .route("/queue", get(list::queue))
+        .route("/live", get(live::hints))
+        .route("/overview", get(overview::show))
+        .route("/mailbox", get(mail::mailbox))
+        .route("/account", get(account::show))
+        .route("/account/tokens", post(account::add_token))
+        .route("/account/tokens/{id}/revoke", post(account::revoke_token))
+        .route("/account/{service}", post(chat::link))
+        .route("/account/{service}/unlink", post(chat::unlink))
+        .route("/preferences", post(account::prefer))
+        .route("/admin/people", get(admin::people).post(admin::invite))
+        .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
+        .route("/admin/agents", get(admin::agents).post(admin::add_agent))
+        .route("/admin/agents/{name}", post(admin::change_agent))
+        .route("/admin/journal", get(admin::journal))
+        .route("/sign-in", get(sign_in::choose).post(sign_in::mail_link))
+        .route("/sign-in/{link}", get(sign_in::offer).post(sign_in::accept))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/oidc/{provider}", get(oidc::start).post(oidc::connect))
+        .route("/oidc/{provider}/callback", get(oidc::finish))
+        .route("/assets/{name}", get(assets::serve))
+        .method_not_allowed_fallback(async || ErrorPage::from(Refusal::new(Code::MethodNotAllowed, "")))
+        .layer(from_fn_with_state(app.clone(), around))
+}
+
+/// A page for a browser that has gone astray, and a problem for anyone else.
+pub async fn no_such_page(State(app): State<App>, request: Request) -> Response {
+    let accept = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    if request.uri().path().starts_with("/v1") || !accept.is_some_and(|types| types.contains("text/html")) {
+        return api::no_such_route().await.into_response();
+    }
+    protect(error_page::draw(Refusal::new(Code::NotFound, "").into(), &app, &request.into_parts().0).await)
+}
+
+/// Draws a error in the visitor's language, wherever it arose.
+async fn around(State(app): State<App>, request: Request, next: Next) -> Response {
+    let (parts, body) = request.into_parts();
+    let mut response = next.run(Request::from_parts(parts.clone(), body)).await;
+    protect(match response.extensions_mut().remove::<ErrorPage>() {
+        Some(error) => error_page::draw(error, &app, &parts).await,
+        None => response,
+    })
+}
+
+fn protect(mut response: Response) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::X_DNS_PREFETCH_CONTROL, "off"),
+        // Not `no-referrer`: with that, browsers hide the Origin of our own forms.
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+        (HeaderName::from_static("x-robots-tag"), "noindex"),
+    ];
+    for (name, value) in headers {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,56 @@
+//! What a handler answers with: a page, or a refusal that is yet to be drawn as one.
+
+use askama::Template;
+use axum::{
+    Extension,
+    http::StatusCode,
+    response::{Html, IntoResponse, Response},
+};
+use visto_core::{Code, Refusal};
+
+use crate::api::status_of;
+
+pub type Shown = Result<Response, ErrorPage>;
+
+pub fn render(page: &impl Template) -> Response {
+    page.render().map_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response(), |html| Html(html).into_response())
+}
+
+/// A refusal on its way to the reader. Its page has no buttons, so nothing can be decided from it.
+#[derive(Clone)]
+pub struct ErrorPage {
+    pub refusal: Box<Refusal>,
+    /// Names its messages, where the code says too little.
+    pub topic: Option<String>,
+    /// The page of the request that it is about, or the one to open after signing in.
+    pub back: Option<String>,
+    /// What they had typed, so that it is not lost.
+    pub comment: Option<String>,
+}
+
+impl From<Refusal> for ErrorPage {
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal: Box::new(refusal), topic: None, back: None, comment: None }
+    }
+}
+
+impl ErrorPage {
+    pub fn about(code: Code, topic: impl Into<String>) -> Self {
+        Self { topic: Some(topic.into()), ..Refusal::new(code, "").into() }
+    }
+
+    pub fn back_to(self, page: String) -> Self {
+        Self { back: Some(page), ..self }
+    }
+
+    pub fn returning(self, comment: Option<String>) -> Self {
+        Self { comment, ..self }
+    }
+}
+
+/// The middleware that knows the visitor draws it.
+impl IntoResponse for ErrorPage {
+    fn into_response(self) -> Response {
+        (status_of(self.refusal.code), Extension(self)).into_response()
+    }
+}

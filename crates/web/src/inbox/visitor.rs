@@ -1,0 +1,191 @@
+//! Who is looking at a page, and how they want it: their language, their theme, and their sign-in if they have one.
+
+use std::fmt::Display;
+
+use askama::filters::Safe;
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderMap, HeaderName, Method, header, request::Parts},
+};
+use visto_channels::card::{Field, Value};
+use visto_core::{
+    Code, Period, Refusal, Timestamp,
+    action::DestinationKind,
+    authority::{Caller, Person},
+    revision::FieldType,
+    words,
+};
+use visto_gate::CredentialKind;
+use visto_locale::Language;
+
+use super::{assets, page::ErrorPage};
+use crate::app::App;
+
+pub const SIGN_IN_COOKIE: &str = "visto";
+pub const LANGUAGE_COOKIE: &str = "visto-language";
+pub const THEME_COOKIE: &str = "visto-theme";
+
+words! {
+    pub enum Theme {
+        Auto = "auto",
+        Light = "light",
+        Dark = "dark",
+    }
+}
+
+/// Templates know this as `v`.
+pub struct Visitor {
+    pub language: Language,
+    pub theme: Theme,
+    /// The page to come back to after signing in or choosing a language.
+    pub here: String,
+    pub now: Timestamp,
+    /// Empty unless they are signed in.
+    pub name: String,
+    /// Each of their forms carries this.
+    pub csrf: String,
+    pub is_admin: bool,
+    pub has_mailbox: bool,
+}
+
+impl Visitor {
+    pub fn new(app: &App, parts: &Parts) -> Self {
+        let accepted = parts.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
+        let path = parts.uri.path();
+        let here = match parts.method {
+            _ if path.starts_with("/sign-") || path.starts_with("/oidc/") || path == "/preferences" => "/".into(),
+            Method::GET | Method::HEAD => parts.uri.path_and_query().map_or("/", |whole| whole.as_str()).into(),
+            _ if path.starts_with("/account") => "/account".into(),
+            // What a form posts to lies below the page that holds it.
+            _ => path.split('/').take(3).collect::<Vec<_>>().join("/"),
+        };
+        let catalog = app.gate.catalog();
+        let mut kinds = catalog.destinations().iter().map(|destination| &destination.identity.kind);
+        Self {
+            language: cookie(app, &parts.headers, LANGUAGE_COOKIE)
+                .parse()
+                .unwrap_or(Language::accepted(accepted.unwrap_or(""))),
+            theme: cookie(app, &parts.headers, THEME_COOKIE).parse().unwrap_or(Theme::Auto),
+            here,
+            now: jiff::Timestamp::now().into(),
+            name: String::new(),
+            csrf: String::new(),
+            is_admin: false,
+            has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
+        }
+    }
+
+    pub fn t(&self, key: &str) -> String {
+        self.language.say(key, &[])
+    }
+
+    pub fn with(&self, key: &str, x: impl Display) -> String {
+        self.with2(key, x, "")
+    }
+
+    pub fn with2(&self, key: &str, x: impl Display, y: impl Display) -> String {
+        self.language.say(key, &[("x", x.to_string().into()), ("y", y.to_string().into())])
+    }
+
+    pub fn count(&self, key: &str, n: impl Display) -> String {
+        self.language.say(key, &[("n", n.to_string().parse::<i64>().unwrap_or(0).into())])
+    }
+
+    /// The message for one of a family of words, such as a state.
+    pub fn of(&self, family: &str, word: impl Display) -> String {
+        self.t(&format!("{family}-{word}"))
+    }
+
+    /// In UTC, until the script puts it in the reader's zone.
+    pub fn moment(&self, at: &Timestamp) -> Safe<String> {
+        Safe(format!(r#"<time datetime="{at}">{}</time>"#, at.to_jiff().strftime("%Y-%m-%d %H:%M UTC")))
+    }
+
+    pub fn distance(&self, at: &Timestamp) -> Safe<String> {
+        Safe(format!(r#"<time datetime="{at}" data-relative>{}</time>"#, self.language.distance(*at - self.now)))
+    }
+
+    pub fn countdown(&self, at: &Timestamp) -> Safe<String> {
+        Safe(format!(r#"<time datetime="{at}" data-countdown>{}</time>"#, self.language.length(*at - self.now)))
+    }
+
+    /// A field's true or false, in words.
+    pub fn yes_or_no(&self, field: &Field<'_>, value: &Value<'_>) -> Option<String> {
+        value.text.parse::<bool>().ok().filter(|_| field.kind == Some(FieldType::Boolean)).map(|is| self.of("is", is))
+    }
+
+    /// A field's time, which is written with the agent's offset, as the reader's clock has it.
+    pub fn own_time(&self, field: &Field<'_>, value: &Value<'_>) -> Option<Safe<String>> {
+        let text = Some(&value.text).filter(|_| field.kind == Some(FieldType::Datetime))?;
+        text.parse().ok().map(|at| self.moment(&at))
+    }
+
+    pub fn is_soon(&self, at: &Timestamp) -> bool {
+        *at - self.now < Period::hours(1)
+    }
+
+    pub fn asset(&self, name: &str) -> String {
+        format!("/assets/{name}?v={}", *assets::VERSION)
+    }
+
+    /// The value of `aria-current` for a link to this part of the inbox.
+    pub fn is_in(&self, part: &str) -> bool {
+        let is_request = ["/?", "/requests/", "/batch/"].iter().any(|start| self.here.starts_with(start));
+        if part == "/" { self.here == "/" || is_request } else { self.here.starts_with(part) }
+    }
+}
+
+impl FromRequestParts<App> for Visitor {
+    type Rejection = ErrorPage;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ErrorPage> {
+        Ok(Self::new(app, parts))
+    }
+}
+
+/// Someone who is signed in, with the grants that they hold at this moment.
+pub struct Reviewer {
+    pub person: Person,
+    pub v: Visitor,
+    pub cookie: String,
+}
+
+impl Reviewer {
+    pub fn caller(&self) -> Caller {
+        Caller::Person(self.person.clone())
+    }
+
+    pub async fn of(app: &App, parts: &Parts) -> Result<Self, Refusal> {
+        let cookie = cookie(app, &parts.headers, SIGN_IN_COOKIE);
+        let person = app.gate.identify_person(cookie, CredentialKind::Cookie).await?;
+        let person = person.ok_or_else(|| Refusal::new(Code::Unauthenticated, ""))?;
+        let csrf = app.gate.secret().short_hash("csrf", &[cookie.as_bytes()]);
+        let v = Visitor { name: person.name().into(), csrf, is_admin: person.admin, ..Visitor::new(app, parts) };
+        Ok(Self { person, v, cookie: cookie.into() })
+    }
+}
+
+impl FromRequestParts<App> for Reviewer {
+    type Rejection = ErrorPage;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ErrorPage> {
+        Ok(Self::of(app, parts).await?)
+    }
+}
+
+/// With the prefix, browsers let no neighbouring subdomain set the cookie.
+fn prefix_and_flag(app: &App) -> (&'static str, &'static str) {
+    if app.public_url.starts_with("https:") { ("__Host-", "; Secure") } else { ("", "") }
+}
+
+/// Empty if there is none.
+pub fn cookie<'a>(app: &App, headers: &'a HeaderMap, wanted: &str) -> &'a str {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let mut cookies = lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
+    cookies.find(|(name, _)| name.strip_prefix(prefix_and_flag(app).0) == Some(wanted)).map_or("", |(_, value)| value)
+}
+
+pub fn set_cookie(app: &App, name: &str, value: &str, lifetime: Period) -> (HeaderName, String) {
+    let ((prefix, secure), seconds) = (prefix_and_flag(app), lifetime.0 / 1000);
+    (header::SET_COOKIE, format!("{prefix}{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))
+}

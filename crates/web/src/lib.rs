@@ -1,0 +1,29 @@
+//! What the gate serves over HTTP: the API, the inbox and the MCP server.
+//!
+//! A handler turns a credential into a caller and its input into a command, and hands that to the gate. It knows
+//! nothing of the store or of the configuration file. This crate is internal, and may change in any release.
+
+mod api;
+mod app;
+mod inbox;
+mod input;
+mod letters;
+mod mcp;
+mod metrics;
+pub mod server;
+
+use axum::Router;
+use visto_channels::Context;
+
+pub use self::{
+    app::{App, Site},
+    mcp::OwnTool,
+    metrics::Metrics,
+};
+
+pub fn router(app: App) -> Router {
+    let presses =
+        app.channels.services.routes().with_state(Context { gate: app.gate.clone(), channels: app.channels.clone() });
+    let router = api::router(&app.cors_origins).merge(inbox::router(&app)).merge(mcp::router()).merge(presses);
+    router.fallback(inbox::no_such_page).with_state(app)
+}
