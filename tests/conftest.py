@@ -17,7 +17,9 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run each test on both databases, unless it is marked `only`")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if config.getoption("collectonly"):
+        return
     if not os.environ.get("VISTO_TEST_POSTGRES"):
         raise pytest.UsageError("set VISTO_TEST_POSTGRES to the URL of a PostgreSQL superuser")
     if not BINARY.is_file():

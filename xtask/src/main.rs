@@ -2,6 +2,7 @@
 
 mod dist;
 mod layers;
+mod scratch;
 mod suite;
 mod tools;
 

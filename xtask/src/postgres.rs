@@ -1,6 +1,11 @@
 //! A PostgreSQL of one's own, in a temporary folder and on a free loopback port.
 
-use std::{net::TcpListener, os::unix::process::CommandExt, path::PathBuf, process::Command};
+use std::{
+    net::TcpListener,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Result;
 
@@ -24,9 +29,12 @@ pub fn free_port() -> Result<u16> {
 
 impl Postgres {
     pub fn start() -> Result<Self> {
+        Self::start_in(&std::env::temp_dir())
+    }
+
+    pub fn start_in(parent: &Path) -> Result<Self> {
         let port = free_port()?;
-        let postgres =
-            Self { folder: std::env::temp_dir().join(format!("visto-postgres-{}-{port}", std::process::id())), port };
+        let postgres = Self { folder: parent.join(format!("visto-postgres-{}-{port}", std::process::id())), port };
         output(postgres.command("initdb").args([
             "--auth=trust",
             "--username=postgres",
