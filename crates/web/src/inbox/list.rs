@@ -5,7 +5,7 @@ use axum::extract::State as With;
 use visto_channels::{Failing, card::label};
 use visto_core::{
     Refusal, Timestamp,
-    authority::{Caller, Person, check_name},
+    authority::{Caller, Person},
     delivery::Resolution,
     id::RequestId,
     lifecycle::{Ability, abilities},
@@ -15,17 +15,17 @@ use visto_core::{
 use visto_gate::{Browse, Browsed, Gate, Place, Shelf};
 
 use super::{
+    filter::Filter,
     form::Form,
     lookup::{Done, waiting},
     page::{Shown, render},
-    text::{brief, encoded},
+    text::brief,
     visitor::{Reviewer, Visitor},
 };
 use crate::app::App;
 
 const PAGE: usize = 50;
 const QUEUE: usize = 20;
-const FILTERS: [&str; 4] = ["q", "action", "scope", "agent"];
 
 async fn shelf(gate: &Gate, person: &Person, browse: &Browse, after: Option<Place>) -> Result<Browsed, Refusal> {
     let caller = Caller::Person(person.clone());
@@ -92,8 +92,7 @@ struct ListPage<'a> {
     tabs: Vec<(Shelf, String)>,
     count: String,
     rows: Vec<Row<'a>>,
-    /// The filters as a query, for links that keep them.
-    filters: String,
+    filter: &'a Filter,
     next: Option<String>,
     actions: Vec<&'a str>,
     batches: Vec<&'a str>,
@@ -111,26 +110,14 @@ fn count(found: &Browsed, others: usize) -> String {
 
 pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> Shown {
     let (gate, person) = (&*app.gate, &reviewer.person);
-    let value = |name: &str| Some(query.get(name).trim()).filter(|value| !value.is_empty());
-    if let Some(name) = FILTERS.into_iter().find(|name| value(name).is_some_and(|value| check_name(value).is_err())) {
-        return Err(Refusal::invalid(name, "must be at most 255 characters, on one line").into());
-    }
-    let scope = value("scope").map(|scope| scope.trim_end_matches('/').parse()).transpose();
-    let browse = Browse {
-        // A search looks everywhere.
-        shelf: if value("q").is_some() { Shelf::All } else { query.parsed("show").unwrap_or(Shelf::Waiting) },
-        action: value("action").map(String::from),
-        scope: scope.map_err(|problem: String| Refusal::invalid("scope", problem))?,
-        agent: value("agent").map(String::from),
-        reference: None,
-        text: value("q").map(String::from),
-    };
+    let filter = Filter::read(&query)?;
+    // A search looks everywhere.
+    let is_search = !query.get("q").trim().is_empty();
+    let browse = filter.on(if is_search { Shelf::All } else { query.parsed("show").unwrap_or(Shelf::Waiting) });
     let after = query.get("after").split_once('-').and_then(|(deadline, id)| {
         Some(Place { deadline: Timestamp(deadline.parse().ok()?), id: RequestId::parse(id)? })
     });
-    let filters: String =
-        FILTERS.into_iter().filter_map(|name| Some(format!("&{name}={}", encoded(value(name)?)))).collect();
-    let is_whole = filters.is_empty() && after.is_none();
+    let is_whole = filter.is_empty() && after.is_none();
     let found = shelf(gate, person, &browse, after).await?;
     let failing_channels = app.channels.failing(gate, person).await?;
     let mut tabs = Vec::new();
@@ -159,8 +146,8 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         next: found
             .next
             .as_ref()
-            .map(|Place { deadline, id }| format!("/?show={}{filters}&after={}-{id}", browse.shelf, deadline.0)),
-        filters,
+            .map(|Place { deadline, id }| filter.link(&format!("/?show={}&after={}-{id}", browse.shelf, deadline.0))),
+        filter: &filter,
         batches: batches.map(|action| action.name.as_str()).collect(),
         actions: actions.iter().map(|action| action.name.as_str()).collect(),
         has_grants: !reviewer.person.grants.is_empty(),

@@ -8,6 +8,7 @@ mod chat;
 mod deciding;
 mod editing;
 mod error_page;
+mod filter;
 mod form;
 mod input;
 mod list;
