@@ -80,6 +80,7 @@ describe("the clinic", { concurrency: true }, () => {
           }
           await scene.decide();
           await scene.assertEachBranchRanOnce();
+          assert.equal(await clinic.write(`chat-${counter}`, `Please cancel A-${counter}`), ASKED, "after the expiry");
         });
 
         test("the bot is killed between decision and resumption", async () => {
@@ -118,6 +119,30 @@ describe("the clinic", { concurrency: true }, () => {
           ]);
           await clinic.continued(thread);
           assert.equal((await clinic.transcript(thread)).length, 2 + 20 + 1);
+        });
+
+        test("asking again in other words cancels once, and the patient gets the comment", async () => {
+          const n = ++counter;
+          const [thread, agreed, declined] = [`chat-${n}`, `mail-${n}`, `phone-${n}`];
+          for (const each of [thread, agreed, declined]) await clinic.write(each, `Please cancel A-${n}`);
+          await clinic.write(thread, `Cancel a-${n} because I am ill`);
+          const { items } = await clinic.agent.list({ thread });
+          assert.deepEqual(
+            items.map(({ content }) => content.reason),
+            ["I am ill"],
+          );
+          const [staff, already] = [await clinic.staff(NORTH_STAFF), "Your appointment is already cancelled."];
+          for (const [each, verdict, said] of [
+            [thread, "approve", `Your appointment A-${n} is cancelled. Get well soon.`],
+            [agreed, "approve", `Your appointment A-${n} is cancelled. Get well soon.`],
+            [declined, "reject", already],
+          ] as const) {
+            await staff.decide(await clinic.request(each), verdict, { comment: "Get well soon." });
+            await clinic.continued(each);
+            assert.deepEqual(clinic.records.said(each), [said]);
+          }
+          assert.equal(await clinic.write(thread, `Cancel A-${n} because I forgot`), already);
+          assert.equal(clinic.records.cancellations(`A-${n}`), 1);
         });
 
         test("staff of another clinic, staff without the permission and a back end are refused", async () => {

@@ -14,9 +14,12 @@ export class Records {
     `);
   }
 
-  /** Does not deduplicate, so a second run of the approved branch would show. */
+  /** Does nothing if another request has cancelled it. A second run of the same request would show. */
   cancel(appointment: string, idempotencyKey: string): void {
-    this.#db.prepare("INSERT INTO cancellations VALUES (?, ?)").run(appointment, idempotencyKey);
+    const byAnother = "SELECT 1 FROM cancellations WHERE appointment = :appointment AND idempotency_key != :key";
+    this.#db
+      .prepare(`INSERT INTO cancellations SELECT :appointment, :key WHERE NOT EXISTS (${byAnother})`)
+      .run({ appointment, key: idempotencyKey });
   }
 
   cancellations(appointment: string): number {

@@ -3,19 +3,26 @@
 const { gate } = await (await fetch("config.json")).json();
 
 // In a Supabase application: `(await supabase.auth.getSession()).data.session.access_token`, for each call.
-const token = location.hash.slice(1);
+// Here the link brings a token, which this tab keeps across reloads.
+if (location.hash) sessionStorage.setItem("token", location.hash.slice(1));
 history.replaceState(null, "", location.pathname);
+const token = sessionStorage.getItem("token");
 
 const notice = document.querySelector("#notice");
-// The requests that are on the page and undecided, by id. A card keeps the digest that it was drawn with.
-const open = new Map();
+// The cards that may still change, by request. Each keeps the request as it was drawn.
+const cards = new Map();
+// A button does not work in the first moment after it appears, so a press meant for something else decides nothing.
+const SETTLE_MS = 600;
 
-const ENDINGS = {
-  approved: "Approved.",
-  sending: "Approved.",
-  sent: "Approved.",
+const UNDER_WAY = "Approved. The bot is cancelling it…";
+const STATES = {
+  approved: UNDER_WAY,
+  sending: UNDER_WAY,
+  sent: "Cancelled.",
+  failed: "Not cancelled. The appointment stays booked.",
+  unknown: "Not confirmed. See its new card below.",
   rejected: "Rejected.",
-  expired: "Expired: nobody answered in time.",
+  expired: "Expired: it was not cancelled in time.",
   withdrawn: "Withdrawn by the bot.",
 };
 
@@ -48,54 +55,63 @@ function draw(request) {
     write(card.querySelector("dl").appendChild(document.createElement("dt")), name);
     write(card.querySelector("dl").appendChild(document.createElement("dd")), value);
   }
+  card.querySelector(`fieldset:not([name=${request.state}])`).remove();
   for (const button of card.querySelectorAll("button")) {
-    button.hidden = !request.can.includes(button.value);
-    button.addEventListener("click", () => decide(card, request, button.value));
+    button.hidden = !request.can.includes(request.state === "unknown" ? "resolve" : button.value);
+    button.addEventListener("click", () => press(card, request, button.value));
   }
-  open.set(request.id, { card, digest: request.digest });
+  setTimeout(() => (card.querySelector("fieldset").disabled = false), SETTLE_MS);
+  cards.set(request.id, { card, drawn: request });
   // At the end, so that no button moves under the pointer.
   document.querySelector("#requests").append(card);
 }
 
 function close(card, text) {
-  card.querySelector("fieldset").hidden = true;
+  card.classList.add("closed");
   card.querySelector("[role=status]").textContent = text;
 }
 
-async function decide(card, { id, digest }, verdict) {
-  const controls = card.querySelector("fieldset");
+// It names the revision or the attempt that the card shows, never a newer one.
+async function press(card, { id, digest, state, delivery }, choice) {
+  const [controls, status] = [card.querySelector("fieldset"), card.querySelector("[role=status]")];
   controls.disabled = true;
   try {
-    const comment = card.querySelector("input").value || null;
-    await call(`/v1/requests/${id}/decisions`, { verdict, digest, comment });
-    close(card, verdict === "approve" ? ENDINGS.approved : ENDINGS.rejected);
+    const comment = card.querySelector("input")?.value || null;
+    if (state === "unknown") await call(`/v1/requests/${id}/resolve`, { resolution: choice, attempt: delivery.attempts });
+    else await call(`/v1/requests/${id}/decisions`, { verdict: choice, digest, comment });
+    if (!card.classList.contains("closed")) close(card, "Your answer is in.");
   } catch (error) {
-    card.querySelector("[role=status]").textContent = error.status ? error.message : "No answer. Try again.";
+    status.textContent = error.status ? error.message : "No answer. Try again.";
     controls.disabled = false;
   }
 }
 
-async function refresh() {
-  const pending = new Map();
+async function list(state) {
+  const requests = [];
   let cursor = null;
   do {
-    const query = new URLSearchParams({ action: "cancel_appointment", state: "pending", ...(cursor && { cursor }) });
+    const query = new URLSearchParams({ action: "cancel_appointment", state, ...(cursor && { cursor }) });
     const page = await (await call(`/v1/requests?${query}`)).json();
-    for (const request of page.items) pending.set(request.id, request);
+    requests.push(...page.items);
     cursor = page.next_cursor;
   } while (cursor);
+  return requests.reverse();
+}
 
-  for (const [id, { card, digest }] of open) {
-    if (pending.get(id)?.digest === digest) continue;
-    open.delete(id);
-    close(card, "No longer waiting.");
-    const now = await (await call(`/v1/requests/${id}`)).json();
-    close(card, now.digest === digest ? (ENDINGS[now.state] ?? "No longer waiting.") : "Replaced by a newer version.");
+async function refresh() {
+  const waiting = new Map([...(await list("unknown")), ...(await list("pending"))].map((one) => [one.id, one]));
+  const question = ({ state, digest, delivery }) => `${state} ${digest} ${delivery.attempts}`;
+  for (const [id, { card, drawn }] of cards) {
+    const now = waiting.get(id) ?? (await (await call(`/v1/requests/${id}`)).json());
+    if (question(now) === question(drawn)) continue;
+    const text = now.digest === drawn.digest ? STATES[now.state] : "Replaced by a newer version.";
+    close(card, text ?? "No longer waiting.");
+    if (text !== UNDER_WAY) cards.delete(id);
   }
-  for (const request of [...pending.values()].reverse()) {
-    if (!open.has(request.id)) draw(request);
+  for (const request of waiting.values()) {
+    if (!cards.has(request.id)) draw(request);
   }
-  notice.textContent = open.size ? `${open.size} waiting.` : "Nothing is waiting for you.";
+  notice.textContent = waiting.size ? `${waiting.size} waiting.` : "Nothing is waiting for you.";
 }
 
 // Events are only hints, so their content is not read. The gate ends the stream now and then.

@@ -54,9 +54,11 @@ def test_the_chat_command_and_the_staff_page_cancel_an_appointment(page):
         expect(page.locator("#notice")).to_have_text("Nothing is waiting for you.")
         print("cancel A-1 because I am away", file=chat.stdin, flush=True)
         expect(page.get_by_role("article")).to_contain_text("I am away")
+        page.reload()
+        page.get_by_label("Comment").fill("Safe travels.")
         page.get_by_role("button", name="Approve").click()
-        expect(page.get_by_role("article")).to_contain_text("Approved.")
-        assert "bot: Appointment A-1 is cancelled.\n" in chat.stdout
+        expect(page.get_by_role("article")).to_contain_text("Cancelled.")
+        assert "bot: Appointment A-1 is cancelled. Safe travels.\n" in chat.stdout
     assert chat.returncode == 0
 
 
@@ -83,11 +85,37 @@ def test_the_staff_page_shows_text_literally_and_decides_only_what_it_shows(page
         expect(old).to_contain_text("Replaced by a newer version.")
         expect(old.get_by_role("button")).to_have_count(0)
         new.get_by_label("Comment").fill("Please call us.")
-        if picture := os.environ.get("STAFF_PAGE_SCREENSHOT"):
-            page.screenshot(path=picture, full_page=True)
         new.get_by_role("button", name="Reject").click()
         decided = until(lambda: clinic.agent.get(request).decisions, "the decision")[0]
         assert (decided.person, decided.revision, decided.comment) == ("reception@example.com", 2, "Please call us.")
+
+
+def test_the_staff_page_keeps_its_buttons_still_and_shows_an_unconfirmed_cancellation(page):
+    with open_clinic() as clinic:
+        first, _ = (
+            clinic.agent.propose("cancel_appointment", {"appointment": name, "patient": "p"}, scope="clinic/north")
+            for name in ("A-1", "A-2")
+        )
+        page.set_viewport_size({"width": 390, "height": 1400})
+        page.goto(f"{clinic.page_url}/#{clinic.token('reception@example.com', NORTH)}")
+        cards = page.get_by_role("article")
+        below = cards.nth(1).get_by_role("button", name="Approve")
+        place = below.bounding_box()
+        cards.first.get_by_role("button", name="Approve").click()
+        expect(cards.first).to_contain_text("The bot is cancelling it")
+        assert below.bounding_box() == place
+
+        as_bot = {"claim_id": "c"}
+        clinic.agent.claim(clinic.agent.get(first), **as_bot)
+        clinic.agent.report(first, **as_bot, result="unknown")
+        expect(cards.nth(2)).to_contain_text("could not confirm")
+        assert below.bounding_box() == place
+        if picture := os.environ.get("STAFF_PAGE_SCREENSHOT"):
+            page.screenshot(path=picture, full_page=True)
+        page.reload()
+        page.get_by_role("button", name="It is cancelled").click()
+        expect(cards.first).to_contain_text("Cancelled.")
+        assert clinic.agent.get(first).state == "sent"
 
 
 def test_the_grants_function_decides_who_may_approve_at_that_moment(postgres, tmp_path, http):

@@ -10,12 +10,17 @@ class Records:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "clinic.db"
         self._run("pragma journal_mode = wal")
-        # Nothing deduplicates cancellations, so a second one would show.
         self._run("create table if not exists cancellations (appointment text, idempotency_key text)")
         self._run("create table if not exists outbox (thread text, text text, message_id text unique)")
 
     def cancel(self, appointment: str, idempotency_key: str) -> None:
-        self._run("insert into cancellations values (?, ?)", appointment, idempotency_key)
+        """Does nothing if another request has cancelled it. A second run of the same request would show."""
+        by_another = "select 1 from cancellations where appointment = ? and idempotency_key != ?"
+        values = (appointment, idempotency_key)
+        self._run(f"insert into cancellations select ?, ? where not exists ({by_another})", *values, *values)
+
+    def is_cancelled(self, appointment: str) -> bool:
+        return bool(self._run("select 1 from cancellations where appointment = ?", appointment))
 
     def write_to_patient(self, thread: str, text: str, message_id: str) -> None:
         self._run("insert or ignore into outbox values (?, ?, ?)", thread, text, message_id)

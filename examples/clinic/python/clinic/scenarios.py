@@ -59,6 +59,27 @@ def a_kill_during_the_cancellation_leaves_it_to_staff(clinic: Clinic) -> None:
     assert clinic.records.cancelled().count(appointment) == 1
 
 
+def asking_again_in_other_words_cancels_once(clinic: Clinic) -> None:
+    thread, request = _ask(clinic)
+    appointment, bot = request.content["appointment"], clinic.bots[0]
+    bot.write(thread, f"Cancel {appointment} because I am ill")
+    assert clinic.request_of(thread).content["reason"] == "I am ill"
+    elsewhere = [f"{thread}-{name}" for name in ("approved", "rejected")]
+    for other in elsewhere:
+        bot.write(other, f"Cancel {appointment}")
+
+    staff = clinic.staff("reception@example.com", NORTH)
+    staff.decide(clinic.request_of(thread), "approve", comment="Get well soon.")
+    _expect_resumed(clinic, thread, "sent", [f"Appointment {appointment} is cancelled. Get well soon."])
+    staff.decide(clinic.request_of(elsewhere[0]), "approve")
+    _expect_resumed(clinic, elsewhere[0], "sent", [f"Appointment {appointment} is cancelled."])
+    staff.decide(clinic.request_of(elsewhere[1]), "reject")
+    already = f"Appointment {appointment} is already cancelled."
+    _expect_resumed(clinic, elsewhere[1], "rejected", [already])
+    assert bot.write(thread, f"Cancel {appointment} because I forgot") == already
+    assert clinic.records.cancelled().count(appointment) == 1
+
+
 def only_staff_of_this_clinic_with_both_permissions_decide(clinic: Clinic) -> None:
     _, request = _ask(clinic)
     south = [grant.replace("north", "south") for grant in NORTH]
@@ -86,6 +107,7 @@ SCENARIOS = [
     also_when_the_bot_is_killed_after_the_decision,
     also_when_the_gate_is_killed_after_the_decision,
     a_kill_during_the_cancellation_leaves_it_to_staff,
+    asking_again_in_other_words_cancels_once,
     only_staff_of_this_clinic_with_both_permissions_decide,
 ]
 ARRANGEMENTS = {"one process": ["both"], "separate processes": ["chat", "resumer"]}
@@ -117,6 +139,8 @@ def _three_outcomes(clinic: Clinic, kill: Callable[[], object], restart: Callabl
     _expect_resumed(clinic, threads[1], "rejected", [f"Appointment {second} stays booked. Please call us."])
     _expect_resumed(clinic, threads[2], "expired", [f"Nobody answered in time, so appointment {third} stays booked."])
     assert [one for one in clinic.records.cancelled() if one in (first, second, third)] == [first]
+    assert clinic.bots[0].write(threads[1], f"Cancel {second}").startswith("Our staff could not cancel")
+    assert clinic.bots[0].write(threads[2], f"Cancel {third}").startswith("I have asked our staff")
 
 
 def _ask(clinic: Clinic) -> tuple[str, Request]:
