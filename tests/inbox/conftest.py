@@ -7,6 +7,12 @@ from inbox.support import DESKTOP, SCREENS, Team, set_up
 
 expect.set_options(timeout=30_000)
 
+NO_FIRST_MOMENT = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(":root { --first-moment: 0s }");
+    document.adoptedStyleSheets = [sheet];
+}"""
+
 
 # Not for the session: Playwright keeps an event loop running, which other tests must not meet.
 @pytest.fixture(scope="module")
@@ -20,12 +26,18 @@ def chromium():
 
 @pytest.fixture
 def new_page(chromium, stack):
-    """`new_page(gate, person=None, **options)`: a browser of its own. A script that throws fails the test."""
+    """`new_page(gate, person=None, **options)`: a browser of its own. A script that throws fails the test.
+
+    Buttons ignore a press in their first moment. A test presses sooner than a person, so that moment has no length
+    unless it asks for `guard=True`. Without scripts it always has, and `click` waits for its end.
+    """
     errors = []
 
-    def new_page(gate, person=None, **options):
+    def new_page(gate, person=None, *, guard=False, **options):
         context = chromium.new_context(base_url=gate.url, **DESKTOP | {"locale": "en-GB"} | options)
         stack.callback(context.close)
+        if not guard:
+            context.add_init_script(NO_FIRST_MOMENT)
         if person:
             cookies = gate.sign_in(person).client.cookies.items()
             context.add_cookies([{"name": name, "value": value, "url": gate.url} for name, value in cookies])

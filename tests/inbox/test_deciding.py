@@ -50,20 +50,6 @@ def test_one_press_decides_and_the_next_request_opens(page, team, receiver):
     assert team.agent.state(fourth) == "rejected"
 
 
-def test_the_second_half_of_a_double_press_does_not_reach_the_next_request(still, team):
-    first, second = team.offer("1"), team.offer("2")
-    still.goto(first["url"])
-    # Time stands still for the guard, however slow this machine is.
-    devtools = still.context.new_cdp_session(still)
-    devtools.send("Animation.enable")
-    devtools.send("Animation.setPlaybackRate", {"playbackRate": 0})
-    button(still, "Approve").click()
-    expect(heading(still)).to_have_text(second["title"])
-    expect(button(still, "Approve")).to_have_css("pointer-events", "none")
-    devtools.send("Animation.setPlaybackRate", {"playbackRate": 1})
-    expect(button(still, "Approve")).to_have_css("pointer-events", "auto")
-
-
 def test_undo_stops_an_approved_request(page, team):
     request = team.offer(action="send_offer_later")
     page.goto(request["url"])

@@ -9,8 +9,9 @@ use axum::{
 };
 use visto_core::secret::sha256;
 
-const ASSETS: [(&str, &str, &str); 4] = [
+const ASSETS: &[(&str, &str, &str)] = &[
     ("inbox.css", "text/css", concat!(include_str!("../../assets/base.css"), include_str!("../../assets/pages.css"))),
+    ("guard.js", "text/javascript", include_str!("../../assets/guard.js")),
     ("live.js", "text/javascript", include_str!("../../assets/live.js")),
     ("keys.js", "text/javascript", include_str!("../../assets/keys.js")),
     ("icon.svg", "image/svg+xml", include_str!("../../assets/icon.svg")),
@@ -18,10 +19,10 @@ const ASSETS: [(&str, &str, &str); 4] = [
 
 /// Part of each asset's URL, so that browsers may keep them for good.
 pub static VERSION: LazyLock<String> =
-    LazyLock::new(|| format!("{:.10}", sha256(ASSETS.map(|(_, _, text)| text).concat().as_bytes())));
+    LazyLock::new(|| format!("{:.10}", sha256(ASSETS.iter().map(|(_, _, text)| *text).collect::<String>().as_bytes())));
 
 pub async fn serve(Path(wanted): Path<String>) -> Response {
-    let Some((_, kind, text)) = ASSETS.into_iter().find(|(name, ..)| *name == wanted) else {
+    let Some(&(_, kind, text)) = ASSETS.iter().find(|(name, ..)| *name == wanted) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "public, max-age=31536000")], text).into_response()

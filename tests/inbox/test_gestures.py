@@ -1,0 +1,110 @@
+"""No slip of the hand decides."""
+
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from inbox.support import PHONE, button, heading, link
+
+pytestmark = pytest.mark.only("sqlite")
+
+with_and_without_scripts = pytest.mark.parametrize("scripts", [True, False], ids=["scripts", "no scripts"])
+
+
+@contextmanager
+def first_moment(page):
+    """Time stands still for the guard, however slow this machine is."""
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Animation.enable")
+    devtools.send("Animation.setPlaybackRate", {"playbackRate": 0})
+    yield
+    devtools.send("Animation.setPlaybackRate", {"playbackRate": 1})
+
+
+def middle_of(control):
+    box = control.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def posts_of(page):
+    posts = []
+    page.on("request", lambda call: call.method == "POST" and "/seen" not in call.url and posts.append(call.url))
+    return posts
+
+
+@with_and_without_scripts
+def test_a_second_tap_reaches_neither_the_request_that_opens_nor_the_next(new_page, team, scripts):
+    first, second = team.offer("1", expires_in=3600), team.offer("2")
+    page = new_page(team.gate, team.reviewer, guard=True, java_script_enabled=scripts, **PHONE)
+    posts = posts_of(page)
+    page.goto("/")
+    for control, opened in [(link(page, first["title"]), first), (button(page, "Approve"), second)]:
+        control.click(trial=True)
+        with first_moment(page):
+            with page.expect_navigation():
+                page.touchscreen.tap(*middle_of(control))
+            page.touchscreen.tap(*middle_of(button(page, "Approve")))
+            expect(button(page, "Approve")).to_have_css("pointer-events", "none")
+            expect(heading(page)).to_have_text(opened["title"])
+    button(page, "Reject").click()
+    expect(heading(page)).to_have_text("Requests")
+    assert (len(posts), team.agent.state(second)) == (2, "rejected")
+    team.agent.until(first, "sent")
+
+
+def test_a_button_that_moves_is_out_of_reach_again_but_scrolling_is_no_move(new_page, team):
+    request = team.offer(changes={"price": 5000, "text": "A line.\n" * 80})
+    page = new_page(team.gate, team.reviewer, guard=True, viewport={"width": 920, "height": 720})
+    posts, approve = posts_of(page), button(page, "Approve")
+    page.goto(request["url"])
+    approve.click(trial=True)
+    with first_moment(page):
+        for top in (900, 0):
+            page.evaluate("top => new Promise((done) => { onscrollend = done; scrollTo(0, top); })", top)
+        expect(approve).to_have_css("pointer-events", "auto")
+        team.agent.withdraw(team.offer())
+        team.add("finance.approve").approve(request)
+        expect(page.locator(".related")).to_be_visible()
+        page.mouse.click(*middle_of(approve))
+        approve.press("Enter")
+        expect(approve).to_have_css("pointer-events", "none")
+    button(page, "Reject").click()
+    team.agent.until(request, "rejected")
+    assert len(posts) == 1
+
+
+@with_and_without_scripts
+def test_a_double_click_sends_it_again_once(new_page, team, receiver, scripts):
+    request = team.unknown(receiver)
+    ticket = request["content"]["ticket"]
+    receiver.script(ticket, 503)
+    page = new_page(team.gate, team.reviewer, guard=True, java_script_enabled=scripts)
+    posts, again = posts_of(page), button(page, "It did not; send it again")
+    page.goto(request["url"])
+    again.click(trial=True)
+    with first_moment(page):
+        with page.expect_navigation():
+            page.mouse.click(*middle_of(again))
+        receiver.wait_for(ticket, 2)
+        team.agent.until(request, "unknown")
+        if not scripts:
+            page.reload()
+        page.mouse.click(*middle_of(again))
+        expect(again).to_have_css("pointer-events", "none")
+    again.click(trial=True)
+    assert (len(posts), len(receiver.received(ticket))) == (1, 2)
+
+
+def test_a_second_press_on_a_slow_line_sends_no_second_form(desk, team):
+    desk.goto(team.offer()["url"])
+    posts = posts_of(desk)
+    with desk.expect_navigation():
+        was_stopped = button(desk, "Approve").evaluate("""(button) => {
+            const stopped = [];
+            addEventListener("submit", (event) => stopped.push(event.defaultPrevented));
+            button.click();
+            button.click();
+            return stopped;
+        }""")
+    assert (was_stopped, len(posts)) == ([False, True], 1)
