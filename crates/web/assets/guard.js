@@ -24,7 +24,7 @@ function placeOf(control) {
 
 // The reader's own scrolling is no move: it leaves a button where it is either on the screen or on the page.
 function hasMoved(was, is) {
-  const differs = (measure) => Math.abs(was[measure] - is[measure]) > SLACK;
+  const differs = (length) => Math.abs(was[length] - is[length]) > SLACK;
   return was.isShown !== is.isShown || differs("x") || (differs("y") && (differs("onPage") || differs("pageHeight")));
 }
 
