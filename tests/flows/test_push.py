@@ -6,6 +6,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from flows.support import CANCEL, age, events, finish, propose, pull, second_node, status, until_status
+from harness.gate import SHORT_LEASE
 from harness.names import free_port, unique
 from harness.receiver import CUT, Answer, Receiver
 from harness.waiting import eventually, throughout
@@ -164,7 +165,7 @@ def test_an_overtaken_push_is_not_repeated(gate, agent, receiver, hook, url, rel
 
 @pytest.mark.both_databases
 def test_a_push_cut_by_a_crash_is_repeated_under_the_same_id(new_gate, receiver, hook, url, release):
-    gate = new_gate(CANCEL)
+    gate = new_gate(CANCEL, server=SHORT_LEASE)
     agent = gate.add_agent("--callback", url)
     receiver.script(hook, Answer(after=release), 200)
     request = finish(agent, url=url)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.gate import SHORT_LEASE
 from harness.offers import action, answered, approved, by_http, by_mail, http_destination, offer, order_of, types_of
 from harness.receiver import Answer, Receiver
 from harness.smtp import ScriptedSmtp
@@ -68,6 +69,8 @@ def test_a_deadline_that_passes_while_the_server_is_down_expires_and_sends_nothi
 
 
 def test_a_kill_after_the_receiver_accepted_repeats_the_key_or_else_is_unknown(gate, agent, receiver, release):
+    gate.server = SHORT_LEASE
+    gate.stop().configure().start()
     plain, deduplicated = (
         answered(gate, receiver, Answer(after=release), 200, action=name)
         for name in ("send_offer", "send_deduplicated")

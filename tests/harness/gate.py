@@ -17,6 +17,8 @@ from harness.waiting import eventually
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("VISTO_BIN", ROOT / "target/debug/visto")).resolve()
+# A line for `server`, where a test waits for a takeover. A busy machine could let a shorter one lapse too soon.
+SHORT_LEASE = 'lease = "3s"'
 
 
 def environment(more=None):

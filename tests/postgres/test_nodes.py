@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.gate import SHORT_LEASE
 from harness.names import unique
 from harness.offers import answered, approved, changed, offer, order_of
 from harness.postgres import PgBouncer
@@ -139,7 +140,7 @@ def test_a_node_that_starts_leaves_a_living_nodes_attempt_alone(new_node, receiv
 
 
 def test_the_late_success_of_a_frozen_node_settles_unknown(new_node, receiver, release):
-    frozen = new_node()
+    frozen = new_node(server=SHORT_LEASE)
     request = answered(frozen, receiver, Answer(201, after=release), action="send_one_at_a_time")
     receiver.wait_for(order_of(request))
     agent = frozen.agent.at(new_node())

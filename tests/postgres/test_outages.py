@@ -6,6 +6,7 @@ import pytest
 
 from harness.api import body_of
 from harness.database import PostgresDatabase
+from harness.gate import SHORT_LEASE
 from harness.names import unique
 from harness.offers import answered, approved, changed, offer, order_of, types_of
 from harness.postgres import Postgres, through
@@ -62,11 +63,13 @@ def test_while_the_database_is_away_calls_get_503_and_nothing_is_sent(node, prox
 
 
 def test_a_success_during_an_outage_longer_than_its_lease_is_recorded_afterwards(node, proxy, receiver, release):
+    node.server = SHORT_LEASE
+    node.stop().configure().start()
     request = answered(node, receiver, Answer(201, after=release), action="send_deduplicated")
     receiver.wait_for(order_of(request))
     proxy.refuse()
     release.set()
-    throughout(10.5, lambda: not node.is_ready)
+    throughout(5.5, lambda: not node.is_ready)
     proxy.restore()
     assert node.agent.until(request, "sent")["delivery"]["status"] == 201
     assert len(receiver.received(order_of(request))) == 1
