@@ -19,10 +19,14 @@ const MAIN_JOB: [&str; 2] = ["gate/test_first_minute.py", "gate/test_promises.py
 /// Gives the archive. A debug build is for trying this command itself.
 pub fn dist(is_debug: bool) -> Result<PathBuf> {
     tools::install()?;
-    let (flags, profile) =
-        if is_debug { ("--workspace --all-features", "debug") } else { ("--profile dist -p visto", "dist") };
-    run(&mut command(&format!("cargo build --locked {flags}")))?;
-    let binary = target_folder().join(profile).join("visto");
+    // Left to itself, Cargo would build the profile `dist` in target/dist, which is emptied below.
+    let (flags, target, profile) = if is_debug {
+        ("--workspace --all-features", target_folder(), "debug")
+    } else {
+        ("--profile dist -p visto", target_folder().join("dist-build"), "dist")
+    };
+    run(command(&format!("cargo build --locked {flags} --target-dir")).arg(&target))?;
+    let binary = target.join(profile).join("visto");
     let host = output(&mut command("rustc --print host-tuple"))?;
     let (name, dist) = (format!("visto-{}-{host}", env!("CARGO_PKG_VERSION")), root().join("target/dist"));
     let staged = dist.join(&name);
@@ -74,7 +78,7 @@ pub fn try_packages(is_debug: bool) -> Result<()> {
     test("visto", &[MAIN_JOB.as_slice(), &["packages/trials.py"]].concat())?;
 
     // Cargo would take what was just built for the clone's own crates too. Their dependencies may stay.
-    let mut clean = command("cargo clean -p visto -p visto-client -p visto-core -p visto-store");
+    let mut clean = command("cargo clean --workspace");
     run(clean.args((!is_debug).then_some("--release")))?;
     let mut install = command("cargo install visto --locked --root installed --git");
     install.args([&repository, "--rev", &commit]).args(is_debug.then_some("--debug"));
