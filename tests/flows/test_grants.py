@@ -80,8 +80,9 @@ def test_self_approval_is_refused_and_so_is_whoever_cannot_be_told_apart(gate):
     request = gate.agent.propose("not_own", {}, key=unique(), requested_by="asker@example.com")
     staff(gate, email="ASKER@example.com").approve(request, refused="forbidden")
     staff(gate, email=None).approve(request, refused="forbidden")
-    staff(gate, email_verified=False).approve(request, refused="forbidden")
-    assert staff(gate).approve(request)["state"] == "approved"
+    for no in [False, "false", "False", "0", 0, ""]:
+        staff(gate, email_verified=no).approve(request, refused="forbidden")
+    assert staff(gate, email_verified="true").approve(request)["state"] == "approved"
 
 
 def test_grants_url_is_asked_afresh_with_the_persons_own_token(gate, receiver):

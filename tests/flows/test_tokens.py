@@ -78,7 +78,7 @@ def assert_all_refused(gate, tokens):
 
 
 def test_staff_decide_with_their_own_token(gate, sign):
-    staff = Caller(gate.url, sign(email="Staff@Example.com", aud=["other", "authenticated"]))
+    staff = Caller(gate.url, sign(email="Staff@Example.com", aud=["other", "authenticated"], nbf=int(time.time()) + 30))
     request = staff.approve(propose(gate.agent))
     assert (request["state"], request["decisions"][0]["person"]) == ("approved", "staff@example.com")
     [event] = [event for event in staff.events(request) if event["type"] == "approved"]

@@ -81,6 +81,21 @@ def test_the_answers_and_the_limit_are_the_same_for_an_address_that_is_nobodys(t
     assert mailpit.received(unknown) == []
 
 
+def test_strangers_cannot_use_up_other_peoples_links(team, mailpit):
+    form = Browser(team.gate.url).open("/").form("Email me a link")
+    for number in range(320):
+        form.submit(email="nobody@example.com")
+        assert form.submit(email=f"nobody-{number}@example.com").status == 200
+    assert ask(team.gate, team.reviewer.email).status == 200
+    mailpit.wait_for(team.reviewer.email)
+
+
+def test_a_link_is_not_prolonged_by_dropping_its_record(team):
+    link = team.gate.link(team.reviewer)
+    team.gate.database.sql("UPDATE credentials SET record = NULL, expires_at = NULL WHERE kind = 'link'")
+    assert Browser(team.gate.url).open(link).status == 401
+
+
 @pytest.mark.parametrize("elsewhere", ["https://other.example.com/", "//other.example.com", "/\\other.example.com"])
 def test_signing_in_leads_only_to_our_own_pages(team, elsewhere):
     browser = Browser(team.gate.url)

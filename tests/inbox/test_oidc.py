@@ -1,30 +1,16 @@
 """Signing in through a real OpenID provider."""
 
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from harness.browser import Browser
-from harness.names import free_port, is_listening, unique
-from harness.waiting import eventually
+from harness.names import free_port, unique
+from inbox.providers import account, provider, sign_in, start_provider
 from inbox.support import Team, button, heading, link, set_up
 
 on_sqlite = pytest.mark.only("sqlite")
-
-
-def provider(name, port, settings=""):
-    return f"""
-[identity.oidc.{name}]
-label = "{name.title()}"
-issuer = "http://127.0.0.1:{port}"
-client_id = "visto"
-client_secret = "s3cret: +/&"
-{settings}
-"""
 
 
 @pytest.fixture(scope="module")
@@ -41,23 +27,9 @@ def gate(shared_gate, module_gates, ports, receiver, mailpit, database):
     mail = f'[identity.email]\nurl = "{mailpit.url}"\nfrom = "visto@example.com"\n'
     providers = provider("work", work, groups) + provider("entra", entra, roles) + provider("down", ports["down"])
     gate = shared_gate(set_up(receiver) + mail + providers)
-    for name, port, env in [("work", work, {}), ("entra", entra, {"CLAIMS_IN_ID_TOKEN": "1"})]:
-        if not is_listening(port):
-            command = ["node", Path(__file__).with_name("provider.mjs"), str(port), f"{gate.url}/oidc/{name}/callback"]
-            process = module_gates[0].enter_context(subprocess.Popen(command, env=os.environ | env))
-            module_gates[0].callback(process.kill)
-    eventually(lambda: is_listening(work) and is_listening(entra), timeout=60)
+    start_provider(module_gates[0], work, gate, "work")
+    start_provider(module_gates[0], entra, gate, "entra", CLAIMS_IN_ID_TOKEN="1")
     return gate
-
-
-def account(**claims):
-    name = unique("staff-")
-    return {"sub": name, "email": f"{name}@example.com", "email_verified": True} | claims
-
-
-def sign_in(gate, claims, name="work"):
-    """In a browser without scripts. Gives the page on which it ends."""
-    return Browser(gate.url).open(f"/oidc/{name}?next=/account").form().submit(claims=json.dumps(claims))
 
 
 def grants(page):
@@ -116,7 +88,15 @@ def test_only_a_verified_address_meets_an_invitation_and_only_once(gate):
 def test_entras_claims_are_read_from_the_id_token(gate):
     claims = account(roles=["Auditor"], email_verified=None)
     assert_denied(sign_in(gate, claims, "entra"), "no verified email address")
-    assert grants(sign_in(gate, claims | {"xms_edov": True}, "entra")) == ["audit"]
+    assert_denied(sign_in(gate, claims | {"xms_edov": "0"}, "entra"), "no verified email address")
+    for yes in [True, "1"]:
+        assert grants(sign_in(gate, account(roles=["Auditor"], xms_edov=yes), "entra")) == ["audit"]
+
+
+@on_sqlite
+def test_cognitos_verdicts_are_read_though_they_are_text(gate):
+    assert_denied(sign_in(gate, account(groups=["/audit"], email_verified="false")), "no verified email address")
+    assert grants(sign_in(gate, account(groups=["/audit"], email_verified="true"))) == ["audit"]
 
 
 @on_sqlite
@@ -166,6 +146,7 @@ def test_a_provider_that_is_down_is_named_as_the_cause(gate):
     [
         ('[identity.oidc.work]\nissuer = "http://id.example.com"\nclient_id = "a"', "must start with https://"),
         ('[identity.oidc.work]\nissuer = "https://id.example.com"\nclient_id = "a"\ngroups.a = ["b c"]', "bad grant"),
+        ('[identity.oidc.a]\nissuer = "https://id.example.com"\nclient_id = "a"\ngrants_last = "13h"', "1s to 12h"),
         ('[identity.email]\nurl = "smtp://mail.example.com"\nfrom = "nobody"', "must be a sender"),
     ],
 )

@@ -1,6 +1,6 @@
 //! Turns a burst into a few grouped notices. They have no buttons: the inbox has every request, whole.
 
-use visto_core::{Period, request::State};
+use visto_core::{Period, authority::Person, request::State};
 use visto_gate::{Gate, PostRecord};
 
 use crate::{
@@ -41,8 +41,10 @@ pub async fn send(round: &mut Round<'_>) -> Result<Option<Period>, Fault> {
         let Some(first) = held.first().filter(|first| !served.contains(&first.recipient)) else {
             return Ok((!served.is_empty()).then_some(BETWEEN));
         };
+        // A person may have lost a grant since these were held for them.
+        let reader = if channel.service.places().is_empty() { gate.person(&first.recipient).await? } else { None };
         if let Some(address) = round.address_of(&first.recipient).await?
-            && let Some(notice) = draw(round.context, channel, &held).await?
+            && let Some(notice) = draw(round.context, channel, &held, reader.as_ref()).await?
         {
             round.take_turn(&first.recipient).await?;
             let key =
@@ -56,14 +58,22 @@ pub async fn send(round: &mut Round<'_>) -> Result<Option<Period>, Fault> {
 }
 
 /// Nothing, if all of it has been dealt with meanwhile.
-async fn draw(context: &Context, channel: &Channel, held: &[PostRecord]) -> Result<Option<Notice>, Fault> {
+async fn draw(
+    context: &Context,
+    channel: &Channel,
+    held: &[PostRecord],
+    reader: Option<&Person>,
+) -> Result<Option<Notice>, Fault> {
     let (language, mut waiting, mut wrong) = (channel.language, 0_usize, 0_usize);
     let mut notice = Notice::new(language, String::new(), format!("{}/", context.channels.public_url));
     let by_request: Vec<_> = held.chunk_by(|a, b| a.request == b.request).collect();
     for some in by_request.chunks(LOADED_AT_ONCE) {
         let ids: Vec<_> = some.iter().filter_map(|told| Some(told.first()?.request.clone())).collect();
         for request in context.gate.cards().requests(&ids).await?.iter().rev() {
-            if some.iter().copied().flatten().any(|told| told.request == request.id && told.occasion.stands(request)) {
+            let stands = |told: &PostRecord| told.request == request.id && told.occasion.stands(request);
+            if some.iter().copied().flatten().any(stands)
+                && reader.is_none_or(|person| request.may_be_decided_by(person))
+            {
                 *(if request.state == State::Pending { &mut waiting } else { &mut wrong }) += 1;
                 if channel.show_content && notice.entries.len() < MOST_TITLES {
                     let state = notice.say(&format!("state-{}", request.state));

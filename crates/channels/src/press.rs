@@ -60,6 +60,9 @@ impl Press<'_> {
         // A stranger holds no grants, so the core refuses them and keeps the record of it.
         let service = self.channel.kind.name;
         let (person, why) = match presser {
+            Presser::Known(person) if request.may_be_decided_by(&person.if_confirmed()) => {
+                (person, "press-unconfirmed")
+            }
             Presser::Known(person) => (person, "press-forbidden"),
             Presser::Stranger(why) => {
                 let id = PersonId::Subject { issuer: service.into(), subject: format!("{service}:{}", self.account) };

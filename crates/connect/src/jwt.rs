@@ -20,7 +20,9 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const KEYS_LAST: Duration = Duration::from_secs(300);
 /// Tokens with unknown key ids cause at most one fetch in this time.
 const FETCH_GAP: Duration = Duration::from_secs(1);
-const MAX_ANSWER_BYTES: usize = 1 << 20;
+pub(crate) const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// How far the issuer's clock may be ahead of ours, in seconds.
+const CLOCK_SKEW: u64 = 60;
 
 pub struct Issuer {
     pub name: String,
@@ -100,13 +102,15 @@ impl Issuer {
         validation.set_issuer(&[&self.name, alias.unwrap_or(&self.name)]);
         validation.set_audience(&[&self.audience]);
         validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
-        (validation.validate_nbf, validation.leeway) = (true, 0);
+        // The leeway is for `nbf` alone: no token is believed past its end.
+        (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW);
+        validation.reject_tokens_expiring_in_less_than = CLOCK_SKEW;
         Ok(jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(invalid)?.claims)
     }
 
     async fn verify(&self, token: &str) -> Result<Person, Refusal> {
         let claims = self.claims(token, None).await?;
-        if claims["role"] == "service_role" || claims["role"] == "anon" || claims["is_anonymous"] == true {
+        if claims["role"] == "service_role" || claims["role"] == "anon" || is_true(&claims["is_anonymous"]) {
             return Err(invalid("it belongs to a back end or to an anonymous visitor. Send the person's own token"));
         }
         let subject = claims["sub"]
@@ -117,9 +121,10 @@ impl Issuer {
             id: PersonId::Subject { issuer: self.name.clone(), subject: subject.into() },
             email: claims["email"]
                 .as_str()
-                .filter(|_| claims["email_verified"] != false)
+                .filter(|_| claims.get("email_verified").is_none_or(is_true))
                 .and_then(|email| normal_email(email).ok()),
             grants: self.grants(token, &claims).await?,
+            lapsed: Vec::new(),
             admin: false,
             chat_accounts: Default::default(),
         })
@@ -200,4 +205,9 @@ pub(crate) async fn fetch(call: reqwest::RequestBuilder) -> Result<Value, Option
 /// The claim of that very name, or else the one that its dots lead to.
 pub(crate) fn claim<'a>(claims: &'a Value, path: &str) -> &'a Value {
     claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, key| &value[key]))
+}
+
+/// Some issuers write a boolean claim as text or as a number.
+pub(crate) fn is_true(claim: &Value) -> bool {
+    *claim == true || *claim == 1 || claim.as_str().is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
 }

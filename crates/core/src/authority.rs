@@ -103,8 +103,38 @@ impl fmt::Display for Grant {
 pub enum PersonId {
     /// Someone in the gate's own list.
     Email(String),
+    /// Someone who was listed under an address after an earlier holder had been removed. Numbers start at 2.
+    Successor { email: String, number: u32 },
     /// Someone signed in to the operator's application.
     Subject { issuer: String, subject: String },
+}
+
+impl PersonId {
+    /// Their address, if they are of the gate's own list.
+    pub fn listed(&self) -> Option<&str> {
+        match self {
+            Self::Email(email) | Self::Successor { email, .. } => Some(email),
+            Self::Subject { .. } => None,
+        }
+    }
+
+    pub fn succession(&self) -> Option<u32> {
+        if let Self::Successor { number, .. } = self { Some(*number) } else { None }
+    }
+}
+
+/// A grant that a provider gave, and has not confirmed in time.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lapsed {
+    pub issuer: String,
+    pub grant: Grant,
+}
+
+/// The credential with which a call was made.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Key {
+    pub selector: String,
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,6 +143,9 @@ pub struct Person {
     /// In lower case.
     pub email: Option<String>,
     pub grants: Vec<Grant>,
+    /// These count for nothing. They are known so that the person can be told to sign in again.
+    #[serde(skip)]
+    pub lapsed: Vec<Lapsed>,
     pub admin: bool,
     /// The accounts that the operator has given them, by chat service.
     #[serde(flatten)]
@@ -125,6 +158,7 @@ impl Person {
             id: PersonId::Email(email.clone()),
             email: Some(email),
             grants,
+            lapsed: Vec::new(),
             admin: false,
             chat_accounts: BTreeMap::new(),
         }
@@ -135,8 +169,21 @@ impl Person {
     }
 
     pub fn name(&self) -> &str {
-        let (PersonId::Email(known_as) | PersonId::Subject { subject: known_as, .. }) = &self.id;
+        let (PersonId::Email(known_as)
+        | PersonId::Successor { email: known_as, .. }
+        | PersonId::Subject { subject: known_as, .. }) = &self.id;
         self.email.as_ref().unwrap_or(known_as)
+    }
+
+    /// The name that goes on record. No two people of the gate's list ever have the same one.
+    pub fn name_on_record(&self) -> String {
+        self.id.succession().map_or_else(|| self.name().into(), |number| format!("{} ({number})", self.name()))
+    }
+
+    /// What they would be if their providers confirmed the grants that have lapsed. It must authorise nothing.
+    pub fn if_confirmed(&self) -> Self {
+        let lapsed = self.lapsed.iter().map(|lapsed| &lapsed.grant);
+        Self { grants: self.grants.iter().chain(lapsed).cloned().collect(), ..self.clone() }
     }
 
     pub fn holds(&self, permission: &str, scope: Option<&Scope>) -> bool {
@@ -160,6 +207,9 @@ pub struct Agent {
     /// The salts of earlier secrets, each with the time until which pushes are signed with it too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retiring_salts: Vec<(String, Timestamp)>,
+    /// Set when the agent is the caller. No lease that it takes outlasts this.
+    #[serde(skip)]
+    pub key: Option<Key>,
 }
 
 impl Agent {

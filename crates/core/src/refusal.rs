@@ -43,6 +43,13 @@ impl Refusal {
         Self::new(Code::NotFound, "There is no such request, or you may not see it. Check the id and your grants.")
     }
 
+    /// For someone whose grants from a provider have lapsed.
+    pub fn unconfirmed() -> Self {
+        let detail = "Your sign-in provider has not confirmed your grants lately, so they have lapsed. \
+            Sign in to the inbox through it again, then repeat the call.";
+        Self::new(Code::Forbidden, detail)
+    }
+
     pub fn unavailable(detail: &str) -> Self {
         let detail = format!("{detail} It is safe to repeat the call.");
         Self { retry_after: Some(Period::seconds(1)), ..Self::new(Code::Unavailable, detail) }

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Timestamp,
+    Refusal, Timestamp,
     authority::{AUDIT, Caller, Person, Scope},
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
-    id::{AgentId, RequestId},
+    id::{AgentId, ContinuationId, RequestId},
     notify::Cards,
     quorum,
     revision::{Revision, Sealed},
@@ -142,6 +142,12 @@ impl Request {
         self.wake_at().is_some_and(|at| at <= now) || (self.agent_removed && self.state.is_waiting())
     }
 
+    /// Whether this is the request as it stood when that continuation was queued, and not at another of its outcomes.
+    pub fn has_just_queued(&self, id: &ContinuationId) -> bool {
+        let is_newest = |all: &Continuation| all.offers.len() == id.number as usize && all.current().is_some();
+        self.id == id.request && self.continuation.as_ref().is_some_and(is_newest)
+    }
+
     /// Whether people must be told that a restored backup may have forgotten its sending.
     pub fn may_have_gone_out(&self) -> bool {
         self.restored_from.is_some() && (!self.state.is_closed() || self.state == State::Expired)
@@ -177,6 +183,17 @@ impl Request {
     /// Whether anything but their grants stands in the way of this person's approval.
     pub fn may_be_approved_by(&self, person: &Person, now: Timestamp) -> bool {
         self.state == State::Pending && !self.sealed().bars(person) && self.sealed().undo_fits(now)
+    }
+
+    /// Refuses a caller who may not see it.
+    pub fn check_seen_by(&self, caller: &Caller) -> Result<(), Refusal> {
+        match caller {
+            _ if self.may_be_seen_by(caller) => Ok(()),
+            Caller::Person(person) if self.may_be_seen_by(&Caller::Person(person.if_confirmed())) => {
+                Err(Refusal::unconfirmed())
+            }
+            _ => Err(Refusal::no_such_request()),
+        }
     }
 
     pub fn may_be_seen_by(&self, caller: &Caller) -> bool {

@@ -141,9 +141,17 @@ impl FileInfo {
         }
         flaws.check()?;
         let sha256 = sha256(content);
-        let hash = secret.short_hash("file", &[agent.as_str(), name, &media_type, &sha256].map(str::as_bytes));
-        let id = FileId::new(u128::from_str_radix(&hash, 16).unwrap_or_default());
+        let id = Self::id_of([agent.as_str(), name, &media_type, &sha256], secret);
         Ok(Self { id, name: name.into(), media_type, size: content.len() as u64, sha256 })
+    }
+
+    pub fn was_uploaded_by(&self, agent: &str, secret: &Secret) -> bool {
+        self.id == Self::id_of([agent, &self.name, &self.media_type, &self.sha256], secret)
+    }
+
+    fn id_of(parts: [&str; 4], secret: &Secret) -> FileId {
+        let hash = secret.short_hash("file", &parts.map(str::as_bytes));
+        FileId::new(u128::from_str_radix(&hash, 16).unwrap_or_default())
     }
 
     /// What stands in a sealed HTTP body where the file's base64 goes. It holds the revision's salt, which an agent

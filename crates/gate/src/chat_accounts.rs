@@ -3,9 +3,9 @@
 use visto_core::{
     Period, Refusal,
     authority::{Caller, Person},
-    secret::{Secret, equal_in_constant_time},
+    secret::Secret,
 };
-use visto_store::{Account, Credential, Error::Conflict};
+use visto_store::{Account, Credential, Error::Conflict, Listing};
 
 use crate::{
     gate::Gate,
@@ -31,7 +31,7 @@ impl LinkCode {
     }
 
     fn hash(&self, secret: &Secret, service: &str, person: &Person) -> String {
-        secret.hash(&format!("{service} code"), &[self.0.as_bytes(), person.name().as_bytes()])
+        secret.hash(&format!("{service} code"), &[self.0.as_bytes(), person.name_on_record().as_bytes()])
     }
 }
 
@@ -60,10 +60,9 @@ impl Gate {
     /// The service must vouch that `account` sent the code.
     pub async fn redeem_link_code(&self, service: &str, code: &LinkCode, account: &str) -> Result<Linked, Refusal> {
         let Some(person) = self.code_owner(service, code).await? else { return Ok(Linked::BadCode) };
-        let email = person.name();
-        let store = recording(self, email, EntryKind::AccountConnected, email, vec![format!("{service}:{account}")]);
-        let account =
-            Account { issuer: service.into(), subject: account.into(), email: email.into(), grants: Vec::new() };
+        let name = person.name_on_record();
+        let store = recording(self, &name, EntryKind::AccountConnected, &name, vec![format!("{service}:{account}")]);
+        let account = Account::of(&person, service, account);
         match store.link_account(&account, code.selector()).await {
             Err(Conflict(_)) => Ok(Linked::Taken),
             linked => Ok(linked.map(|()| Linked::To(account.email))?),
@@ -79,7 +78,8 @@ impl Gate {
     }
 
     pub async fn unlink(&self, service: &str, person: &Person) -> Result<(), Refusal> {
-        let store = recording(self, person.name(), EntryKind::AccountDisconnected, person.name(), vec![service.into()]);
+        let name = person.name_on_record();
+        let store = recording(self, &name, EntryKind::AccountDisconnected, &name, vec![service.into()]);
         match store.unlink_account(service, person.name()).await {
             Err(Conflict(_)) => Ok(()),
             unlinked => Ok(unlinked?),
@@ -87,20 +87,23 @@ impl Gate {
     }
 
     pub async fn linked_account(&self, service: &str, person: &Person) -> Result<Option<String>, Refusal> {
-        let accounts = self.store.accounts_of(person.name()).await?;
-        let is_theirs = |account: &Account| account.issuer == service && account.email == person.name();
-        Ok(accounts.into_iter().find(is_theirs).map(|account| account.subject))
+        let listing = self.store.listing(person.name()).await?;
+        Ok(listing.and_then(|listing| Some(listing.account_at(service)?.subject.clone())))
     }
 
     pub async fn linked_person(&self, service: &str, account: &str) -> Result<Option<Person>, Refusal> {
         let Some(account) = self.store.account(service, account).await? else { return Ok(None) };
-        Ok(self.store.person(&account.email).await?)
+        Ok(self.holder_of(&account).await?.map(Listing::current))
     }
 
     async fn code_owner(&self, service: &str, code: &LinkCode) -> Result<Option<Person>, Refusal> {
-        let Some((hash, Caller::Person(person))) = self.store.credential(code.selector()).await? else {
-            return Ok(None);
+        let hash_for = |caller: &Caller| match caller {
+            Caller::Person(person) => code.hash(self.secret(), service, person),
+            Caller::Agent(_) => String::new(),
         };
-        Ok(equal_in_constant_time(hash, code.hash(self.secret(), service, &person)).then_some(person))
+        Ok(match self.store.credential(code.selector(), hash_for).await?.map(|held| held.caller) {
+            Some(Caller::Person(person)) => Some(person),
+            _ => None,
+        })
     }
 }

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use visto_core::{
     Json, Refusal, Timestamp,
     action::{Action, Tally},
-    authority::{Caller, Person, PersonId},
+    authority::{Caller, Person},
     change::Change,
     id::{AgentId, RequestId},
     lifecycle::{self, Command, Context, Operation},
@@ -146,7 +146,9 @@ impl Gate {
         let mut approvers = Vec::new();
         if matches!(command, Command::Decide(..)) {
             for approval in request.approvals().collect::<Vec<_>>() {
-                if let Decider::Person { id: PersonId::Email(email), .. } = &approval.by {
+                if let Decider::Person { id, .. } = &approval.by
+                    && let Some(email) = id.listed()
+                {
                     approvers.extend(self.store.person(email).await?);
                 }
             }

@@ -28,12 +28,17 @@ pub struct Pull {
 /// Leases up to `max` of the agent's continuations, waiting a while if there are none.
 pub async fn pull(gate: &Gate, agent: &Agent, pull: &Pull) -> Result<Vec<wire::Continuation>, Refusal> {
     let (lane, until) = (Lane::Pull(agent.id.clone()), Instant::now() + pull.wait);
+    let mut has_waited = false;
     loop {
-        let jobs = match gate.store.lease(&lane, &gate.new_lease_token(), pull.lease, pull.max).await {
-            // Another node took the same thread at the same moment.
-            Err(visto_store::Error::Conflict(_)) => continue,
-            jobs => jobs?,
-        };
+        let jobs =
+            match gate.store.lease_under(key_of(agent), &lane, &gate.new_lease_token(), pull.lease, pull.max).await {
+                // Another node took the same thread at the same moment.
+                Err(visto_store::Error::Conflict(_)) => continue,
+                jobs => jobs?,
+            };
+        if has_waited || !jobs.is_empty() {
+            check_key(gate, agent, &lane, &jobs).await?;
+        }
         if jobs.len() == pull.max {
             gate.lanes.wake(&lane);
         }
@@ -51,13 +56,35 @@ pub async fn pull(gate: &Gate, agent: &Agent, pull: &Pull) -> Result<Vec<wire::C
         if !items.is_empty() {
             return Ok(items);
         }
-        let woken = gate.stopping.run_until_cancelled(gate.lanes.woken(&lane));
-        if jobs.is_empty()
-            && (until <= Instant::now() || !matches!(tokio::time::timeout_at(until, woken).await, Ok(Some(()))))
-        {
-            return Ok(items);
+        if jobs.is_empty() {
+            if until <= Instant::now() {
+                return Ok(items);
+            }
+            let woken = gate.stopping.run_until_cancelled(gate.lanes.woken(&lane));
+            if !matches!(tokio::time::timeout_at(until, woken).await, Ok(Some(()))) {
+                return check_key(gate, agent, &lane, &[]).await.map(|()| items);
+            }
+            has_waited = true;
         }
     }
+}
+
+fn key_of(agent: &Agent) -> Option<&str> {
+    agent.key.as_ref().map(|key| key.selector.as_str())
+}
+
+/// Refuses if the key has ended since the call began, and gives back what it leased in that very moment.
+async fn check_key(gate: &Gate, agent: &Agent, lane: &Lane, leased: &[Job]) -> Result<(), Refusal> {
+    let Some(key) = key_of(agent) else { return Ok(()) };
+    if gate.store.has_credential(key).await? {
+        return Ok(());
+    }
+    for job in leased {
+        gate.store.release_if_leased(&job.lease, Some(Period::ZERO)).await?;
+    }
+    // The wake-up that this call took is for a poll under the new key.
+    gate.lanes.wake(lane);
+    Err(Refusal::new(Code::Unauthenticated, "This key has ended. It was replaced, or its agent was removed."))
 }
 
 pub async fn complete(
@@ -88,16 +115,16 @@ pub async fn extend(
     token: LeaseToken,
     lease: Period,
 ) -> Result<Timestamp, Refusal> {
-    gate.get(&Caller::Agent(agent), &id.request).await?;
-    let renewed = gate.store.renew(&[Lease { job: id.to_string(), token }], lease).await?;
-    renewed.first().map(|(_, until)| *until).ok_or_else(lifecycle::lease_lost)
+    gate.get(&Caller::Agent(agent.clone()), &id.request).await?;
+    let (lane, held) = (Lane::Pull(agent.id.clone()), Lease { job: id.to_string(), token });
+    gate.store.extend(&lane, &held, lease, key_of(&agent)).await?.ok_or_else(lifecycle::lease_lost)
 }
 
 /// What to hand over for a leased job, and where to push it. A job that is no longer to be offered is closed instead.
 async fn offer(gate: &Gate, agent: &Agent, job: &Job) -> Result<Option<(wire::Continuation, Option<String>)>, Refusal> {
     let corrupt =
         || Refusal::from(visto_store::Error::Corrupt(format!("the continuation {} was altered", job.lease.job)));
-    let id = ContinuationId::parse(&job.lease.job).ok_or_else(corrupt)?;
+    let id = ContinuationId::parse(&job.lease.job).filter(|id| id.request == job.request).ok_or_else(corrupt)?;
     let Snapshot { request, now, .. } = gate.get(&Caller::Agent(agent.clone()), &id.request).await?;
     let continuation = request.continuation.as_ref().ok_or_else(corrupt)?;
     let offer = continuation.offer(id.number).ok_or_else(corrupt)?;
@@ -109,7 +136,7 @@ async fn offer(gate: &Gate, agent: &Agent, job: &Job) -> Result<Option<(wire::Co
     // It has not been overtaken, so the revision is still the one that it was queued with.
     let restore = |record: &Vec<u8>| Request::restore(record, request.revision.bytes().into(), gate.store.secret());
     let then = if request.erased.is_some() { Some(request.clone()) } else { job.payload.as_ref().and_then(restore) };
-    let then = then.filter(|then| then.id == request.id).ok_or_else(corrupt)?;
+    let then = then.filter(|then| then.has_just_queued(&id)).ok_or_else(corrupt)?;
     let item = wire::Continuation {
         id: id.to_string(),
         entry: "approval".into(),

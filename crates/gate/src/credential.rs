@@ -7,10 +7,10 @@ use visto_core::{
     Period, Refusal, Timestamp,
     authority::{Agent, Caller, Person, Scope},
     id::AgentId,
-    secret::{Secret, equal_in_constant_time},
+    secret::Secret,
     words,
 };
-use visto_store::{Credential, Store};
+use visto_store::{Credential, Held, Store};
 
 words! {
     pub enum CredentialKind {
@@ -35,6 +35,7 @@ impl CredentialKind {
 
 const SELECTOR_DIGITS: usize = 16;
 
+/// `owner` is an agent's id or a person's name on record, so no credential passes to someone who is added again.
 fn hash(secret: &Secret, credential: &str, owner: &str) -> String {
     secret.hash("credential", &[credential.as_bytes(), owner.as_bytes()])
 }
@@ -44,6 +45,11 @@ fn mint(secret: &Secret, kind: CredentialKind, owner: &str) -> (String, Credenti
     let text = format!("visto_{kind}_{digits}");
     let (selector, hash) = (digits[..SELECTOR_DIGITS].into(), hash(secret, &text, owner));
     (text, Credential { selector, kind: kind.as_str(), owner: owner.into(), hash, lifetime: kind.lifetime() })
+}
+
+fn mint_for(secret: &Secret, kind: CredentialKind, person: &Person) -> (String, Credential) {
+    let (text, credential) = mint(secret, kind, &person.name_on_record());
+    (text, Credential { owner: person.name().into(), ..credential })
 }
 
 /// The kind and the selector, if the text has the form of a credential.
@@ -60,22 +66,24 @@ pub(crate) async fn verify(
     kinds: &[CredentialKind],
 ) -> Result<Option<Caller>, Refusal> {
     let Some((_, selector)) = selector(credential).filter(|(kind, _)| kinds.contains(kind)) else { return Ok(None) };
-    let Some((stored, caller)) = store.credential(selector).await? else { return Ok(None) };
-    let owner = match &caller {
-        Caller::Agent(agent) => agent.id.as_str(),
-        Caller::Person(person) => person.name(),
+    let hash_for = |caller: &Caller| match caller {
+        Caller::Agent(agent) => hash(store.secret(), credential, agent.id.as_str()),
+        Caller::Person(person) => hash(store.secret(), credential, &person.name_on_record()),
     };
-    Ok(equal_in_constant_time(stored, hash(store.secret(), credential, owner)).then_some(caller))
+    Ok(store.credential(selector, hash_for).await?.map(|Held { caller, key }| match caller {
+        Caller::Agent(agent) => Caller::Agent(Agent { key: Some(key), ..agent }),
+        person => person,
+    }))
 }
 
 /// Gives a person a new credential, in exchange for the one whose selector is `spent` if given.
 pub(crate) async fn issue(
     store: &Store,
     kind: CredentialKind,
-    email: &str,
+    person: &Person,
     spent: Option<&str>,
 ) -> visto_store::Result<String> {
-    let (text, credential) = mint(store.secret(), kind, email);
+    let (text, credential) = mint_for(store.secret(), kind, person);
     store.add_credential(&credential, spent).await.map(|()| text)
 }
 
@@ -83,23 +91,26 @@ pub(crate) async fn issue(
 pub(crate) async fn issue_for(
     store: &Store,
     kind: CredentialKind,
-    email: &str,
+    person: &Person,
     lifetime: Period,
 ) -> visto_store::Result<String> {
-    let (text, credential) = mint(store.secret(), kind, email);
+    let (text, credential) = mint_for(store.secret(), kind, person);
     store.add_credential(&Credential { lifetime: Some(lifetime), ..credential }, None).await.map(|()| text)
 }
 
 /// Gives a person a new API token, which they know by `label`.
-pub(crate) async fn new_token(store: &Store, email: &str, label: &str) -> visto_store::Result<String> {
-    let (text, credential) = mint(store.secret(), CredentialKind::Token, email);
+pub(crate) async fn new_token(store: &Store, person: &Person, label: &str) -> visto_store::Result<String> {
+    let (text, credential) = mint_for(store.secret(), CredentialKind::Token, person);
     store.add_token(&credential, label).await.map(|()| text)
 }
 
-/// Gives a link that lasts a week: with a `new` person, or else in place of an invitation that is still open.
-pub(crate) async fn invite(store: &Store, email: &str, new: Option<&Person>) -> visto_store::Result<String> {
-    let (text, credential) = mint(store.secret(), CredentialKind::Link, email);
-    store.invite(&Credential { lifetime: Some(Period::days(7)), ..credential }, new).await.map(|()| text)
+/// Gives a link that lasts a week: with the person if they are new, or else in place of an invitation that is still open.
+pub(crate) async fn invite(store: &Store, person: &Person, is_new: bool) -> visto_store::Result<String> {
+    let (text, credential) = mint_for(store.secret(), CredentialKind::Link, person);
+    store
+        .invite(&Credential { lifetime: Some(Period::days(7)), ..credential }, is_new.then_some(person))
+        .await
+        .map(|()| text)
 }
 
 /// Adds an agent, and gives it with its key.
@@ -118,13 +129,19 @@ pub(crate) async fn new_agent(
         callbacks,
         webhook_salt: new_salt(),
         retiring_salts: Vec::new(),
+        key: None,
     };
     let (key, credential) = mint(store.secret(), CredentialKind::Agent, agent.id.as_str());
     store.add_agent(&agent, &credential).await.map(|()| (agent, key))
 }
 
-/// Gives the agent a new key and webhook secret. Those before them go on working for `overlap`, at most.
-pub(crate) async fn rotate_agent(store: &Store, old: Agent, overlap: Period) -> visto_store::Result<(Agent, String)> {
+/// Gives the agent a new key and webhook secret. Those before them go on working for `overlap`, at most, whose
+/// end is given too.
+pub(crate) async fn rotate_agent(
+    store: &Store,
+    old: Agent,
+    overlap: Period,
+) -> visto_store::Result<(Agent, String, Option<Timestamp>)> {
     let now = store.now().await?;
     let earlier = old.retiring_salts.iter().cloned().chain([(old.webhook_salt.clone(), now + overlap)]);
     let retiring_salts =
@@ -132,7 +149,7 @@ pub(crate) async fn rotate_agent(store: &Store, old: Agent, overlap: Period) -> 
     let agent = Agent { webhook_salt: new_salt(), retiring_salts: retiring_salts.collect(), ..old.clone() };
     let (key, credential) = mint(store.secret(), CredentialKind::Agent, agent.id.as_str());
     let until = (overlap > Period::ZERO).then_some(now + overlap);
-    store.rotate_agent(&old, &agent, &credential, until).await.map(|()| (agent, key))
+    store.rotate_agent(&old, &agent, &credential, until).await.map(|()| (agent, key, until))
 }
 
 fn new_salt() -> String {

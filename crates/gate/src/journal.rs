@@ -1,6 +1,9 @@
 //! The record of who changed which person, agent or token. An entry commits together with its change.
 
-use visto_core::{authority::Person, words};
+use visto_core::{
+    authority::{Grant, Person},
+    words,
+};
 use visto_store::{Entry, Store};
 
 use crate::gate::Gate;
@@ -25,15 +28,24 @@ words! {
     }
 }
 
-/// The store, for one write that goes on record.
+/// The store, for one write that goes on record. People are given by their names on record.
 pub(crate) fn recording(gate: &Gate, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
     // The clock leads, so that entries of one millisecond keep their order.
     let id = format!("chg_{:016x}{:016x}", jiff::Timestamp::now().as_microsecond(), rand::random::<u64>());
-    gate.store.recording(&Entry { id, by: by.into(), kind: kind.to_string(), subject: subject.into(), details })
+    let (subject, subject_on_record) = match subject.split_once(' ') {
+        Some((address, _)) => (address.into(), Some(subject.into())),
+        None => (subject.into(), None),
+    };
+    gate.store.recording(&Entry { id, by: by.into(), kind: kind.to_string(), subject, subject_on_record, details })
 }
 
 pub(crate) fn holdings(person: &Person) -> Vec<String> {
     difference(&Person::listed(String::new(), Vec::new()), person)
+}
+
+pub(crate) fn grant_difference(old: &[Grant], new: &[Grant]) -> Vec<String> {
+    let holder = |grants: &[Grant]| Person::listed(String::new(), grants.into());
+    difference(&holder(old), &holder(new))
 }
 
 /// What was given, as `+grant`, and taken, as `-grant`.

@@ -9,7 +9,9 @@ pub mod audit;
 mod browse;
 mod cards;
 mod chat_accounts;
+mod cipher;
 mod commit;
+mod confirmations;
 pub mod continuation;
 mod credential;
 mod decide;
@@ -18,12 +20,14 @@ mod detach;
 mod erase;
 mod files;
 mod gate;
+mod holdings;
 mod hub;
 mod journal;
 mod lanes;
 mod leases;
 mod limits;
 mod mask;
+mod newcomers;
 mod outbox;
 mod pass_through;
 mod preview;
@@ -44,11 +48,12 @@ pub use visto_client::DecisionEffect;
 pub use visto_store::{Browse, Filter, Job, Place, PostRecord, Shelf, Trouble};
 
 pub use self::{
-    accounts::{Denial, Vouched},
+    accounts::{Denial, GRANTS_LAST, Vouched},
     browse::Browsed,
     cards::{CardStore, pause_after},
     chat_accounts::{LinkCode, Linked},
     commit::Snapshot,
+    confirmations::{Confirmation, Confirmed},
     credential::CredentialKind,
     decide::Decided,
     erase::Target,

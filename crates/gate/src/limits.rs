@@ -2,27 +2,31 @@
 
 use std::num::NonZeroU32;
 
-use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
-use parking_lot::RwLock;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
+use parking_lot::{Mutex, RwLock};
 use visto_core::{Code, Period, Refusal, authority::Agent, id::AgentId};
 
 /// For one address: this many at once, then one more every twelve minutes.
 const LINKS_EACH_PER_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
-const LINKS_PER_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(299);
+/// How many addresses of those that anyone has typed are remembered.
+const MOST_ADDRESSES: usize = 10_000;
+
+fn link_limiter() -> DefaultKeyedRateLimiter<String> {
+    RateLimiter::keyed(Quota::per_hour(LINKS_EACH_PER_HOUR))
+}
 
 pub(crate) struct Limits {
     agents: RwLock<Option<(NonZeroU32, DefaultKeyedRateLimiter<AgentId>)>>,
-    links_each: DefaultKeyedRateLimiter<String>,
-    links: DefaultDirectRateLimiter,
+    /// By whatever address was typed. There is no limit on all together, which strangers could use up.
+    links_asked: Mutex<DefaultKeyedRateLimiter<String>>,
+    /// By listed people's addresses alone, so no flood of others makes it forget one.
+    links_mailed: DefaultKeyedRateLimiter<String>,
 }
 
 impl Limits {
     pub fn new(requests_per_minute: Option<NonZeroU32>) -> Self {
-        let limits = Self {
-            agents: RwLock::default(),
-            links_each: RateLimiter::keyed(Quota::per_hour(LINKS_EACH_PER_HOUR)),
-            links: RateLimiter::direct(Quota::per_minute(LINKS_PER_MINUTE)),
-        };
+        let limits =
+            Self { agents: RwLock::default(), links_asked: Mutex::new(link_limiter()), links_mailed: link_limiter() };
         limits.set_requests_per_minute(requests_per_minute);
         limits
     }
@@ -48,12 +52,32 @@ impl Limits {
 
     /// Counts one wish for a mailed link. It knows nothing of accounts, so its answer tells nothing of them.
     pub fn check_link(&self, email: &str) -> Result<(), Refusal> {
-        if self.links.check().is_ok() {
-            self.links_each.retain_recent();
-            if self.links_each.check_key(&email.into()).is_ok() {
-                return Ok(());
-            }
+        let mut asked = self.links_asked.lock();
+        if asked.len() >= MOST_ADDRESSES {
+            *asked = link_limiter();
         }
-        Err(Refusal { retry_after: Some(Period::minutes(12)), ..Refusal::new(Code::RateLimited, "") })
+        let refusal = |_| Refusal { retry_after: Some(Period::minutes(12)), ..Refusal::new(Code::RateLimited, "") };
+        asked.check_key(&email.into()).map_err(refusal)
+    }
+
+    /// Counts one link for a listed person. The answer must not reach whoever asked.
+    pub fn may_mail_link(&self, email: &str) -> bool {
+        self.links_mailed.check_key(&email.into()).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_addresses_takes_bounded_memory_and_frees_no_more_mail() {
+        let limits = Limits::new(None);
+        assert_eq!((0..9).filter(|_| limits.may_mail_link("listed@example.com")).count(), 5);
+        for number in 0..MOST_ADDRESSES + 5 {
+            limits.check_link(&format!("{number}@example.com")).unwrap();
+        }
+        assert!(limits.links_asked.lock().len() <= MOST_ADDRESSES);
+        assert!(!limits.may_mail_link("listed@example.com"));
     }
 }

@@ -30,9 +30,7 @@ pub struct Page {
 impl Gate {
     pub async fn get(&self, caller: &Caller, id: &RequestId) -> Result<Snapshot, Refusal> {
         let loaded = self.load(id).await?;
-        if !loaded.request.may_be_seen_by(caller) {
-            return Err(Refusal::no_such_request());
-        }
+        loaded.request.check_seen_by(caller)?;
         Ok(self.settle(loaded).await)
     }
 
@@ -64,6 +62,9 @@ impl Gate {
     pub async fn list(&self, caller: &Caller, filter: &Filter, limit: usize) -> Result<Page, Refusal> {
         let audience = match caller {
             Caller::Agent(agent) => Audience::Agent(&agent.id),
+            Caller::Person(person) if person.grants.is_empty() && !person.lapsed.is_empty() => {
+                return Err(Refusal::unconfirmed());
+            }
             Caller::Person(person) => Audience::Holder(&person.grants),
         };
         let found = self.store.find(audience, filter, limit + 1).await?;
@@ -99,11 +100,11 @@ impl Gate {
 
     /// Notes that the person has had this revision on screen.
     pub async fn add_view(&self, request: &Request, person: &Person, revision: u32) -> Result<(), Refusal> {
-        Ok(self.store.add_view(&request.id, person.name(), revision).await?)
+        Ok(self.store.add_view(&request.id, &person.name_on_record(), revision).await?)
     }
 
     pub async fn viewed_revisions(&self, request: &Request, person: &Person) -> Result<Vec<u32>, Refusal> {
-        Ok(self.store.viewed_revisions(&request.id, person.name()).await?)
+        Ok(self.store.viewed_revisions(&request.id, &person.name_on_record()).await?)
     }
 
     /// What the caller may see of the `latest` arrivals in the test mailbox, until it comes to `most_bytes`.

@@ -4,7 +4,7 @@ use visto_core::{
     Period, Refusal,
     authority::{Caller, Person},
 };
-use visto_store::Error;
+use visto_store::{Error, Listing};
 
 use crate::{
     credential::{self, CredentialKind, selector},
@@ -37,7 +37,7 @@ impl Gate {
     pub async fn sign_in(&self, link: &str) -> Result<Option<Session>, Refusal> {
         let Some(person) = self.identify_person(link, CredentialKind::Link).await? else { return Ok(None) };
         let spent = selector(link).map(|(_, selector)| selector);
-        let cookie = match credential::issue(&self.store, CredentialKind::Cookie, person.name(), spent).await {
+        let cookie = match credential::issue(&self.store, CredentialKind::Cookie, &person, spent).await {
             Err(Error::Conflict(_)) => return Ok(None),
             issued => issued?,
         };
@@ -51,25 +51,31 @@ impl Gate {
         Ok(self.store.remove_credential(selector).await?)
     }
 
-    /// Counts one wish for a mailed link, whoever's the address is.
-    pub fn check_link_rate(&self, email: &str) -> Result<(), Refusal> {
-        self.limits.check_link(email)
+    /// Counts one wish for a mailed link, and gives the person who is to get one, if any. Its refusals are the same
+    /// whoever's the address is.
+    ///
+    /// Someone with an account at one of `issuers` gets none, or they could come back by mail after their provider had
+    /// shut them out.
+    pub async fn ask_for_link(&self, email: &str, issuers: &[&str]) -> Result<Option<Person>, Refusal> {
+        self.limits.check_link(email)?;
+        let listing = match self.store.listing(email).await {
+            Err(Error::Corrupt(_)) => None,
+            listing => listing?,
+        };
+        let listing = listing.filter(|listing| issuers.iter().all(|issuer| listing.account_at(issuer).is_none()));
+        Ok(listing.filter(|_| self.limits.may_mail_link(email)).map(Listing::current))
     }
 
-    /// The URL of a link to mail to this address, if it is a person's. Someone with an account at one of `issuers`
-    /// gets none, or they could come back by mail after their provider had shut them out.
-    pub async fn link_to_mail(&self, email: &str, issuers: &[&str]) -> Result<Option<String>, Refusal> {
-        let has_provider = self.issuers_of(email).await?.iter().any(|issuer| issuers.contains(&issuer.as_str()));
-        if has_provider || self.store.person(email).await?.is_none() {
-            return Ok(None);
-        }
-        let link = credential::issue_for(&self.store, CredentialKind::Link, email, MAILED_LINK_LASTS).await?;
-        Ok(Some(self.sign_in_url(&link)))
+    /// The URL of a link to mail to the person whom [`Self::ask_for_link`] gave.
+    pub async fn link_to_mail(&self, person: &Person) -> Result<String, Refusal> {
+        Ok(self
+            .sign_in_url(&credential::issue_for(&self.store, CredentialKind::Link, person, MAILED_LINK_LASTS).await?))
     }
 
     /// The providers and chat services at which this person has connected an account.
     pub async fn issuers_of(&self, email: &str) -> Result<Vec<String>, Refusal> {
-        Ok(self.store.accounts_of(email).await?.into_iter().map(|account| account.issuer).collect())
+        let accounts = self.store.listing(email).await?.into_iter().flat_map(|listing| listing.accounts);
+        Ok(accounts.map(|account| account.issuer).collect())
     }
 
     pub(crate) fn sign_in_url(&self, link: &str) -> String {

@@ -166,6 +166,7 @@ event-approved = { $x } approved it
 event-approval_given = { $x } gave an approval
 event-commented = { $x } commented
 event-approval_voided = The approval of { $x } no longer counts
+event-claim_shortened = The agent's claim ends with the key that it was made with
 event-rejected = { $x } rejected it
 event-changes_requested = { $x } asked for changes
 event-decision_refused = A decision by { $x } was refused
@@ -362,6 +363,10 @@ notice-oidc-too-many-groups-text = Your account is in too many groups for them t
 notice-oidc-unverified-text = That account has no verified email address. Sign in with your invitation, then connect it on your account page.
 notice-oidc-not-invited-text = That account has no access here. Ask an administrator for an invitation.
 notice-oidc-taken-text = That account or its address is already connected to another. Ask an administrator.
+notice-unconfirmed = Sign in again
+notice-unconfirmed-text = The permission that you need here has lapsed, so nothing was done.
+unconfirmed = { $x } has not confirmed your permissions lately, so those that it gave you have lapsed.
+unconfirmed-link = Sign in again with { $x }
 
 ## Signing in
 

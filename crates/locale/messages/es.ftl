@@ -166,6 +166,7 @@ event-approved = { $x } la aprobó
 event-approval_given = { $x } dio su aprobación
 event-commented = { $x } comentó
 event-approval_voided = La aprobación de { $x } ya no cuenta
+event-claim_shortened = El encargo del agente termina con la clave con la que lo tomó
 event-rejected = { $x } la rechazó
 event-changes_requested = { $x } pidió cambios
 event-decision_refused = No se admitió una decisión de { $x }
@@ -362,6 +363,10 @@ notice-oidc-too-many-groups-text = Tu cuenta está en demasiados grupos y no se 
 notice-oidc-unverified-text = Esa cuenta no tiene un correo verificado. Entra con tu invitación y conéctala desde tu cuenta.
 notice-oidc-not-invited-text = Esa cuenta no tiene acceso. Pide una invitación a quien administra Visto.
 notice-oidc-taken-text = Esa cuenta o su dirección ya está conectada a otra. Consulta a quien administra Visto.
+notice-unconfirmed = Vuelve a entrar
+notice-unconfirmed-text = El permiso que necesitas aquí ha caducado, así que no se hizo nada.
+unconfirmed = Hace tiempo que { $x } no confirma tus permisos, así que los que te dio han caducado.
+unconfirmed-link = Vuelve a entrar con { $x }
 
 ## Signing in
 

@@ -28,6 +28,8 @@ words! {
         Row = "row",
         Lease = "lease",
         TooLate = "too_late",
+        /// The administrator who is writing has lost the role meanwhile.
+        Role = "role",
     }
 }
 
@@ -47,6 +49,9 @@ impl Error {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
+            Error::Conflict(Conflict::Role) => {
+                Self::new(Code::Forbidden, "You are no longer an administrator, so nothing was done.")
+            }
             Error::Conflict(_) => Self::too_busy(),
             Error::Corrupt(_) => {
                 tracing::error!(%error);

@@ -12,7 +12,6 @@ mod tables;
 
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
 use visto_core::{Period, Timestamp, secret::Secret};
 
 use crate::driver::{Driver, Statement};
@@ -24,12 +23,13 @@ pub use crate::{
         audit::{Examined, Selection},
         browse::{Browse, Found, Shelf},
         cards::{PostRecord, Trouble},
-        credentials::Credential,
+        credentials::{Credential, Held},
         erasure::Cursor,
         jobs::Job,
         journal::Entry,
         lists::{Audience, Filter},
         mailbox::Received,
+        people::Listing,
         search::Place,
         tokens::Token,
     },
@@ -47,6 +47,8 @@ pub struct Store {
     secret: Secret,
     /// Joins each write. See [`Store::recording`].
     entry: Option<Arc<Statement>>,
+    /// Leads each write. See [`Store::while_admin`].
+    guards: Vec<Statement>,
 }
 
 impl Store {
@@ -72,7 +74,9 @@ impl Store {
         if setting(&*driver, KEY_CHECK).await? != Some(check) {
             return Err(Error::WrongKey);
         }
-        Ok(Self { driver, secret, entry: None })
+        let store = Self { driver, secret, entry: None, guards: Vec::new() };
+        store.move_grants_to_accounts().await?;
+        Ok(store)
     }
 
     pub fn driver(&self) -> &dyn Driver {
@@ -96,6 +100,7 @@ impl Store {
     }
 
     async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {
+        statements.splice(..0, self.guards.iter().cloned());
         statements.extend(self.entry.as_deref().cloned());
         self.driver.write(statements).await.map(drop)
     }
@@ -110,17 +115,6 @@ impl Store {
 
     async fn all<T>(&self, statement: Statement, map: impl FnMut(driver::Row) -> Result<T>) -> Result<Vec<T>> {
         self.driver.read(statement).await?.into_iter().map(map).collect()
-    }
-
-    /// Runs a query whose one column is a record.
-    async fn records<T: DeserializeOwned>(&self, purpose: &str, statement: Statement) -> Result<Vec<T>> {
-        self.all(statement, |mut row| self.read_record(purpose, &row.next::<Vec<u8>>()?)).await
-    }
-
-    fn read_record<T: DeserializeOwned>(&self, purpose: &str, record: &[u8]) -> Result<T> {
-        self.secret
-            .read_record(purpose, record)
-            .ok_or_else(|| Error::Corrupt(format!("a stored {purpose} was altered")))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::{Error, Result};
 
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_start.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/0001_start.sql"), include_str!("../migrations/0002_identity.sql")];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
@@ -33,7 +34,7 @@ pub const TABLES: &[Table] = &[
     Table {
         name: "credentials",
         key: &["selector"],
-        others: &["kind", "owner", "hash", "label", "created_at", "expires_at"],
+        others: &["kind", "owner", "hash", "label", "created_at", "expires_at", "record"],
         weight: "0",
     },
     Table {
@@ -66,7 +67,18 @@ pub const TABLES: &[Table] = &[
     Table {
         name: "jobs",
         key: &["position"],
-        others: &["id", "request", "lane", "queue", "due_at", "lease", "attempts", "first_attempt_at", "payload"],
+        others: &[
+            "id",
+            "request",
+            "lane",
+            "queue",
+            "due_at",
+            "lease",
+            "attempts",
+            "first_attempt_at",
+            "payload",
+            "credential",
+        ],
         weight: "length(payload)",
     },
     Table { name: "spending", key: &["budget", "number"], others: &["at", "running_total"], weight: "0" },
@@ -89,7 +101,7 @@ pub const TABLES: &[Table] = &[
         others: &["since", "failures", "paused_until", "error"],
         weight: "0",
     },
-    Table { name: "accounts", key: &["issuer", "subject"], others: &["email", "record"], weight: "0" },
+    Table { name: "accounts", key: &["issuer", "subject"], others: &["email", "record", "due_at"], weight: "0" },
     Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
     Table { name: "sightings", key: &["request", "person", "revision"], others: &[], weight: "0" },
     Table { name: "abandoned", key: &["request"], others: &["version"], weight: "0" },

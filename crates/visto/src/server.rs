@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use visto_channels::Context;
+use visto_connect::oidc::keep_confirming;
 use visto_gate::{Gate, Options};
 use visto_store::Store;
 use visto_web::{App, Metrics, Site};
@@ -98,6 +99,8 @@ impl Server {
     fn start(&self) {
         self.catalog.start_tool_servers(self.gate());
         Context { gate: self.gate().clone(), channels: self.app.channels.clone() }.start();
+        let app = self.app.clone();
+        self.gate().spawn(async move { keep_confirming(&app.gate, &app.providers, &app.retired).await });
     }
 
     fn retire(&self) {

@@ -3,7 +3,7 @@
 use super::Transition;
 use crate::{
     Code, Period, Refusal, Timestamp,
-    authority::check_name,
+    authority::{Agent, check_name},
     delivery::{Answer, Claim, ClaimResult, MAX_RESPONSE_BYTES},
     event::Actor,
     refusal::Flaws,
@@ -15,7 +15,7 @@ pub(super) fn is_claimable(request: &Request, now: Timestamp) -> bool {
 }
 
 impl Transition<'_> {
-    pub(super) fn claim(&mut self, digest: &str, claim_id: &str, lease: Period) -> Result<(), Refusal> {
+    pub(super) fn claim(&mut self, agent: &Agent, digest: &str, claim_id: &str, lease: Period) -> Result<(), Refusal> {
         let mut flaws = Flaws::default();
         flaws.note("claim_id", check_name(claim_id));
         flaws.check()?;
@@ -42,8 +42,9 @@ impl Transition<'_> {
             return Err(Refusal::new(Code::LeaseLost, "That claim has ended. A new attempt needs a new `claim_id`."));
         }
 
-        let claim =
-            Claim { id: claim_id.into(), revision: request.sealed().revision, until: self.now() + lease, result: None };
+        let key_ends = agent.key.as_ref().and_then(|key| key.expires_at);
+        let until = key_ends.into_iter().fold(self.now() + lease, Timestamp::min);
+        let claim = Claim { id: claim_id.into(), revision: request.sealed().revision, until, result: None };
         self.commit_before(self.request.last_call().min(claim.until));
         self.request.delivery.claims.push(claim);
         self.count_attempt("claimed", self.agent());
@@ -90,6 +91,14 @@ impl Transition<'_> {
         }
         self.request.delivery.claims[index].result = Some(result);
         Ok(())
+    }
+
+    pub(super) fn end_claim(&mut self, at: Timestamp) {
+        let is_claimed = self.request.state == State::Sending && !self.request.is_sent_by_gate();
+        if let Some(claim) = self.request.delivery.claims.last_mut().filter(|claim| is_claimed && at < claim.until) {
+            claim.until = at;
+            self.record("claim_shortened", Actor::gate()).fact("until", at.to_string());
+        }
     }
 
     pub(super) fn lapse_claim(&mut self) {

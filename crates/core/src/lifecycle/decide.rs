@@ -198,8 +198,8 @@ impl Transition<'_> {
         for index in 0..self.request.decisions.len() {
             let earlier = &self.request.decisions[index];
             // Only stored grants can be read again. Those in a token were checked when it was presented.
-            let Decider::Person { id: id @ PersonId::Email(_), name } = &earlier.by else { continue };
-            if earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
+            let Decider::Person { id, name } = &earlier.by else { continue };
+            if id.listed().is_none() || earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
                 continue;
             }
             let person = self.context.approvers.iter().find(|person| person.id == *id);

@@ -114,6 +114,8 @@ pub enum Command {
         policy: Option<SendPolicy>,
     },
     Complete(OfferResult),
+    /// The key under which the agent claimed the request ends at this time.
+    EndClaim(Timestamp),
     /// Whoever gives this has been found to be the operator or an administrator.
     Erase(Actor),
     /// The database was restored from a backup of this time.
@@ -165,6 +167,10 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
             transition.finish_attempt(lease, digest, report, policy.as_ref());
             Ok(())
         }
+        Command::EndClaim(at) => {
+            transition.end_claim(*at);
+            Ok(())
+        }
         Command::Complete(result) => transition.complete(result),
     };
     let (repeat, state) = (transition.repeat, transition.request.state);
@@ -186,7 +192,7 @@ impl Transition<'_> {
                 owner(&self.request, caller).and_then(|_| self.withdraw(reason.as_deref()))
             }
             Operation::Claim { digest, claim_id, lease } => {
-                owner(&self.request, caller).and_then(|_| self.claim(digest, claim_id, *lease))
+                owner(&self.request, caller).and_then(|agent| self.claim(agent, digest, claim_id, *lease))
             }
             Operation::Result { claim_id, result, response } => {
                 owner(&self.request, caller).and_then(|_| self.report(claim_id, *result, response.as_deref()))
@@ -216,6 +222,7 @@ fn decider<'a>(request: &Request, caller: &'a Caller) -> Result<&'a Person, Refu
     match caller {
         Caller::Agent(_) => Err(agents_never_decide()),
         Caller::Person(person) if request.may_be_decided_by(person) => Ok(person),
+        Caller::Person(person) if request.may_be_decided_by(&person.if_confirmed()) => Err(Refusal::unconfirmed()),
         _ if request.may_be_seen_by(caller) => {
             Err(Refusal::new(Code::Forbidden, "You may read this request but not decide it. Ask for its permission."))
         }

@@ -136,6 +136,14 @@ impl Proposal {
             self.key.is_some() || closed_at.is_none_or(|closed| context.now < closed + REPEAT_WINDOW)
         };
         if let Some(request) = earlier.into_iter().find(answers) {
+            // It was found by columns that no hash covers. Erasure takes its key away.
+            let has_key = self.key.is_none() || request.key == self.key || request.erased.is_some();
+            if !(has_key && request.agent == agent.id && request.action == self.action && request.scope == self.scope) {
+                return Err(Refusal::new(
+                    Code::Corrupt,
+                    "The index of earlier requests was altered. Tell the operator.",
+                ));
+            }
             self.check_repeat(&request, context.secret)?;
             return Ok(Proposed::Repeat(Box::new(request)));
         }

@@ -5,6 +5,7 @@ use visto_core::{
     Code, Period, Refusal,
     action::check_identifier,
     authority::{Agent, Scope, parse_callback},
+    id::AgentId,
     refusal::Flaws,
 };
 
@@ -64,19 +65,30 @@ impl Admin {
     pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
         let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
         let store = self.recording(EntryKind::AgentRotated, name, details);
-        Ok(self.secrets(credential::rotate_agent(&store, self.agent(name).await?, overlap).await?))
+        let (gate, old) = (self.gate.clone(), self.agent(name).await?);
+        let rotate = async move {
+            let (agent, key, until) = credential::rotate_agent(&store, old, overlap).await?;
+            // Nobody has the new key yet, so whatever is held now was taken under an earlier one.
+            gate.end_holdings(&agent.id, until).await.map(|()| (agent, key))
+        };
+        Ok(self.secrets(self.gate.detach(rotate).await?))
     }
 
     /// Gives how many of its requests were withdrawn.
     pub async fn remove_agent(&self, name: &str) -> Result<usize, Refusal> {
-        let agent = self.agent(name).await?;
-        self.recording(EntryKind::AgentRemoved, name, Vec::new()).remove_agent(&agent.id).await?;
-        self.gate.remove_agent(&agent.id).await
+        let id = self.agent_id(name).await?;
+        self.recording(EntryKind::AgentRemoved, name, Vec::new()).remove_agent(&id).await?;
+        self.gate.end_holdings(&id, None).await?;
+        self.gate.remove_agent(&id).await
     }
 
     async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
-        let agents = self.gate.store.agents().await?;
-        agents.into_iter().find(|agent| agent.name == name).ok_or_else(no_such_agent)
+        self.gate.store.agent(&self.agent_id(name).await?).await?.ok_or_else(no_such_agent)
+    }
+
+    async fn agent_id(&self, name: &str) -> Result<AgentId, Refusal> {
+        check_identifier(name).map_err(|_| no_such_agent())?;
+        self.gate.store.agent_named(name).await?.ok_or_else(no_such_agent)
     }
 
     fn secrets(&self, (agent, key): (Agent, String)) -> wire::AgentSecrets {

@@ -12,7 +12,7 @@ use visto_core::{
     event::{Actor, ActorType},
     refusal::Flaws,
 };
-use visto_store::{Entry, Store};
+use visto_store::{Conflict, Entry, Store};
 
 pub use self::agents::{MAX_OVERLAP, parse_prefix};
 use crate::{
@@ -30,19 +30,23 @@ const MOST_ITEMS: usize = 1000;
 pub struct Admin {
     gate: Arc<Gate>,
     actor: Actor,
+    /// The operator has none.
+    email: Option<String>,
 }
 
 impl Gate {
     pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
         match caller {
-            Caller::Person(person) if person.admin => Ok(Admin { gate: self.clone(), actor: Actor::person(person) }),
+            Caller::Person(person) if person.admin => {
+                Ok(Admin { gate: self.clone(), actor: Actor::person(person), email: Some(person.name().into()) })
+            }
             _ => Err(Refusal::new(Code::Forbidden, "Only an administrator can do that.")),
         }
     }
 
     /// For the command line alone.
     pub fn operator(self: &Arc<Self>) -> Operator {
-        Operator(Admin { gate: self.clone(), actor: Actor(ActorType::Gate, COMMAND_LINE.into()) })
+        Operator(Admin { gate: self.clone(), actor: Actor(ActorType::Gate, COMMAND_LINE.into()), email: None })
     }
 }
 
@@ -60,13 +64,13 @@ impl std::ops::Deref for Operator {
 impl Admin {
     pub async fn journal(&self, before: Option<&str>) -> Result<Vec<wire::JournalEntry>, Refusal> {
         let entries = self.gate.store.journal(before, JOURNAL_PAGE).await?;
-        let show = |(at, Entry { id, by, kind, subject, details }): (visto_core::Timestamp, _)| wire::JournalEntry {
-            id,
-            kind,
+        let show = |(at, entry): (visto_core::Timestamp, Entry)| wire::JournalEntry {
+            id: entry.id,
+            kind: entry.kind,
             at: at.to_jiff(),
-            actor: by,
-            subject,
-            details,
+            actor: entry.by,
+            subject: entry.subject_on_record.unwrap_or(entry.subject),
+            details: entry.details,
         };
         Ok(entries.into_iter().map(show).collect())
     }
@@ -83,7 +87,8 @@ impl Admin {
     }
 
     fn recording(&self, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
-        recording(&self.gate, &self.actor.1, kind, subject, details)
+        let store = recording(&self.gate, &self.actor.1, kind, subject, details);
+        if let Some(email) = &self.email { store.while_admin(email) } else { store }
     }
 }
 
@@ -108,5 +113,5 @@ fn each<T: PartialEq>(
 
 /// Turns a conflict into `refusal`.
 fn or_else(refusal: Refusal) -> impl FnOnce(visto_store::Error) -> Refusal {
-    |error| if matches!(error, visto_store::Error::Conflict(_)) { refusal } else { Refusal::from(error) }
+    |error| if error == visto_store::Error::Conflict(Conflict::Row) { refusal } else { Refusal::from(error) }
 }

@@ -6,12 +6,14 @@ use visto_core::{
     authority::{Grant, Person, normal_email},
     refusal::Flaws,
 };
+use visto_store::{Conflict, Error, Listing};
 
 use super::{Admin, Operator, each, or_else};
 use crate::{
     credential::{self, CredentialKind},
     gate::Gate,
     journal::{EntryKind, ROUNDS, difference, holdings},
+    newcomers::newcomer,
 };
 
 fn no_such_person() -> Refusal {
@@ -29,6 +31,15 @@ fn not_yourself() -> Refusal {
 
 fn grant(text: &str) -> Result<Grant, String> {
     text.parse().map_err(|problem| format!("is not a grant: {problem}"))
+}
+
+/// Taking a provider's grant away here would last only until the provider next confirmed it.
+fn check_given_by_hand(listing: &Listing, taken: &[Grant]) -> Result<(), Refusal> {
+    let mut provided = listing.accounts.iter().flat_map(|account| &account.grants);
+    provided.find(|grant| taken.contains(grant) && !listing.stored.grants.contains(grant)).map_or(Ok(()), |grant| {
+        let detail = format!("`{grant}` comes from a group at their sign-in provider. Take them out of that group.");
+        Err(Refusal::new(Code::WrongState, detail))
+    })
 }
 
 fn show(person: &Person, invited: &[String]) -> wire::Person {
@@ -53,18 +64,19 @@ impl Admin {
         let grants = each("grants", invite.grants, &mut flaws, grant);
         flaws.check()?;
         let person = Person { admin: invite.admin == Some(true), ..Person::listed(email.clone(), grants) };
-        let store = self.recording(EntryKind::PersonInvited, &email, holdings(&person));
-        let link = credential::invite(&store, &email, Some(&person)).await.map_err(or_else(already_listed()))?;
+        let person = newcomer(&self.gate.store, person).await.map_err(or_else(already_listed()))?;
+        let store = self.recording(EntryKind::PersonInvited, &person.name_on_record(), holdings(&person));
+        let link = credential::invite(&store, &person, true).await.map_err(or_else(already_listed()))?;
         Ok(self.invitation(email, &link))
     }
 
     /// Only until they first sign in: after that, a link would let an administrator decide in their name.
     pub async fn invite_again(&self, email: &str) -> Result<wire::Invitation, Refusal> {
-        let email = self.person(email).await?.name().to_owned();
+        let person = self.person(email).await?;
         let closed = Refusal::new(Code::WrongState, "This person has no open invitation.");
-        let link =
-            credential::invite(&self.recording(EntryKind::PersonInvited, &email, Vec::new()), &email, None).await;
-        Ok(self.invitation(email, &link.map_err(or_else(closed))?))
+        let store = self.recording(EntryKind::PersonInvited, &person.name_on_record(), Vec::new());
+        let link = credential::invite(&store, &person, false).await.map_err(or_else(closed))?;
+        Ok(self.invitation(person.name().into(), &link))
     }
 
     fn invitation(&self, email: String, link: &str) -> wire::Invitation {
@@ -76,6 +88,7 @@ impl Admin {
         let (given, taken) =
             (each("grant", change.grant, &mut flaws, grant), each("revoke", change.revoke, &mut flaws, grant));
         flaws.check()?;
+        check_given_by_hand(&self.listing(email).await?, &taken)?;
         let invited = self.gate.store.invited().await?;
         let changed = self.change(email, |old| {
             let added = given.iter().filter(|grant| !old.grants.contains(grant));
@@ -85,48 +98,53 @@ impl Admin {
         Ok(show(&changed.await?, &invited))
     }
 
+    /// `change` gets the person with only the grants that were given by hand.
     async fn change(&self, email: &str, change: impl Fn(&Person) -> Person) -> Result<Person, Refusal> {
         for _ in 0..ROUNDS {
-            let old = self.person(email).await?;
-            let new = change(&old);
-            if new.name() == self.actor.1 && !new.admin {
+            let listing = self.listing(email).await?;
+            let (old, new) = (&listing.stored, change(&listing.stored));
+            if self.email == new.email && !new.admin {
                 return Err(not_yourself());
             }
-            if new == old {
-                return Ok(new);
-            }
-            match self
-                .recording(EntryKind::PersonChanged, new.name(), difference(&old, &new))
-                .replace_person(&old, &new)
-                .await
-            {
-                Err(visto_store::Error::Conflict(_)) => {}
-                replaced => return Ok(replaced.map(|()| new)?),
+            let store = self.recording(EntryKind::PersonChanged, &new.name_on_record(), difference(old, &new));
+            match if new == *old { Ok(()) } else { store.replace_person(old, &new).await } {
+                Err(Error::Conflict(Conflict::Row)) => {}
+                replaced => return Ok(replaced.map(|()| Listing { stored: new, ..listing }.current())?),
             }
         }
         Err(Refusal::unavailable("Others keep changing this person."))
     }
 
+    /// It works on a record that was altered too, which is how such a row is got rid of.
     pub async fn remove_person(&self, email: &str) -> Result<(), Refusal> {
-        let person = self.person(email).await?;
-        if person.name() == self.actor.1 {
+        let email = normal_email(email).map_err(|_| no_such_person())?;
+        if self.email.as_ref() == Some(&email) {
             return Err(not_yourself());
         }
-        let store = self.recording(EntryKind::PersonRemoved, person.name(), Vec::new());
-        store.remove_person(person.name()).await.map_err(or_else(no_such_person()))
+        let name = match self.person(&email).await {
+            Err(refusal) if refusal.code == Code::Corrupt => email.clone(),
+            person => person?.name_on_record(),
+        };
+        let store = self.recording(EntryKind::PersonRemoved, &name, Vec::new());
+        store.remove_person(&email).await.map_err(or_else(no_such_person()))
     }
 
     pub async fn person(&self, email: &str) -> Result<Person, Refusal> {
+        self.listing(email).await.map(Listing::current)
+    }
+
+    async fn listing(&self, email: &str) -> Result<Listing, Refusal> {
         let email = normal_email(email).map_err(|_| no_such_person())?;
-        self.gate.store.person(&email).await?.ok_or_else(no_such_person)
+        self.gate.store.listing(&email).await?.ok_or_else(no_such_person)
     }
 }
 
 impl Operator {
     /// With no invitation.
     pub async fn add_person(&self, person: &Person) -> Result<(), Refusal> {
-        let store = self.recording(EntryKind::PersonAdded, person.name(), holdings(person));
-        store.add_person(person).await.map_err(or_else(already_listed()))
+        let person = newcomer(&self.gate.store, person.clone()).await.map_err(or_else(already_listed()))?;
+        let store = self.recording(EntryKind::PersonAdded, &person.name_on_record(), holdings(&person));
+        store.add_person(&person).await.map_err(or_else(already_listed()))
     }
 
     /// Says which account at a chat service is theirs, or that none is.
@@ -157,7 +175,7 @@ impl Operator {
 
     async fn issue(&self, kind: CredentialKind, entry: EntryKind, email: &str) -> Result<String, Refusal> {
         let person = self.person(email).await?;
-        Ok(credential::issue(&self.recording(entry, person.name(), Vec::new()), kind, person.name(), None).await?)
+        Ok(credential::issue(&self.recording(entry, &person.name_on_record(), Vec::new()), kind, &person, None).await?)
     }
 }
 

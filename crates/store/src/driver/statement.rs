@@ -125,6 +125,13 @@ impl Row {
         self.0.next().and_then(T::from_value).ok_or_else(|| Error::Corrupt("a column holds an unexpected value".into()))
     }
 
+    /// Passes as many columns as have been taken from `other`, a row of the same query.
+    pub fn catch_up_with(&mut self, other: &Self) {
+        while self.0.len() > other.0.len() {
+            self.0.next();
+        }
+    }
+
     pub fn into_values(self) -> Vec<Value> {
         self.0.collect()
     }

@@ -1,18 +1,59 @@
 //! How people get in: their invitations, and their accounts at OpenID providers and chat services.
 
 use serde::{Deserialize, Serialize};
-use visto_core::authority::{Grant, Person};
+use visto_core::{
+    Timestamp,
+    authority::{Grant, Person},
+};
 
-use super::credentials::{Credential, delete_credential, insert_credential};
+use super::{
+    credentials::{Credential, delete_credential},
+    keyed::Keyed,
+};
 use crate::{Conflict, Result, Store, driver::Statement};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub issuer: String,
     pub subject: String,
+    /// Its person's.
     pub email: String,
-    /// Those of the person's grants that they hold only through this account's groups.
+    /// What its groups gave when the provider last said.
     pub grants: Vec<Grant>,
+    /// Which of the people who have had that address is its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub succession: Option<u32>,
+    /// The provider's name in the configuration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// The grants lapse at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed_until: Option<Timestamp>,
+    /// Encrypted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refresh_token: Option<String>,
+}
+
+impl Account {
+    /// One that gives no grants yet.
+    pub fn of(person: &Person, issuer: &str, subject: &str) -> Self {
+        let (email, succession) = (person.name().into(), person.id.succession());
+        Self { issuer: issuer.into(), subject: subject.into(), email, succession, ..Self::default() }
+    }
+
+    pub fn is_confirmed(&self, now: Timestamp) -> bool {
+        self.confirmed_until.is_some_and(|until| now < until)
+    }
+}
+
+impl Keyed for Account {
+    const PURPOSE: &str = "account";
+    const TABLE: &str = "accounts";
+    const COLUMNS: &[&str] = &["email", "issuer", "subject"];
+
+    fn columns(&self) -> Vec<&str> {
+        vec![&self.email, &self.issuer, &self.subject]
+    }
 }
 
 impl Store {
@@ -28,7 +69,7 @@ impl Store {
             None => on_owner("UPDATE visto.people SET invited_at = visto.now_ms() WHERE email = ?1 AND invited_at IS NOT NULL"),
         };
         let earlier = on_owner("DELETE FROM visto.credentials WHERE owner = ?1 AND kind = ?2").bind(link.kind);
-        self.write(vec![person.or(Conflict::Row), earlier, insert_credential(link)]).await
+        self.write(vec![person.or(Conflict::Row), earlier, self.insert_credential(link).await?]).await
     }
 
     /// The addresses of those who were invited and have not signed in.
@@ -48,13 +89,8 @@ impl Store {
     }
 
     pub async fn account(&self, issuer: &str, subject: &str) -> Result<Option<Account>> {
-        let query = Statement::new("SELECT record FROM visto.accounts WHERE issuer = ?1 AND subject = ?2");
-        let found: Vec<Account> = self.records("account", query.bind(issuer).bind(subject)).await?;
-        Ok(found.into_iter().find(|account| account.issuer == issuer && account.subject == subject))
-    }
-
-    pub async fn accounts_of(&self, email: &str) -> Result<Vec<Account>> {
-        self.records("account", Statement::new("SELECT record FROM visto.accounts WHERE email = ?1").bind(email)).await
+        let sql = "SELECT email, issuer, subject, record FROM visto.accounts WHERE issuer = ?1 AND subject = ?2";
+        self.first_keyed(Statement::new(sql).bind(issuer).bind(subject)).await
     }
 
     /// Links an account in exchange for the credential `spent`, in place of its person's other one at that issuer.
@@ -76,19 +112,31 @@ impl Store {
         self.write(vec![unlink.bind(issuer).bind(email).or(Conflict::Row)]).await
     }
 
-    /// Saves an account with its person, who is new if there is no `old`. Conflicts if the person has changed, or if
-    /// the account is someone else's.
-    pub async fn save_account(&self, account: &Account, old: Option<&Person>, new: &Person) -> Result<()> {
-        let person = match old {
-            Some(old) => self.update_person(old, new),
-            None => Statement::new("INSERT INTO visto.people (email, record) VALUES (?1, ?2) ON CONFLICT DO NOTHING")
-                .bind(new.name())
-                .bind(self.secret.to_record("person", new))
-                .or(Conflict::Row),
+    /// Saves an account in place of `old`, and adds its person if they are new. Its provider is next asked at `due_at`.
+    /// Conflicts if the account or the person is no longer as they were read.
+    pub async fn save_account(
+        &self,
+        (old, new): (Option<&Account>, &Account),
+        (person, is_new): (&Person, bool),
+        due_at: Option<Timestamp>,
+    ) -> Result<()> {
+        let unchanged = Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 AND record = ?2 /*FOR SHARE*/");
+        let unchanged = unchanged.bind(person.name()).bind(self.secret.to_record("person", person)).or(Conflict::Row);
+        let person = if is_new { self.insert_person(person) } else { unchanged };
+        self.write(vec![person, self.put_account(old, new, due_at)]).await
+    }
+
+    pub(super) fn put_account(&self, old: Option<&Account>, new: &Account, due_at: Option<Timestamp>) -> Statement {
+        let sql = match old {
+            Some(_) => {
+                "UPDATE visto.accounts SET email = ?1, record = ?4, due_at = ?5 WHERE issuer = ?2 AND subject = ?3 AND record = ?6"
+            }
+            None => {
+                "INSERT INTO visto.accounts (email, issuer, subject, record, due_at) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"
+            }
         };
-        let sql = "INSERT INTO visto.accounts AS a (issuer, subject, email, record) VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT (issuer, subject) DO UPDATE SET record = ?4 WHERE a.email = ?3";
-        let put = Statement::new(sql).bind(&*account.issuer).bind(&*account.subject).bind(&*account.email);
-        self.write(vec![person, put.bind(self.secret.to_record("account", account)).or(Conflict::Row)]).await
+        let record = |account| self.secret.to_record("account", account);
+        let put = new.columns().into_iter().fold(Statement::new(sql), Statement::bind).bind(record(new)).bind(due_at);
+        old.map(record).into_iter().fold(put, Statement::bind).or(Conflict::Row)
     }
 }

@@ -2,8 +2,21 @@
 
 use visto_core::{Timestamp, authority::Agent, change::Lane, id::AgentId};
 
-use super::credentials::{Credential, delete_credentials, insert_credential};
+use super::{
+    credentials::{Credential, delete_credentials},
+    keyed::{Keyed, if_intact},
+};
 use crate::{Conflict, Result, Store, driver::Statement};
+
+impl Keyed for Agent {
+    const PURPOSE: &str = "agent";
+    const TABLE: &str = "agents";
+    const COLUMNS: &[&str] = &["id", "name"];
+
+    fn columns(&self) -> Vec<&str> {
+        vec![self.id.as_str(), &self.name]
+    }
+}
 
 impl Store {
     /// Conflicts if the name is taken.
@@ -11,7 +24,7 @@ impl Store {
         let sql = "INSERT INTO visto.agents (id, name, record) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
         let insert =
             Statement::new(sql).bind(agent.id.as_str()).bind(&*agent.name).bind(self.secret.to_record("agent", agent));
-        self.write(vec![insert.or(Conflict::Row), insert_credential(key)]).await
+        self.write(vec![insert.or(Conflict::Row), self.insert_credential(key).await?]).await
     }
 
     /// Replaces the agent's record, adds `key`, and ends its other keys: at once, or by `until` at the latest.
@@ -31,7 +44,7 @@ impl Store {
         let sql =
             "UPDATE visto.credentials SET expires_at = ?2 WHERE owner = ?1 AND (expires_at IS NULL OR expires_at > ?2)";
         let end = until.map_or_else(|| delete_credentials(id), |until| Statement::new(sql).bind(id).bind(until));
-        self.write(vec![update.or(Conflict::Row), end, insert_credential(key)]).await
+        self.write(vec![update.or(Conflict::Row), end, self.insert_credential(key).await?]).await
     }
 
     /// Ends its keys and drops its continuations, which nobody could receive any more.
@@ -44,12 +57,19 @@ impl Store {
     }
 
     pub async fn agent(&self, id: &AgentId) -> Result<Option<Agent>> {
-        let sql = "SELECT record FROM visto.agents WHERE id = ?1 AND removed_at IS NULL";
-        Ok(self.records("agent", Statement::new(sql).bind(id.as_str())).await?.pop())
+        let sql = "SELECT id, name, record FROM visto.agents WHERE id = ?1 AND removed_at IS NULL";
+        self.first_keyed(Statement::new(sql).bind(id.as_str())).await
     }
 
+    /// Those whose records are intact.
     pub async fn agents(&self) -> Result<Vec<Agent>> {
-        self.records("agent", Statement::new("SELECT record FROM visto.agents WHERE removed_at IS NULL ORDER BY name"))
-            .await
+        let query = Statement::new("SELECT id, name, record FROM visto.agents WHERE removed_at IS NULL ORDER BY name");
+        Ok(self.all(query, |mut row| Ok(if_intact(self.keyed(&mut row)))).await?.into_iter().flatten().collect())
+    }
+
+    /// By the row alone, so that an agent whose record was altered can still be removed.
+    pub async fn agent_named(&self, name: &str) -> Result<Option<AgentId>> {
+        let query = Statement::new("SELECT id FROM visto.agents WHERE name = ?1 AND removed_at IS NULL").bind(name);
+        Ok(self.all(query, |mut row| row.next::<String>()).await?.first().and_then(|id| AgentId::parse(id)))
     }
 }

@@ -8,13 +8,6 @@ use crate::{
     driver::{Row, Statement, Value},
 };
 
-/// The other tables of records: their name, their key, and the purpose of their hash.
-const RECORDS: [(&str, &str, &str); 4] = [
-    ("agents", "id", "agent"),
-    ("people", "email", "person"),
-    ("accounts", "email", "account"),
-    ("journal", "id", "journal entry"),
-];
 /// How often a request that looks wrong is read again because it has changed meanwhile.
 const REREADS: usize = 20;
 
@@ -74,21 +67,6 @@ impl Store {
             row = again;
         }
         Err(Error::Unavailable(format!("{id} keeps changing")))
-    }
-
-    /// The names of the agents, people, accounts and journal entries that do not match their hashes.
-    pub async fn altered_records(&self) -> Result<Vec<String>> {
-        let mut altered = Vec::new();
-        for (table, key, purpose) in RECORDS {
-            let query = Statement::new(format!("SELECT {key}, record FROM visto.{table}")).heavy();
-            for mut row in self.driver.read(query).await? {
-                let (name, record): (String, _) = (row.next()?, row.next::<Vec<u8>>().unwrap_or_default());
-                if self.secret.read_record::<serde::de::IgnoredAny>(purpose, &record).is_none() {
-                    altered.push(format!("{purpose} {name}"));
-                }
-            }
-        }
-        Ok(altered)
     }
 
     async fn indexed_row(&self, id: &str) -> Result<Option<Vec<Value>>> {

@@ -1,7 +1,13 @@
 //! Keys, tokens, sign-in links and sign-ins. Only a keyed hash of each is stored.
 
-use visto_core::{Period, authority::Caller};
+use serde::{Deserialize, Serialize};
+use visto_core::{
+    Period, Timestamp,
+    authority::{Agent, Caller, Key},
+    secret::equal_in_constant_time,
+};
 
+use super::keyed::{Keyed, if_intact};
 use crate::{Conflict, Result, Store, driver::Statement};
 
 #[derive(Debug, Clone)]
@@ -15,11 +21,32 @@ pub struct Credential {
     pub lifetime: Option<Period>,
 }
 
-pub(super) fn insert_credential(credential: &Credential) -> Statement {
-    let sql = "INSERT INTO visto.credentials (selector, kind, owner, hash, created_at, expires_at)
-        VALUES (?1, ?2, ?3, ?4, visto.now_ms(), visto.now_ms() + ?5)";
-    let insert = Statement::new(sql).bind(&*credential.selector).bind(credential.kind).bind(&*credential.owner);
-    insert.bind(&*credential.hash).bind(credential.lifetime.map(|lifetime| lifetime.0))
+/// A credential's record, which keeps it from being moved or prolonged in the database.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Seal {
+    selector: String,
+    kind: String,
+    owner: String,
+    /// Its hash, hashed once more so that it is of no use in a row without a record.
+    proof: String,
+    /// The row may end it sooner.
+    expires_at: Option<Timestamp>,
+}
+
+impl Keyed for Seal {
+    const PURPOSE: &str = "credential";
+    const TABLE: &str = "credentials";
+    const COLUMNS: &[&str] = &["selector", "kind", "owner", "hash"];
+
+    fn columns(&self) -> Vec<&str> {
+        vec![&self.selector, &self.kind, &self.owner, &self.proof]
+    }
+}
+
+/// A valid credential, and its owner as they are now.
+pub struct Held {
+    pub caller: Caller,
+    pub key: Key,
 }
 
 pub(super) fn delete_credentials(owner: &str) -> Statement {
@@ -31,12 +58,31 @@ pub(super) fn delete_credential(selector: &str) -> Statement {
 }
 
 impl Store {
+    pub(super) async fn insert_credential(&self, credential: &Credential) -> Result<Statement> {
+        self.insert_labelled(credential, None).await
+    }
+
+    pub(super) async fn insert_labelled(&self, credential: &Credential, label: Option<&str>) -> Result<Statement> {
+        let Credential { selector, kind, owner, hash, lifetime } = credential.clone();
+        let now = self.now().await?;
+        let expires_at = lifetime.map(|lifetime| now + lifetime);
+        let seal = Seal { selector, kind: kind.into(), owner, proof: self.proof(&hash), expires_at };
+        let sql = "INSERT INTO visto.credentials (selector, kind, owner, hash, label, created_at, expires_at, record)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
+        let insert = seal.columns().into_iter().fold(Statement::new(sql), Statement::bind);
+        Ok(insert.bind(label).bind(now).bind(expires_at).bind(self.secret.to_record(Seal::PURPOSE, &seal)))
+    }
+
+    fn proof(&self, hash: &str) -> String {
+        self.secret.hash("credential proof", &[hash.as_bytes()])
+    }
+
     /// Adds a person's credential, in exchange for the one named `spent` if given. Conflicts if either that or the
     /// person is gone.
     pub async fn add_credential(&self, credential: &Credential, spent: Option<&str>) -> Result<()> {
         let person =
             Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 /*FOR SHARE*/").bind(&*credential.owner);
-        let mut statements = vec![person.or(Conflict::Row), insert_credential(credential)];
+        let mut statements = vec![person.or(Conflict::Row), self.insert_credential(credential).await?];
         statements.extend(spent.map(|selector| delete_credential(selector).or(Conflict::Row)));
         self.write(statements).await
     }
@@ -45,16 +91,37 @@ impl Store {
         self.write(vec![delete_credential(selector)]).await
     }
 
-    /// The hash of a credential that has not lapsed, and its owner as they are now.
-    pub async fn credential(&self, selector: &str) -> Result<Option<(String, Caller)>> {
-        let sql = "SELECT c.hash, (SELECT record FROM visto.agents WHERE id = c.owner AND removed_at IS NULL),
-                (SELECT record FROM visto.people WHERE email = c.owner)
-            FROM visto.credentials c WHERE c.selector = ?1 AND (c.expires_at IS NULL OR c.expires_at > visto.now_ms())";
-        let Some(mut row) = self.first(Statement::shared(sql).bind(selector)).await? else { return Ok(None) };
-        Ok(match (row.next()?, row.next::<Option<Vec<u8>>>()?, row.next::<Option<Vec<u8>>>()?) {
-            (hash, Some(agent), _) => Some((hash, Caller::Agent(self.read_record("agent", &agent)?))),
-            (hash, _, Some(person)) => Some((hash, Caller::Person(self.read_record("person", &person)?))),
-            _ => None,
-        })
+    /// The credential of this selector, if it has not ended and its hash is the one that `hash_for` gives for its owner.
+    pub async fn credential(&self, selector: &str, hash_for: impl FnOnce(&Caller) -> String) -> Result<Option<Held>> {
+        let sql = "SELECT c.hash, c.expires_at, c.selector, c.kind, c.owner, c.hash, c.record, g.id, g.name, g.record,
+                visto.now_ms(), p.email, p.record, a.email, a.issuer, a.subject, a.record
+            FROM visto.credentials c LEFT JOIN visto.agents g ON g.id = c.owner AND g.removed_at IS NULL
+                LEFT JOIN visto.people p ON p.email = c.owner LEFT JOIN visto.accounts a ON a.email = p.email
+            WHERE c.selector = ?1";
+        let mut rows = self.driver.read(Statement::shared(sql).bind(selector)).await?;
+        // There is a row for each of a person's accounts, and all begin alike.
+        let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
+        let (stored, expires_at): (String, Option<Timestamp>) = (first.next()?, first.next()?);
+        let Some(seal) = if_intact(self.keyed_if_any::<Seal>(first)) else { return Ok(None) };
+        let agent = self.keyed_if_any::<Agent>(first)?;
+        others.iter_mut().for_each(|row| row.catch_up_with(first));
+        let (now, caller) = match agent {
+            Some(agent) => (first.next()?, Caller::Agent(agent)),
+            None => match self.listing_from(rows)? {
+                Some(listing) => (listing.now, Caller::Person(listing.current())),
+                None => return Ok(None),
+            },
+        };
+        let expires_at = expires_at.into_iter().chain(seal.as_ref().and_then(|seal| seal.expires_at)).min();
+        let hash = hash_for(&caller);
+        let is_right = equal_in_constant_time(stored, if seal.is_some() { self.proof(&hash) } else { hash });
+        let key = Key { selector: selector.into(), expires_at };
+        Ok((is_right && expires_at.is_none_or(|end| now < end)).then_some(Held { caller, key }))
+    }
+
+    /// Whether a credential that was valid still is.
+    pub async fn has_credential(&self, selector: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM visto.credentials WHERE selector = ?1 AND (expires_at IS NULL OR expires_at > visto.now_ms())";
+        Ok(self.first(Statement::shared(sql).bind(selector)).await?.is_some())
     }
 }

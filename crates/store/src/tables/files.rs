@@ -6,7 +6,10 @@ use visto_core::{
     secret::sha256,
 };
 
-use crate::{Error, Result, Store, driver::Statement};
+use crate::{
+    Error, Result, Store,
+    driver::{Row, Statement},
+};
 
 impl Store {
     /// Adding a file again only restarts the time for which it is kept unused.
@@ -23,10 +26,18 @@ impl Store {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let mut query =
-            Statement::new("SELECT record FROM visto.files WHERE agent = ?1 AND id IN ").bind(agent.as_str());
+        let mut query = Statement::new("SELECT id, agent, record FROM visto.files WHERE agent = ?1 AND id IN ")
+            .bind(agent.as_str());
         query.push_list(ids.iter().map(FileId::as_str));
-        self.records("file", query).await
+        self.all(query, |mut row| self.file_from(&mut row)).await
+    }
+
+    /// Takes a file's id, agent and record from the row, and holds the record to the two.
+    pub(super) fn file_from(&self, row: &mut Row) -> Result<FileInfo> {
+        let (id, agent, record): (String, String, Vec<u8>) = (row.next()?, row.next()?, row.next()?);
+        let belongs = |info: &FileInfo| info.id.as_str() == id && info.was_uploaded_by(&agent, &self.secret);
+        let info = self.secret.read_record("file", &record).filter(belongs);
+        info.ok_or_else(|| Error::Corrupt(format!("the stored file {id} was altered, or copied from another row")))
     }
 
     /// The file's bytes, if they still have the hash that was sealed.

@@ -8,6 +8,44 @@ use visto_core::{
 
 use crate::{Result, Store, driver::Statement};
 
+/// The statement that leases jobs, with a further condition and the lease's end.
+macro_rules! lease_jobs {
+    ($condition:expr, $end:expr) => {
+        concat!(
+            "WITH due AS MATERIALIZED (
+                SELECT j.position FROM visto.jobs j
+                WHERE j.lane = ?1 AND j.due_at <= (SELECT visto.now_ms()) AND (j.queue IS NULL OR j.lease IS NOT NULL OR (
+                    NOT EXISTS (SELECT 1 FROM visto.jobs o WHERE o.queue = j.queue AND o.position < j.position) AND
+                    NOT EXISTS (SELECT 1 FROM visto.jobs o WHERE o.queue = j.queue AND o.lease IS NOT NULL))) AND ",
+            $condition,
+            " ORDER BY j.due_at LIMIT ?2 /*FOR UPDATE OF j SKIP LOCKED*/)
+            UPDATE visto.jobs SET lease = ?3, attempts = attempts + 1, ",
+            $end,
+            ", first_attempt_at = coalesce(first_attempt_at, visto.now_ms())
+            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_attempt_at, payload"
+        )
+    };
+}
+
+/// Whether the key of this selector is still valid.
+macro_rules! key_holds {
+    ($selector:literal) => {
+        concat!(
+            "EXISTS (SELECT 1 FROM visto.credentials WHERE selector = ",
+            $selector,
+            " AND (expires_at IS NULL OR expires_at > visto.now_ms()))"
+        )
+    };
+}
+
+/// Puts a lease of the length `?4` under the key `?5`, which it does not outlast.
+macro_rules! under_key {
+    () => {
+        "credential = ?5, due_at = coalesce(
+            (SELECT expires_at FROM visto.credentials WHERE selector = ?5 AND expires_at < visto.now_ms() + ?4), visto.now_ms() + ?4)"
+    };
+}
+
 #[derive(Debug, Clone)]
 pub struct Job {
     pub lease: Lease,
@@ -22,16 +60,24 @@ impl Store {
     /// Leases up to `most` of the lane's due jobs. Of each queue only the first is to be had, and only while no other
     /// is leased; a unique index settles the race in which two nodes see different firsts.
     pub async fn lease(&self, lane: &Lane, token: &LeaseToken, period: Period, most: usize) -> Result<Vec<Job>> {
-        let sql = "WITH due AS MATERIALIZED (
-                SELECT j.position FROM visto.jobs j
-                WHERE j.lane = ?1 AND j.due_at <= (SELECT visto.now_ms()) AND (j.queue IS NULL OR j.lease IS NOT NULL OR (
-                    NOT EXISTS (SELECT 1 FROM visto.jobs o WHERE o.queue = j.queue AND o.position < j.position) AND
-                    NOT EXISTS (SELECT 1 FROM visto.jobs o WHERE o.queue = j.queue AND o.lease IS NOT NULL)))
-                ORDER BY j.due_at LIMIT ?2 /*FOR UPDATE OF j SKIP LOCKED*/)
-            UPDATE visto.jobs SET lease = ?3, due_at = visto.now_ms() + ?4, attempts = attempts + 1,
-                first_attempt_at = coalesce(first_attempt_at, visto.now_ms())
-            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_attempt_at, payload";
+        self.lease_under(None, lane, token, period, most).await
+    }
+
+    /// The same for an agent, whose key has this selector. A key that has ended leases nothing.
+    pub async fn lease_under(
+        &self,
+        key: Option<&str>,
+        lane: &Lane,
+        token: &LeaseToken,
+        period: Period,
+        most: usize,
+    ) -> Result<Vec<Job>> {
+        let sql = match key {
+            Some(_) => lease_jobs!(key_holds!("?5"), under_key!()),
+            None => lease_jobs!("1 = 1", "credential = NULL, due_at = visto.now_ms() + ?4"),
+        };
         let statement = Statement::new(sql).bind(lane.to_string()).bind(most).bind(token.as_str()).bind(period.0);
+        let statement = key.into_iter().fold(statement, Statement::bind);
         let mut jobs = Vec::new();
         for mut row in self.driver.write(vec![statement]).await? {
             let (position, lease): (i64, _) = (row.next()?, Lease { job: row.next()?, token: token.clone() });
@@ -66,9 +112,41 @@ impl Store {
         Ok(renewed)
     }
 
+    /// Extends an agent's lease if it still holds, and puts it under `key`. Gives its new end.
+    pub async fn extend(
+        &self,
+        lane: &Lane,
+        lease: &Lease,
+        period: Period,
+        key: Option<&str>,
+    ) -> Result<Option<Timestamp>> {
+        let sql = concat!(
+            "UPDATE visto.jobs SET ",
+            under_key!(),
+            " WHERE lane = ?1 AND id = ?2 AND lease = ?3 AND (credential IS NULL OR ",
+            key_holds!("credential"),
+            ") RETURNING due_at"
+        );
+        let extend = Statement::new(sql).bind(lane.to_string()).bind(&*lease.job).bind(lease.token.as_str());
+        self.driver.write(vec![extend.bind(period.0).bind(key)]).await?.pop().map(|mut row| row.next()).transpose()
+    }
+
+    /// Ends the lane's leases: at once, or by `until` at the latest.
+    pub async fn end_leases(&self, lane: &Lane, until: Option<Timestamp>) -> Result<()> {
+        let sql = match until {
+            Some(_) => "UPDATE visto.jobs SET due_at = ?2 WHERE lane = ?1 AND lease IS NOT NULL AND due_at > ?2",
+            None => "UPDATE visto.jobs SET due_at = visto.now_ms(), lease = NULL WHERE lane = ?1 AND lease IS NOT NULL",
+        };
+        self.write(vec![until.into_iter().fold(Statement::new(sql).bind(lane.to_string()), Statement::bind)]).await
+    }
+
     /// How often the job has been leased and when first, if this lease still holds it.
     pub async fn held(&self, lease: &Lease) -> Result<Option<(u32, Timestamp)>> {
-        let sql = "SELECT attempts, first_attempt_at FROM visto.jobs WHERE id = ?1 AND lease = ?2";
+        let sql = concat!(
+            "SELECT attempts, first_attempt_at FROM visto.jobs WHERE id = ?1 AND lease = ?2 AND (credential IS NULL OR ",
+            key_holds!("credential"),
+            ")"
+        );
         let row = self.first(Statement::new(sql).bind(&*lease.job).bind(lease.token.as_str())).await?;
         row.map(|mut row| Ok((row.next()?, row.next()?))).transpose()
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use visto_core::Timestamp;
 
+use super::keyed::Keyed;
 use crate::{Result, Store, driver::Statement};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,8 +14,22 @@ pub struct Entry {
     pub by: String,
     #[serde(rename = "deed")]
     pub kind: String,
+    /// A person's address or an agent's name.
     pub subject: String,
+    /// The subject's name on record, where that is more than the address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject_on_record: Option<String>,
     pub details: Vec<String>,
+}
+
+impl Keyed for Entry {
+    const PURPOSE: &str = "journal entry";
+    const TABLE: &str = "journal";
+    const COLUMNS: &[&str] = &["id"];
+
+    fn columns(&self) -> Vec<&str> {
+        vec![&self.id]
+    }
 }
 
 impl Store {
@@ -27,11 +42,19 @@ impl Store {
 
     /// Newest first, from before the entry with the id `before` if given.
     pub async fn journal(&self, before: Option<&str>, limit: usize) -> Result<Vec<(Timestamp, Entry)>> {
-        let mut query = Statement::new("SELECT at, record FROM visto.journal").heavy();
+        let mut query = Statement::new("SELECT at, id, record FROM visto.journal").heavy();
         if let Some(id) = before {
             query.push(" WHERE (at, id) < (SELECT at, id FROM visto.journal WHERE id = ").push_value(id).push(")");
         }
         query.push(" ORDER BY at DESC, id DESC LIMIT ").push_value(limit);
-        self.all(query, |mut row| Ok((row.next()?, self.read_record("journal entry", &row.next::<Vec<u8>>()?)?))).await
+        self.all(query, |mut row| Ok((row.next()?, self.keyed(&mut row)?))).await
+    }
+
+    /// How many people who had this address were removed. An entry that cannot be believed counts, to be safe.
+    pub async fn removals_of(&self, email: &str) -> Result<u32> {
+        let sql = r#"SELECT id, record FROM visto.journal WHERE record LIKE '%"person_removed"%'"#;
+        let is_theirs = |entry: Entry| entry.kind == "person_removed" && entry.subject == email;
+        let counts = self.all(Statement::new(sql).heavy(), |mut row| Ok(self.keyed(&mut row).map_or(true, is_theirs)));
+        Ok(counts.await?.into_iter().map(u32::from).sum())
     }
 }

@@ -1,19 +1,100 @@
 //! The gate's own list of people, by email in lower case.
+//!
+//! A person's record holds the grants that were given by hand. Those from providers are in their accounts, and count
+//! only while they are confirmed. Every reading of a person goes through [`Listing`], so no caller can miss that.
 
-use visto_core::authority::Person;
+use visto_core::{
+    Timestamp,
+    authority::{Lapsed, Person},
+};
 
-use super::credentials::delete_credentials;
-use crate::{Conflict, Result, Store, driver::Statement};
+use super::{
+    accounts::Account,
+    credentials::delete_credentials,
+    keyed::{Keyed, if_intact},
+};
+use crate::{
+    Conflict, KEY_CHECK, Result, Store,
+    driver::{Row, Statement},
+};
 
-impl Store {
-    /// Conflicts if the address is taken.
-    pub async fn add_person(&self, person: &Person) -> Result<()> {
-        let insert = Statement::new("INSERT INTO visto.people (email, record) VALUES (?1, ?2) ON CONFLICT DO NOTHING");
-        self.write(vec![insert.bind(person.name()).bind(self.secret.to_record("person", person)).or(Conflict::Row)])
-            .await
+/// Selects what [`Store::listing_from`] reads, of the people `p` that `$rest` picks.
+macro_rules! select_listings {
+    ($lead:literal, $rest:literal) => {
+        concat!(
+            "SELECT ",
+            $lead,
+            " visto.now_ms(), p.email, p.record, a.email, a.issuer, a.subject, a.record
+             FROM visto.people p LEFT JOIN visto.accounts a ON a.email = p.email ",
+            $rest
+        )
+    };
+}
+
+impl Keyed for Person {
+    const PURPOSE: &str = "person";
+    const TABLE: &str = "people";
+    const COLUMNS: &[&str] = &["email"];
+
+    fn columns(&self) -> Vec<&str> {
+        self.id.listed().into_iter().collect()
+    }
+}
+
+/// A person with their accounts, as of a known moment.
+#[derive(Debug, Clone)]
+pub struct Listing {
+    /// With only the grants that were given by hand.
+    pub stored: Person,
+    pub accounts: Vec<Account>,
+    pub now: Timestamp,
+}
+
+impl Listing {
+    /// The person with the grants that they hold at this moment.
+    pub fn current(self) -> Person {
+        let mut person = self.stored;
+        let (confirmed, lapsed): (Vec<_>, Vec<_>) = self.accounts.iter().partition(|one| one.is_confirmed(self.now));
+        for grant in confirmed.iter().flat_map(|account| &account.grants) {
+            if !person.grants.contains(grant) {
+                person.grants.push(grant.clone());
+            }
+        }
+        for account in lapsed {
+            let lost = account.grants.iter().filter(|grant| !person.grants.contains(grant));
+            person.lapsed.extend(lost.map(|grant| Lapsed { issuer: account.issuer.clone(), grant: grant.clone() }));
+        }
+        person
     }
 
-    /// Conflicts if the person is no longer as `old`, so a grant never undoes a revocation that raced it.
+    pub fn account_at(&self, issuer: &str) -> Option<&Account> {
+        self.accounts.iter().find(|account| account.issuer == issuer)
+    }
+}
+
+impl Store {
+    /// This store, for writes that commit only if the person is still an administrator.
+    ///
+    /// Such writes take turns, so of two administrators who remove or demote each other only the first succeeds.
+    pub fn while_admin(self, email: &str) -> Self {
+        let turn = Statement::new("SELECT 1 FROM visto.settings WHERE name = ?1 /*FOR UPDATE*/").bind(KEY_CHECK);
+        // The record was checked when they were let in. JSON escapes quotes, so only the field itself can match.
+        let role = r#"SELECT 1 FROM visto.people WHERE email = ?1 AND record LIKE '%"admin":true%' /*FOR SHARE*/"#;
+        Self { guards: vec![turn, Statement::new(role).bind(email).or(Conflict::Role)], ..self }
+    }
+
+    /// Conflicts if the address is taken.
+    pub async fn add_person(&self, person: &Person) -> Result<()> {
+        self.write(vec![self.insert_person(person)]).await
+    }
+
+    pub(super) fn insert_person(&self, person: &Person) -> Statement {
+        let insert = Statement::new("INSERT INTO visto.people (email, record) VALUES (?1, ?2) ON CONFLICT DO NOTHING");
+        insert.bind(person.name()).bind(self.secret.to_record("person", person)).or(Conflict::Row)
+    }
+
+    /// Takes both as in [`Listing::stored`]. Conflicts if the person is no longer as `old`, so a grant never undoes a
+    /// revocation that raced it.
     pub async fn replace_person(&self, old: &Person, new: &Person) -> Result<()> {
         self.write(vec![self.update_person(old, new)]).await
     }
@@ -31,14 +112,42 @@ impl Store {
         self.write(vec![remove, delete_credentials(email), accounts]).await
     }
 
+    pub async fn listing(&self, email: &str) -> Result<Option<Listing>> {
+        let query = Statement::new(select_listings!("", "WHERE p.email = ?1")).bind(email);
+        self.listing_from(self.driver.read(query).await?)
+    }
+
+    /// Those whose records are intact, by address.
+    pub async fn listings(&self) -> Result<Vec<Listing>> {
+        let mut people: Vec<(String, Vec<Row>)> = Vec::new();
+        for mut row in self.driver.read(Statement::new(select_listings!("p.email,", "ORDER BY p.email"))).await? {
+            let email = row.next()?;
+            match people.last_mut() {
+                Some((last, rows)) if *last == email => rows.push(row),
+                _ => people.push((email, vec![row])),
+            }
+        }
+        Ok(people.into_iter().filter_map(|(_, rows)| if_intact(self.listing_from(rows))?).collect())
+    }
+
+    /// With the grants that they hold at this moment, as for the next one.
     pub async fn person(&self, email: &str) -> Result<Option<Person>> {
-        Ok(self
-            .records("person", Statement::new("SELECT record FROM visto.people WHERE email = ?1").bind(email))
-            .await?
-            .pop())
+        Ok(self.listing(email).await?.map(Listing::current))
     }
 
     pub async fn people(&self) -> Result<Vec<Person>> {
-        self.records("person", Statement::new("SELECT record FROM visto.people ORDER BY email")).await
+        Ok(self.listings().await?.into_iter().map(Listing::current).collect())
+    }
+
+    /// Reads one person's rows. An account that was altered, or is an earlier holder's, gives them nothing.
+    pub(super) fn listing_from(&self, mut rows: Vec<Row>) -> Result<Option<Listing>> {
+        let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
+        let now = first.next()?;
+        let Some(stored) = self.keyed_if_any::<Person>(first)? else { return Ok(None) };
+        others.iter_mut().for_each(|row| row.catch_up_with(first));
+        let accounts = rows.iter_mut().filter_map(|row| if_intact(self.keyed_if_any::<Account>(row))?);
+        let mut accounts: Vec<_> = accounts.filter(|account| account.succession == stored.id.succession()).collect();
+        accounts.sort_by(|one, other| one.issuer.cmp(&other.issuer));
+        Ok(Some(Listing { stored, accounts, now }))
     }
 }

@@ -17,10 +17,7 @@ impl Store {
     /// Conflicts if its owner is gone.
     pub async fn add_token(&self, token: &Credential, label: &str) -> Result<()> {
         let owner = Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 /*FOR SHARE*/").bind(&*token.owner);
-        let sql = "INSERT INTO visto.credentials (selector, kind, owner, hash, label, created_at)
-            VALUES (?1, ?2, ?3, ?4, ?5, visto.now_ms())";
-        let insert = Statement::new(sql).bind(&*token.selector).bind(token.kind).bind(&*token.owner);
-        self.write(vec![owner.or(Conflict::Row), insert.bind(&*token.hash).bind(label)]).await
+        self.write(vec![owner.or(Conflict::Row), self.insert_labelled(token, Some(label)).await?]).await
     }
 
     /// Oldest first.

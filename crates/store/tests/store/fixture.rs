@@ -85,6 +85,7 @@ impl Fixture {
                 callbacks: vec![],
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
+                key: None,
             },
             action: Action::compile("offer", spec, None, &[crm]).unwrap(),
             serial: AtomicU64::new(1),

@@ -53,7 +53,7 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
     let catalog = FileCatalog::new(&mut config, None);
     let gate = store.map(|store| Gate::new(store, catalog.clone(), Options::default()));
     let people = match &gate {
-        Some(gate) => gate.people().await?,
+        Some(gate) => gate.people().await?.iter().map(Person::if_confirmed).collect(),
         None => Vec::new(),
     };
     let Some((name, file)) = arguments.action.as_ref().zip(arguments.content.as_ref()) else {

@@ -74,10 +74,8 @@ fn parse_slack(text: &str) -> Result<String, String> {
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
     let gate = open_gate(config).await?;
     let operator = gate.operator();
-    let find = async |email: &str| {
-        let advice = format!("{email} is not listed. To add them, run: visto people add {email}");
-        explained(operator.person(email).await, Code::NotFound, advice)
-    };
+    let not_listed = |email: &str| format!("{email} is not listed. To add them, run: visto people add {email}");
+    let find = async |email: &str| explained(operator.person(email).await, Code::NotFound, not_listed(email));
     let change = async |email: &str, change| {
         operator.change_person(email, change).await?;
         find(email).await
@@ -95,7 +93,7 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
         }
         Command::Revoke { who: Who { email }, grant } => {
             ensure!(
-                find(&email).await?.grants.contains(&grant),
+                find(&email).await?.if_confirmed().grants.contains(&grant),
                 "{email} does not hold exactly `{grant}`. `visto people list` shows their grants"
             );
             change(&email, ChangePerson { revoke: Some(vec![grant.to_string()]), ..ChangePerson::default() }).await?
@@ -111,7 +109,7 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             );
         }
         Command::Remove(Who { email }) => {
-            operator.remove_person(find(&email).await?.name()).await?;
+            explained(operator.remove_person(&email).await, Code::NotFound, not_listed(&email))?;
             return output.print(&json!({ "email": email }), &format!("Removed {email}."));
         }
         Command::Token(Who { email }) => {

@@ -13,6 +13,7 @@ use visto_connect::{
     smtp::Smtp,
 };
 use visto_core::{Period, action::check_identifier};
+use visto_gate::GRANTS_LAST;
 
 use super::{ConfigError, Source};
 
@@ -32,6 +33,9 @@ pub(super) struct OidcSpec {
     groups: IndexMap<String, Vec<String>>,
     email_verified_claim: Option<String>,
     hosted_domain: Option<String>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    grants_last: Option<Period>,
+    offline_access: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +70,12 @@ impl OidcSpec {
                 grants.map_err(|problem| error(&["groups", &group], &format!("has a bad grant: {problem}")))?;
             groups.insert(group, grants);
         }
+        let grants_last = self.grants_last.unwrap_or(GRANTS_LAST);
+        if !(Period::seconds(1)..=GRANTS_LAST).contains(&grants_last) {
+            return Err(error(&["grants_last"], "must be from 1s to 12h"));
+        }
+        let offline_access =
+            self.offline_access.or(self.scopes.iter().any(|scope| scope == "offline_access").then_some(true));
         let scopes: indexmap::IndexSet<_> = ["openid".into(), "email".into()].into_iter().chain(self.scopes).collect();
         let settings = ProviderSettings {
             name: name.into(),
@@ -78,6 +88,8 @@ impl OidcSpec {
             groups,
             verified_claim: self.email_verified_claim.unwrap_or("email_verified".into()),
             hosted_domain: self.hosted_domain,
+            grants_last,
+            offline_access,
         };
         Provider::new(settings).map_err(|problem| error(&["issuer"], &format!("cannot be used: {problem:#}")))
     }

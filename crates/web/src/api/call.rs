@@ -29,7 +29,7 @@ use crate::{app::App, input::Input};
 pub const MAX_BODY_BYTES: usize = 2 << 20;
 /// The longest pause within a body.
 const BODY_PAUSE: Duration = Duration::from_secs(20);
-/// Grants are read again after a body that took longer than this, so that holding one back keeps none alive.
+/// The caller is checked again after a body or a wait that took longer than this, so that neither keeps a right alive.
 const GRANTS_STAY_FRESH: Duration = Duration::from_millis(20);
 
 pub type ApiResult<T> = Result<Json<T>, Problem>;
@@ -112,10 +112,21 @@ impl ApiCall {
     pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
         let started = Instant::now();
         let bytes = read(take(&mut self.body), limit).await?;
-        if started.elapsed() > GRANTS_STAY_FRESH {
-            self.caller = authenticate(&self.app, &self.headers).await?;
+        self.check_again(started).await.map(|()| bytes)
+    }
+
+    /// Refuses if the credential has ended since `started`, and takes the grants that the caller holds now.
+    pub async fn check_again(&mut self, started: Instant) -> Result<(), Refusal> {
+        if started.elapsed() <= GRANTS_STAY_FRESH {
+            return Ok(());
         }
-        Ok(bytes)
+        // The issuer of an application's token may be gone from the configuration that is in force now.
+        let is_foreign = matches!(&self.caller, Caller::Person(person) if person.id.listed().is_none());
+        if is_foreign && self.app.retired.is_cancelled() && !self.app.gate.is_stopping() {
+            return Err(Refusal::unavailable("The configuration was reloaded during this call."));
+        }
+        self.caller = authenticate(&self.app, &self.headers).await?;
+        Ok(())
     }
 
     /// Carries out a command on the request in the path.

@@ -1,5 +1,7 @@
 //! Routes that only read.
 
+use std::time::Instant;
+
 use axum::{http::header, response::IntoResponse};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -24,12 +26,16 @@ struct Wait {
 /// Read a request
 #[utoipa::path(get, path = "/v1/requests/{id}", params(("id" = String, Path), Wait),
     responses((status = 200, description = "The request.", body = wire::Request)))]
-pub async fn get(call: ApiCall) -> ApiResult<wire::Request> {
-    let (gate, id) = (&call.app.gate, call.request_id()?);
-    let snapshot = match call.query::<Wait>()?.finish()?.wait.map(Period::from) {
-        Some(wait) => gate.wait(&call.caller, &id, wait.to_duration()).await?,
-        None => gate.get(&call.caller, &id).await?,
+pub async fn get(mut call: ApiCall) -> ApiResult<wire::Request> {
+    let (id, wait) = (call.request_id()?, call.query::<Wait>()?.finish()?.wait.map(Period::from));
+    let Some(wait) = wait else {
+        let snapshot = call.app.gate.get(&call.caller, &id).await?;
+        return Ok(call.show(&snapshot));
     };
+    let started = Instant::now();
+    let snapshot = call.app.gate.wait(&call.caller, &id, wait.to_duration()).await?;
+    call.check_again(started).await?;
+    snapshot.request.check_seen_by(&call.caller)?;
     Ok(call.show(&snapshot))
 }
 

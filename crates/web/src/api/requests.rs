@@ -28,8 +28,10 @@ use crate::{
     (status = 200, description = "The request that this proposal repeats.", body = wire::Request),
 ))]
 pub async fn propose(mut call: ApiCall) -> Result<(StatusCode, Json<wire::Request>), Problem> {
-    let agent = call.agent()?;
+    call.agent()?;
     let Input { value, mut flaws } = call.input().await?;
+    // As it is now that the body has arrived.
+    let agent = call.agent()?;
     let proposal = read_proposal(&call.app, value, &mut flaws)?;
     flaws.check().map_err(|refusal| with_flaws_of_content(refusal, &call, &agent, proposal.clone()))?;
     let proposed = call.app.gate.propose(agent, proposal).await?;

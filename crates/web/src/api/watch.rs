@@ -15,8 +15,8 @@ use crate::app::App;
 
 /// The stream then ends, so that the client comes back with its present token and grants.
 const LONGEST: Duration = Duration::from_secs(300);
-/// A credential is checked again before a hint if this much time has passed, so an idle watcher costs nothing.
-const TRUSTED_FOR: Duration = Duration::from_millis(250);
+/// The credential is checked after hints arise and before they leave. Hints within this time share one check.
+const CHECK_GAP: Duration = Duration::from_millis(100);
 
 /// Watch for changes
 ///
@@ -40,16 +40,17 @@ where
     let stopping = app.retired.clone();
     let (watch, hints) = app.gate.watch(caller.clone());
     let watcher = (identify, caller, watch);
-    let events = stream::unfold((watcher, hints, Instant::now()), async |(watcher, mut hints, mut checked)| {
-        let (id, state) = hints.recv().await?;
-        if checked.elapsed() > TRUSTED_FOR {
-            let (identify, caller, _) = &watcher;
-            identify().await.filter(|now| now == caller)?;
-            checked = Instant::now();
-        }
-        let event = Event::default().data(serde_json::json!({ "id": id, "state": state }).to_string());
-        Some((event, (watcher, hints, checked)))
+    let batches = stream::unfold((watcher, hints, Instant::now()), async |(watcher, mut hints, next_check)| {
+        let mut batch = vec![hints.recv().await?];
+        tokio::time::sleep_until(next_check).await;
+        batch.extend(std::iter::from_fn(|| hints.try_recv().ok()));
+        let (identify, caller, _) = &watcher;
+        identify().await.filter(|now| now == caller)?;
+        Some((stream::iter(batch), (watcher, hints, Instant::now() + CHECK_GAP)))
     });
+    let events = batches
+        .flatten()
+        .map(|(id, state)| Event::default().data(serde_json::json!({ "id": id, "state": state }).to_string()));
     let end = async move { tokio::time::timeout(LONGEST, stopping.cancelled()).await };
     let events = stream::iter([Event::default().comment("watching")]).chain(events).take_until(end);
     // Without the header, nginx would hold the hints back in its buffer.

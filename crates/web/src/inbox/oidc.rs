@@ -9,7 +9,7 @@ use axum::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use url::Url;
 use visto_connect::oidc::{Flow, Provider};
-use visto_core::{Code, Period, Refusal, secret::equal_in_constant_time};
+use visto_core::{Code, Period, Refusal, authority::Person, secret::equal_in_constant_time};
 use visto_gate::Denial;
 
 use super::{
@@ -64,7 +64,7 @@ pub async fn connect(State(app): State<App>, Path(name): Path<String>, Submitted
         url: &'a str,
     }
 
-    let (cookie, url) = begin(&app, &name, "/account", Some(reviewer.person.name().into())).await?;
+    let (cookie, url) = begin(&app, &name, "/account", Some(reviewer.person.name_on_record())).await?;
     let page = Page { v: &reviewer.v, label: &provider(&app, &name)?.settings.label, url: url.as_str() };
     Ok(([cookie, (header::REFRESH, format!("0; url={url}"))], render(&page)).into_response())
 }
@@ -82,13 +82,12 @@ pub async fn finish(State(app): State<App>, Path(name): Path<String>, query: For
     if query.get("code").is_empty() || query.all("iss").any(|issuer| issuer != provider.settings.issuer) {
         return Err(denied(Denial::Refused));
     }
-    if let Some(person) = &flow.connects
-        && Reviewer::of(&app, &parts).await?.person.name() != person
-    {
+    let connects = if flow.connects.is_some() { Some(Reviewer::of(&app, &parts).await?.person) } else { None };
+    if connects.as_ref().map(Person::name_on_record) != flow.connects {
         return Err(Denial::Lapsed.into());
     }
     let vouched = provider.redeem(&flow, query.get("code"), &redirect_uri(&app, &name)).await.map_err(denied)?;
-    let session = gate.sign_in_vouched(&vouched, flow.connects.as_deref()).await?.map_err(denied)?;
+    let session = gate.sign_in_vouched(&vouched, connects.as_ref()).await?.map_err(denied)?;
     let cookies = [
         set_cookie(&app, SIGN_IN_COOKIE, &session.cookie, session.lasts),
         set_cookie(&app, FLOW_COOKIE, "", Period::ZERO),

@@ -30,6 +30,9 @@ pub struct ErrorPage {
 
 impl From<Refusal> for ErrorPage {
     fn from(refusal: Refusal) -> Self {
+        if refusal == Refusal::unconfirmed() {
+            return Self::about(refusal.code, "unconfirmed");
+        }
         Self { refusal: Box::new(refusal), topic: None, back: None, comment: None }
     }
 }

@@ -5,7 +5,10 @@ use axum::{
     extract::{Path, State},
     response::{IntoResponse, Redirect, Response},
 };
-use visto_core::{Code, Period, Refusal, authority::normal_email};
+use visto_core::{
+    Code, Period, Refusal,
+    authority::{Person, normal_email},
+};
 use visto_gate::CredentialKind;
 use visto_locale::Language;
 
@@ -48,16 +51,17 @@ pub async fn mail_link(State(app): State<App>, Open(v, form): Open) -> Shown {
 
     app.mailer.as_ref().ok_or_else(|| Refusal::new(Code::NotFound, ""))?;
     let email = normal_email(form.get("email").trim()).map_err(|_| ErrorPage::about(Code::Invalid, "bad-address"))?;
-    app.gate.check_link_rate(&email)?;
-    app.gate.spawn(send_link(app.clone(), email.clone(), v.language, form.next().into()));
+    let issuers: Vec<_> = app.providers.iter().map(|provider| provider.settings.issuer.as_str()).collect();
+    if let Some(person) = app.gate.ask_for_link(&email, &issuers).await? {
+        app.gate.spawn(send_link(app.clone(), person, v.language, form.next().into()));
+    }
     Ok(render(&Page { v: &v, email: &email }))
 }
 
-async fn send_link(app: App, email: String, language: Language, next: String) {
-    let issuers: Vec<_> = app.providers.iter().map(|provider| provider.settings.issuer.as_str()).collect();
-    if let Ok(Some(link)) = app.gate.link_to_mail(&email, &issuers).await {
+async fn send_link(app: App, person: Person, language: Language, next: String) {
+    if let Ok(link) = app.gate.link_to_mail(&person).await {
         let query = if next == "/" { String::new() } else { format!("?next={}", encoded(&next)) };
-        letters::send(&app, Letter::SignIn, language, &email, &(link + &query)).await;
+        letters::send(&app, Letter::SignIn, language, person.name(), &(link + &query)).await;
     }
 }
 

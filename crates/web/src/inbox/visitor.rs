@@ -45,6 +45,8 @@ pub struct Visitor {
     /// Each of their forms carries this.
     pub csrf: String,
     pub is_admin: bool,
+    /// The name and label of each provider whose grants to them have lapsed.
+    pub unconfirmed: Vec<(String, String)>,
     pub has_mailbox: bool,
 }
 
@@ -71,6 +73,7 @@ impl Visitor {
             name: String::new(),
             csrf: String::new(),
             is_admin: false,
+            unconfirmed: Vec::new(),
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }
     }
@@ -124,6 +127,11 @@ impl Visitor {
         *at - self.now < Period::hours(1)
     }
 
+    /// Where a sign-in through this provider begins that leads on to `next`.
+    pub fn sign_in_through(&self, provider: &str, next: &str) -> String {
+        format!("/oidc/{provider}?next={}", form_urlencoded::byte_serialize(next.as_bytes()).collect::<String>())
+    }
+
     pub fn asset(&self, name: &str) -> String {
         format!("/assets/{name}?v={}", *assets::VERSION)
     }
@@ -160,7 +168,10 @@ impl Reviewer {
         let person = app.gate.identify_person(cookie, CredentialKind::Cookie).await?;
         let person = person.ok_or_else(|| Refusal::new(Code::Unauthenticated, ""))?;
         let csrf = app.gate.secret().short_hash("csrf", &[cookie.as_bytes()]);
-        let v = Visitor { name: person.name().into(), csrf, is_admin: person.admin, ..Visitor::new(app, parts) };
+        let mut v = Visitor { name: person.name().into(), csrf, is_admin: person.admin, ..Visitor::new(app, parts) };
+        let providers = app.providers.iter().map(|provider| &provider.settings);
+        let lapsed = providers.filter(|provider| person.lapsed.iter().any(|lapsed| lapsed.issuer == provider.issuer));
+        v.unconfirmed = lapsed.map(|provider| (provider.name.clone(), provider.label.clone())).collect();
         Ok(Self { person, v, cookie: cookie.into() })
     }
 }

@@ -9,7 +9,7 @@ mod tasks;
 mod tools;
 mod visit;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use axum::{
     Router,
@@ -81,8 +81,10 @@ async fn answer(State(app): State<App>, request: Request) -> Result<Response, Pr
     let visit =
         Arc::new(Visit { gate: app.gate.clone(), agent, scope, requested_by, arguments, result: Default::default() });
     let mut request = Request::new(Body::from(message.to_string()));
-    (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, uri, call.headers);
+    (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, uri, call.headers.clone());
+    let started = Instant::now();
     let response = service(visit.clone()).handle(request).await.map(Body::new);
+    call.check_again(started).await?;
     Ok(with_result(response, &visit).await)
 }
 

@@ -1,0 +1,48 @@
+//! Reads keyed records. A record's hash shows that the gate wrote it, but not where. So each one is also held to the
+//! columns of the row that it is read from, and one that was copied from another row is not believed.
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Error, Result, Store,
+    driver::{Row, Statement},
+};
+
+pub(crate) trait Keyed: DeserializeOwned {
+    /// Of its hash.
+    const PURPOSE: &str;
+    const TABLE: &str;
+    /// Those that the record must agree with. The first names the row in a report.
+    const COLUMNS: &[&str];
+
+    /// What it says that [`Self::COLUMNS`] hold.
+    fn columns(&self) -> Vec<&str>;
+}
+
+impl Store {
+    /// Takes [`Keyed::COLUMNS`] and then the record from the row. Gives nothing where an outer join found none.
+    pub(crate) fn keyed_if_any<T: Keyed>(&self, row: &mut Row) -> Result<Option<T>> {
+        // All are taken before any is judged, so that the rest of the row can still be read.
+        let columns: Vec<_> = T::COLUMNS.iter().map(|_| row.next::<Option<String>>().ok().flatten()).collect();
+        let Some(record) = row.next::<Option<Vec<u8>>>().unwrap_or(Some(Vec::new())) else { return Ok(None) };
+        let belongs = |value: &T| value.columns().into_iter().map(Some).eq(columns.iter().map(Option::as_deref));
+        self.secret.read_record(T::PURPOSE, &record).filter(belongs).map(Some).ok_or_else(|| {
+            let name = columns.first().cloned().flatten().unwrap_or_default();
+            Error::Corrupt(format!("the stored {} {name} was altered, or copied from another row", T::PURPOSE))
+        })
+    }
+
+    pub(crate) fn keyed<T: Keyed>(&self, row: &mut Row) -> Result<T> {
+        self.keyed_if_any(row)?.ok_or_else(|| Error::Corrupt(format!("a stored {} has no record", T::PURPOSE)))
+    }
+
+    /// The first row of a query for the columns and the record.
+    pub(crate) async fn first_keyed<T: Keyed>(&self, statement: Statement) -> Result<Option<T>> {
+        self.first(statement).await?.map(|mut row| self.keyed(&mut row)).transpose()
+    }
+}
+
+/// For lists, which one altered row must not take down.
+pub(crate) fn if_intact<T>(read: Result<T>) -> Option<T> {
+    read.inspect_err(|error| tracing::error!(%error)).ok()
+}
