@@ -139,6 +139,7 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
 
     check(agent, "get", f"{ONE}/receipt", request)
     check(agent, "get", "/v1/receipt-key")
+    check(gate.add_person("audit"), "get", "/v1/checkpoint")
     check(gate.add_person(admin=True), "post", "/v1/erasures", None, {"request": request["id"]})
     check(agent, "get", ONE, request)
     check(reviewer, "get", "/v1/requests", limit=3)

@@ -1,12 +1,18 @@
 """Backups, and what a restored one may believe."""
 
+import os
+import resource
 import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
+from harness.database import SqliteDatabase
+from harness.gate import BINARY
 from harness.offers import action, approved, assert_never_sent, changed, offer, order_of, types_of
 from harness.receiver import Answer
 from harness.waiting import sleep_past
@@ -31,7 +37,6 @@ def restore(gate, file):
         shutil.copy(file, gate.database.file)
     else:
         subprocess.run(["pg_restore", "--clean", "--if-exists", "--dbname", gate.database.url, file], check=True)
-        gate.cli("mark-restored")
     gate.start()
 
 
@@ -138,6 +143,43 @@ def test_a_backup_replaces_nothing_and_needs_its_key(gate, agent, new_gate, tmp_
     assert "secret key" in elsewhere.cli("serve", fails=True).stderr
     shutil.copy(gate.key_file, elsewhere.key_file)
     assert agent.at(elsewhere.start()).get("/v1/actions")["items"]
+
+
+def is_writing_into(process, folder):
+    with suppress(OSError):
+        files = Path(f"/proc/{process.pid}/fd").iterdir()
+        return any(os.readlink(file).startswith(f"{folder}/") and file.stat().st_size for file in files)
+
+
+@pytest.mark.only("sqlite")
+def test_an_interrupted_backup_leaves_nothing(new_gate, tmp_path):
+    gate = new_gate("", start=False)
+    gate.add_agent()
+    gate.database.sql("CREATE TABLE ballast AS SELECT zeroblob(40000000)")
+    command = [BINARY, "backup", tmp_path / "backup", "--config", gate.config_file]
+
+    def is_killed_while_writing():
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as running:
+            while running.poll() is None and not is_writing_into(running, tmp_path):
+                pass
+            running.kill()
+        if (tmp_path / "backup").exists():
+            return (tmp_path / "backup").unlink()
+        return running.returncode == -9
+
+    assert any(is_killed_while_writing() for _ in range(10))
+    assert list(tmp_path.iterdir()) == []
+
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000,) * 2)  # noqa: E731
+    full = subprocess.run(command, preexec_fn=limit, restore_signals=False, capture_output=True, text=True)
+    assert (full.returncode, "cannot write" in full.stderr) == (1, True)
+    assert list(tmp_path.iterdir()) == []
+
+    # This is what a kill leaves on a file system that has no files without a name.
+    (tmp_path / "visto-backup-a1B2c3.partial").write_bytes(b"SQLite format 3")
+    assert gate.cli_json("backup", tmp_path / "backup")["bytes"] > 40_000_000
+    assert [file.name for file in tmp_path.iterdir()] == ["backup"]
+    assert SqliteDatabase(tmp_path / "backup").sql("PRAGMA integrity_check") == [("ok",)]
 
 
 @pytest.mark.only("postgres")

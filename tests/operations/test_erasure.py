@@ -1,14 +1,20 @@
 """Erasure by command, by the admin route and by `retain`."""
 
+import gzip
+import json
 import random
+import shutil
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jwt
 import pytest
 
-from harness.api import path_of
+from harness.api import Caller, path_of
 from harness.database import everything_in
+from harness.gate import BINARY
 from harness.names import unique
 from harness.offers import action, approved, by_http, by_mail, changed, offer, order_of, types_of
 from harness.receiver import Answer
@@ -51,6 +57,7 @@ def test_every_word_goes_and_who_decided_what_remains(gate, receiver, reviewer):
 
     now = agent.read(request)
     gone = {"title": "send_offer", "content": {}, "summary": None, "reference": None, "message": None}
+    gone |= {"key": None, "continuation": whole["continuation"] | {"thread": None}}
     gone["decisions"] = [decision | {"comment": None} for decision in whole["decisions"]]
     assert now == whole | gone | {"delivery": whole["delivery"] | {"response": None}, "erased_at": now["erased_at"]}
     assert agent.list(key=key) == [now]
@@ -204,9 +211,11 @@ def test_a_mail_servers_refusal_goes_too_since_it_quotes_the_recipient(new_gate,
 
 
 @pytest.mark.only("sqlite")
-def test_no_stray_copy_stays_in_a_file_that_is_being_written_to(new_gate, receiver):
+@pytest.mark.parametrize("ballast", [0, 40_000_000], ids=["small", "large"])
+def test_no_stray_copy_stays_in_a_file_that_is_being_written_to(new_gate, receiver, ballast):
     gate, chance, done = new_gate(set_up(receiver)), random.Random(7), threading.Event()
     agent, reviewer = gate.agent, gate.reviewer
+    gate.database.sql(f"CREATE TABLE ballast AS SELECT zeroblob({ballast})")
 
     def words(number):
         return ("private " if number % 3 else "public ") * chance.randrange(1, 150)
@@ -216,7 +225,8 @@ def test_no_stray_copy_stays_in_a_file_that_is_being_written_to(new_gate, receiv
             agent.until(approved(gate), "sent")
 
     requests = [
-        agent.propose("send_offer", offer(text=words(n)), scope="gone" if n % 3 else "kept") for n in range(300)
+        agent.propose("send_offer", offer(text=words(n)), key=f"{words(n)[:99]}{n}", scope="gone" if n % 3 else "kept")
+        for n in range(300)
     ]
     for number in chance.sample(range(300), 300):
         reviewer.reject(requests[number], comment=words(number))
@@ -230,15 +240,74 @@ def test_no_stray_copy_stays_in_a_file_that_is_being_written_to(new_gate, receiv
     assert (erasure["erased"], erasure["compacted"]) == (200, True)
     assert b"private" not in bytes_on_disk(gate)
     assert b"public public" in bytes_on_disk(gate)
+    assert gate.stop().database.sql("PRAGMA integrity_check") == [("ok",)]
+    assert gate.cli_json("audit", "verify")["faults"] == []
+    gate.database.sql("DROP TABLE ballast")
+    assert gate.cli_json("compact")["bytes"] == gate.database.file.stat().st_size < 20_000_000
+
+
+def test_the_names_go_too_and_still_recognise_a_repeat(gate, receiver, reviewer):
+    agent, word = gate.add_agent(f"--callback={receiver.url}/"), unique("private")
+    receiver.script(f"hook/{word}", 503)
+    names = {"key": f"key-{word}", "requested_by": f"{word}@example.com"}
+    route, content = {"thread": f"+34-{word}", "url": f"{receiver.url}/hook/{word}"}, offer()
+    request = agent.until(reviewer.approve(agent.propose("send_offer", content, **names, continuation=route)), "sent")
+    eventually(lambda: agent.read(request)["continuation"]["error"])
+    claimed = reviewer.approve(agent.propose("act_alone", offer(), continuation={"thread": route["thread"]}))
+    agent.claim(claimed, word)
+    agent.result(claimed, word, "sent")
+    for one in [request, claimed]:
+        erase(gate, one)
+
+    now = agent.read(request)
+    assert (now["key"], now["requested_by"]) == (None, None)
+    assert now["continuation"] == {"thread": None, "status": "no_branch", "continued_at": None, "error": None}
+    receipt = jwt.decode(agent.get(f"{path_of(request)}/receipt")["receipt"], options={"verify_signature": False})
+    [item] = agent.post("/v1/continuations/claim", {"wait": 30})["items"]
+    assert item["request"]["id"] == claimed["id"]
+    assert word not in repr([now, agent.events(request), receipt, item, export(gate, "--content")])
+    assert not is_stored(gate, word)
+    assert gate.database.sql("SELECT id FROM jobs WHERE request = ?", request["id"]) == []
+    assert gate.database.sql("SELECT queue FROM jobs WHERE request = ?", claimed["id"]) == [(claimed["id"],)]
+
+    assert agent.propose("send_offer", content, **names, continuation=route) == now
+    for other in [route | {"thread": "other"}, route | {"url": f"{receiver.url}/other"}, None]:
+        agent.propose("send_offer", content, **names, continuation=other, refused="key_conflict")
+    assert agent.list(key=names["key"]) == [now]
+    assert [one["id"] for one in agent.list(thread=route["thread"])] == [claimed["id"], request["id"]]
+    assert agent.result(claimed, word, "sent")["state"] == "sent"
+    assert len(receiver.received(order_of(request))) == 1
+    assert gate.cli_json("audit", "verify")["faults"] == []
 
 
 @pytest.mark.only("sqlite")
-def test_a_large_file_is_written_anew_only_when_asked(new_gate, receiver):
+def test_what_the_first_release_left_in_an_erased_request_goes_on_upgrading(new_gate):
+    folder = Path(__file__).with_name("erased_by_0.1.0")
+    gate = new_gate(action("act_alone"), start=False)
+    gate.database.file.parent.mkdir()
+    gate.database.file.write_bytes(gzip.decompress((folder / "visto.db.gz").read_bytes()))
+    shutil.copy(folder / "secret.key", gate.key_file)
+    then = json.loads((folder / "proposal.json").read_text())
+    agent = Caller(gate.url, then["token"])
+    assert is_stored(gate, "private")
+    gate.start()
+    eventually(lambda: not is_stored(gate, "private"))
+    repeat = agent.post("/v1/requests", then["proposal"])
+    assert (repeat["id"], repeat["state"], repeat["key"]) == (then["id"], "rejected", None)
+    assert types_of(agent.events(repeat)) == ["proposed", "rejected", "erased"]
+    assert gate.cli_json("audit", "verify")["faults"] == []
+
+
+@pytest.mark.only("sqlite")
+def test_a_scrub_that_was_cut_short_is_finished_by_the_server(new_gate, receiver):
     gate = new_gate(set_up(receiver))
     request = gate.reviewer.reject(gate.agent.propose("send_offer", offer()))
-    gate.stop()
-    gate.database.sql("CREATE TABLE ballast AS SELECT zeroblob(40000000)")
-    gate.database.sql("DROP TABLE ballast")
-    assert "visto compact" in gate.cli("erase", "--request", request["id"], "--yes").stdout
-    assert not is_stored(gate, order_of(request))
-    assert gate.cli_json("compact")["bytes"] == gate.database.file.stat().st_size < 1_000_000
+    command = [BINARY, "erase", "--request", request["id"], "--yes", "--config", gate.kill().config_file]
+    with gate.database.connect() as reader:
+        reader.execute("BEGIN").execute("SELECT 1 FROM requests").fetchall()
+        with subprocess.Popen(command) as erasing:
+            eventually(lambda: order_of(request) not in everything_in(gate.database))
+            erasing.kill()
+        assert is_stored(gate, order_of(request))
+        gate.start()
+    eventually(lambda: not is_stored(gate, order_of(request)))

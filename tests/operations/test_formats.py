@@ -78,6 +78,8 @@ def write(gate, folder):
         "requests": {name: said(agent, request) for name, request in requests.items()},
     }
     gate.stop().cli("compact")
+    # The file will stand for one that is upgraded where it lies, and not for a copy.
+    gate.database.sql("DELETE FROM settings WHERE name = 'place'")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "visto.db.gz").write_bytes(gzip.compress(gate.database.file.read_bytes(), mtime=0))
     (folder / "actions.toml").write_text(gate.config)

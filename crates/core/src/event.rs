@@ -110,6 +110,11 @@ pub struct Chain {
 }
 
 impl Chain {
+    /// The hash of the last event.
+    pub fn head(&self) -> &str {
+        &self.head
+    }
+
     pub(crate) fn append(&mut self, request: &RequestId, mut event: Event, entropy: u128, secret: &Secret) -> Link {
         let words = (!event.words.is_empty()).then(|| {
             let salt = secret.short_hash("words", &[&entropy.to_be_bytes(), &self.length.to_be_bytes()]);

@@ -38,6 +38,21 @@ pub struct Erased {
     pub at: Timestamp,
     /// Stands in for the last revision, and says who may still see the request.
     pub remains: Sealed,
+    /// What stands in for the key and for the continuation's address. See [`veiled`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+/// Leads a veiled text. No key, thread or claim has a control character, so none is taken for one.
+pub(crate) const VEIL: char = '\u{1f}';
+
+/// A keyed hash that stands in for an erased name. It recognises the name, and confirms no guess without the secret.
+pub fn veiled(name: &str, secret: &Secret) -> String {
+    format!("{VEIL}{}", secret.short_hash("erased name", &[name.as_bytes()]))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -95,6 +110,16 @@ impl Request {
             None => Revision::open(revision, digest)?,
         };
         Some(Self { revision: Arc::new(revision), ..request })
+    }
+
+    /// The key, or what stands in for it.
+    pub fn indexed_key(&self) -> Option<&str> {
+        self.key.as_deref().or_else(|| self.erased.as_ref()?.key.as_deref())
+    }
+
+    /// The continuation's thread, or what stands in for it.
+    pub fn indexed_thread(&self) -> Option<&str> {
+        self.continuation.as_ref()?.route.thread.as_deref().or_else(|| self.erased.as_ref()?.thread.as_deref())
     }
 
     pub fn sealed(&self) -> &Sealed {

@@ -62,7 +62,8 @@ impl Sender {
                 let report = self.transmit(&gate, destination, policy, &begun).await;
                 // A success depends on no deadline, so the request is read again only if its version has moved.
                 let now = begun.now + Period(started.elapsed().as_millis() as i64);
-                known = (report.result == SendResult::Accepted).then_some(Snapshot { now, ..begun });
+                let is_known = report.result == SendResult::Accepted && !gate.store.was_restored_since(begun.taken);
+                known = is_known.then_some(Snapshot { now, ..begun });
                 (digest, report)
             }
             // The commit may have gone through unanswered. Saying that nothing left spares a person a needless doubt.

@@ -20,6 +20,7 @@ mod detach;
 mod erase;
 mod files;
 mod gate;
+mod history;
 mod holdings;
 mod hub;
 mod journal;

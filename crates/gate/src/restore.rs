@@ -1,8 +1,8 @@
 //! Puts the open requests of a restored database in doubt, before anything else is done with them.
 
 use futures_util::{StreamExt, stream};
-use visto_core::{Code, Refusal, id::RequestId, lifecycle::Command, request::State};
-use visto_store::Filter;
+use visto_core::{Code, Refusal, Timestamp, id::RequestId, lifecycle::Command, request::State};
+use visto_store::{Error, Filter, Reach};
 
 use crate::{gate::Gate, sweep::AT_ONCE};
 
@@ -15,15 +15,21 @@ pub struct Restored {
 }
 
 impl Gate {
-    /// For a database that was restored by other means than from a backup of Visto's own.
+    /// For a restore that the gate cannot notice by itself.
     pub async fn mark_restored(&self) -> Result<Restored, Refusal> {
-        self.store.begin_restoration(self.now().await?).await?;
-        Ok(self.finish_restoration().await?.unwrap_or_default())
+        self.store.begin_restoration().await?;
+        Ok(self.take_up().await?.unwrap_or_default())
     }
 
-    /// Does nothing unless the database is marked as restored. The mark goes last, so a crash only means a repeat.
-    pub async fn finish_restoration(&self) -> Result<Option<Restored>, Refusal> {
-        let Some(backup) = self.store.restoration().await? else { return Ok(None) };
+    /// Comes before a process changes anything. It looks whether the database was restored, and deals with that.
+    pub async fn take_up(&self) -> Result<Option<Restored>, Refusal> {
+        let _ = self.store.keep_up(Reach::All).await.inspect_err(Error::log);
+        let Some(time) = self.store.restoration().await? else { return Ok(None) };
+        self.finish_restoration(time).await.map(Some)
+    }
+
+    /// The database stops being marked as restored last, so a crash only means a repeat.
+    pub(crate) async fn finish_restoration(&self, backup: Timestamp) -> Result<Restored, Refusal> {
         let mut restored = Restored::default();
         // `unknown` comes first, so that those which become so are not met twice.
         for state in [State::Unknown, State::Sending].into_iter().chain(State::WAITING) {
@@ -38,9 +44,13 @@ impl Gate {
                         restored.waiting += u32::from(state.is_waiting());
                     }
                 }
+                self.store.keep_up(Reach::Own).await?;
             }
         }
-        self.store.end_restoration().await?;
-        Ok(Some(restored))
+        self.store.end_restoration(backup).await?;
+        self.store.keep_up(Reach::Own).await?;
+        let Restored { unknown, waiting } = restored;
+        tracing::warn!(unknown, waiting, "this database is a restored backup, so its open requests are in doubt");
+        Ok(restored)
     }
 }

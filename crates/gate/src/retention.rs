@@ -29,6 +29,25 @@ pub(crate) async fn keep(gate: Arc<Gate>) {
     }
 }
 
+/// Finishes what other processes have left: an earlier release's erasures, and a scrub that failed or was cut short.
+pub(crate) async fn finish_erasures(gate: Arc<Gate>) {
+    while gate.erase_again().await.is_err() {
+        tokio::time::sleep(RETENTION_INTERVAL).await;
+    }
+    while gate.store.driver().file().is_some() {
+        let started = Instant::now();
+        if gate.store.owed_scrub().await.is_ok_and(|ticket| ticket.is_some()) {
+            let _ = gate.scrub().await;
+        }
+        tokio::time::sleep(rest_after(started)).await;
+    }
+}
+
+/// A scrub reads the whole file, so a large one gets it less often.
+fn rest_after(scrub: Instant) -> Duration {
+    SCRUB_INTERVAL.max(scrub.elapsed() * 20)
+}
+
 /// Never ends, and costs nothing where no action has a `retain`.
 ///
 /// A flow that has yet to hear its outcome still needs the data, so the first walk spares its request. Hearing it is a
@@ -51,16 +70,15 @@ async fn keep_under(gate: &Gate, catalog: &Edition) {
     if walks.is_empty() {
         return std::future::pending().await;
     }
-    // An earlier process may have ended between erasing and scrubbing.
-    let (mut is_dirty, mut scrubbed) = (true, None::<Instant>);
-    let mut is_first = true;
+    let (mut is_dirty, mut next_scrub) = (false, Instant::now());
     loop {
         for (walk, whose, age, spares_untold) in &walks {
             is_dirty |= gate.erase_aged(walk, *whose, *age, *spares_untold).await.unwrap_or(true);
         }
-        if is_dirty && scrubbed.is_none_or(|at| at.elapsed() >= SCRUB_INTERVAL) {
+        if is_dirty && next_scrub <= Instant::now() {
+            let started = Instant::now();
             is_dirty = gate.scrub().await.is_err();
-            scrubbed = (!std::mem::take(&mut is_first)).then(Instant::now);
+            next_scrub = Instant::now() + rest_after(started);
         }
         tokio::time::sleep(RETENTION_INTERVAL).await;
     }

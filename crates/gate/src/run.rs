@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use visto_store::Error;
+use visto_store::{Error, Reach};
 
 use crate::{
     gate::{Catalog, Edition, Gate},
-    outbox, retention, sweep,
+    history, outbox, retention, sweep,
 };
 
 impl Gate {
     /// Starts the sweep and the outbox. A gate that is not started only changes rows.
     pub fn start(self: &Arc<Self>) {
+        history::start(self);
         sweep::start(self);
+        self.spawn_until_stopped(retention::finish_erasures(self.clone()));
         self.spawn_until_stopped(retention::keep(self.clone()));
         outbox::start(self);
     }
@@ -40,6 +42,8 @@ impl Gate {
 
     /// Leaves the database tidy after a stop. Nothing is lost if this is never called.
     pub async fn close(&self) {
+        let _ = self.store.keep_up(Reach::Own).await.inspect_err(Error::log);
+        self.store.leave_mark().await;
         self.store.driver().close().await;
     }
 }

@@ -84,7 +84,9 @@ async fn hear_peers(gate: Arc<Gate>, mut incoming: mpsc::Receiver<String>) {
         let change = |hint: String| {
             hint.split_once('.').and_then(|(id, version)| RequestId::parse(id).zip(version.parse().ok()))
         };
-        gate.hear_of(hints.drain(..).filter_map(change).collect()).await;
+        let changes: Vec<_> = hints.drain(..).filter_map(change).collect();
+        gate.store.hear_of(&changes);
+        gate.hear_of(changes).await;
     }
 }
 

@@ -8,6 +8,7 @@ use aws_lc_rs::digest;
 use crate::{
     CLOSED, Error, Result,
     driver::{Driver, Statement, Value},
+    history::PLACE,
     schema::{TABLES, Table},
     setting,
 };
@@ -77,6 +78,9 @@ pub async fn move_installation(
     let next_position =
         "SELECT setval(pg_get_serial_sequence('visto.jobs', 'position'), coalesce(max(position), 1)) FROM visto.jobs";
     target.write(vec![Statement::new(next_position)]).await?;
+    // This copy is the one that goes on, so it must not be taken for a restored one.
+    let place = Statement::new("UPDATE visto.settings SET value = ?2 WHERE name = ?1").bind(PLACE);
+    target.write(vec![place.bind(target.place().await?.unwrap_or_default())]).await?;
     source.write(close(MOVED, &ticket)).await?;
     target
         .write(vec![Statement::new("DELETE FROM visto.settings WHERE name IN (?1, ?2)").bind(CLOSED).bind(TICKET)])

@@ -30,6 +30,8 @@ words! {
         TooLate = "too_late",
         /// The administrator who is writing has lost the role meanwhile.
         Role = "role",
+        /// The database may have been restored since this node last looked.
+        Era = "era",
     }
 }
 

@@ -7,6 +7,7 @@ mod copy;
 pub mod driver;
 mod error;
 pub mod file;
+mod history;
 mod schema;
 mod tables;
 
@@ -14,10 +15,10 @@ use std::sync::Arc;
 
 use visto_core::{Period, Timestamp, secret::Secret};
 
-use crate::driver::{Driver, Statement};
 pub use crate::{
     copy::{Progress, move_installation},
     error::{Conflict, Error, Result},
+    history::{Cause, Head, HistoryFindings, MarkFiles, Reach, Upkeep},
     tables::{
         accounts::Account,
         audit::{Examined, Selection},
@@ -34,11 +35,15 @@ pub use crate::{
         tokens::Token,
     },
 };
+use crate::{
+    driver::{Driver, Statement},
+    history::{History, Item},
+};
 
 const KEY_CHECK: &str = "key_check";
 /// Set while this database must not be used. Its value says why.
 const CLOSED: &str = "closed";
-/// Set in a backup, to its time, until its open requests have been put in doubt.
+/// Set in a backup, and in any restored database until its open requests have been put in doubt.
 const RESTORED: &str = "restored";
 
 #[derive(Clone)]
@@ -46,9 +51,10 @@ pub struct Store {
     driver: Arc<dyn Driver>,
     secret: Secret,
     /// Joins each write. See [`Store::recording`].
-    entry: Option<Arc<Statement>>,
+    entry: Option<Arc<(Statement, Item)>>,
     /// Leads each write. See [`Store::while_admin`].
     guards: Vec<Statement>,
+    history: Arc<History>,
 }
 
 impl Store {
@@ -57,8 +63,18 @@ impl Store {
         Ok(setting(driver, KEY_CHECK).await?.is_some())
     }
 
+    /// Whether `visto migrate` has left the database, or has yet to finish filling it.
+    pub async fn is_closed(driver: &dyn Driver) -> Result<bool> {
+        Ok(setting(driver, CLOSED).await?.is_some())
+    }
+
     /// Ties a new database to `secret`, and refuses one that is tied to another.
     pub async fn open(driver: Arc<dyn Driver>, secret: Secret) -> Result<Self> {
+        Self::open_with_marks(driver, secret, MarkFiles::default()).await
+    }
+
+    /// The same, with files outside the database by which a later process notices that it was restored.
+    pub async fn open_with_marks(driver: Arc<dyn Driver>, secret: Secret, marks: MarkFiles) -> Result<Self> {
         if let Some(reason) = setting(&*driver, CLOSED).await? {
             return Err(Error::Unusable(reason));
         }
@@ -74,9 +90,9 @@ impl Store {
         if setting(&*driver, KEY_CHECK).await? != Some(check) {
             return Err(Error::WrongKey);
         }
-        let store = Self { driver, secret, entry: None, guards: Vec::new() };
+        let store = Self { driver, secret, entry: None, guards: Vec::new(), history: Arc::new(History::new(marks)) };
         store.move_grants_to_accounts().await?;
-        Ok(store)
+        store.find_root().await.map(|()| store)
     }
 
     pub fn driver(&self) -> &dyn Driver {
@@ -101,8 +117,12 @@ impl Store {
 
     async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {
         statements.splice(..0, self.guards.iter().cloned());
-        statements.extend(self.entry.as_deref().cloned());
-        self.driver.write(statements).await.map(drop)
+        statements.extend(self.entry.as_deref().map(|(insert, _)| insert.clone()));
+        self.driver.write(statements).await?;
+        if let Some((_, entry)) = self.entry.as_deref() {
+            self.note_entry(entry.clone()).await;
+        }
+        Ok(())
     }
 
     async fn first(&self, statement: Statement) -> Result<Option<driver::Row>> {

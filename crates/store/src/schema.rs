@@ -2,8 +2,11 @@
 
 use crate::{Error, Result};
 
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0001_start.sql"), include_str!("../migrations/0002_identity.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_start.sql"),
+    include_str!("../migrations/0002_identity.sql"),
+    include_str!("../migrations/0003_history.sql"),
+];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
@@ -103,6 +106,9 @@ pub const TABLES: &[Table] = &[
     },
     Table { name: "accounts", key: &["issuer", "subject"], others: &["email", "record", "due_at"], weight: "0" },
     Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
+    Table { name: "history", key: &["number"], others: &["record", "items"], weight: "length(items)" },
+    Table { name: "history_index", key: &["prefix"], others: &["written_at", "record"], weight: "length(record)" },
+    Table { name: "commits", key: &["token"], others: &["number"], weight: "0" },
     Table { name: "sightings", key: &["request", "person", "revision"], others: &[], weight: "0" },
     Table { name: "abandoned", key: &["request"], others: &["version"], weight: "0" },
 ];

@@ -1,18 +1,18 @@
-//! What an installation keeps on disk: its database, its secret key, and the lock of a running server.
+//! What an installation keeps on disk: its database, its secret key, its marks, and the lock of a running server.
 
 use std::{
     fs::{
         File, TryLockError, {self},
     },
     io::{ErrorKind, Write},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use visto_core::secret::Secret;
 use visto_store::{
-    Store,
+    MarkFiles, Store,
     driver::{Driver, Postgres, Sqlite},
 };
 
@@ -20,10 +20,11 @@ use crate::config::{Config, Database};
 
 /// Opens the database, creating it and the secret key if need be.
 pub async fn open_store(config: &Config) -> Result<Store> {
-    with_key(open_driver(&config.database, config).await?, &config.secret_key_file).await
+    with_key(open_driver(&config.database, config).await?, config).await
 }
 
-async fn with_key(driver: Arc<dyn Driver>, file: &Path) -> Result<Store> {
+pub async fn with_key(driver: Arc<dyn Driver>, config: &Config) -> Result<Store> {
+    let file = &config.secret_key_file;
     // The database first: a node that ties it to a key has written the file before.
     let has_key = Store::has_key(&*driver).await?;
     if !file.exists() {
@@ -35,12 +36,41 @@ async fn with_key(driver: Arc<dyn Driver>, file: &Path) -> Result<Store> {
         }
         write_new_key(file).with_context(|| format!("cannot write the secret key {}", file.display()))?;
     }
-    match Store::open(driver, read_key(file)?).await {
+    let secret = read_key(file)?;
+    let marks = mark_files(&*driver, &secret, config).await?;
+    match Store::open_with_marks(driver, secret, marks).await {
         Err(error @ visto_store::Error::WrongKey) => {
             bail!("{error}. Put that key in {}: all nodes share one", file.display())
         }
         store => Ok(store?),
     }
+}
+
+/// SQLite's marks lie beside its file. For PostgreSQL they lie beside the key, or wherever else a node can write.
+async fn mark_files(driver: &dyn Driver, secret: &Secret, config: &Config) -> Result<MarkFiles> {
+    let folder_of = |file: &Path| file.parent().map(PathBuf::from);
+    if let Some(file) = driver.file() {
+        let file = file.canonicalize()?;
+        let prefix = format!("{}.mark-", file.file_name().unwrap_or_default().to_string_lossy());
+        return Ok(MarkFiles { folders: Vec::from_iter(folder_of(&file)), prefix });
+    }
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let state = variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    let mut folders = Vec::new();
+    let candidates = [
+        folder_of(&std::path::absolute(&config.secret_key_file)?),
+        variable("STATE_DIRECTORY"),
+        Some(std::path::absolute(config.folder.join("data"))?),
+        state.map(|folder| folder.join("visto")),
+        Some(std::env::temp_dir()),
+    ];
+    for folder in candidates.into_iter().flatten() {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    let name = secret.short_hash("mark files", &[driver.name().await?.as_bytes()]);
+    Ok(MarkFiles { folders, prefix: format!("visto-{}.mark-", &name[..16]) })
 }
 
 /// Opens a database that has been in use. For a command that must not take a mistaken path for an empty history.
@@ -50,7 +80,7 @@ pub async fn open_existing(config: &Config) -> Result<Store> {
     }
     let driver = open_driver(&config.database, config).await?;
     ensure!(Store::has_key(&*driver).await?, "Visto has never used this database. Check `database`, and --config");
-    with_key(driver, &config.secret_key_file).await
+    with_key(driver, config).await
 }
 
 pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn Driver>> {
@@ -59,7 +89,7 @@ pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn
             let open = || {
                 create_private(file)?;
                 if let Some(log) = visto_store::file::set_aside_foreign_log(file)? {
-                    tracing::warn!(file = %log.display(), "moved away the log of the database that this backup replaced");
+                    tracing::warn!(file = %log.display(), "moved away the log of the database that this copy replaced");
                 }
                 anyhow::Ok(Sqlite::open(file)?)
             };

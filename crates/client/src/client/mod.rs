@@ -78,6 +78,11 @@ impl Client {
         Ok(read::<Items<_>>(self.call(Method::GET, &["requests", id, "events"])).await?.items)
     }
 
+    /// A signed checkpoint of the whole history, for an auditor to keep.
+    pub async fn checkpoint(&self) -> Result<crate::Checkpoint, Error> {
+        read(self.call(Method::GET, &["checkpoint"])).await
+    }
+
     /// The signed receipt of a closed request.
     pub async fn receipt(&self, id: &str) -> Result<Receipt, Error> {
         read(self.call(Method::GET, &["requests", id, "receipt"])).await

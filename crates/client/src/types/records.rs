@@ -1,4 +1,4 @@
-//! Receipts and erasure.
+//! Receipts, checkpoints and erasure.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,13 @@ pub struct Receipt {
 pub struct ReceiptKey {
     /// In PEM form.
     pub public_key: String,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Checkpoint {
+    /// A compact JWS, signed with the same key as receipts.
+    pub checkpoint: String,
 }
 
 /// Give exactly one of the three.
@@ -38,6 +45,6 @@ pub struct Erasure {
     pub open: u32,
     /// Left whole, because they do not match their hashes.
     pub altered: u32,
-    /// Whether the database's files were written anew, so that no stray copy is left in them. Never on PostgreSQL.
+    /// Whether the database's files were scrubbed, so that no stray copy is left in them. Never on PostgreSQL.
     pub compacted: bool,
 }

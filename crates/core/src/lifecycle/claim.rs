@@ -1,6 +1,6 @@
 //! Claims: where the agent's own code acts, exactly one claim is told to go ahead.
 
-use super::Transition;
+use super::{Transition, erase::is_name};
 use crate::{
     Code, Period, Refusal, Timestamp,
     authority::{Agent, check_name},
@@ -59,7 +59,7 @@ impl Transition<'_> {
     ) -> Result<(), Refusal> {
         let lost = |detail| Err(Refusal::new(Code::LeaseLost, detail));
         let claims = &self.request.delivery.claims;
-        let Some(index) = claims.iter().position(|claim| claim.id == claim_id) else {
+        let Some(index) = claims.iter().position(|claim| is_name(&claim.id, claim_id, self.context.secret)) else {
             self.expect(
                 None,
                 self.request.state == State::Sending && !self.request.is_sent_by_gate(),

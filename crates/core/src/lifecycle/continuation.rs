@@ -37,13 +37,15 @@ impl Transition<'_> {
     /// Overtakes the offer that is waiting, if any, and queues one for `outcome`.
     pub(super) fn continue_with(&mut self, outcome: Option<Outcome>) {
         let revision = self.request.sealed().revision;
+        let has_lost_url = self.request.erased.as_ref().is_some_and(|erased| erased.url.is_some());
+        let can_be_told = !self.request.agent_removed && !has_lost_url;
         let Some(continuation) = &mut self.request.continuation else { return };
         let number = continuation.offers.len() as u32;
         let overtakes_queued = continuation.status() == Status::Queued;
         continuation.offers.iter_mut().for_each(|offer| offer.overtaken = true);
         let offer = outcome.map(|outcome| {
             let fits = continuation.route.branches.is_none() || continuation.route.enter_at(outcome).is_some();
-            let status = if fits && !self.request.agent_removed { Status::Queued } else { Status::NoBranch };
+            let status = if fits && can_be_told { Status::Queued } else { Status::NoBranch };
             Offer { outcome, revision, status, overtaken: false, continued_at: None, last_answer: None, error: None }
         });
         let status = offer.as_ref().map(|offer| offer.status);
@@ -56,6 +58,24 @@ impl Transition<'_> {
             Some(Status::Queued) => self.queue_offer(number + 1),
             Some(_) => drop(self.record_offer("no_branch", Actor::gate(), number + 1)),
             None => {}
+        }
+    }
+
+    /// Ends the offers that were still to be pushed, once there is no URL to push them to.
+    pub(super) fn drop_offers(&mut self) {
+        let offers = self.request.continuation.iter_mut().flat_map(|continuation| &mut continuation.offers);
+        let mut dropped = Vec::new();
+        for (number, offer) in (1..).zip(offers) {
+            if matches!(offer.status, Status::Queued | Status::Abandoned) {
+                offer.status = Status::NoBranch;
+                dropped.push((number, offer.overtaken));
+            }
+        }
+        for (number, was_overtaken) in dropped {
+            self.set_offer_job(number, JobStep::Remove);
+            if !was_overtaken {
+                self.record_offer("no_branch", Actor::gate(), number);
+            }
         }
     }
 
@@ -89,7 +109,7 @@ impl Transition<'_> {
         self.set_offer_job(said.number, step);
         let messages = Some(said.messages.clone()).filter(|messages| !messages.is_empty());
         let event = self.record_offer(event, self.agent(), said.number);
-        event.fact("attempt", attempts).fact("error", said.error.clone()).words("messages", messages);
+        event.fact("attempt", attempts).words("error", said.error.clone()).words("messages", messages);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Context, Transition};
+use super::{Context, Transition, erase::is_name};
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::Action,
@@ -163,11 +163,18 @@ impl Proposal {
 
     fn check_repeat(&self, request: &Request, secret: &Secret) -> Result<(), Refusal> {
         let hash = content_hash(&self.content, secret);
-        let address =
-            |route: Option<&Route>| route.map_or((None, None), |route| (route.thread.clone(), route.url.clone()));
+        let route = self.continuation.as_ref();
+        let url = request.continuation.as_ref().and_then(|continuation| continuation.route.url.as_deref());
+        let url = url.or_else(|| request.erased.as_ref()?.url.as_deref());
+        let is_same = |stored: Option<&str>, given: Option<&String>| match (stored, given) {
+            (Some(stored), Some(given)) => is_name(stored, given, secret),
+            (stored, given) => stored.is_none() && given.is_none(),
+        };
+        let has_same_address = is_same(request.indexed_thread(), route.and_then(|route| route.thread.as_ref()))
+            && is_same(url, route.and_then(|route| route.url.as_ref()));
         let difference = if !request.revisions.iter().any(|revision| revision.content_hash == hash) {
             "other content"
-        } else if address(self.continuation.as_ref()) != address(request.continuation.as_ref().map(|c| &c.route)) {
+        } else if !has_same_address {
             "another thread or callback URL"
         } else {
             return Ok(());

@@ -11,8 +11,6 @@ use crate::{
     request::{Outcome, Request, State},
 };
 
-pub(super) const ERASED: &str = "erased";
-
 pub(super) struct Transition<'a> {
     pub request: Request,
     pub context: Context<'a>,
@@ -20,6 +18,7 @@ pub(super) struct Transition<'a> {
     pub card: CardState,
     pub repeat: bool,
     pub sealed: bool,
+    pub erases: bool,
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
     pub spending: Option<Spending>,
@@ -36,6 +35,7 @@ impl<'a> Transition<'a> {
             context,
             repeat: false,
             sealed: false,
+            erases: false,
             lease: None,
             fingerprint: None,
             spending: None,
@@ -159,12 +159,12 @@ impl<'a> Transition<'a> {
             self.continue_with(outcome);
         }
         self.tell_channels();
-        if self.events.is_empty() && self.jobs.is_empty() {
+        if self.events.is_empty() && self.jobs.is_empty() && !self.erases {
             return None;
         }
-        let Self { mut request, context, sealed, before, lease, fingerprint, spending, events, jobs, .. } = self;
+        let Self { mut request, context, sealed, erases, before, lease, fingerprint, spending, events, jobs, .. } =
+            self;
         request.version += 1;
-        let erases = events.iter().any(|event| event.kind == ERASED);
         let kinds = events.iter().map(|event| event.kind.clone()).collect();
         let news = News { events: kinds, outcome: outcome.filter(|_| outcome_is_new) };
         let link = |event| request.history.append(&request.id, event, context.entropy, context.secret);
@@ -180,5 +180,8 @@ fn forget_words(request: &mut Request) {
     (answer.response, answer.whole, answer.whole_hash) = (None, None, None);
     // A mail server's refusal quotes the recipient.
     answer.error.take_if(|error| error != DESTINATION_CHANGED);
-    request.continuation.iter_mut().for_each(|continuation| continuation.route.data = Json::Null);
+    if let Some(continuation) = &mut request.continuation {
+        continuation.route.data = Json::Null;
+        continuation.offers.iter_mut().for_each(|offer| offer.error = None);
+    }
 }

@@ -2,32 +2,18 @@
 //!
 //! They are signed when asked for, from rows that have just passed their hashes, with a key that follows from the secret.
 
-use anyhow::{Context, ensure};
-use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
-use base64::{
-    Engine,
-    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
-};
+use anyhow::Context;
 use serde_json::{Value, json};
-use visto_core::{Code, Refusal, event::Event, id::RequestId, request::Request, secret::Secret};
+use visto_core::{Code, Refusal, event::Event, id::RequestId, request::Request};
 
+use super::signing;
 use crate::{gate::Gate, view};
 
-const HEADER: &str = r#"{"alg":"EdDSA","typ":"visto-receipt+jwt"}"#;
-/// What RFC 8410 puts before the 32 bytes of an Ed25519 public key.
-const KEY_PREFIX: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
-const PEM_START: &str = "-----BEGIN PUBLIC KEY-----";
-const PEM_END: &str = "-----END PUBLIC KEY-----";
-
-fn key_pair(secret: &Secret) -> Result<Ed25519KeyPair, Refusal> {
-    let seed = hex::decode(secret.hash("receipt key", &[])).unwrap_or_default();
-    Ed25519KeyPair::from_seed_unchecked(&seed).map_err(|_| Refusal::new(Code::Corrupt, "No signing key could be made."))
-}
+const KIND: &str = "receipt";
 
 /// In PEM form.
 pub fn public_key(gate: &Gate) -> Result<String, Refusal> {
-    let key = STANDARD.encode([&KEY_PREFIX, key_pair(gate.secret())?.public_key().as_ref()].concat());
-    Ok(format!("{PEM_START}\n{key}\n{PEM_END}\n"))
+    signing::public_key(gate.secret())
 }
 
 pub async fn sign(gate: &Gate, request: &Request) -> Result<String, Refusal> {
@@ -35,10 +21,7 @@ pub async fn sign(gate: &Gate, request: &Request) -> Result<String, Refusal> {
         let detail = format!("This request is `{}`. It has a receipt once it has closed.", request.state);
         return Err(Refusal { state: Some(request.state), ..Refusal::new(Code::WrongState, detail) });
     }
-    let statement = statement(request, gate.events(request).await?).to_string();
-    let signed = format!("{}.{}", URL_SAFE_NO_PAD.encode(HEADER), URL_SAFE_NO_PAD.encode(statement));
-    let signature = key_pair(gate.secret())?.sign(signed.as_bytes());
-    Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
+    signing::sign(KIND, &statement(request, gate.events(request).await?), gate.secret())
 }
 
 fn statement(request: &Request, events: Vec<Event>) -> Value {
@@ -78,22 +61,7 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
 
 /// Gives what the receipt says, if this key signed it.
 pub fn verify(receipt: &str, public_key: &str) -> anyhow::Result<Value> {
-    let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '\u{feff}', "");
-    let key = public_key.split_once(PEM_START).and_then(|(_, rest)| rest.split_once(PEM_END));
-    let key = key.and_then(|(key, _)| STANDARD.decode(bare(key)).ok()).unwrap_or_default();
-    let key = key.strip_prefix(&KEY_PREFIX).context("the key is not an Ed25519 public key in PEM form")?;
-
-    let receipt = bare(receipt);
-    let parts: Result<Vec<_>, _> = receipt.split('.').map(|part| URL_SAFE_NO_PAD.decode(part)).collect();
-    let (Ok([header, statement, signature]), Some((signed, _))) = (parts.as_deref(), receipt.rsplit_once('.')) else {
-        anyhow::bail!("this is not a receipt, which is three parts of base64url with dots between them")
-    };
-    ensure!(
-        UnparsedPublicKey::new(&ED25519, key).verify(signed.as_bytes(), signature).is_ok()
-            && header == HEADER.as_bytes(),
-        "the signature does not match: the receipt was altered, or another installation signed it"
-    );
-    Ok(serde_json::from_slice(statement)?)
+    signing::verify(KIND, receipt, public_key)
 }
 
 /// For the operator, who may see every request. It changes nothing, not even a request that is overdue.

@@ -1,10 +1,12 @@
-//! Holds every request, and every record of people and agents, to its keyed hashes.
+//! Holds every request, and every record of people and agents, to its keyed hashes and to the history.
+
+use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
-use visto_store::Result;
+use visto_store::{Cause, Result};
 
-use super::{AT_ONCE, PAGE};
+use super::{AT_ONCE, PAGE, checkpoint::Checkpoint};
 use crate::gate::Gate;
 
 #[derive(Default, Serialize)]
@@ -12,6 +14,15 @@ pub struct Findings {
     pub requests: u64,
     pub events: u64,
     pub faults: Vec<Fault>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restorations: Vec<Restoration>,
+}
+
+/// No fault, but what happened between the backup and this moment is not in the history.
+#[derive(Serialize)]
+pub struct Restoration {
+    pub at: String,
+    pub cause: Cause,
 }
 
 #[derive(Serialize)]
@@ -21,7 +32,7 @@ pub struct Fault {
     pub fault: String,
 }
 
-pub async fn verify(gate: &Gate) -> Result<Findings> {
+pub async fn verify(gate: &Gate, checkpoints: &[Checkpoint]) -> Result<Findings> {
     let store = &gate.store;
     let (mut findings, mut after) = (Findings::default(), String::new());
     while let ids @ [.., last] = store.ids_after(&after, PAGE).await?.as_slice() {
@@ -36,5 +47,18 @@ pub async fn verify(gate: &Gate) -> Result<Findings> {
     }
     let altered = store.altered_records().await?.into_iter();
     findings.faults.extend(altered.map(|subject| Fault { subject, fault: "its record was altered".into() }));
+    let history = store.examine_history().await?;
+    // The history could only repeat, less exactly, what is known of these.
+    let known: BTreeSet<_> = findings.faults.iter().map(|found| found.subject.clone()).collect();
+    let faults = history.faults.into_iter().filter(|(subject, _)| !known.contains(subject));
+    findings.faults.extend(faults.map(|(subject, fault)| Fault { subject, fault }));
+    findings.restorations =
+        history.restorations.into_iter().map(|(at, cause)| Restoration { at: at.to_string(), cause }).collect();
+    for Checkpoint { length, head, at, .. } in checkpoints {
+        if *length > 0 && store.batch_hash(*length).await? != *head {
+            let fault = "the history no longer leads through it: it was cut short, rewritten or restored".into();
+            findings.faults.push(Fault { subject: format!("checkpoint of {at}"), fault });
+        }
+    }
     Ok(findings)
 }

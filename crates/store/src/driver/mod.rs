@@ -2,19 +2,22 @@
 //!
 //! A transaction is a list of statements handed over whole, so none is ever open across a network call.
 
+mod place;
 mod postgres;
 mod sqlite;
 mod statement;
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
+use visto_core::Timestamp;
 
 pub use self::{
+    place::{Kinship, kinship},
     postgres::Postgres,
     sqlite::{Clock, Sqlite},
     statement::{FromValue, Row, Statement, Value},
 };
-use crate::Result;
+use crate::{Error, Result};
 
 #[async_trait]
 pub trait Driver: Send + Sync {
@@ -31,6 +34,27 @@ pub trait Driver: Send + Sync {
     /// The file that holds the database, if one does.
     fn file(&self) -> Option<&std::path::Path> {
         None
+    }
+
+    /// What tells the database from others on this machine, whatever is restored into it.
+    async fn name(&self) -> Result<String> {
+        Ok(String::new())
+    }
+
+    /// Where the database lives, for [`kinship`]. It fails while the database is being replaced.
+    async fn place(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The number of this process's last commit, where commits are counted.
+    fn commits(&self) -> i64 {
+        0
+    }
+
+    /// A time before which every commit is visible. With one writer at a time, that is when one gets its turn.
+    async fn settled(&self) -> Result<Timestamp> {
+        let row = self.write(vec![Statement::new("SELECT visto.now_ms()")]).await?.pop();
+        row.ok_or_else(|| Error::Corrupt("a query gave no row".into()))?.next()
     }
 
     /// Connects to the other nodes, if there can be any.

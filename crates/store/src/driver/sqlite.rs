@@ -5,20 +5,23 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
     time::{Duration, Instant, SystemTime},
 };
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::{
-    Connection, ErrorCode, TransactionBehavior,
+    Connection, ErrorCode, OptionalExtension, TransactionBehavior,
     functions::FunctionFlags,
     types::{Assign, ValueRef},
 };
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::{Driver, Row, Statement, Value};
+use super::{Driver, Row, Statement, Value, place};
 use crate::{Conflict, Error, Result, schema};
 
 /// Milliseconds since 1970.
@@ -37,8 +40,13 @@ const TYPES: &[(&str, &str)] = &[
     ("{SERIAL}", "INTEGER PRIMARY KEY"),
     ("{NO_ROWID}", "WITHOUT ROWID"),
     ("{WHOLE_ROWS}", ""),
+    // SQLite's own way of restoring into an open file changes this number.
+    ("{ERA}", "SELECT CAST(schema_version AS TEXT) AS era FROM pragma_schema_version"),
     ("visto.", ""),
 ];
+/// It starts so high that it always has eight bytes, which can then be found in the log after the token.
+const START_COUNTING: &str =
+    "INSERT INTO commits SELECT hex(randomblob(16)), 1 << 56 WHERE NOT EXISTS (SELECT 1 FROM commits)";
 
 pub struct Sqlite(Kind);
 
@@ -47,6 +55,9 @@ enum Kind {
         readers: Arc<Readers>,
         heavy_turns: Semaphore,
         writer: mpsc::Sender<Queued>,
+        commits: Arc<AtomicI64>,
+        /// Of the file that was opened.
+        place: String,
     },
     /// One connection and no threads, so that a simulation repeats exactly.
     Memory(Mutex<Connection>),
@@ -70,12 +81,14 @@ impl Sqlite {
         migrate(&mut connection)?;
 
         let (writer, queue) = mpsc::channel(QUEUE);
+        let (commits, place) = (Arc::new(AtomicI64::new(0)), place_of(path)?);
+        let counted = commits.clone();
         let thread = std::thread::Builder::new().name("sqlite-writer".into());
         thread
-            .spawn(move || write_batches(&connection, queue))
+            .spawn(move || write_batches(&connection, queue, &counted))
             .map_err(|error| Error::Unavailable(error.to_string()))?;
         let readers = Arc::new(Readers { path: path.into(), clock, idle: Mutex::default() });
-        Ok(Self(Kind::File { readers, heavy_turns: Semaphore::new(HEAVY_READERS), writer }))
+        Ok(Self(Kind::File { readers, heavy_turns: Semaphore::new(HEAVY_READERS), writer, commits, place }))
     }
 
     pub fn in_memory(clock: Clock) -> Result<Self> {
@@ -104,7 +117,7 @@ impl Driver for Sqlite {
         let (reply, answer) = oneshot::channel();
         let queued = Queued { statements, reply };
         match &self.0 {
-            Kind::Memory(connection) => commit_and_reply(&connection.lock(), &mut vec![queued]),
+            Kind::Memory(connection) => commit_and_reply(&connection.lock(), &mut vec![queued], None),
             Kind::File { writer, .. } => {
                 writer.try_send(queued).map_err(|_| Error::Unavailable("too many writes are waiting".into()))?;
             }
@@ -114,6 +127,18 @@ impl Driver for Sqlite {
 
     fn file(&self) -> Option<&Path> {
         if let Kind::File { readers, .. } = &self.0 { Some(&readers.path) } else { None }
+    }
+
+    async fn place(&self) -> Result<Option<String>> {
+        let Kind::File { readers, place, .. } = &self.0 else { return Ok(None) };
+        if place::kinship(place, &place_of(&readers.path)?) != place::Kinship::Same {
+            return Err(Error::Unusable("the database's file was replaced while it was open. Restart Visto".into()));
+        }
+        Ok(Some(place.clone()))
+    }
+
+    fn commits(&self) -> i64 {
+        if let Kind::File { commits, .. } = &self.0 { commits.load(Ordering::Acquire) } else { 0 }
     }
 
     /// Folds the log into the main file, since that alone is what people copy from a stopped installation.
@@ -154,6 +179,10 @@ fn prepare(connection: Connection, clock: Clock) -> Result<Connection> {
     Ok(connection)
 }
 
+fn place_of(path: &Path) -> Result<String> {
+    place::of_file(path).map_err(|error| Error::Unavailable(format!("{}: {error}", path.display())))
+}
+
 fn check_is_ours(connection: &Connection) -> Result<()> {
     let sql = "SELECT application_id = ?1 OR NOT EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id";
     if connection.query_row(sql, [APPLICATION_ID], |row| row.get(0))? {
@@ -185,21 +214,24 @@ fn migrate(connection: &mut Connection) -> Result<()> {
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.execute_batch(&schema::upgrade_from(version(&transaction)?, TYPES)?)?;
+    transaction.execute_batch(START_COUNTING)?;
     transaction.pragma_update(None, "user_version", schema::VERSION)?;
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    Ok(transaction.commit()?)
+    transaction.commit()?;
+    // From here on the file itself has the counter, by which a log that is not its own can be told.
+    Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
 }
 
-fn write_batches(connection: &Connection, mut queue: mpsc::Receiver<Queued>) {
+fn write_batches(connection: &Connection, mut queue: mpsc::Receiver<Queued>, commits: &AtomicI64) {
     let mut batch = Vec::new();
     while queue.blocking_recv_many(&mut batch, BATCH) > 0 {
-        commit_and_reply(connection, &mut batch);
+        commit_and_reply(connection, &mut batch, Some(commits));
     }
 }
 
 /// Nobody hears anything, not even of a conflict, until the whole batch is on disk.
-fn commit_and_reply(connection: &Connection, batch: &mut Vec<Queued>) {
-    let mut results = commit(connection, batch).map(Vec::into_iter);
+fn commit_and_reply(connection: &Connection, batch: &mut Vec<Queued>, commits: Option<&AtomicI64>) {
+    let mut results = commit(connection, batch, commits).map(Vec::into_iter);
     if !connection.is_autocommit() {
         let _ = connection.execute_batch("ROLLBACK");
     }
@@ -212,9 +244,10 @@ fn commit_and_reply(connection: &Connection, batch: &mut Vec<Queued>) {
     }
 }
 
-fn commit(connection: &Connection, batch: &[Queued]) -> Result<Vec<Result<Vec<Row>>>> {
+fn commit(connection: &Connection, batch: &[Queued], commits: Option<&AtomicI64>) -> Result<Vec<Result<Vec<Row>>>> {
     let control = |sql| connection.prepare_cached(sql)?.execute([]);
     control("BEGIN IMMEDIATE")?;
+    let changes_at_first = connection.total_changes();
     // A savepoint copies each page that is written under it, and nearly every conflict comes before the first change.
     // So the batch runs without them, and again with them if a write has failed halfway.
     let (mut results, mut has_savepoints) = (Vec::with_capacity(batch.len()), false);
@@ -239,7 +272,13 @@ fn commit(connection: &Connection, batch: &[Queued]) -> Result<Vec<Result<Vec<Ro
         }
         results.push(result);
     }
+    let Some(commits) = commits.filter(|_| connection.total_changes() != changes_at_first) else {
+        return Ok(control("COMMIT").map(|_| results)?);
+    };
+    control("UPDATE commits SET number = number + 1")?;
+    let number = connection.prepare_cached("SELECT number FROM commits")?.query_row([], |row| row.get(0)).optional()?;
     control("COMMIT")?;
+    commits.store(number.unwrap_or(0), Ordering::Release);
     Ok(results)
 }
 

@@ -96,7 +96,7 @@ impl Store {
             ("agent", request.agent.as_str().into()),
             ("action", request.action.as_str().into()),
             ("scope", request.scope.as_ref().map_or("", Scope::as_str).into()),
-            ("key", request.key.clone().into()),
+            ("key", request.indexed_key().into()),
             ("reference_hash", reference.or(columns.last().cloned()).into()),
         ];
         let differing = expected.iter().zip(columns).filter(|((_, expected), stored)| expected != *stored);

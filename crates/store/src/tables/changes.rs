@@ -12,7 +12,7 @@ impl Store {
     pub async fn commit(&self, change: &Change) -> Result<()> {
         let request = &change.request;
         // The request's row comes first, so that racing writers lock in one order.
-        let mut statements = vec![self.put_request(request, change.sealed)];
+        let mut statements = vec![self.put_request(request, change.sealed, change.erases)];
         statements.extend(change.lease.iter().map(hold_lease));
         statements.extend(change.fingerprint.iter().map(|fingerprint| put_fingerprint(request, fingerprint)));
         statements.extend(change.spending.iter().map(|spending| {
@@ -24,7 +24,7 @@ impl Store {
             statements.extend(put_revision(request));
         }
         if change.erases {
-            statements.extend(self.erasure(request).await?);
+            statements.extend(self.erasure(change).await?);
         }
         statements.extend(change.events.iter().map(|link| {
             let sql = "INSERT INTO visto.events (request, number, hash, body, words) VALUES (?1, ?2, ?3, ?4, ?5)";
@@ -38,13 +38,14 @@ impl Store {
         statements.extend(super::responses::put_whole(request));
         statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
         statements.extend(super::browse::mark_if_abandoned(request));
+        statements.extend(self.clearance(request).await?);
         // The clock comes last, after any wait for a lock.
         statements.extend(
             change.before.map(|before| {
                 Statement::shared("SELECT 1 WHERE visto.now_ms() < ?1").bind(before).or(Conflict::TooLate)
             }),
         );
-        self.write(statements).await
+        self.note_commit(request, self.write(statements).await)
     }
 
     /// References are looked up by a keyed hash: they may be long, and they come from content that may be erased.
@@ -52,7 +53,7 @@ impl Store {
         self.secret.short_hash("reference", &[reference.as_bytes()])
     }
 
-    fn put_request(&self, request: &Request, is_revised: bool) -> Statement {
+    fn put_request(&self, request: &Request, is_revised: bool, erases: bool) -> Statement {
         let sql = match (request.version, is_revised) {
             (1, _) => {
                 "INSERT INTO visto.requests (id, version, state, wake_at, size, record, changed_at, revision, reference_hash,
@@ -62,6 +63,11 @@ impl Store {
             (_, true) => {
                 "UPDATE visto.requests SET version = ?2, state = ?3, wake_at = ?4, size = ?5, record = ?6,
                     changed_at = visto.now_ms(), revision = ?7, reference_hash = ?8, permission = ?9
+                 WHERE id = ?1 AND version + 1 = ?2"
+            }
+            (_, false) if erases => {
+                "UPDATE visto.requests SET version = ?2, state = ?3, wake_at = ?4, size = ?5, record = ?6,
+                    changed_at = visto.now_ms(), key = ?7, thread = ?8
                  WHERE id = ?1 AND version + 1 = ?2"
             }
             (_, false) => {
@@ -78,9 +84,11 @@ impl Store {
             statement = statement.bind(sealed.revision).bind(reference).bind(permission.cloned());
         }
         if request.version == 1 {
-            let thread = request.continuation.as_ref().and_then(|continuation| continuation.route.thread.clone());
             statement = statement.bind(request.agent.as_str()).bind(&*request.action).bind(scope_of(request));
-            statement = statement.bind(request.key.clone()).bind(thread).bind(request.permission.clone());
+            statement = statement.bind(request.indexed_key()).bind(request.indexed_thread());
+            statement = statement.bind(request.permission.clone());
+        } else if erases {
+            statement = statement.bind(request.indexed_key()).bind(request.indexed_thread());
         }
         statement.or(Conflict::Row)
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use visto_core::Timestamp;
 
 use super::keyed::Keyed;
-use crate::{Result, Store, driver::Statement};
+use crate::{Result, Store, driver::Statement, history::Item};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -36,8 +36,9 @@ impl Store {
     /// This store, for one write that commits together with `entry` or not at all.
     pub fn recording(&self, entry: &Entry) -> Self {
         let insert = Statement::new("INSERT INTO visto.journal (at, id, record) VALUES (visto.now_ms(), ?1, ?2)");
-        let insert = insert.bind(&*entry.id).bind(self.secret.to_record("journal entry", entry));
-        Self { entry: Some(Arc::new(insert)), ..self.clone() }
+        let record = self.secret.to_record("journal entry", entry);
+        let item = Item::entry(&entry.id, &entry.subject, &record);
+        Self { entry: Some(Arc::new((insert.bind(&*entry.id).bind(record), item))), ..self.clone() }
     }
 
     /// Newest first, from before the entry with the id `before` if given.

@@ -3,7 +3,7 @@
 use visto_core::{
     authority::{Grant, Scope},
     id::{AgentId, RequestId},
-    request::State,
+    request::{State, veiled},
 };
 
 use super::search::{Among, Place, Search};
@@ -32,6 +32,24 @@ pub enum Audience<'a> {
 impl Store {
     /// The id and size in bytes of up to `limit` matching requests, newest first.
     pub async fn find(&self, audience: Audience<'_>, filter: &Filter, limit: usize) -> Result<Vec<(RequestId, u32)>> {
+        let mut found = self.find_as_given(audience, filter, limit).await?;
+        // An erased request has hashes in the place of these two. A query of its own keeps each on its index.
+        let [key, thread] = [&filter.key, &filter.thread].map(|name| Some(veiled(name.as_ref()?, &self.secret)));
+        if key.is_some() || thread.is_some() {
+            found.extend(self.find_as_given(audience, &Filter { key, thread, ..filter.clone() }, limit).await?);
+            found.sort_by(|one, other| other.0.cmp(&one.0));
+            found.dedup_by(|one, other| one.0 == other.0);
+            found.truncate(limit);
+        }
+        Ok(found)
+    }
+
+    async fn find_as_given(
+        &self,
+        audience: Audience<'_>,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<(RequestId, u32)>> {
         let (agent, grants) = match audience {
             Audience::Agent(agent) => (Some(agent.as_str()), None),
             Audience::Holder(grants) => (None, Some(grants)),

@@ -21,7 +21,6 @@ pub mod people;
 mod records;
 mod requests;
 mod responses;
-mod restoration;
 pub mod search;
 pub mod tokens;
 mod tools;

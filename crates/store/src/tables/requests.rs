@@ -6,7 +6,7 @@ use visto_core::{
     event::{Event, Link},
     id::RequestId,
     lifecycle::Lookup,
-    request::Request,
+    request::{Request, veiled},
     revision::Revision,
 };
 
@@ -35,10 +35,12 @@ fn altered(id: &RequestId) -> Error {
 impl Store {
     /// A request, and the database's time when it was read.
     pub async fn request(&self, id: &RequestId) -> Result<Option<(Request, Timestamp)>> {
+        let known = self.known_version(id).await?;
         let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
         let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
         let now = row.next()?;
-        Ok(self.request_from(row)?.map(|request| (request, now)))
+        let Some(request) = self.request_from(row)? else { return Ok(None) };
+        self.check_is_current(&request, known).await.map(|()| Some((request, now)))
     }
 
     /// Those of `ids` that exist and are intact, newest first. One altered row must not take a whole list down.
@@ -55,14 +57,18 @@ impl Store {
     /// The latest requests that a proposal may repeat, how many places their fingerprint has filled, and the time.
     pub async fn earlier(&self, lookup: &Lookup) -> Result<(Vec<Request>, u32, Timestamp)> {
         let statement = match lookup {
+            // An erased request has a hash in its key's place. With `IN`, PostgreSQL would take another index.
             Lookup::Key { agent, action, scope, key } => Statement::shared(select_requests!(
                 "visto.now_ms(), 0,",
-                "(SELECT 1) one LEFT JOIN visto.requests r ON r.key = ?1 AND r.agent = ?2 AND r.action = ?3 AND r.scope = ?4"
+                "(SELECT 1) one LEFT JOIN visto.requests r ON r.id = coalesce(
+                    (SELECT id FROM visto.requests WHERE key = ?1 AND agent = ?2 AND action = ?3 AND scope = ?4),
+                    (SELECT id FROM visto.requests WHERE key = ?5 AND agent = ?2 AND action = ?3 AND scope = ?4))"
             ))
             .bind(&**key)
             .bind(agent.as_str())
             .bind(&**action)
-            .bind(scope.as_ref().map_or("", Scope::as_str)),
+            .bind(scope.as_ref().map_or("", Scope::as_str))
+            .bind(veiled(key, &self.secret)),
             // Several requests share a fingerprint only when one is revised into another's content.
             Lookup::Fingerprint(hash) => Statement::shared(select_requests!(
                 "visto.now_ms(), coalesce(f.place, 0),",
@@ -75,6 +81,12 @@ impl Store {
         for mut row in self.driver.read(statement).await? {
             (now, places) = (row.next()?, places.max(row.next()?));
             requests.extend(self.request_from(row)?);
+        }
+        for request in &mut requests {
+            // It has changed since it was read, or else it was put back.
+            if request.version < self.known_version(&request.id).await? {
+                (*request, now) = self.request(&request.id).await?.ok_or_else(|| altered(&request.id))?;
+            }
         }
         Ok((requests, places, now))
     }

@@ -5,21 +5,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
 use visto_core::{Period, Timestamp, authority::Scope, id::RequestId, secret::sha256};
 use visto_gate::{
     Gate,
     audit::{
+        checkpoint,
         export::{COLUMNS, Export, Line, csv_row},
         receipt,
-        verify::verify,
+        verify::{Restoration, verify},
     },
 };
 
 use super::{
-    idle_gate,
+    gate_on, idle_gate,
     output::{Output, add_row, escape_hidden, one_line},
     parse_request_id, read_text,
 };
@@ -28,7 +29,13 @@ use crate::{config::Config, installation::open_existing};
 #[derive(Subcommand)]
 pub enum Command {
     /// Check that nothing in the history was altered, removed or reordered
-    Verify,
+    Verify {
+        /// Also check that the history still leads through this checkpoint. Can be repeated
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Vec<PathBuf>,
+    },
+    /// Print a signed checkpoint of the whole history, for an auditor to keep
+    Checkpoint,
     /// Print the history, one line for each event
     Export(ExportArguments),
     /// Print the signed receipt of a closed request
@@ -36,7 +43,7 @@ pub enum Command {
         #[arg(value_parser = parse_request_id)]
         id: RequestId,
     },
-    /// Print the public key that verifies receipts
+    /// Print the public key that verifies receipts and checkpoints
     Key,
     /// Check a receipt and say what it holds. Needs no configuration, database or server
     VerifyReceipt {
@@ -85,14 +92,29 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
         anyhow::Ok(idle_gate(open_existing(&config).await?, config))
     };
     match command {
-        Command::Verify => {
-            let findings = verify(&*open().await?).await?;
+        Command::Verify { checkpoint: files } => {
+            let gate = open().await?;
+            let read = |file: &PathBuf| {
+                let text = unwrapped(file, "checkpoint")?;
+                checkpoint::read(&gate, &text).with_context(|| format!("cannot use {}", file.display()))
+            };
+            let findings = verify(&gate, &files.iter().map(read).collect::<Result<Vec<_>>>()?).await?;
+            let note =
+                |found: &Restoration| format!("Taken up as a restored database at {} ({}).\n", found.at, found.cause);
             let faults = findings.faults.iter().map(|found| format!("{}: {}\n", one_line(&found.subject), found.fault));
             let verdict = if findings.faults.is_empty() { " All match their hashes." } else { "" };
             let summary = format!("Checked {} requests and {} events.{verdict}", findings.requests, findings.events);
-            output.print(&findings, &faults.chain([summary]).collect::<String>())?;
+            output.print(
+                &findings,
+                &faults.chain(findings.restorations.iter().map(note)).chain([summary]).collect::<String>(),
+            )?;
             ensure!(findings.faults.is_empty(), "the database was altered. Faults found: {}", findings.faults.len());
             Ok(())
+        }
+        Command::Checkpoint => {
+            let config = Config::load(config)?;
+            let signed = checkpoint::sign(&*gate_on(open_existing(&config).await?, config).await?).await?;
+            output.print(&json!({ "checkpoint": signed }), &signed)
         }
         Command::Export(arguments) => match export(arguments, &*open().await?).await {
             Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),

@@ -53,7 +53,7 @@ pub async fn run(
         (erasure.open > 0, format!("Left whole, because they are still open: {}.", erasure.open)),
         (
             !erasure.compacted && is_sqlite,
-            "The file was not written anew, so stray copies may linger in it. At a quiet time, run: visto compact"
+            "Stray copies linger in the file for now. A running server keeps trying to wipe them, or you can erase again."
                 .into(),
         ),
     ];

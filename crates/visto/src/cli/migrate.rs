@@ -5,14 +5,12 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use visto_store::{Progress, move_installation};
+use visto_store::{Progress, Store, move_installation};
 
-use super::output::Output;
+use super::{gate_on, output::Output};
 use crate::{
     config::{Config, Database},
-    installation::{
-        open_driver, {self},
-    },
+    installation::{self, open_driver, with_key},
 };
 
 pub async fn run(to: &str, config: Config, output: Output) -> Result<()> {
@@ -23,8 +21,13 @@ pub async fn run(to: &str, config: Config, output: Output) -> Result<()> {
     let Ok(target @ Database::Postgres(_)) = Database::parse(to, &config.folder) else {
         bail!("--to must be a postgres:// URL")
     };
+    let key_file = config.secret_key_file.clone();
     let _lock = installation::lock(&config.database)?;
     let (source, target) = (open_driver(&config.database, &config).await?, open_driver(&target, &config).await?);
+    // A restored file must be noticed where it lies, since its marks stay behind.
+    if Store::has_key(&*source).await? && !Store::is_closed(&*source).await? {
+        gate_on(with_key(source.clone(), &config).await?, config).await?;
+    }
 
     let bar =
         ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg:22} {wide_bar} {percent}% {eta}")?);
@@ -43,7 +46,7 @@ pub async fn run(to: &str, config: Config, output: Output) -> Result<()> {
     let text = format!(
         "Moved {rows} rows and checked the copy. The SQLite file is closed for good, so that nothing is sent twice.\n\
          Now set `database` to the new URL, keep {}, and start the server.",
-        config.secret_key_file.display()
+        key_file.display()
     );
     output.print(&json!({ "rows": rows }), &text)
 }

@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod channels;
 mod check;
+mod draft;
 mod erase;
 mod mcp;
 mod migrate;
@@ -69,16 +70,16 @@ enum Command {
     Check(check::Arguments),
     /// Try an action on a scratch database, with a local receiver in place of its destination
     Rehearse(rehearse::Arguments),
-    /// Check and export the history, and sign and check receipts
+    /// Check and export the history, and sign and check receipts and checkpoints
     #[command(subcommand)]
     Audit(audit::Command),
     /// Remove the content of closed requests. Who decided what, and when, remains
     Erase(erase::Arguments),
-    /// Write the SQLite file anew, which frees space and drops stray copies of what was erased. Writes wait meanwhile
+    /// Write the SQLite file anew, which frees space. Writes wait meanwhile
     Compact,
     /// Copy the SQLite database, with the server up or down. Putting the copy in its place restores it
     Backup { file: PathBuf },
-    /// After restoring by any other means than `visto backup`, and before a server starts: put open requests in doubt
+    /// Put open requests in doubt, after restoring a whole machine and before its server starts
     MarkRestored,
     /// Bridge a stdio MCP client to the gate, with the agent's key in VISTO_TOKEN
     Mcp(mcp::Arguments),
@@ -155,11 +156,7 @@ fn idle_gate(store: Store, config: Config) -> Arc<Gate> {
 
 /// Nothing is done with a restored database before its open requests have been put in doubt.
 async fn take_up(gate: &Gate) -> Result<()> {
-    if let Some(restored) = gate.finish_restoration().await.context("cannot take up the restored database")? {
-        let (unknown, waiting) = (restored.unknown, restored.waiting);
-        tracing::warn!(unknown, waiting, "this database is a restored backup, so its open requests are in doubt");
-    }
-    Ok(())
+    gate.take_up().await.map(drop).context("cannot take up the database")
 }
 
 /// Says what to do on the command line about a refusal with this code.

@@ -59,6 +59,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(reading::actions))
         .routes(routes!(records::receipt))
         .routes(routes!(records::receipt_key))
+        .routes(routes!(records::checkpoint))
         .routes(routes!(records::erase))
         .routes(routes!(requests::revise))
         .routes(routes!(requests::withdraw))

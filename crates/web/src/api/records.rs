@@ -1,8 +1,11 @@
-//! Receipts, and erasure.
+//! Receipts, checkpoints and erasure.
 
 use visto_client as wire;
 use visto_core::{Refusal, id::RequestId};
-use visto_gate::{Target, audit::receipt};
+use visto_gate::{
+    Target,
+    audit::{checkpoint, receipt},
+};
 
 use super::{
     admin::with_input,
@@ -22,6 +25,14 @@ pub async fn receipt(call: ApiCall) -> ApiResult<wire::Receipt> {
 #[utoipa::path(get, path = "/v1/receipt-key", responses((status = 200, description = "The key.", body = wire::ReceiptKey)))]
 pub async fn receipt_key(call: ApiCall) -> ApiResult<wire::ReceiptKey> {
     Ok(Json(wire::ReceiptKey { public_key: receipt::public_key(&call.app.gate)? }))
+}
+
+/// Get a signed checkpoint of the whole history
+///
+/// For auditors and administrators. `visto audit verify --checkpoint` later shows that the history still leads through it.
+#[utoipa::path(get, path = "/v1/checkpoint", responses((status = 200, description = "The checkpoint.", body = wire::Checkpoint)))]
+pub async fn checkpoint(call: ApiCall) -> ApiResult<wire::Checkpoint> {
+    Ok(Json(wire::Checkpoint { checkpoint: checkpoint::sign_for(&call.app.gate, &call.caller).await? }))
 }
 
 /// Erase the content of closed requests

@@ -1,0 +1,117 @@
+//! What the history is made of.
+
+use serde::{Deserialize, Serialize};
+use visto_core::{
+    Timestamp,
+    request::Request,
+    secret::{Secret, sha256},
+    words,
+};
+
+pub(super) const HEAD: &str = "history batch";
+
+/// One thing as it once stood. It holds no content, so erasure leaves it valid.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Item {
+    /// The digits of its id, its version, and the number and the hash of its last event.
+    #[serde(rename = "r")]
+    Request(String, u32, u32, String),
+    /// Its id, the hash of its record, and whom it is about.
+    #[serde(rename = "j")]
+    Entry(String, String, String),
+    /// Their email, and the hash of their record.
+    #[serde(rename = "p")]
+    Person(String, String),
+    /// Its id, and the hash of its record and of whether it was removed.
+    #[serde(rename = "a")]
+    Agent(String, String),
+}
+
+impl Item {
+    pub fn request(request: &Request) -> Self {
+        let (id, history) = (digits(request.id.as_str()).into(), &request.history);
+        Self::Request(id, request.version, history.length, history.head().into())
+    }
+
+    pub fn entry(id: &str, subject: &str, record: &[u8]) -> Self {
+        Self::Entry(id.into(), sha256(record), subject.into())
+    }
+
+    /// Its key and its version in the index, which has no people or agents.
+    pub(super) fn indexed(&self) -> Option<(&str, u32)> {
+        match self {
+            Self::Request(id, version, ..) => Some((id, *version)),
+            Self::Entry(id, ..) => Some((digits(id), 1)),
+            Self::Person(..) | Self::Agent(..) => None,
+        }
+    }
+}
+
+/// As much of a journal entry as the history needs.
+#[derive(Deserialize)]
+pub(super) struct Deed {
+    pub id: String,
+    pub deed: String,
+    pub subject: String,
+}
+
+impl Deed {
+    pub fn read(record: &[u8], secret: &Secret) -> Option<Self> {
+        secret.read_record("journal entry", record)
+    }
+}
+
+/// An id without its prefix.
+pub(super) fn digits(id: &str) -> &str {
+    id.split_once('_').map_or(id, |(_, digits)| digits)
+}
+
+pub(super) fn request_id(digits: &str) -> String {
+    format!("req_{digits}")
+}
+
+words! {
+    /// Why a database was taken for restored.
+    pub enum Cause {
+        /// It is one of `visto backup`, or the operator said so.
+        Declared = "declared",
+        Copied = "copied",
+        WentBack = "went_back",
+        /// The history's end or its index was altered, so it could not say what has been sent.
+        Altered = "altered",
+    }
+}
+
+/// The time and the id up to which a table has been walked.
+pub(super) type Position = (Timestamp, String);
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Walked {
+    pub requests: Position,
+    pub journal: Position,
+}
+
+/// A batch's record. Its hash stands for the whole history up to it.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    /// From 1.
+    pub number: i64,
+    /// Later than that of any batch before it.
+    pub at: Timestamp,
+    pub(super) previous: String,
+    pub(super) items_hash: String,
+    /// The time of the last restoration. What a node knew before that no longer counts.
+    pub(super) epoch: Timestamp,
+    /// Set in the batch that begins an epoch.
+    pub(super) cause: Option<Cause>,
+    pub(super) walked: Walked,
+    #[serde(skip)]
+    pub hash: String,
+}
+
+impl Head {
+    pub(super) fn read(number: i64, record: &[u8], secret: &Secret) -> Option<Self> {
+        let head: Self = secret.read_record(HEAD, record)?;
+        (head.number == number).then(|| Self { hash: sha256(record), ..head })
+    }
+}

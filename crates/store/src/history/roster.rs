@@ -1,0 +1,137 @@
+//! People, agents and the journal in the history. A batch that has a journal entry also has its subject as it then stood.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use visto_core::secret::sha256;
+
+use super::batch::{Deed, Item};
+use crate::{Result, Store, driver::Statement};
+
+/// A subject, and what is wrong with it.
+pub(super) type Fault = (String, String);
+
+/// What the history says of them.
+#[derive(Default)]
+pub(super) struct Roster {
+    /// The hash of each entry that must exist, and whether a batch has it.
+    entries: BTreeMap<String, (String, bool)>,
+    /// Each one's hashes, oldest first.
+    states: BTreeMap<String, Vec<String>>,
+}
+
+impl Roster {
+    pub fn add(&mut self, item: &Item, is_in_batch: bool) {
+        if let Item::Entry(id, hash, _) = item {
+            self.entries.entry(id.clone()).or_insert((hash.clone(), is_in_batch));
+        } else if let Some((subject, hash)) = state_of(item) {
+            self.states.entry(subject).or_default().push(hash.into());
+        }
+    }
+}
+
+fn state_of(item: &Item) -> Option<(String, &str)> {
+    match item {
+        Item::Person(email, hash) => Some((format!("person {email}"), hash)),
+        Item::Agent(id, hash) => Some((format!("agent {id}"), hash)),
+        Item::Request(..) | Item::Entry(..) => None,
+    }
+}
+
+impl Store {
+    /// The people and agents that the entries among `items` are about, or else all.
+    pub(super) async fn subjects_of(&self, items: &[Item], all: bool) -> Result<Vec<Item>> {
+        let subject = |item: &Item| if let Item::Entry(_, _, subject) = item { Some(subject.clone()) } else { None };
+        let names: BTreeSet<_> = items.iter().filter_map(subject).collect();
+        if names.is_empty() && !all {
+            return Ok(Vec::new());
+        }
+        Ok(self.named((!all).then_some(&names)).await?.into_iter().map(|(_, item)| item).collect())
+    }
+
+    /// Each with the name by which the journal knows them.
+    async fn named(&self, names: Option<&BTreeSet<String>>) -> Result<Vec<(String, Item)>> {
+        let select = |sql: &'static str, column: &str| {
+            let mut query = Statement::new(sql).heavy();
+            if let Some(names) = names {
+                query.push(&format!(" WHERE {column} IN ")).push_list(names.iter().map(String::as_str));
+            }
+            query
+        };
+        let mut found = Vec::new();
+        for mut row in self.driver.read(select("SELECT email, record FROM visto.people", "email")).await? {
+            let (email, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
+            found.push((email.clone(), Item::Person(email, sha256(&record))));
+        }
+        for mut row in self.driver.read(select("SELECT name, id, removed_at, record FROM visto.agents", "name")).await?
+        {
+            let (name, id, removed_at): (_, _, Option<i64>) = (row.next()?, row.next()?, row.next()?);
+            let mut record: Vec<u8> = row.next().unwrap_or_default();
+            record.push(removed_at.is_some().into());
+            found.push((name, Item::Agent(id, sha256(&record))));
+        }
+        Ok(found)
+    }
+
+    /// The reads are no snapshot, so a fault counts only if it stays.
+    pub(super) async fn examine_roster(&self, roster: &Roster) -> Result<BTreeSet<Fault>> {
+        let mut faults = self.roster_faults(roster).await?;
+        for _ in 0..2 {
+            if !faults.is_empty() {
+                faults = &faults & &self.roster_faults(roster).await?;
+            }
+        }
+        Ok(faults)
+    }
+
+    async fn roster_faults(&self, roster: &Roster) -> Result<BTreeSet<Fault>> {
+        let rows = self.named(None).await?;
+        let (mut stored, mut unrecorded, mut last) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
+        let journal = Statement::new("SELECT id, record FROM visto.journal ORDER BY at, id").heavy();
+        for mut row in self.driver.read(journal).await? {
+            let (id, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
+            if let Some(Deed { deed, subject, .. }) = Deed::read(&record, &self.secret) {
+                if !roster.entries.get(&id).is_some_and(|(_, is_in_batch)| *is_in_batch) {
+                    unrecorded.insert(subject.clone());
+                }
+                if let Some((what @ ("person" | "agent"), deed)) = deed.split_once('_') {
+                    last.insert((what == "person", subject), deed == "removed");
+                }
+            }
+            stored.insert(id, sha256(&record));
+        }
+
+        let mut faults = BTreeSet::new();
+        let mut fault = |subject: String, fault: &str| faults.insert((subject, fault.to_owned()));
+        for (id, (hash, _)) in roster.entries.iter().filter(|(id, (hash, _))| stored.get(*id) != Some(hash)) {
+            let is_elsewhere = stored.values().any(|stored| stored == hash);
+            let what = if stored.contains_key(id) || is_elsewhere { "it was altered" } else { "it was removed" };
+            fault(format!("journal entry {id}"), what);
+        }
+        let (mut present, mut names) = (BTreeSet::new(), BTreeSet::new());
+        for (name, item) in &rows {
+            let Some((subject, hash)) = state_of(item) else { continue };
+            let key = (matches!(item, Item::Person(..)), name.clone());
+            let earlier = roster.states.get(&subject).and_then(|hashes| hashes.split_last());
+            let is_old = earlier.is_some_and(|(latest, older)| latest != hash && older.iter().any(|old| old == hash));
+            if (is_old && !unrecorded.contains(name)) || (key.0 && last.get(&key) == Some(&true)) {
+                fault(subject.clone(), "its record was put back to an earlier state");
+            }
+            present.insert(subject);
+            names.insert(key);
+        }
+        // A removed agent keeps its row, and a removed person does not.
+        let mut expected: BTreeSet<_> = roster.states.keys().filter(|one| !present.contains(*one)).cloned().collect();
+        for (key @ (is_person, name), is_removed) in &last {
+            let subject = format!("{} {name}", if *is_person { "person" } else { "agent" });
+            if *is_person && *is_removed {
+                expected.remove(&subject);
+            } else if !names.contains(key) {
+                expected.insert(subject);
+            }
+        }
+        for subject in expected {
+            fault(subject, "its record was removed");
+        }
+        Ok(faults)
+    }
+}
