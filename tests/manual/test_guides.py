@@ -58,13 +58,14 @@ def test_the_api_s_first_calls_send_an_offer(new_gate, receiver, terminal, sourc
 
 @on_sqlite
 def test_audit(gate, terminal):
-    commands, verify = snippets("docs/audit.md", "sh")
+    commands, checkpoint, verify = snippets("docs/audit.md", "sh")
     request = gate.agent.until(gate.reviewer.approve(gate.agent.propose("send_offer", offer(), scope="sales")), "sent")
     around = {"2027-01-01": date.today() - timedelta(2), "2027-03-31": date.today() + timedelta(2)}
     shell = terminal(gate.folder)
     shell.run(filled(commands, around | {"req_…": request["id"]}))
     with (gate.folder / "first-quarter.csv").open() as export:
         assert len(list(csv.DictReader(export))) == len(gate.agent.events(request))
+    assert "All match" in shell.run(checkpoint)
 
     (gate.folder / "visto.pem").write_text(key := gate.cli("audit", "key").stdout)
     assert request["id"] in shell.run(verify)

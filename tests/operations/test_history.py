@@ -84,6 +84,20 @@ def test_what_is_removed_or_put_back_shows_at_once_and_never_goes_out_again(gate
     assert len(receiver.received(order_of(sent))) == 1
 
 
+@pytest.mark.only("postgres")
+def test_a_request_that_one_node_has_let_out_and_is_put_back_is_refused_by_another(gate, new_gate):
+    other = new_gate(gate.config, database=gate.database, start=False)
+    other.key_file.parent.mkdir()
+    shutil.copy(gate.key_file, other.key_file)
+    there, request = gate.agent.at(other.start()), approved(gate, action="act_alone")
+    put_back = keep(gate, OWN_ROWS, request["id"])
+    gate.agent.claim(request, "first")
+    put_back()
+    eventually(lambda: there.read(request, refused="corrupt"))
+    there.claim(request, "second", refused="corrupt")
+    eventually(lambda: faults(other) == {request["id"]: ["it was put back to an earlier state"]})
+
+
 @pytest.mark.parametrize("tables", [["history_index"], ["history", "history_index"], []], ids=["index", "all", "leaf"])
 def test_covering_the_tracks_puts_all_that_is_open_in_doubt(gate, tables):
     request, sql = approved(gate, action="act_alone"), gate.database.sql

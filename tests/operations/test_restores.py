@@ -189,6 +189,26 @@ def test_restored_files_are_noticed_and_a_crash_is_no_restore(stack, new_gate, r
 
 
 @pytest.mark.only("postgres")
+def test_a_new_timeline_is_a_restore_unless_a_node_saw_that_nothing_was_lost(stack, new_gate, receiver):
+    server = stack.enter_context(Postgres(fsync="off"))
+    gate = new_gate(set_up(receiver), database=stack.enter_context(PostgresDatabase(server.url)))
+    scene = Scene(gate, receiver)
+
+    def promote():
+        server.crash()
+        server.write("data/standby.signal", "")
+        server.start()
+        assert gate.database.sql("SELECT pg_promote()") == [(True,)]
+
+    promote()
+    eventually(lambda: gate.database.sql("SELECT value FROM settings WHERE name = 'place'")[0][0].endswith(" 00000002"))
+    assert eventually(lambda: gate.agent.state(scene.claimed)) == "approved"
+    gate.stop()
+    promote()
+    scene.assert_in_doubt(gate.start(), arrivals=1)
+
+
+@pytest.mark.only("postgres")
 def test_a_node_that_cannot_write_beside_its_key_keeps_its_mark_elsewhere(new_gate, receiver):
     gate = new_gate(set_up(receiver), start=False)
     # Not even root can make a file in this folder.
