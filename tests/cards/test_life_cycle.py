@@ -106,7 +106,7 @@ def test_whatever_ends_the_wait_takes_the_buttons_away(office):
 
 @sqlite
 @pytest.mark.parametrize(
-    ("status", "state", "saying"), [(422, "failed", "It did not arrive."), (500, "unknown", "may or")]
+    ("status", "state", "saying"), [(422, "failed", "The receiver refused it."), (500, "unknown", "may or")]
 )
 def test_a_delivery_that_goes_wrong_shows_on_the_card_and_alerts(office, receiver, status, state, saying):
     request, card = office.ask()

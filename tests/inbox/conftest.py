@@ -69,6 +69,11 @@ def page(new_page, team, screen):
     return new_page(team.gate, team.reviewer, **screen)
 
 
+@pytest.fixture(params=[True, False], ids=["scripts", "no scripts"])
+def scripts(request):
+    return request.param
+
+
 @pytest.fixture
 def desk(new_page, team):
     """The team's reviewer, where the size of the screen makes no difference."""

@@ -73,6 +73,16 @@ fields.urgent = {{ type = "boolean", optional = true, editable = true }}
 fields.call_back_at = {{ type = "datetime", optional = true }}
 send = {{ via = "payments", path = "/refunds/{{{{ ticket }}}}" }}
 
+[actions.credit]
+permission = "offers.approve"
+title = "Credit for ticket {{{{ ticket }}}}"
+batch = true
+undo_window = "10m"
+fields.amount = {{ type = "integer", editable = true }}
+fields.ticket = {{ type = "string" }}
+fields.proof = {{ type = "file", optional = true }}
+rules = [{{ name = "small credit", when = "amount < 10", then = "approve" }}]
+
 [actions.anything]
 permission = "offers.approve"
 """
@@ -111,6 +121,9 @@ class Team:
 
     def offer(self, order="1842", *, action="send_offer", changes=None, **more):
         return self.propose(action, offer(order, **changes or {}), **more)
+
+    def credit(self, **changes):
+        return self.propose("credit", {"amount": 50, "ticket": unique("T-")} | changes)
 
     def unknown(self, receiver, **changes):
         """A refund whose first attempt got no clear answer. A second would get through."""

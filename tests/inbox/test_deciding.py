@@ -1,4 +1,4 @@
-"""Approving, declining, undoing, resolving and batches, with scripts and without."""
+"""Approving, declining, undoing and resolving, with scripts and without."""
 
 import re
 
@@ -6,8 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.waiting import sleep_past
-from inbox.support import DESKTOP, PHONE, Team, button, expect_rows, heading, link, refund, set_up
-from operations.test_backup import back_up, restore
+from inbox.support import DESKTOP, PHONE, button, expect_rows, heading, link, refund
 
 pytestmark = pytest.mark.only("sqlite")
 
@@ -100,47 +99,6 @@ def test_an_abandoned_continuation_is_tried_again(page, team):
     button(page, "Try again").click()
     expect(page.locator(".timeline")).to_contain_text("had the agent told again")
     assert team.reviewer.read(request)["continuation"]["status"] == "queued"
-
-
-def test_a_batch_shows_each_whole_and_decides_only_the_ticked_digests(page, team):
-    kept, left, revised = (team.propose("refund", refund(amount=amount)) for amount in (100, 200, 300))
-    suspect = team.propose("refund", refund(customer="cust\u043emer@example.com"))
-    page.goto("/")
-    link(page, "Decide several at once: Refund").click()
-    for item, request in zip(page.get_by_role("article").all(), [kept, left, revised, suspect], strict=True):
-        expect(item).to_contain_text(request["digest"])
-        expect(item.locator(".facts dd")).to_contain_text(["@example.com", "EUR", request["content"]["ticket"]])
-    expect(page.get_by_label(suspect["title"])).not_to_be_checked()
-    page.get_by_label(left["title"]).uncheck()
-    late = team.propose("refund", refund())
-    team.agent.revise(revised, revised["content"] | {"amount": 90000})
-    button(page, "Approve the ticked ones").click()
-
-    expect(heading(page)).to_have_text("What became of each")
-    team.agent.until(kept, "sent")
-    assert [team.agent.state(request) for request in (left, revised, suspect, late)] == ["pending"] * 4
-
-
-def test_a_batch_is_only_for_actions_that_opt_in_and_names_what_it_skipped(team):
-    offer, gone, rejected = team.offer(), team.propose("refund", refund()), team.propose("refund", refund())
-    browser = team.gate.sign_in(team.reviewer)
-    assert browser.open("/batch/send_offer").status == 404
-    form = browser.open("/batch/refund").form("Reject the ticked ones")
-    team.agent.withdraw(gone)
-    done = form.submit(item=[f"{request['id']} {request['digest']}" for request in (offer, gone, rejected)])
-    assert ["Not decided" in line.get_text() for line in done.html.select("main li")] == [True, True, False]
-    assert [team.agent.state(request) for request in (offer, rejected)] == ["pending", "rejected"]
-    assert "No request was ticked" in form.submit(item=None).text
-
-
-def test_what_may_have_gone_out_before_a_restore_starts_unticked(new_gate, receiver, tmp_path):
-    team = Team(new_gate(set_up(receiver)))
-    team.propose("refund", refund())
-    back_up(team.gate, tmp_path / "backup")
-    restore(team.gate, tmp_path / "backup")
-    team.propose("refund", refund())
-    page = team.gate.sign_in(team.reviewer).open("/batch/refund")
-    assert [box.has_attr("checked") for box in page.html.select("[name=item]")] == [False, True]
 
 
 def test_a_stale_button_says_why_nothing_was_done_and_gives_the_comment_back(still, team):

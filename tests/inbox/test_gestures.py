@@ -9,8 +9,6 @@ from inbox.support import PHONE, button, heading, link
 
 pytestmark = pytest.mark.only("sqlite")
 
-with_and_without_scripts = pytest.mark.parametrize("scripts", [True, False], ids=["scripts", "no scripts"])
-
 
 @contextmanager
 def first_moment(page):
@@ -33,7 +31,6 @@ def posts_of(page):
     return posts
 
 
-@with_and_without_scripts
 def test_a_second_tap_reaches_neither_the_request_that_opens_nor_the_next(new_page, team, scripts):
     first, second = team.offer("1", expires_in=3600), team.offer("2")
     page = new_page(team.gate, team.reviewer, guard=True, java_script_enabled=scripts, **PHONE)
@@ -74,7 +71,6 @@ def test_a_button_that_moves_is_out_of_reach_again_but_scrolling_is_no_move(new_
     assert len(posts) == 1
 
 
-@with_and_without_scripts
 def test_a_double_click_sends_it_again_once(new_page, team, receiver, scripts):
     request = team.unknown(receiver)
     ticket = request["content"]["ticket"]
@@ -108,3 +104,47 @@ def test_a_second_press_on_a_slow_line_sends_no_second_form(desk, team):
             return stopped;
         }""")
     assert (was_stopped, len(posts)) == ([False, True], 1)
+
+
+def test_a_colleagues_resend_is_announced_and_my_press_sends_no_other_copy(new_page, team, receiver, scripts):
+    request = team.unknown(receiver)
+    ticket = request["content"]["ticket"]
+    receiver.script(ticket, 503)
+    page = new_page(team.gate, team.reviewer, java_script_enabled=scripts)
+    page.goto(request["url"])
+    team.colleague.resolve(request, "retry")
+    receiver.wait_for(ticket, 2)
+    team.agent.until(request, "unknown")
+    if scripts:
+        expect(page.get_by_role("alert")).to_contain_text("Someone has had it sent again.")
+        expect(page.locator("main button:enabled")).to_have_count(0)
+    else:
+        button(page, "It did not; send it again").click()
+        expect(heading(page)).to_have_text("This request has been tried again")
+    link(page, "Open the request as it is now").click()
+    expect(page.locator(".timeline")).to_contain_text(f"{team.colleague.email} had it sent again")
+    expect(button(page, "It arrived")).to_be_enabled()
+    assert len(receiver.received(ticket)) == 2
+
+
+def test_next_and_the_queue_stay_within_the_lists_filter(desk, team):
+    north = f"{team.scope}/north"
+    first, outside, second, third = (
+        team.offer(str(order), scope=scope, expires_in=3600 * order)
+        for order, scope in enumerate([north, team.scope, north, north], 1)
+    )
+    desk.goto(f"/?scope={north}")
+    link(desk, first["title"]).click()
+    expect(desk.locator("#queue li strong")).to_have_text([one["title"] for one in (first, second, third)])
+    link(desk, "Skip to the next request").click()
+    expect(heading(desk)).to_have_text(second["title"])
+    link(desk, "Edit").click()
+    button(desk, "Preview").click()
+    button(desk, "Approve").click()
+    expect(heading(desk)).to_have_text(third["title"])
+    desk.locator("#queue").get_by_text(first["title"]).click()
+    for shown in (first, third):
+        expect(heading(desk)).to_have_text(shown["title"])
+        button(desk, "Reject").click()
+    expect(desk.get_by_text("Only matching requests are shown.")).to_be_visible()
+    assert team.agent.state(outside) == "pending"

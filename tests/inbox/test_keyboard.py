@@ -104,7 +104,7 @@ def test_tab_and_enter_alone_reach_every_step(new_page, team, receiver):
     use(page, link(page, "Decide several at once: Refund"))
     tab_to(page, page.get_by_label(batch[0]["title"]))
     page.keyboard.press("Space")
-    use(page, button(page, "Reject the ticked ones"))
+    use(page, button(page, "Reject the ticked ones (1)"))
     assert [team.agent.state(request) for request in batch] == ["pending", "rejected"]
 
     use(page, link(page, "Back to the list"))

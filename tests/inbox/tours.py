@@ -59,9 +59,13 @@ def deciding(page, team, receiver):
     page.locator("[name='field.price']").fill("79.00")
     press(page, "main form button")
     yield "preview"
+    page.route("**/status", lambda route: route.fulfill(status=404))
     agent.withdraw(usual, reason="The customer has ordered meanwhile.")
     press(page, "[data-key=a]")
+    page.unroute("**/status")
     yield "notice"
+    page.goto(usual["url"])
+    yield "request-unsaved"
     page.goto("/mailbox")
     yield "mailbox"
 
@@ -93,10 +97,19 @@ def trouble(page, team, receiver):
     yield "list-history"
     page.goto("/?q=nothing&action=refund")
     yield "list-nothing-found"
+    revised, closing = (team.propose("refund", refund()) for _ in range(2))
+    agent.revise(revised, revised["content"] | {"amount": 2999}, summary="Postage too.", expires_in=3 * 86400)
     page.goto("/batch/refund")
+    agent.withdraw(closing)
+    expect(page.locator("[data-stale]")).to_be_visible()
     yield "batch"
     press(page, "[data-key=a]")
     yield "batch-done"
+    for _ in range(3):
+        team.credit()
+    page.goto("/batch/credit")
+    press(page, "[data-key=a]")
+    yield "batch-undo"
     for number in range(12):
         reviewer.approve(team.offer(str(number)))
     page.goto("/overview")

@@ -9,7 +9,7 @@ use visto_core::{
 };
 
 use crate::{
-    card::{Card, lookalikes},
+    card::{Card, lookalikes, standing},
     channel::{Channel, Context},
     notice::{Button, Entry, Label, Line, Notice, brief},
     ticket::Ticket,
@@ -171,8 +171,11 @@ impl Notice {
             self.moment = Some((self.say("expires"), request.sealed().expires_at));
             return;
         }
-        let words =
-            if shown.is_retrying { self.say("card-retrying") } else { self.say(&format!("standing-{}", shown.state)) };
+        let words = if shown.is_retrying {
+            self.say("card-retrying")
+        } else {
+            self.say(&format!("standing-{}", standing(request, shown.state)))
+        };
         let has_error = may_quote && matches!(shown.state, State::Failed | State::Unknown);
         self.status.push(Line { words, quote: quote(delivery.answer.error.as_deref().filter(|_| has_error)) });
         let is_settled = matches!(shown.state, State::Sent | State::Failed);

@@ -4,7 +4,9 @@
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 // Deadlines go by the server's clock, however wrong this device's is.
-const skew = Number(root.dataset.now) - Date.now();
+let skew = Number(root.dataset.now) - Date.now();
+// Back may have brought this page out of the browser's cache, with the time at which it was made.
+const isRevisit = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
 const now = () => Date.now() + skew;
 const locale = navigator.languages.find((tag) => tag.split("-")[0] === root.lang) ?? root.lang;
 const relative = new Intl.RelativeTimeFormat(root.lang);
@@ -56,7 +58,7 @@ const served = new Map(all("[data-live]").map((part) => [part.id, signature(part
 function redraw(fresh) {
   for (const part of all("[data-live]", fresh)) {
     const old = document.getElementById(part.id);
-    if (!old || served.get(part.id) === signature(part)) continue;
+    if (!old || old.closest("[data-stale]") || served.get(part.id) === signature(part)) continue;
     served.set(part.id, signature(part));
     const focused = old.contains(document.activeElement) ? document.activeElement : null;
     const typed = all("textarea", old);
@@ -68,11 +70,20 @@ function redraw(fresh) {
         ?.focus();
   }
   showTimes();
+  document.dispatchEvent(new Event("redrawn"));
 }
 
-function markStale(request) {
-  request.querySelector(".stale").hidden = false;
+function markStale(request, why) {
+  const [banner, text] = [".stale", ".stale span"].map((selector) => request.querySelector(selector));
+  if (text.textContent !== banner.dataset[why]) text.textContent = banner.dataset[why];
+  banner.querySelector("a").textContent = banner.dataset[why === "revised" ? "openRevision" : "open"];
+  if ("stale" in request.dataset) return;
+  banner.hidden = false;
   for (const control of all("button, input[type=checkbox]", request)) control.disabled = true;
+  for (const box of all(":checked[type=checkbox]", request)) {
+    box.checked = false;
+    box.dispatchEvent(new Event("change", { bubbles: true }));
+  }
   for (const link of all("a[data-key=e]", request)) {
     link.removeAttribute("href");
     link.setAttribute("aria-disabled", "true");
@@ -80,9 +91,51 @@ function markStale(request) {
   request.dataset.stale = "";
 }
 
-async function fetchPage(url) {
+// Once the page has asked whether an attempt arrived, it does not go on to ask that of a colleague's resend.
+let hasAsked = false;
+
+// Marks a request whose buttons would no longer do what the reader thinks. `current` is its status or its fresh page.
+function compare(request, current) {
+  const { digest, resent, needs, moved } = request.dataset;
+  hasAsked ||= request.querySelector("[name=attempt]") !== null;
+  if (current.digest !== digest) markStale(request, "revised");
+  else if (hasAsked && String(current.resent) !== resent) markStale(request, "resent");
+  else if (needs && !current.can.includes(needs)) {
+    request.querySelector(".stale").dataset.closed = current.standing;
+    markStale(request, "closed");
+  } else if (moved === "false" && current.moved) markStale(request, "moved");
+}
+
+let isSignedOut = false;
+let failures = 0;
+const outage = Object.assign(document.createElement("p"), { className: "outage", role: "alert" });
+
+// A page that no longer keeps up must not look as if it did.
+function tellOutage() {
+  const words = document.body.dataset;
+  if (!isSignedOut && failures < 2) return outage.remove();
+  if (isSignedOut) {
+    const here = document.querySelector("footer [name=next]").value;
+    const link = Object.assign(document.createElement("a"), { href: here, textContent: words.signIn });
+    outage.replaceChildren(`${words.signedOut} `, link);
+    document.title = document.title.replace(/^\(\d+\+?\) /, "");
+  } else if (!outage.isConnected) outage.replaceChildren(words.away);
+  if (!outage.isConnected) document.querySelector("main").prepend(outage);
+}
+
+// Gives nothing for what the reader may no longer see.
+async function ask(url) {
   const answer = await fetch(url);
-  return answer.ok ? new DOMParser().parseFromString(await answer.text(), "text/html") : null;
+  isSignedOut ||= answer.status === 401;
+  if (answer.status >= 502) throw new Error(`${url} answered ${answer.status}`);
+  const text = answer.ok ? await answer.text() : null;
+  // The reader's own decision is on its way, and is no news to them.
+  return "leaving" in root.dataset ? null : text;
+}
+
+async function fetchPage(url) {
+  const text = await ask(url);
+  return text && new DOMParser().parseFromString(text, "text/html");
 }
 
 // It has a width only on a wide screen.
@@ -95,19 +148,22 @@ async function refreshQueue() {
 
 async function refresh() {
   let changed = document.querySelector("[data-list], [data-follows]") !== null;
-  for (const request of all("[data-request]:not([data-stale])")) {
-    const answer = await fetch(`/requests/${request.dataset.request}/status`);
-    if (!answer.ok) continue;
-    const { digest, version } = await answer.json();
-    if (digest !== request.dataset.digest) markStale(request);
-    else if (request.dataset.version && request.dataset.version !== String(version)) changed = true;
+  for (const request of all("[data-request]")) {
+    const status = JSON.parse(await ask(`/requests/${request.dataset.request}/status`));
+    if (!status) continue;
+    if (isRevisit) skew = status.now - Date.now();
+    compare(request, status);
+    const { stamp, stale } = request.dataset;
+    if (stamp && stamp !== status.stamp && stale === undefined) changed = true;
   }
   const fresh = changed && served.size && (await fetchPage(location.href));
   if (!fresh) return;
-  const [shown, current] = [document, fresh].map((page) => page.querySelector("[data-version]"));
-  if (shown && shown.dataset.digest !== current?.dataset.digest) return markStale(shown);
-  if (shown) shown.dataset.version = current.dataset.version;
-  document.title = fresh.title;
+  const [shown, current] = [document, fresh].map((page) => page.querySelector("[data-stamp]"));
+  if (shown) compare(shown, current.dataset);
+  if (!shown || !("stale" in shown.dataset)) {
+    if (shown) Object.assign(shown.dataset, { stamp: current.dataset.stamp, resent: current.dataset.resent });
+    document.title = fresh.title;
+  }
   redraw(fresh);
 }
 
@@ -119,10 +175,13 @@ async function refreshSoon() {
   isWanted = true;
   if (isBusy) return;
   isBusy = true;
-  while (isWanted) {
+  while (isWanted && !isSignedOut) {
     isWanted = false;
-    // While the server is away, the page stays as it is and the next hint tries again.
-    await Promise.allSettled([refresh(), refreshQueue()]);
+    const [page] = await Promise.allSettled([refresh(), refreshQueue()]);
+    // One failure may be a restart, or this page being left. The next hint or poll tries again.
+    failures = page.status === "rejected" ? failures + 1 : 0;
+    isWanted ||= failures === 1;
+    tellOutage();
     await new Promise((resolve) => setTimeout(resolve, 500));
   }
   isBusy = false;
@@ -133,11 +192,12 @@ let hints = null;
 // Browsers allow few connections to one server, so a tab in the background gives its stream up and polls.
 function listen() {
   hints?.close();
-  if (document.hidden) return;
+  if (document.hidden || isSignedOut) return;
   const isList = document.querySelector("[data-list]") !== null;
   const ids = all("[data-request], [data-follows]").map(({ dataset }) => dataset.request ?? dataset.follows);
   hints = new EventSource("/live");
   hints.addEventListener("open", refreshSoon);
+  hints.addEventListener("error", refreshSoon);
   hints.addEventListener("message", ({ data }) => {
     if (isList || queue?.offsetWidth || ids.includes(JSON.parse(data).id)) void refreshSoon();
   });
@@ -146,7 +206,7 @@ function listen() {
 showTimes();
 setInterval(showTimes, 1000);
 
-if (document.querySelector("[data-list], [data-request]")) {
+if (document.querySelector("[data-list], [data-request], [data-follows]")) {
   listen();
   document.addEventListener("visibilitychange", listen);
   setInterval(() => (hints?.readyState === EventSource.CLOSED && !document.hidden ? listen() : refreshSoon()), 30_000);
@@ -160,6 +220,9 @@ if (seen) {
   fetch(`/requests/${seen.dataset.request}/seen`, { method: "POST", body, keepalive: true }).catch(() => {});
 }
 
+// After Back, the frame has its page already, and loading it again would cut Forward off.
 const formatted = document.querySelector("[formtarget=formatted]");
-formatted?.form.requestSubmit(formatted);
-if (formatted) formatted.hidden = true;
+if (formatted && !isRevisit) {
+  formatted.form.requestSubmit(formatted);
+  formatted.hidden = true;
+}

@@ -10,15 +10,39 @@ use similar::{
     Algorithm, DiffTag, DiffableStr,
     algorithms::{Capture, Replace, diff_deadline},
 };
+use visto_core::{
+    Timestamp,
+    revision::{FileInfo, Sealed},
+};
 
-use super::Card;
+use super::{Card, Value};
 
-/// For all fields together. After this, what is left of them counts as replaced whole.
-const PATIENCE: Duration = Duration::from_millis(250);
+/// The time that all of a page's comparisons share. After it, what is left counts as replaced whole.
+pub struct Patience(Duration);
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self(Duration::from_millis(250))
+    }
+}
 
 pub struct Difference {
-    pub label: String,
-    pub runs: Vec<(Edit, String)>,
+    pub subject: Subject,
+    pub change: Change,
+}
+
+pub enum Subject {
+    /// By its label.
+    Field(String),
+    /// Something beside the content, by the key of its name.
+    Other(&'static str),
+}
+
+pub enum Change {
+    Text(Vec<(Edit, String)>),
+    Files(Vec<(Edit, FileInfo)>),
+    /// The old and the new.
+    Moment(Timestamp, Timestamp),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,24 +53,46 @@ pub enum Edit {
 }
 
 impl Card<'_> {
-    /// The fields that differ from those of `earlier`.
-    pub fn changes_since(&self, earlier: &Card<'_>) -> Vec<Difference> {
-        let mut fields: IndexMap<&str, (&str, [String; 2])> = IndexMap::new();
+    /// What differs from `earlier`: fields first, then the summary, the deadline and the destination.
+    pub fn changes_since(&self, earlier: &Card<'_>, patience: &mut Patience) -> Vec<Difference> {
+        let deadline = Instant::now() + patience.0;
+        let mut fields: IndexMap<&str, (&str, [&[Value<'_>]; 2])> = IndexMap::new();
         for (side, field) in self.fields.iter().map(|new| (1, new)).chain(earlier.fields.iter().map(|old| (0, old))) {
-            // Two files may have one name.
-            let text = |value: &super::Value<'_>| match value.file {
-                Some(file) => format!("{} ({:.12})", file.name, file.sha256),
-                None => value.text.clone(),
-            };
-            let lines: Vec<_> = field.values.iter().map(text).collect();
-            fields.entry(field.name).or_insert((&field.label, Default::default())).1[side] = lines.join("\n");
+            fields.entry(field.name).or_insert((&field.label, Default::default())).1[side] = &field.values;
         }
-        let changed = fields.into_values().filter(|(_, [old, new])| old != new);
-        let deadline = Instant::now() + PATIENCE;
-        changed
-            .map(|(label, [old, new])| Difference { label: label.into(), runs: runs(&old, &new, deadline) })
-            .collect()
+        let fields =
+            fields.into_values().map(|(label, values)| (Subject::Field(label.into()), of_values(values, deadline)));
+
+        let (old, new) = (earlier.sealed, self.sealed);
+        let via = |sealed: &Sealed| sealed.destination.as_ref().map(|pin| format!("{} ({})", pin.name, pin.origin));
+        let others = [
+            ("summary", of_texts([old, new].map(|sealed| sealed.summary.clone().unwrap_or_default()), deadline)),
+            ("deadline", (old.expires_at != new.expires_at).then_some(Change::Moment(old.expires_at, new.expires_at))),
+            ("destination", of_texts([old, new].map(|sealed| via(sealed).unwrap_or_default()), deadline)),
+        ];
+        let all = fields.chain(others.map(|(key, change)| (Subject::Other(key), change)));
+        let found = all.filter_map(|(subject, change)| Some(Difference { subject, change: change? })).collect();
+        patience.0 = deadline.saturating_duration_since(Instant::now());
+        found
     }
+}
+
+fn of_texts([old, new]: [String; 2], deadline: Instant) -> Option<Change> {
+    (old != new).then(|| Change::Text(runs(&old, &new, deadline)))
+}
+
+fn of_values(values: [&[Value<'_>]; 2], deadline: Instant) -> Option<Change> {
+    let files = values.map(|values| values.iter().map(|value| value.file).collect::<Option<Vec<_>>>());
+    let [Some(old), Some(new)] = files else {
+        let lines =
+            |values: &[Value<'_>]| values.iter().map(|value| value.text.as_str()).collect::<Vec<_>>().join("\n");
+        return of_texts(values.map(lines), deadline);
+    };
+    // Files are compared whole, since two may have one name.
+    let kept = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let parts = [(Edit::Kept, &old[..kept]), (Edit::Removed, &old[kept..]), (Edit::Added, &new[kept..])];
+    let files = parts.into_iter().flat_map(|(edit, files)| files.iter().map(move |file| (edit, (*file).clone())));
+    (old != new).then(|| Change::Files(files.collect()))
 }
 
 /// Words and the spaces between them. Closing punctuation stands alone, while `89.10` stays whole.

@@ -3,6 +3,7 @@
 mod diff;
 mod layout;
 mod lookalike;
+mod standing;
 
 use visto_core::{
     Json,
@@ -11,9 +12,10 @@ use visto_core::{
 };
 
 pub use self::{
-    diff::{Difference, Edit},
+    diff::{Change, Difference, Edit, Patience, Subject},
     layout::laid_out,
     lookalike::lookalikes,
+    standing::standing,
 };
 
 pub struct Card<'a> {

@@ -81,6 +81,9 @@ impl Transition<'_> {
             decide.content.as_ref().map(|content| (content, self.call_hash(&decide.digest, content, &person.id)));
         let edit = edit.filter(|(content, call)| self.was_made_by(call) || !self.had_content(&decide.digest, content));
         if edit.as_ref().map_or_else(|| self.has_decided(person, decide), |(_, call)| self.was_made_by(call)) {
+            if edit.is_none() {
+                self.check_says_nothing_new(person, decide)?;
+            }
             return self.repeated();
         }
         let (state, digest) = (self.request.state, Some(decide.digest.as_str()));
@@ -141,6 +144,21 @@ impl Transition<'_> {
                 && earlier.verdict == decide.verdict
                 && digest_of(earlier.revision) == Some(&decide.digest)
         })
+    }
+
+    /// The agent may have acted on the first decision, so a later comment cannot join it, and must not seem to.
+    fn check_says_nothing_new(&self, person: &Person, decide: &Decide) -> Result<(), Refusal> {
+        let is_it = |earlier: &Decision| {
+            earlier.by.is(person) && earlier.verdict == decide.verdict && earlier.comment == decide.comment
+        };
+        let is_blank = decide.comment.as_ref().is_none_or(|text| text.trim().is_empty());
+        if is_blank || self.request.erased.is_some() || self.request.decisions.iter().any(is_it) {
+            return Ok(());
+        }
+        self.expect(Some(&decide.digest), true, "")?;
+        let detail =
+            "You have made this decision before, without this comment. It stands, and the comment was not saved.";
+        Err(Refusal::new(Code::WrongState, detail))
     }
 
     /// Seals the person's content as a new revision, in which only editable fields differ.

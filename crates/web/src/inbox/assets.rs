@@ -13,6 +13,8 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("inbox.css", "text/css", concat!(include_str!("../../assets/base.css"), include_str!("../../assets/pages.css"))),
     ("guard.js", "text/javascript", include_str!("../../assets/guard.js")),
     ("live.js", "text/javascript", include_str!("../../assets/live.js")),
+    ("typed.js", "text/javascript", include_str!("../../assets/typed.js")),
+    ("batch.js", "text/javascript", include_str!("../../assets/batch.js")),
     ("keys.js", "text/javascript", include_str!("../../assets/keys.js")),
     ("icon.svg", "image/svg+xml", include_str!("../../assets/icon.svg")),
 ];

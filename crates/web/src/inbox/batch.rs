@@ -3,39 +3,47 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::extract::{Path, State as With};
-use visto_channels::card::{Card, label};
+use axum::{
+    extract::{Path, State as With},
+    response::{IntoResponse, Redirect},
+};
+use visto_channels::card::{Card, Change, Edit, Patience, Subject, label};
 use visto_core::{
-    Code, Refusal, Timestamp,
+    Code, Refusal,
     action::Action,
     id::RequestId,
     lifecycle::Decide,
     request::{Request, State, Verdict, Via},
+    secret::sha256,
 };
-use visto_gate::{Browse, Decided, DecisionEffect, Shelf};
+use visto_gate::{Browse, DecisionEffect, Shelf};
 
 use super::{
-    form::Submitted,
-    lookup::{MOST_BYTES, related, undo_until, waiting},
+    batch_result::{Line, MOST, lines_of, result_page},
+    changes::{Changes, changes, name_of},
+    filter::Filter,
+    form::{Form, Submitted},
+    lookup::{MOST_BYTES, related, waiting},
     page::{ErrorPage, Shown, render},
-    text::{address, brief, literal, size},
+    standing::destination_has_changed,
+    text::{address, brief, ends, literal, size},
     visitor::{Reviewer, Visitor},
 };
 use crate::app::App;
-
-const MOST: usize = 20;
 
 struct Item<'a> {
     request: &'a Request,
     card: Card<'a>,
     related: Vec<Request>,
+    changes: Option<Changes<'a>>,
+    has_moved: bool,
 }
 
 impl Item<'_> {
-    /// One that carries a warning has to be ticked on purpose.
+    /// One that carries a warning, or that has been revised, has to be ticked on purpose.
     fn is_plain(&self) -> bool {
         let warns = self.card.has_hidden() || self.card.has_lookalikes() || self.request.may_have_gone_out();
-        !warns && self.related.is_empty()
+        !warns && !self.has_moved && self.related.is_empty() && self.card.sealed.revision == 1
     }
 }
 
@@ -45,88 +53,105 @@ struct BatchPage<'a> {
     v: &'a Visitor,
     action: &'a Action,
     items: Vec<Item<'a>>,
+    /// `all` or `none`, where a browser without scripts has asked for that.
+    tick: &'a str,
+    filter: &'a Filter,
     has_more: bool,
     is_preview: bool,
 }
 
-struct Outcome {
-    request: Request,
-    undo: Option<Timestamp>,
-    /// Why nothing was done.
-    refused: Option<String>,
-}
+impl BatchPage<'_> {
+    fn is_ticked(&self, item: &Item<'_>) -> bool {
+        self.tick == "all" || (self.tick != "none" && item.is_plain())
+    }
 
-#[derive(Template)]
-#[template(path = "batch_done.html")]
-struct DonePage<'a> {
-    v: &'a Visitor,
-    outcomes: Vec<Outcome>,
-    /// How many of the chosen requests this person can no longer see.
-    gone: usize,
+    /// A name for the form's first control. After Back, browsers restore ticks by their place, in a form that starts
+    /// with the same names, so this keeps one request's tick from passing to another.
+    fn list_name(&self) -> String {
+        let digests: String = self.items.iter().map(|item| item.request.digest()).collect();
+        format!("list-{:.16}", sha256(digests.as_bytes()))
+    }
 }
 
 fn action(app: &App, name: &str) -> Result<Arc<Action>, Refusal> {
     app.gate.catalog().action(name, None).filter(|action| action.batch).ok_or_else(|| Refusal::new(Code::NotFound, ""))
 }
 
-pub async fn show(With(app): With<App>, mut reviewer: Reviewer, Path(name): Path<String>) -> Shown {
-    let action = action(&app, &name)?;
-    let browse = Browse { action: Some(name.clone()), ..Browse::shelf(Shelf::Waiting) };
-    let found = waiting(&app.gate, &reviewer.person, &browse, None, MOST).await?;
+pub async fn show(
+    With(app): With<App>,
+    mut reviewer: Reviewer,
+    Path(name): Path<String>,
+    filter: Filter,
+    query: Form,
+) -> Shown {
+    let (gate, action) = (&*app.gate, action(&app, &name)?);
+    let browse = Browse { action: Some(name), ..filter.on(Shelf::Waiting) };
+    let found = waiting(gate, &reviewer.person, &browse, None, MOST).await?;
     reviewer.v.now = found.now;
-    let (mut items, mut bytes) = (Vec::new(), 0);
+    let (mut items, mut bytes, mut patience) = (Vec::new(), 0, Patience::default());
     for request in &found.requests {
         if bytes >= MOST_BYTES {
             break;
         }
-        bytes += request.revision.bytes().len();
-        let related = related(&app.gate, &reviewer.person, request).await?;
-        items.push(Item { request, card: Card::new(request.sealed()), related });
+        let changes = changes(gate, &reviewer.person, request, None, &mut patience).await?;
+        bytes += request.revision.bytes().len() + changes.as_ref().map_or(0, |changes| changes.bytes);
+        let (related, has_moved) =
+            (related(gate, &reviewer.person, request).await?, destination_has_changed(gate, request));
+        items.push(Item { request, card: Card::new(request.sealed()), related, changes, has_moved });
     }
     let has_more = found.next.is_some() || items.len() < found.requests.len();
-    Ok(render(&BatchPage { v: &reviewer.v, action: &action, items, has_more, is_preview: false }))
+    let (v, tick, filter) = (&reviewer.v, query.get("tick"), &filter);
+    Ok(render(&BatchPage { v, action: &action, items, tick, filter, has_more, is_preview: false }))
 }
 
-pub async fn decide(With(app): With<App>, Path(name): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {
+/// Requests, each with the digest that was on the page.
+fn revisions<'a>(form: &'a Form, name: &'a str) -> Result<Vec<(RequestId, &'a str)>, Refusal> {
+    let read = |item: &'a str| item.split_once(' ').and_then(|(id, digest)| Some((RequestId::parse(id)?, digest)));
+    let all: Option<Vec<_>> = form.all(name).map(read).collect();
+    all.filter(|all| all.len() <= MOST).ok_or_else(|| Refusal::new(Code::Malformed, ""))
+}
+
+/// Also takes an Undo from the page of results, whose lines then come with it.
+pub async fn decide(
+    With(app): With<App>,
+    Path(name): Path<String>,
+    filter: Filter,
+    Submitted(reviewer, form): Submitted,
+) -> Shown {
     let (action, verdict, caller) = (action(&app, &name)?, form.parsed::<Verdict>("verdict")?, reviewer.caller());
-    let read =
-        |item: &'_ str| item.split_once(' ').and_then(|(id, digest)| Some((RequestId::parse(id)?, digest.to_owned())));
-    let chosen: Option<Vec<_>> = form.all("item").map(read).collect();
-    let chosen = chosen.filter(|chosen| chosen.len() <= MOST).ok_or_else(|| Refusal::new(Code::Malformed, ""))?;
+    let (chosen, mut left, mut lines) = (revisions(&form, "item")?, revisions(&form, "shown")?, lines_of(&form)?);
     if chosen.is_empty() {
         return Err(ErrorPage::about(Code::Invalid, "none-chosen"));
     }
-    let (mut outcomes, mut gone) = (Vec::new(), 0);
-    for (id, digest) in chosen {
-        let before = app.gate.get(&caller, &id).await;
-        let decided = match &before {
-            Ok(before) if before.request.action != action.name => Err(Refusal::new(Code::Forbidden, "")),
-            _ => {
-                app.gate
-                    .decide(
-                        caller.clone(),
-                        id,
-                        Decide { verdict, digest, comment: None, content: None, via: Via::Inbox },
-                    )
-                    .await
-            }
+    left.retain(|shown| !chosen.contains(shown));
+    let (comment, mut refusals) = (form.typed("comment"), Vec::new());
+    for (id, digest) in &chosen {
+        let before = app.gate.get(&caller, id).await.map(|before| before.request);
+        let decide =
+            Decide { verdict, digest: (*digest).into(), comment: comment.clone(), content: None, via: Via::Inbox };
+        let refusal = match &before {
+            Ok(before) if before.action != action.name => Some(Refusal::new(Code::Forbidden, "")),
+            Err(refusal) if refusal.code != Code::NotFound => Some(refusal.clone()),
+            _ => match app.gate.decide(caller.clone(), id.clone(), decide).await {
+                Ok(done) if done.effect == DecisionEffect::RepeatOnOlderRevision => {
+                    Some(Refusal::new(Code::StaleDigest, ""))
+                }
+                done => done.err(),
+            },
         };
-        let (snapshot, code) = match (decided, before) {
-            (Ok(Decided { snapshot, effect }), _) => {
-                (snapshot, (effect == DecisionEffect::RepeatOnOlderRevision).then_some(Code::StaleDigest))
-            }
-            (Err(refusal), Ok(before)) => (before, Some(refusal.code)),
-            (Err(_), Err(_)) => {
-                gone += 1;
-                continue;
-            }
-        };
-        reviewer.v.now = snapshot.now;
-        let say = |code| {
-            reviewer.v.language.find(&format!("notice-{code}"), &[]).unwrap_or_else(|| reviewer.v.t("notice-other"))
-        };
-        let undo = undo_until(&snapshot.request, &reviewer.person, snapshot.now).filter(|_| code.is_none());
-        outcomes.push(Outcome { request: snapshot.request, undo, refused: code.map(say) });
+        Line::new(id, digest, before.as_ref().ok(), refusal.as_ref().map(|refusal| refusal.code)).put_in(&mut lines);
+        refusals.extend(refusal);
     }
-    Ok(render(&DonePage { v: &reviewer.v, outcomes, gone }))
+    // No decision holds the comment, so the page of the refusal gives it back.
+    if let Some(refusal) = refusals.pop().filter(|_| comment.is_some() && refusals.len() + 1 == chosen.len()) {
+        return Err(ErrorPage::from(refusal));
+    }
+    // The script unticks what changes while the page is open, and the reader may not have noticed.
+    for (id, digest) in left {
+        let Ok(now) = app.gate.get(&caller, &id).await else { continue };
+        if now.request.digest() != digest || now.request.state != State::Pending {
+            Line::new(&id, digest, Some(&now.request), None).put_in(&mut lines);
+        }
+    }
+    Ok(Redirect::to(&result_page(&action.name, &lines, &filter)).into_response())
 }

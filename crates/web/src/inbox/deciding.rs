@@ -10,27 +10,32 @@ use visto_core::{
     lifecycle::{Decide, Operation},
     request::{State, Via},
 };
-use visto_gate::{Decided, DecisionEffect, Snapshot};
+use visto_gate::{Decided, DecisionEffect, Shelf, Snapshot};
 
 use super::{
     editing::check_previewed,
+    filter::Filter,
     form::Submitted,
-    lookup::next_waiting,
+    lookup::{load, next_waiting},
     page::{ErrorPage, Shown},
 };
 use crate::app::App;
 
-pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {
+pub async fn decide(
+    With(app): With<App>,
+    Path(id): Path<String>,
+    filter: Filter,
+    Submitted(mut reviewer, form): Submitted,
+) -> Shown {
     let content = form.typed("content").map(|content| Json::parse(content.as_bytes())).transpose()?;
     let (verdict, comment) = (form.parsed("verdict")?, form.typed("comment"));
     if let Some(content) = &content {
-        check_previewed(&app, &mut reviewer, &id, &form, content).await?;
+        check_previewed(&app, &mut reviewer, &id, &form, content, &filter).await?;
     }
-    let decide =
-        Decide { verdict, digest: form.get("digest").into(), comment: comment.clone(), content, via: Via::Inbox };
-    let decided = submit(&id, |id| app.gate.decide(reviewer.caller(), id, decide)).await;
-    let Decided { snapshot: Snapshot { request, .. }, effect } = decided.map_err(|error| error.returning(comment))?;
-    let page = format!("/requests/{}", request.id);
+    let decide = Decide { verdict, digest: form.get("digest").into(), comment, content, via: Via::Inbox };
+    let Decided { snapshot: Snapshot { request, .. }, effect } =
+        submit(&id, &filter, |id| app.gate.decide(reviewer.caller(), id, decide)).await?;
+    let page = filter.page_of(&request.id);
     // A second press on an old page is a harmless repeat, but it must not lead to new buttons unannounced.
     if effect == DecisionEffect::RepeatOnOlderRevision {
         return Err(ErrorPage::from(Refusal::new(Code::StaleDigest, "")).back_to(page));
@@ -39,30 +44,56 @@ pub async fn decide(With(app): With<App>, Path(id): Path<String>, Submitted(mut 
         return Ok(Redirect::to(&page).into_response());
     }
     // The decision is stored, so a failure to find the next must not read as a refusal.
-    let next = next_waiting(&app.gate, &reviewer.person, &request).await;
+    let next = next_waiting(&app.gate, &reviewer.person, &request, &filter.on(Shelf::Waiting)).await;
     let next = next.ok().flatten().map_or("/".into(), |next| format!("/requests/{next}"));
-    Ok(Redirect::to(&format!("{next}?done={}", request.id)).into_response())
+    Ok(Redirect::to(&format!("{next}{}", filter.and("done", &request.id))).into_response())
 }
 
-pub async fn resolve(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
-    let (resolution, attempt) = (form.parsed("resolution")?, form.parsed("attempt")?);
-    let resolve = Operation::Resolve { resolution, attempt, comment: form.typed("comment") };
-    let resolved = submit(&id, |id| app.gate.operate(reviewer.caller(), id, resolve)).await;
-    let request = resolved.map_err(|error| error.returning(form.typed("comment")))?.request;
-    Ok(Redirect::to(&format!("/requests/{}", request.id)).into_response())
+pub async fn resolve(
+    With(app): With<App>,
+    Path(id): Path<String>,
+    filter: Filter,
+    Submitted(mut reviewer, form): Submitted,
+) -> Shown {
+    let (resolution, attempt, comment) = (form.parsed("resolution")?, form.parsed("attempt")?, form.typed("comment"));
+    let resolve = Operation::Resolve { resolution, attempt, comment: comment.clone() };
+    let Snapshot { request, repeat, .. } =
+        match submit(&id, &filter, |id| app.gate.operate(reviewer.caller(), id, resolve)).await {
+            Err(error) if error.refusal.code == Code::WrongState => {
+                let is_old = load(&app, &mut reviewer, &id).await?.request.delivery.attempts != attempt;
+                return Err(ErrorPage { topic: is_old.then(|| "old-attempt".into()), ..error });
+            }
+            resolved => resolved?,
+        };
+    let page = filter.page_of(&request.id);
+    // A repeat stores nothing, so a comment that is new must not seem to be saved.
+    if let Some(comment) = comment.filter(|_| repeat && request.erased.is_none()) {
+        let events = app.gate.events(&request).await?;
+        if !events.iter().any(|event| event.words.get("comment").is_some_and(|saved| *saved == comment)) {
+            let refusal = Refusal { state: Some(request.state), ..Refusal::new(Code::WrongState, "") };
+            return Err(ErrorPage::from(refusal).back_to(page));
+        }
+    }
+    Ok(Redirect::to(&page).into_response())
 }
 
-pub async fn replay(With(app): With<App>, Path(id): Path<String>, Submitted(reviewer, _): Submitted) -> Shown {
-    let request = submit(&id, |id| app.gate.operate(reviewer.caller(), id, Operation::Replay)).await?.request;
-    Ok(Redirect::to(&format!("/requests/{}", request.id)).into_response())
+pub async fn replay(
+    With(app): With<App>,
+    Path(id): Path<String>,
+    filter: Filter,
+    Submitted(reviewer, _): Submitted,
+) -> Shown {
+    let request = submit(&id, &filter, |id| app.gate.operate(reviewer.caller(), id, Operation::Replay)).await?.request;
+    Ok(Redirect::to(&filter.page_of(&request.id)).into_response())
 }
 
 async fn submit<T, F: Future<Output = Result<T, Refusal>>>(
     id: &str,
+    filter: &Filter,
     call: impl FnOnce(RequestId) -> F,
 ) -> Result<T, ErrorPage> {
     let id = RequestId::parse(id).ok_or_else(Refusal::no_such_request)?;
-    let page = format!("/requests/{id}");
+    let page = filter.page_of(&id);
     call(id).await.map_err(|refusal| match refusal.code {
         Code::NotFound => refusal.into(),
         // With time left, what is refused is the undo window or another attempt.

@@ -4,9 +4,8 @@ use askama::Template;
 use axum::{
     extract::{Path, State as With},
     http::StatusCode,
-    response::IntoResponse,
 };
-use visto_channels::card::{Card, Difference, Edit};
+use visto_channels::card::{Card, Change, Difference, Edit, Patience, Subject};
 use visto_core::{
     Code, Json, Refusal,
     json::to_bytes,
@@ -18,15 +17,19 @@ use visto_core::{
 use visto_gate::Snapshot;
 
 use super::{
+    filter::Filter,
     form::{Form, Submitted},
     input::Input,
     lookup::load,
     mail::sandboxed,
-    page::{ErrorPage, Shown, render},
+    page::{ErrorPage, Shown, render, revisitable},
     text::{address, brief, ends, literal, size},
     visitor::{Reviewer, Visitor},
 };
 use crate::app::App;
+
+/// A preview's form repeats the typed fields up to this size, for a refusal to give back.
+const MOST_REPEATED_BYTES: usize = 32 << 10;
 
 #[derive(Template)]
 #[template(path = "edit.html")]
@@ -36,6 +39,9 @@ struct EditPage<'a> {
     inputs: Vec<Input<'a>>,
     /// What is wrong that belongs to no one control.
     problems: Vec<String>,
+    /// Set once the form has been to the server: the preview's comment, on its way back there.
+    resumed: Option<&'a str>,
+    filter: &'a Filter,
 }
 
 #[derive(Template)]
@@ -46,11 +52,20 @@ struct PreviewPage<'a> {
     edited: &'a Request,
     card: Card<'a>,
     differences: Vec<Difference>,
+    typed: Vec<&'a Input<'a>>,
+    comment: &'a str,
+    filter: &'a Filter,
     is_preview: bool,
 }
 
 /// The request, if the person may edit it and it is still the revision that they began from.
-async fn open(app: &App, reviewer: &mut Reviewer, id: &str, form: &Form) -> Result<Snapshot, ErrorPage> {
+async fn open(
+    app: &App,
+    reviewer: &mut Reviewer,
+    id: &str,
+    form: &Form,
+    filter: &Filter,
+) -> Result<Snapshot, ErrorPage> {
     let loaded = load(app, reviewer, id).await?;
     let request = &loaded.request;
     let refusal = match request.state {
@@ -60,7 +75,7 @@ async fn open(app: &App, reviewer: &mut Reviewer, id: &str, form: &Form) -> Resu
         State::Pending => Refusal::new(Code::Forbidden, ""),
         state => Refusal { state: Some(state), ..Refusal::new(Code::WrongState, "") },
     };
-    Err(ErrorPage::from(refusal).back_to(format!("/requests/{}", request.id)))
+    Err(ErrorPage::from(refusal).back_to(filter.page_of(&request.id)))
 }
 
 fn inputs<'a>(app: &App, request: &'a Request, content: &Json) -> Vec<Input<'a>> {
@@ -70,10 +85,13 @@ fn inputs<'a>(app: &App, request: &'a Request, content: &Json) -> Vec<Input<'a>>
         .action(&request.action, request.scope.as_ref())
         .map(|action| action.json_schema())
         .unwrap_or_default();
+    let required = schema.get("required").map_or(&[][..], Json::items);
+    let is_required = |name: &str| required.iter().any(|other| other.as_str() == Some(name));
     let editable = request.sealed().fields.iter().filter(|look| look.editable);
     editable
         .map(|look| {
-            Input::new(look, schema.get("properties").and_then(|all| all.get(&look.name)), content.get(&look.name))
+            let own = schema.get("properties").and_then(|all| all.get(&look.name));
+            Input::new(look, own, !is_required(&look.name), content.get(&look.name))
         })
         .collect()
 }
@@ -100,37 +118,64 @@ pub async fn check_previewed(
     id: &str,
     form: &Form,
     content: &Json,
+    filter: &Filter,
 ) -> Result<(), ErrorPage> {
     let loaded = load(app, reviewer, id).await?;
 
     match app.gate.preview(reviewer.caller(), &loaded, edit(form.get("digest"), content.clone())).await {
         Ok(edited) if likeness(edited.sealed()) != form.get("previewed") => {
-            Err(ErrorPage::about(Code::StaleDigest, "old-preview").back_to(format!("/requests/{}", edited.id)))
+            Err(ErrorPage::about(Code::StaleDigest, "old-preview").back_to(filter.page_of(&edited.id)))
         }
         Err(refusal) if refusal.code == Code::Unavailable => Err(refusal.into()),
         _ => Ok(()),
     }
 }
 
-pub async fn start(With(app): With<App>, mut reviewer: Reviewer, Path(id): Path<String>, query: Form) -> Shown {
-    let request = &open(&app, &mut reviewer, &id, &query).await?.request;
+pub async fn start(
+    With(app): With<App>,
+    mut reviewer: Reviewer,
+    Path(id): Path<String>,
+    filter: Filter,
+    query: Form,
+) -> Shown {
+    let request = &open(&app, &mut reviewer, &id, &query, &filter).await?.request;
     Ok(render(&EditPage {
         v: &reviewer.v,
         request,
         inputs: inputs(&app, request, &request.sealed().content),
         problems: Vec::new(),
+        resumed: None,
+        filter: &filter,
     }))
 }
 
 /// Back from the preview, with the edit so far.
-pub async fn resume(With(app): With<App>, Path(id): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {
-    let request = &open(&app, &mut reviewer, &id, &form).await?.request;
+pub async fn resume(
+    With(app): With<App>,
+    Path(id): Path<String>,
+    filter: Filter,
+    Submitted(mut reviewer, form): Submitted,
+) -> Shown {
+    let request = &open(&app, &mut reviewer, &id, &form, &filter).await?.request;
     let content = Json::parse(form.get("content").as_bytes())?;
-    Ok(render(&EditPage { v: &reviewer.v, request, inputs: inputs(&app, request, &content), problems: Vec::new() }))
+    let (inputs, resumed) = (inputs(&app, request, &content), Some(form.get("comment")));
+    Ok(revisitable(render(&EditPage {
+        v: &reviewer.v,
+        request,
+        inputs,
+        problems: Vec::new(),
+        resumed,
+        filter: &filter,
+    })))
 }
 
-pub async fn preview(With(app): With<App>, Path(id): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {
-    let loaded = open(&app, &mut reviewer, &id, &form).await?;
+pub async fn preview(
+    With(app): With<App>,
+    Path(id): Path<String>,
+    filter: Filter,
+    Submitted(mut reviewer, form): Submitted,
+) -> Shown {
+    let loaded = open(&app, &mut reviewer, &id, &form, &filter).await?;
     let (v, request, old) = (&reviewer.v, &loaded.request, &loaded.request.sealed().content);
     let (mut inputs, mut content) = (inputs(&app, request, old), old.as_object().cloned().unwrap_or_default());
     for input in &mut inputs {
@@ -142,15 +187,32 @@ pub async fn preview(With(app): With<App>, Path(id): Path<String>, Submitted(mut
         input.text = typed;
         input.problem = input.is_broken_json().then(|| v.t("must-be-json"));
     }
+    let (comment, filter) = (form.get("comment"), &filter);
     let flaws = match try_out(&app, &reviewer, &loaded, content.into()).await {
         Ok(edited) if inputs.iter().all(|input| input.problem.is_none()) => {
             let card = Card::new(edited.sealed());
-            let differences = card.changes_since(&Card::new(request.sealed()));
-            return Ok(render(&PreviewPage { v, request, edited: &edited, card, differences, is_preview: true }));
+            let differences = card.changes_since(&Card::new(request.sealed()), &mut Patience::default());
+            let mut room = MOST_REPEATED_BYTES;
+            let changed =
+                inputs.iter().filter(|input| old.get(&input.look.name) != card.sealed.content.get(&input.look.name));
+            let typed =
+                changed.filter(|input| room.checked_sub(input.text.len()).map(|left| room = left).is_some()).collect();
+            let page = PreviewPage {
+                v,
+                request,
+                edited: &edited,
+                card,
+                differences,
+                typed,
+                comment,
+                filter,
+                is_preview: true,
+            };
+            return Ok(revisitable(render(&page)));
         }
         Ok(_) => Vec::new(),
         Err(refusal) if refusal.code == Code::Invalid => refusal.flaws,
-        Err(refusal) => return Err(ErrorPage::from(refusal).back_to(format!("/requests/{}", request.id))),
+        Err(refusal) => return Err(ErrorPage::from(refusal).back_to(filter.page_of(&request.id))),
     };
     let mut problems = Vec::new();
     for flaw in flaws {
@@ -160,11 +222,18 @@ pub async fn preview(With(app): With<App>, Path(id): Path<String>, Submitted(mut
             None => problems.push(format!("{} {}", flaw.field, flaw.problem)),
         }
     }
-    Ok((StatusCode::UNPROCESSABLE_ENTITY, render(&EditPage { v, request, inputs, problems })).into_response())
+    let page = EditPage { v, request, inputs, problems, resumed: Some(comment), filter };
+    Ok(revisitable((StatusCode::UNPROCESSABLE_ENTITY, render(&page))))
 }
 
 /// The edited mail's HTML, for the preview's frame.
-pub async fn html(With(app): With<App>, Path(id): Path<String>, Submitted(mut reviewer, form): Submitted) -> Shown {
-    let loaded = open(&app, &mut reviewer, &id, &form).await?;
+pub async fn html(
+    With(app): With<App>,
+    Path(id): Path<String>,
+    filter: Filter,
+    Submitted(mut reviewer, form): Submitted,
+) -> Shown {
+    let loaded = open(&app, &mut reviewer, &id, &form, &filter).await?;
     sandboxed(try_out(&app, &reviewer, &loaded, Json::parse(form.get("content").as_bytes())?).await?.sealed())
+        .map(revisitable)
 }

@@ -8,9 +8,10 @@ use axum::{
 use visto_core::{Code, Refusal};
 
 use super::{
-    page::{ErrorPage, render},
+    page::{ErrorPage, render, revisitable},
     sign_in,
     text::literal,
+    unsaved::Unsaved,
     visitor::{Reviewer, Visitor},
 };
 use crate::{api::status_of, app::App};
@@ -25,16 +26,16 @@ pub async fn draw(error: ErrorPage, app: &App, parts: &Parts) -> Response {
         refusal: &'a Refusal,
         detail: &'a str,
         back: Option<&'a str>,
-        comment: Option<&'a str>,
         is_of_form: bool,
     }
 
-    let (refusal, back, comment) = (&*error.refusal, error.back.as_deref(), error.comment.as_deref());
+    let (refusal, back) = (&*error.refusal, error.back.as_deref());
     let reviewer = match refusal.code {
         Code::Unauthenticated | Code::Unavailable => None,
         _ => Reviewer::of(app, parts).await.ok(),
     };
-    let v = &reviewer.map_or_else(|| Visitor::new(app, parts), |reviewer| reviewer.v);
+    let v = reviewer.map_or_else(|| Visitor::new(app, parts), |reviewer| reviewer.v);
+    let v = &Visitor { unsaved: Unsaved::of(parts), ..v };
     let is_of_form = parts.method == Method::POST && refusal.code != Code::NotFound;
     let topic = error.topic.as_deref().unwrap_or(refusal.code.as_str());
     let say = |part: &str| {
@@ -47,8 +48,9 @@ pub async fn draw(error: ErrorPage, app: &App, parts: &Parts) -> Response {
         Code::Unauthenticated => {
             sign_in::page(app, v, back.unwrap_or(&v.here), error.topic.as_ref().map(|_| say("-text")))
         }
-        _ => render(&Page { v, heading: say(""), text: say("-text"), refusal, detail, back, comment, is_of_form }),
+        _ => render(&Page { v, heading: say(""), text: say("-text"), refusal, detail, back, is_of_form }),
     };
+    let page = if parts.method == Method::POST { revisitable(page) } else { page };
     let mut response = (status_of(refusal.code), page).into_response();
     let wait = refusal.retry_after.map(|wait| (header::RETRY_AFTER, HeaderValue::from(wait.0 / 1000)));
     response.headers_mut().extend(wait);

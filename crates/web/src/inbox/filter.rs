@@ -1,9 +1,13 @@
 //! What narrows a list: read from a query, and written back into the links and forms that stay within it.
 
-use visto_core::{Refusal, authority::check_name};
+use std::fmt;
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use visto_core::{Refusal, authority::check_name, id::RequestId};
 use visto_gate::{Browse, Shelf};
 
-use super::{form::Form, text::encoded};
+use super::{form::Form, page::ErrorPage, text::encoded};
+use crate::app::App;
 
 const NAMES: [&str; 4] = ["q", "action", "scope", "agent"];
 
@@ -11,6 +15,21 @@ pub struct Filter {
     browse: Browse,
     /// The parameters that are set, as they were given.
     pairs: Vec<(&'static str, String)>,
+}
+
+/// As a query, which is empty if it lets everything through.
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.link(""))
+    }
+}
+
+impl FromRequestParts<App> for Filter {
+    type Rejection = ErrorPage;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ErrorPage> {
+        Ok(Self::read(&Form::from_request_parts(parts, app).await?)?)
+    }
 }
 
 impl Filter {
@@ -30,6 +49,15 @@ impl Filter {
             ..Browse::shelf(Shelf::All)
         };
         Ok(Self { browse, pairs })
+    }
+
+    pub fn page_of(&self, request: &RequestId) -> String {
+        self.link(&format!("/requests/{request}"))
+    }
+
+    /// This filter as a query, with one more parameter, whose value needs no encoding.
+    pub fn and(&self, name: &str, value: impl fmt::Display) -> String {
+        self.link(&format!("?{name}={value}"))
     }
 
     /// What it lets through of one shelf.

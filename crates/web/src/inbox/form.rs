@@ -11,12 +11,15 @@ use visto_core::{Code, Refusal, secret::equal_in_constant_time};
 
 use super::{
     page::ErrorPage,
+    unsaved::Unsaved,
     visitor::{Reviewer, Visitor},
 };
 use crate::app::App;
 
 /// Content of the greatest size, percent-encoded.
 const MAX_FORM_BYTES: usize = 7 << 20;
+/// The longest comment, percent-encoded. So much is read after a sign-in has ended, only to give it back.
+const MAX_UNSAVED_BYTES: usize = 256 << 10;
 const MAX_OPEN_FORM_BYTES: usize = 16 << 10;
 
 /// As an extractor, this is the query.
@@ -82,9 +85,14 @@ impl FromRequest<App> for Submitted {
     async fn from_request(request: Request, app: &App) -> Result<Self, ErrorPage> {
         let (parts, body) = request.into_parts();
         check_origin(app, &parts.headers)?;
-        // Before the form, so that a stranger's is not read, and after it, so that holding it back keeps no grant alive.
-        Reviewer::of(app, &parts).await?;
-        let form = Form::read(body, MAX_FORM_BYTES).await?;
+        // Before the form, so that little of a stranger's is read, and after it, so that holding it back keeps no
+        // grant alive.
+        let before = Reviewer::of(app, &parts).await;
+        let form = Form::read(body, if before.is_ok() { MAX_FORM_BYTES } else { MAX_UNSAVED_BYTES }).await;
+        if let Ok(form) = &form {
+            Unsaved::keep(&parts, &form.0);
+        }
+        let form = before.and(form)?;
         let reviewer = Reviewer::of(app, &parts).await?;
         if equal_in_constant_time(form.get("csrf"), &reviewer.v.csrf) {
             Ok(Self(reviewer, form))

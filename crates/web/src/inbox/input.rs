@@ -21,7 +21,7 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// `schema` is the field's own, as the action has it now.
-    pub fn new(look: &'a FieldLook, schema: Option<&Json>, value: Option<&Json>) -> Self {
+    pub fn new(look: &'a FieldLook, schema: Option<&Json>, is_optional: bool, value: Option<&Json>) -> Self {
         let keyword = |name: &str| schema.and_then(|schema| schema.get(name));
         let is_list = keyword("type").and_then(Json::as_str) == Some("array") || matches!(value, Some(Json::Array(_)));
         let mut input =
@@ -35,6 +35,9 @@ impl<'a> Input<'a> {
         };
         if !input.choices.is_empty() && !input.choices.contains(&input.text) {
             input.choices.insert(0, input.text.clone());
+        }
+        if is_optional && !input.choices.is_empty() && !input.choices.contains(&String::new()) {
+            input.choices.insert(0, String::new());
         }
         input
     }

@@ -9,7 +9,7 @@ use visto_core::{
     delivery::Resolution,
     id::RequestId,
     lifecycle::{Ability, abilities},
-    request::{Request, State},
+    request::Request,
     revision::{FieldLook, FieldType, Message},
 };
 use visto_gate::{Browse, Browsed, Gate, Place, Shelf};
@@ -17,7 +17,8 @@ use visto_gate::{Browse, Browsed, Gate, Place, Shelf};
 use super::{
     filter::Filter,
     form::Form,
-    lookup::{Done, waiting},
+    lookup::waiting,
+    outcome::Outcome,
     page::{Shown, render},
     text::brief,
     visitor::{Reviewer, Visitor},
@@ -98,7 +99,7 @@ struct ListPage<'a> {
     batches: Vec<&'a str>,
     has_grants: bool,
     failing_channels: Vec<Failing>,
-    done: Option<Done>,
+    done: Option<Outcome>,
 }
 
 fn count(found: &Browsed, others: usize) -> String {
@@ -134,7 +135,7 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
     let has_several = |name: &str| found.requests.iter().filter(|request| request.action == name).count() > 1;
     let batches =
         actions.iter().filter(|action| browse.shelf == Shelf::Waiting && action.batch && has_several(&action.name));
-    let done = Done::of(&app, &reviewer, &query).await;
+    let done = Outcome::just_done(&app, &reviewer, &query).await;
     reviewer.v.now = found.now;
     Ok(render(&ListPage {
         v: &reviewer.v,
@@ -157,20 +158,22 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
 }
 
 /// The start of what is waiting, which the script puts beside the request `at` on a wide screen.
-pub async fn queue(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> Shown {
+pub async fn queue(With(app): With<App>, mut reviewer: Reviewer, filter: Filter, query: Form) -> Shown {
     #[derive(Template)]
     #[template(path = "queue.html")]
     struct Queue<'a> {
         v: &'a Visitor,
         rows: Vec<Row<'a>>,
         count: String,
+        filter: &'a Filter,
         /// Counted from one. Zero if it is not among them.
         at: usize,
     }
 
-    let found = waiting(&app.gate, &reviewer.person, &Browse::shelf(Shelf::Waiting), None, QUEUE).await?;
+    let found = waiting(&app.gate, &reviewer.person, &filter.on(Shelf::Waiting), None, QUEUE).await?;
     reviewer.v.now = found.now;
     Ok(render(&Queue {
+        filter: &filter,
         v: &reviewer.v,
         rows: found.requests.iter().map(Row::new).collect(),
         count: count(&found, 0),

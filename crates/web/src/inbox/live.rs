@@ -9,8 +9,15 @@ use axum::{
     response::IntoResponse,
 };
 use serde_json::json;
+use visto_core::{delivery::Resolution, lifecycle::abilities, request};
 
-use super::{form::Submitted, lookup::load, page::Shown, visitor::Reviewer};
+use super::{
+    form::Submitted,
+    lookup::load,
+    page::Shown,
+    standing::{destination_has_changed, standing},
+    visitor::Reviewer,
+};
 use crate::{api, app::App};
 
 pub async fn hints(State(app): State<App>, reviewer: Reviewer, request: Request) -> Shown {
@@ -21,9 +28,34 @@ pub async fn hints(State(app): State<App>, reviewer: Reviewer, request: Request)
     }))
 }
 
+/// Changes whenever the request's page would.
+pub fn stamp(request: &request::Request, has_moved: bool) -> String {
+    format!("{}{}", request.version, if has_moved { " moved" } else { "" })
+}
+
+/// The last attempt after which a person had it sent again, or zero.
+pub fn resent(request: &request::Request) -> u32 {
+    let retries = request.delivery.resolutions.iter().filter(|done| done.resolution == Resolution::Retry);
+    retries.map(|done| done.attempt).filter(|attempt| *attempt < request.delivery.attempts).max().unwrap_or(0)
+}
+
 pub async fn status(State(app): State<App>, mut reviewer: Reviewer, Path(id): Path<String>) -> Shown {
-    let request = load(&app, &mut reviewer, &id).await?.request;
-    Ok(Json(json!({ "digest": request.digest(), "version": request.version, "state": request.state })).into_response())
+    let request = &load(&app, &mut reviewer, &id).await?.request;
+    let (v, has_moved) = (&reviewer.v, destination_has_changed(&app.gate, request));
+    let can = abilities(request, &reviewer.caller(), v.now);
+    let standing = v.of("standing", standing(request, &reviewer.person, &can));
+    let status = json!({
+        "digest": request.digest(),
+        "version": request.version,
+        "state": request.state,
+        "stamp": stamp(request, has_moved),
+        "resent": resent(request),
+        "moved": has_moved,
+        "can": can,
+        "standing": format!("{} {}. {standing}", v.t("state-now"), v.of("state", request.state)),
+        "now": v.now.0,
+    });
+    Ok(Json(status).into_response())
 }
 
 /// Opening a page changes nothing, so the script says when a revision is on screen.

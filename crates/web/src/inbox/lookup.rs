@@ -10,7 +10,7 @@ use visto_core::{
 };
 use visto_gate::{Browse, Browsed, Gate, Place, Shelf, Snapshot};
 
-use super::{form::Form, visitor::Reviewer};
+use super::visitor::Reviewer;
 use crate::app::App;
 
 const MOST_RELATED: usize = 5;
@@ -57,10 +57,15 @@ pub async fn waiting(
 }
 
 /// The one to open after `request`. It goes round the list, so that what was skipped comes last.
-pub async fn next_waiting(gate: &Gate, person: &Person, request: &Request) -> Result<Option<RequestId>, Refusal> {
+pub async fn next_waiting(
+    gate: &Gate,
+    person: &Person,
+    request: &Request,
+    browse: &Browse,
+) -> Result<Option<RequestId>, Refusal> {
     let place = Place { deadline: request.sealed().expires_at, id: request.id.clone() };
     for after in [Some(place), None] {
-        let found = waiting(gate, person, &Browse::shelf(Shelf::Waiting), after, 1).await?.requests.pop();
+        let found = waiting(gate, person, browse, after, 1).await?.requests.pop();
         if let Some(next) = found.filter(|next| next.id != request.id) {
             return Ok(Some(next.id));
         }
@@ -73,22 +78,4 @@ pub fn undo_until(request: &Request, person: &Person, now: Timestamp) -> Option<
     request
         .ready_at
         .filter(|ready| request.state == State::Approved && now < *ready && request.may_be_decided_by(person))
-}
-
-/// The request that was just decided, as the page after it tells of it.
-pub struct Done {
-    pub request: Request,
-    pub undo: Option<Timestamp>,
-}
-
-impl Done {
-    pub async fn of(app: &App, reviewer: &Reviewer, query: &Form) -> Option<Self> {
-        let loaded = app.gate.get(&reviewer.caller(), &RequestId::parse(query.get("done"))?).await.ok()?;
-        let request = loaded.request;
-        request
-            .decisions
-            .iter()
-            .find(|decision| decision.by.is(&reviewer.person) && decision.revision == request.sealed().revision)?;
-        Some(Self { undo: undo_until(&request, &reviewer.person, loaded.now), request })
-    }
 }

@@ -4,6 +4,8 @@ mod account;
 mod admin;
 mod assets;
 mod batch;
+mod batch_result;
+mod changes;
 mod chat;
 mod deciding;
 mod editing;
@@ -16,12 +18,15 @@ mod live;
 mod lookup;
 mod mail;
 mod oidc;
+mod outcome;
 mod overview;
 mod page;
 mod request;
 mod sign_in;
+mod standing;
 mod text;
 mod timeline;
+mod unsaved;
 mod visitor;
 
 use axum::{
@@ -34,7 +39,7 @@ use axum::{
 };
 use visto_core::{Code, Refusal};
 
-use self::page::ErrorPage;
+use self::{page::ErrorPage, unsaved::Unsaved};
 use crate::{api, app::App};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
@@ -55,6 +60,7 @@ pub fn router(app: &App) -> Router<App> {
         .route("/requests/{id}/preview", post(editing::preview))
         .route("/requests/{id}/preview/html", post(editing::html))
         .route("/batch/{action}", get(batch::show).post(batch::decide))
+        .route("/batch/{action}/result", get(batch_result::show))
         .route("/queue", get(list::queue))
         .route("/live", get(live::hints))
         .route("/overview", get(overview::show))
@@ -91,7 +97,8 @@ pub async fn no_such_page(State(app): State<App>, request: Request) -> Response 
 
 /// Draws a error in the visitor's language, wherever it arose.
 async fn around(State(app): State<App>, request: Request, next: Next) -> Response {
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
+    parts.extensions.insert(Unsaved::default());
     let mut response = next.run(Request::from_parts(parts.clone(), body)).await;
     protect(match response.extensions_mut().remove::<ErrorPage>() {
         Some(error) => error_page::draw(error, &app, &parts).await,

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::{
     Extension,
-    http::StatusCode,
+    http::{StatusCode, header},
     response::{Html, IntoResponse, Response},
 };
 use visto_core::{Code, Refusal};
@@ -16,6 +16,12 @@ pub fn render(page: &impl Template) -> Response {
     page.render().map_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response(), |html| Html(html).into_response())
 }
 
+/// For the answer to a form that stored nothing, and so has no page to lead to. Back then shows it again, where the
+/// browser would otherwise ask to send the form a second time. It does so only under the same sign-in.
+pub fn revisitable(page: impl IntoResponse) -> Response {
+    ([(header::CACHE_CONTROL, "private, max-age=0"), (header::VARY, "Cookie")], page).into_response()
+}
+
 /// A refusal on its way to the reader. Its page has no buttons, so nothing can be decided from it.
 #[derive(Clone)]
 pub struct ErrorPage {
@@ -24,8 +30,6 @@ pub struct ErrorPage {
     pub topic: Option<String>,
     /// The page of the request that it is about, or the one to open after signing in.
     pub back: Option<String>,
-    /// What they had typed, so that it is not lost.
-    pub comment: Option<String>,
 }
 
 impl From<Refusal> for ErrorPage {
@@ -33,7 +37,7 @@ impl From<Refusal> for ErrorPage {
         if refusal == Refusal::unconfirmed() {
             return Self::about(refusal.code, "unconfirmed");
         }
-        Self { refusal: Box::new(refusal), topic: None, back: None, comment: None }
+        Self { refusal: Box::new(refusal), topic: None, back: None }
     }
 }
 
@@ -44,10 +48,6 @@ impl ErrorPage {
 
     pub fn back_to(self, page: String) -> Self {
         Self { back: Some(page), ..self }
-    }
-
-    pub fn returning(self, comment: Option<String>) -> Self {
-        Self { comment, ..self }
     }
 }
 

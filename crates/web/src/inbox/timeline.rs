@@ -42,12 +42,15 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     let detail = |name: &str| event.words.get(name).or(event.facts.get(name));
     let fact = |name: &str| detail(name).and_then(Value::as_str);
     let who = if event.actor_type == ActorType::Rule { v.with("the-rule", &event.actor) } else { event.actor.clone() };
-    let key = format!("event-{}{}", event.kind, fact("resolution").map(|word| format!("-{word}")).unwrap_or_default());
+    // The gate withdraws a request for one reason, which the message gives in the reader's language.
+    let is_of_removal = event.kind == "withdrawn" && event.actor_type == ActorType::Gate;
+    let variant = if is_of_removal { Some("agent-removed") } else { fact("resolution") };
+    let key = format!("event-{}{}", event.kind, variant.map(|word| format!("-{word}")).unwrap_or_default());
     let values = [("x", fact("person").map_or(who, String::from).into()), ("n", event.revision.into())];
     let text = v.language.find(&key, &values).unwrap_or_else(|| event.kind.replace('_', " "));
     let messages = detail("messages").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-    let quotes =
-        ["comment", "reason", "error"].into_iter().filter_map(fact).chain(messages).map(String::from).collect();
+    let said = ["comment", "reason", "error"].into_iter().filter_map(fact).filter(|_| !is_of_removal);
+    let quotes = said.chain(messages).map(String::from).collect();
     let answer = fact("response").filter(|answer| !answer.is_empty()).map(|answer| {
         let start = &answer[..answer.floor_char_boundary(MOST_ANSWER_BYTES)];
         let status = detail("status").map(|status| format!("{status}: ")).unwrap_or_default();

@@ -18,7 +18,7 @@ use visto_core::{
 use visto_gate::CredentialKind;
 use visto_locale::Language;
 
-use super::{assets, page::ErrorPage};
+use super::{assets, page::ErrorPage, unsaved::Typed};
 use crate::app::App;
 
 pub const SIGN_IN_COOKIE: &str = "visto";
@@ -48,6 +48,8 @@ pub struct Visitor {
     /// The name and label of each provider whose grants to them have lapsed.
     pub unconfirmed: Vec<(String, String)>,
     pub has_mailbox: bool,
+    /// What they typed in the form that this page refuses.
+    pub unsaved: Vec<Typed>,
 }
 
 impl Visitor {
@@ -74,6 +76,7 @@ impl Visitor {
             csrf: String::new(),
             is_admin: false,
             unconfirmed: Vec::new(),
+            unsaved: Vec::new(),
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }
     }

@@ -1,0 +1,19 @@
+//! What became of a request, in words that hold whatever the cause.
+
+use visto_core::{
+    delivery::Resolution,
+    request::{Request, State},
+};
+
+/// Names the message, in the family `standing`, for a request that is shown as being in `state`.
+pub fn standing(request: &Request, state: State) -> &'static str {
+    let (delivery, answer) = (&request.delivery, &request.delivery.answer);
+    let last = delivery.resolutions.last().filter(|last| last.attempt == delivery.attempts);
+    match state {
+        State::Withdrawn if request.agent_removed => "agent-removed",
+        State::Failed if last.is_some_and(|last| last.resolution == Resolution::NotSent) => "not-arrived",
+        State::Failed if !request.is_sent_by_gate() => "agent-failed",
+        State::Failed if answer.status.is_some() || answer.response.is_some() => "refused",
+        state => state.as_str(),
+    }
+}

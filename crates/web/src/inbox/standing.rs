@@ -1,0 +1,78 @@
+//! Where a request stands, and what it waits for.
+
+use visto_channels::card;
+use visto_core::{
+    Refusal, Timestamp,
+    authority::Person,
+    event::Event,
+    lifecycle::Ability,
+    request::{Request, State},
+};
+use visto_gate::Gate;
+
+use super::{lookup::given_with, visitor::Reviewer};
+
+const MOST_NAMES: usize = 4;
+
+/// Names the message that says where the request stands for this person.
+pub fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static str {
+    let with_mine = given_with(request, &[&request.fills(person)]);
+    match request.state {
+        State::Pending if can.contains(&Ability::Approve) && request.approvals_needed() < 2 => "yours-alone",
+        State::Pending if can.contains(&Ability::Approve) && with_mine == request.approvals_needed() => "yours-last",
+        State::Pending if can.contains(&Ability::Approve) && with_mine == request.approvals_given() => "not-yours",
+        State::Pending if can.contains(&Ability::Approve) => "yours-too",
+        State::Pending if !request.may_be_decided_by(person) => "read-only",
+        State::Pending if request.approvals().any(|given| given.by.is(person)) => "given",
+        State::Pending if request.sealed().not_by.is_some() && request.sealed().not_by == person.email => "own",
+        State::Pending => "too-late",
+        State::Sending if request.delivery.in_doubt && request.is_sent_by_gate() => "repeating",
+        state => card::standing(request, state),
+    }
+}
+
+/// A requirement that is not met yet, with the listed people who could still help to meet it.
+pub struct Need {
+    pub approvals: u32,
+    pub permissions: String,
+    pub names: Vec<String>,
+}
+
+pub async fn needs(gate: &Gate, reviewer: &Reviewer, request: &Request) -> Result<Vec<Need>, Refusal> {
+    if request.state != State::Pending || request.approvals_needed() < 2 {
+        return Ok(Vec::new());
+    }
+    let mut people = gate.people().await?;
+    people.retain(|person| {
+        request.may_be_approved_by(person, reviewer.v.now) && !request.approvals().any(|given| given.by.is(person))
+    });
+    people.sort_by_key(|person| person.id != reviewer.person.id);
+    let name =
+        |person: &Person| if person.id == reviewer.person.id { reviewer.v.t("you") } else { person.name().into() };
+    let needs = request.sealed().needs.iter().enumerate().map(|(position, need)| {
+        let mut able = people.iter().filter(|person| request.fills(person).contains(&position));
+        let mut names: Vec<_> = able.by_ref().take(MOST_NAMES).map(name).collect();
+        names.extend(able.next().map(|_| "…".into()));
+        let approvals =
+            given_with(request, &vec![&[position][..]; need.approvals as usize]) - request.approvals_given();
+        Need { approvals, permissions: need.permissions.join(" + "), names }
+    });
+    Ok(needs.filter(|need| need.approvals > 0).collect())
+}
+
+/// Whether it waits to go to a destination that is gone or points elsewhere, so that sending it would fail.
+pub fn destination_has_changed(gate: &Gate, request: &Request) -> bool {
+    let catalog = gate.catalog();
+    request.sealed().destination.as_ref().filter(|_| request.state.is_waiting()).is_some_and(|pin| {
+        let current = catalog.destination(&pin.name, request.scope.as_ref());
+        current.is_none_or(|current| current.identity.pin(gate.secret()) != *pin)
+    })
+}
+
+/// When the gate will make another attempt by itself.
+pub fn next_try(request: &Request, events: &[Event]) -> Option<Timestamp> {
+    let sets_course =
+        |event: &&Event| ["approved", "resolved", "attempt_started", "attempt_failed"].contains(&&*event.kind);
+    let at = events.iter().rfind(sets_course)?.facts.get("retry_at")?.as_str()?.parse().ok()?;
+    (matches!(request.state, State::Approved | State::Sending) && at < request.last_call()).then_some(at)
+}
