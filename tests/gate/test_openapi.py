@@ -152,6 +152,7 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(admin, "post", "/v1/people", None, person | {"grants": ["approve"], "admin": False}, 201)
     check(admin, "post", "/v1/people/{email}", person, {"grant": ["audit"], "revoke": ["approve"]})
     check(admin, "post", "/v1/agents", None, bot | {"actions": ["file"], "scopes": ["a"], "callbacks": []}, 201)
+    check(admin, "post", "/v1/agents/{name}", bot, {"actions": [], "scopes": ["b"], "callbacks": []})
     token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal"}, 201)
     for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
         check(admin, "get", path)

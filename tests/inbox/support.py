@@ -3,6 +3,7 @@
 from decimal import Decimal
 from functools import cached_property
 
+import httpx
 from playwright.sync_api import expect
 
 from harness.names import unique
@@ -152,6 +153,30 @@ def link(page, name):
 
 def heading(page):
     return page.get_by_role("heading", level=1)
+
+
+def press_twice(page, control):
+    """A double tap on a slow line: the first copy of the form is carried out, and the browser never sees its answer."""
+    statuses = []
+
+    def lose_answer(route):
+        cookies = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in page.context.cookies())
+        headers = {"Content-Type": "application/x-www-form-urlencoded"} | ({"Cookie": cookies} if cookies else {})
+        statuses.append(
+            httpx.post(
+                route.request.url, content=route.request.post_data, headers=headers, trust_env=False, verify=False
+            ).status_code
+        )
+        route.abort("aborted")
+
+    page.route("**/*", lose_answer, times=1)
+    with page.expect_event("requestfailed", lambda request: request.method == "POST"):
+        control.click(no_wait_after=True)
+    assert statuses == [303]
+    # The page's script holds a second press back for a while. This ends that at once, so that the server gets the copy.
+    page.dispatch_event("body", "input")
+    with page.expect_event("load"):
+        control.click()
 
 
 def expect_rows(page, *titles):

@@ -179,7 +179,7 @@ def test_tokens_are_their_owners_alone_and_the_journal_is_read_page_by_page(team
 def test_nobody_else_administers(team, admin):
     agent, person = f"/v1/agents/{team.agent.name}", f"/v1/people/{team.reviewer.email}"
     posts = ["/v1/people", person, f"{person}/invitation", f"{person}/remove"]
-    posts += ["/v1/agents", f"{agent}/rotate", f"{agent}/remove"]
+    posts += ["/v1/agents", agent, f"{agent}/rotate", f"{agent}/remove"]
     for caller, code in [
         (team.reviewer, "forbidden"),
         (team.agent, "forbidden"),
@@ -194,9 +194,14 @@ def test_nobody_else_administers(team, admin):
 
     browser = team.gate.sign_in(team.reviewer)
     csrf = browser.open("/account").form("Sign out").fields
-    pages = ["/admin/people", f"/admin/people/{team.reviewer.email}", "/admin/agents"]
+    pages = [
+        "/admin/people",
+        f"/admin/people/{team.reviewer.email}",
+        "/admin/agents",
+        f"/admin/agents/{team.agent.name}",
+    ]
     assert {browser.open(path).status for path in [*pages, "/admin/journal"]} == {403}
-    for path in [*pages, f"/admin/agents/{team.agent.name}"]:
+    for path in pages:
         refused = browser.client.post(path, data=csrf | {"admin": "true"})
         assert (refused.status_code, "For administrators only" in refused.text) == (403, True)
 
@@ -219,5 +224,4 @@ def test_bad_input_names_its_fields_and_an_administrator_cannot_lock_themselves_
     assert admin.get("/v1/journal") == before
 
     refused = gate.sign_in(admin).open("/admin/agents").form("Add").submit(name="bot", scopes="a//b")
-    assert (refused.status, "scopes[0]" in refused.text) == (422, True)
-    assert f"{gate.url}/admin/agents" in refused.links()
+    assert (refused.status, refused.form("Add").fields["scopes"]) == (422, "a//b")

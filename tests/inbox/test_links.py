@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from harness.browser import Browser
 from harness.names import unique
 from harness.waiting import eventually
-from inbox.support import button, heading, set_up
+from inbox.support import button, heading, link, press_twice, set_up
 
 pytestmark = pytest.mark.only("sqlite")
 
@@ -44,6 +44,39 @@ def test_a_deep_link_survives_sign_in_by_mail_and_signing_out_ends_it(new_page, 
     expect(heading(page)).to_have_text("Sign in")
     page.context.add_cookies([cookie])
     assert page.goto(request["url"]).status == 401
+
+
+def test_the_side_paths_of_signing_in_keep_the_requests_address(new_page, team, mailpit):
+    request, page = team.offer(), new_page(team.gate)
+    page.goto(request["url"])
+    page.get_by_label("Email").fill("two..dots@example.com")
+    button(page, "Email me a link").click()
+    expect(page.locator(".problem")).to_contain_text("Type one email address")
+    expect(page.get_by_label("Email")).to_have_value("two..dots@example.com")
+    button(page, "Español").click()
+    page.get_by_label("Correo electrónico").fill(f"x{team.reviewer.email}")
+    button(page, "Enviarme un enlace").click()
+    expect(heading(page)).to_have_text("Revisa tu correo")
+    button(page, "English").click()
+    link(page, "Use another address, or ask again").click()
+    page.get_by_label("Email").fill(team.reviewer.email)
+    press_twice(page, button(page, "Email me a link"))
+    page.reload()
+    expect(heading(page)).to_have_text("Check your email")
+
+    url, tab = link_in(*mailpit.wait_for(team.reviewer.email)), page.context.new_page()
+    elsewhere = Browser(team.gate.url).open(url).form()
+    tab.goto(url)
+    press_twice(tab, button(tab, "Sign in"))
+    expect(heading(tab)).to_have_text(request["title"])
+    assert elsewhere.submit().status == 401
+    page.reload()
+    expect(heading(page)).to_have_text(request["title"])
+    page.goto(url)
+    expect(heading(page)).to_have_text(request["title"])
+    page.goto(url.split("?")[0])
+    expect(heading(page)).to_have_text("You are already signed in")
+    assert len(mailpit.received(team.reviewer.email)) == 1
 
 
 def test_a_link_outlasts_scanners_works_once_and_still_remembers_where_to_go(team, mailpit):

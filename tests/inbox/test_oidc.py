@@ -134,6 +134,19 @@ def test_the_providers_answer_works_once_and_only_in_the_browser_that_asked(gate
 
 
 @on_sqlite
+def test_two_tabs_sign_in_side_by_side_and_each_comes_to_its_own_request(new_page, gate):
+    team, first, claims = Team(gate, "sales"), new_page(gate), account(groups=["/sales"])
+    tabs = [(first, team.offer(unique())), (first.context.new_page(), team.offer(unique()))]
+    for tab, request in tabs:
+        tab.goto(request["url"])
+        link(tab, "Continue with Work").click()
+        tab.get_by_role("textbox").fill(json.dumps(claims))
+    for tab, request in tabs:
+        button(tab, "Continue").click()
+        expect(heading(tab)).to_have_text(request["title"])
+
+
+@on_sqlite
 def test_a_provider_that_is_down_is_named_as_the_cause(gate):
     assert_denied(Browser(gate.url).open("/oidc/down"), "The sign-in service cannot be reached.")
     assert "discovery document cannot be fetched" in gate.log

@@ -145,11 +145,16 @@ def administering(page, team, receiver):
     page.goto("/account")
     yield "account"
     invited = "reception.of.the.northern.clinic.weekends@long-name-of-a-company.example.com"
-    admin.post("/v1/people", {"email": invited, "grants": ["offers.approve@clinic/north", "audit"]})
+    admin.post("/v1/people", {"email": invited, "grants": ["offers.approve@clinic/north", "audit", "offer.aprove"]})
     admin.post("/v1/agents", {"name": "support-bot", "actions": ["refund"], "callbacks": [f"{receiver.url}/hooks"]})
+    team.gate.database.sql("UPDATE credentials SET expires_at = 1 WHERE owner = ?", invited)
     for name, path in {"people": "people", "person": f"people/{invited}", "agents": "agents"}.items():
         page.goto(f"/admin/{path}")
         yield name
+    page.goto("/admin/agents/support-bot")
+    page.locator("[name=scopes]").fill("clinic/north\nsales, support")
+    press(page, "main form button")
+    yield "agent-refused"
     page.goto("/admin/journal")
     yield "journal"
 

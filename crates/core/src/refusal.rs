@@ -76,6 +76,12 @@ impl Flaw {
     pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
         Self { field: field.into(), problem: problem.into() }
     }
+
+    /// The list and the index, if the field is one such as `grants[2]`.
+    pub fn item(&self) -> Option<(&str, usize)> {
+        let (list, index) = self.field.strip_suffix(']')?.rsplit_once('[')?;
+        Some((list, index.parse().ok()?))
+    }
 }
 
 /// Gathers flaws, so that one refusal names every bad field.

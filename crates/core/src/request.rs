@@ -31,6 +31,9 @@ pub struct RevisionMark {
     pub call_hash: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edited_by: Option<String>,
+    /// Fields were missing, so nobody was asked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_draft: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -187,5 +187,11 @@ pub async fn to_push(gate: &Gate, agent: &AgentId, job: &Job) -> Result<Option<P
         return finish(gate, job, Completion::NoBranch, pushed).await.map(|()| None);
     };
     let Some((continuation, Some(url))) = offer(gate, &agent, job).await? else { return Ok(None) };
+    // It is tried again like any failure, so that a prefix taken away by mistake loses nothing.
+    if agent.check_callback(&url).is_err() {
+        let pushed =
+            Pushed { error: Some("Its URL is no longer under the agent's callbacks.".into()), ..Pushed::default() };
+        return finish(gate, job, Completion::Retry, pushed).await.map(|()| None);
+    }
     Ok(Some(Push { url, keys: webhook_keys(&agent, gate.secret(), jiff::Timestamp::now().into()), continuation }))
 }

@@ -8,7 +8,7 @@ use visto_store::{Entry, Store};
 
 use crate::gate::Gate;
 
-/// How often a change to a person is tried while others are changing them too.
+/// How often a change to a person or agent is tried while others are changing them too.
 pub(crate) const ROUNDS: usize = 20;
 
 words! {
@@ -21,6 +21,7 @@ words! {
         AccountConnected = "account_connected",
         AccountDisconnected = "account_disconnected",
         AgentAdded = "agent_added",
+        AgentChanged = "agent_changed",
         AgentRotated = "agent_rotated",
         AgentRemoved = "agent_removed",
         TokenAdded = "token_added",

@@ -38,6 +38,7 @@ pub(crate) fn start(gate: &Arc<Gate>) {
         Ok(())
     });
     every(gate, TIDY_INTERVAL, |gate| async move { gate.store.tidy(UNUSED_UPLOADS_LAST).await.map_err(Refusal::from) });
+    every(gate, TIDY_INTERVAL, |gate| async move { gate.tidy_submissions().await });
     gate.spawn_until_stopped(follow_changes(gate.clone()));
 
     if let Some(peers) = gate.store.driver().peers() {

@@ -30,6 +30,7 @@ pub use crate::{
         journal::Entry,
         lists::{Audience, Filter},
         mailbox::Received,
+        overview::Walked,
         people::Listing,
         search::Place,
         tokens::Token,

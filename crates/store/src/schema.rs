@@ -6,6 +6,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_start.sql"),
     include_str!("../migrations/0002_identity.sql"),
     include_str!("../migrations/0003_history.sql"),
+    include_str!("../migrations/0004_submissions.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -109,6 +110,7 @@ pub const TABLES: &[Table] = &[
     Table { name: "history", key: &["number"], others: &["record", "items"], weight: "length(items)" },
     Table { name: "history_index", key: &["prefix"], others: &["written_at", "record"], weight: "length(record)" },
     Table { name: "commits", key: &["token"], others: &["number"], weight: "0" },
+    Table { name: "submissions", key: &["id"], others: &["at", "answer"], weight: "0" },
     Table { name: "sightings", key: &["request", "person", "revision"], others: &[], weight: "0" },
     Table { name: "abandoned", key: &["request"], others: &["version"], weight: "0" },
 ];

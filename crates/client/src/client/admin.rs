@@ -35,6 +35,10 @@ impl Client {
         self.post(&["agents"], agent).await
     }
 
+    pub async fn change_agent(&self, name: &str, change: &ChangeAgent) -> Result<Agent, Error> {
+        self.post(&["agents", name], change).await
+    }
+
     pub async fn rotate_agent(&self, name: &str, rotate: &Rotate) -> Result<AgentSecrets, Error> {
         self.post(&["agents", name, "rotate"], rotate).await
     }

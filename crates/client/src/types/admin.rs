@@ -12,6 +12,12 @@ pub struct Person {
     pub admin: bool,
     /// They were invited, and have not signed in.
     pub invited: bool,
+    /// Their link no longer works, so they must be invited again. Absent if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub invitation_expired: bool,
+    /// One for each grant that is probably a mistake. Absent if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -29,6 +35,9 @@ pub struct Invitation {
     pub email: String,
     /// A sign-in link that works once, within a week. Null if it was mailed to them.
     pub url: Option<String>,
+    /// One for each grant that is probably a mistake. Absent if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// What is absent stays as it is.
@@ -59,6 +68,18 @@ pub struct Agent {
 pub struct AddAgent {
     pub name: String,
     pub actions: Option<Vec<String>>,
+    pub scopes: Option<Vec<String>>,
+    pub callbacks: Option<Vec<String>>,
+}
+
+/// A list that is given replaces the agent's own. What is absent stays as it is.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ChangeAgent {
+    /// Empty means all.
+    pub actions: Option<Vec<String>>,
+    /// Empty means all.
     pub scopes: Option<Vec<String>>,
     pub callbacks: Option<Vec<String>>,
 }

@@ -65,6 +65,9 @@ impl<'a> Transition<'a> {
         if !agent.may_use(&self.request.action) {
             return Err(Refusal::new(Code::Forbidden, "This agent may no longer propose this action."));
         }
+        if !agent.may_reach(self.request.scope.as_ref()) {
+            return Err(Refusal::new(Code::Forbidden, "This agent may no longer propose in this scope."));
+        }
         let deadline = match revise.expires_in {
             Some(period) => Expiry::In(period).deadline(self.action()?, self.now())?,
             None => current.expires_at,
@@ -174,7 +177,8 @@ impl<'a> Transition<'a> {
         request.revision = Arc::new(Revision::seal(sealed));
         let digest = request.digest().to_owned();
         let edited_by = (actor.0 == ActorType::Person).then(|| actor.1.clone());
-        request.revisions.push(RevisionMark { digest: digest.clone(), content_hash, call_hash, edited_by });
+        let is_draft = request.state == State::Draft;
+        request.revisions.push(RevisionMark { digest: digest.clone(), content_hash, call_hash, edited_by, is_draft });
         request.ready_at = None;
         (request.delivery.first_attempt_at, request.delivery.answer) = (None, Answer::default());
         self.record(event, actor).fact("digest", digest);

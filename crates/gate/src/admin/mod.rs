@@ -1,6 +1,7 @@
 //! Changes to people and agents, for the inbox, the API and the command line alike.
 
 mod agents;
+mod grants;
 mod people;
 
 use std::sync::Arc;
@@ -14,7 +15,10 @@ use visto_core::{
 };
 use visto_store::{Conflict, Entry, Store};
 
-pub use self::agents::{MAX_OVERLAP, parse_prefix};
+pub use self::{
+    agents::{MAX_OVERLAP, parse_prefix},
+    grants::{Doubt, Permissions, parse_scope},
+};
 use crate::{
     erase::Target,
     gate::Gate,

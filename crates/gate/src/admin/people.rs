@@ -42,32 +42,48 @@ fn check_given_by_hand(listing: &Listing, taken: &[Grant]) -> Result<(), Refusal
     })
 }
 
-fn show(person: &Person, invited: &[String]) -> wire::Person {
-    wire::Person {
-        email: person.name().into(),
-        grants: person.grants.iter().map(Grant::to_string).collect(),
-        admin: person.admin,
-        invited: invited.iter().any(|email| email == person.name()),
-    }
-}
-
 impl Admin {
+    /// Puts people as the API has them.
+    async fn view_of_people(&self) -> Result<impl Fn(&Person) -> wire::Person + use<>, Refusal> {
+        let (store, permissions) = (&self.gate.store, self.gate.permissions());
+        let (invited, expired) = (store.invited().await?, store.expired_invitations().await?);
+        Ok(move |person: &Person| wire::Person {
+            email: person.name().into(),
+            grants: person.grants.iter().map(Grant::to_string).collect(),
+            admin: person.admin,
+            invited: invited.iter().any(|email| email == person.name()),
+            invitation_expired: expired.iter().any(|email| email == person.name()),
+            warnings: permissions.warnings(&person.grants),
+        })
+    }
+
+    /// One that they hold already is not judged again.
+    fn new_grant(&self, held: &[Grant]) -> impl Fn(&str) -> Result<Grant, String> {
+        let permissions = self.gate.permissions();
+        move |text| match grant(text)? {
+            grant if held.contains(&grant) => Ok(grant),
+            _ => permissions.parse_grant(text).map_err(|problem| format!("is not a grant: {problem}")),
+        }
+    }
+
     pub async fn people(&self) -> Result<Vec<wire::Person>, Refusal> {
-        let store = &self.gate.store;
-        let invited = store.invited().await?;
-        Ok(store.people().await?.iter().map(|person| show(person, &invited)).collect())
+        let show = self.view_of_people().await?;
+        Ok(self.gate.store.people().await?.iter().map(show).collect())
     }
 
     pub async fn invite(&self, invite: wire::Invite) -> Result<wire::Invitation, Refusal> {
         let mut flaws = Flaws::default();
         let email = flaws.note("email", normal_email(&invite.email)).unwrap_or_default();
-        let grants = each("grants", invite.grants, &mut flaws, grant);
+        let grants = each("grants", invite.grants, &mut flaws, self.new_grant(&[]));
         flaws.check()?;
         let person = Person { admin: invite.admin == Some(true), ..Person::listed(email.clone(), grants) };
         let person = newcomer(&self.gate.store, person).await.map_err(or_else(already_listed()))?;
         let store = self.recording(EntryKind::PersonInvited, &person.name_on_record(), holdings(&person));
         let link = credential::invite(&store, &person, true).await.map_err(or_else(already_listed()))?;
-        Ok(self.invitation(email, &link))
+        Ok(wire::Invitation {
+            warnings: self.gate.permissions().warnings(&person.grants),
+            ..self.invitation(email, &link)
+        })
     }
 
     /// Only until they first sign in: after that, a link would let an administrator decide in their name.
@@ -80,22 +96,22 @@ impl Admin {
     }
 
     fn invitation(&self, email: String, link: &str) -> wire::Invitation {
-        wire::Invitation { email, url: Some(self.gate.sign_in_url(link)) }
+        wire::Invitation { email, url: Some(self.gate.sign_in_url(link)), warnings: Vec::new() }
     }
 
     pub async fn change_person(&self, email: &str, change: wire::ChangePerson) -> Result<wire::Person, Refusal> {
-        let mut flaws = Flaws::default();
-        let (given, taken) =
-            (each("grant", change.grant, &mut flaws, grant), each("revoke", change.revoke, &mut flaws, grant));
+        let (mut flaws, held) = (Flaws::default(), self.person(email).await?.grants);
+        let given = each("grant", change.grant, &mut flaws, self.new_grant(&held));
+        let taken = each("revoke", change.revoke, &mut flaws, grant);
         flaws.check()?;
         check_given_by_hand(&self.listing(email).await?, &taken)?;
-        let invited = self.gate.store.invited().await?;
+        let show = self.view_of_people().await?;
         let changed = self.change(email, |old| {
             let added = given.iter().filter(|grant| !old.grants.contains(grant));
             let grants = old.grants.iter().chain(added).filter(|grant| !taken.contains(grant)).cloned().collect();
             Person { grants, admin: change.admin.unwrap_or(old.admin), ..old.clone() }
         });
-        Ok(show(&changed.await?, &invited))
+        Ok(show(&changed.await?))
     }
 
     /// `change` gets the person with only the grants that were given by hand.
@@ -142,6 +158,9 @@ impl Admin {
 impl Operator {
     /// With no invitation.
     pub async fn add_person(&self, person: &Person) -> Result<(), Refusal> {
+        let (mut flaws, grants) = (Flaws::default(), person.grants.iter().map(Grant::to_string).collect());
+        each("grants", Some(grants), &mut flaws, self.new_grant(&[]));
+        flaws.check()?;
         let person = newcomer(&self.gate.store, person.clone()).await.map_err(or_else(already_listed()))?;
         let store = self.recording(EntryKind::PersonAdded, &person.name_on_record(), holdings(&person));
         store.add_person(&person).await.map_err(or_else(already_listed()))

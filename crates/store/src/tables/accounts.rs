@@ -78,6 +78,13 @@ impl Store {
             .await
     }
 
+    /// Those of [`Self::invited`] who have no link that still works.
+    pub async fn expired_invitations(&self) -> Result<Vec<String>> {
+        let sql = "SELECT email FROM visto.people p WHERE invited_at IS NOT NULL AND NOT EXISTS (SELECT 1
+            FROM visto.credentials c WHERE c.owner = p.email AND c.kind = 'link' AND c.expires_at > visto.now_ms())";
+        self.all(Statement::new(sql), |mut row| row.next()).await
+    }
+
     /// Ends an open invitation, with its link.
     pub async fn close_invitation(&self, email: &str) -> Result<()> {
         let sql = "UPDATE visto.people SET invited_at = NULL WHERE email = ?1 AND invited_at IS NOT NULL";

@@ -1,6 +1,6 @@
 //! Agents. A removed one keeps its row, so that its requests can tell, and its name becomes free.
 
-use visto_core::{Timestamp, authority::Agent, change::Lane, id::AgentId};
+use visto_core::{Timestamp, authority::Agent, change::Lane, id::AgentId, request::State};
 
 use super::{
     credentials::{Credential, delete_credentials},
@@ -37,14 +37,32 @@ impl Store {
         until: Option<Timestamp>,
     ) -> Result<()> {
         let id = old.id.as_str();
-        let update =
-            Statement::new("UPDATE visto.agents SET record = ?3 WHERE id = ?1 AND record = ?2 AND removed_at IS NULL");
-        let update =
-            update.bind(id).bind(self.secret.to_record("agent", old)).bind(self.secret.to_record("agent", new));
         let sql =
             "UPDATE visto.credentials SET expires_at = ?2 WHERE owner = ?1 AND (expires_at IS NULL OR expires_at > ?2)";
         let end = until.map_or_else(|| delete_credentials(id), |until| Statement::new(sql).bind(id).bind(until));
-        self.write(vec![update.or(Conflict::Row), end, self.insert_credential(key).await?]).await
+        self.write(vec![self.update_agent(old, new), end, self.insert_credential(key).await?]).await
+    }
+
+    /// Conflicts if it has been removed, or is no longer as `old`.
+    pub async fn replace_agent(&self, old: &Agent, new: &Agent) -> Result<()> {
+        self.write(vec![self.update_agent(old, new)]).await
+    }
+
+    fn update_agent(&self, old: &Agent, new: &Agent) -> Statement {
+        let sql = "UPDATE visto.agents SET record = ?3 WHERE id = ?1 AND record = ?2 AND removed_at IS NULL";
+        let update = Statement::new(sql).bind(old.id.as_str()).bind(self.secret.to_record("agent", old));
+        update.bind(self.secret.to_record("agent", new)).or(Conflict::Row)
+    }
+
+    /// How many requests would be withdrawn with each agent that has any, by its name.
+    pub async fn open_requests_by_agent(&self) -> Result<Vec<(String, i64)>> {
+        let sql =
+            "SELECT a.name, w.requests FROM (SELECT agent, count(*) AS requests FROM visto.requests WHERE state IN ";
+        let mut query = Statement::new(sql).heavy();
+        query.push_list(State::WAITING.map(State::as_str));
+        // The expression keeps a planner from walking the index of agents, through every request that there is.
+        query.push(" GROUP BY agent || '', agent) w JOIN visto.agents a ON a.id = w.agent WHERE a.removed_at IS NULL");
+        self.all(query, |mut row| Ok((row.next()?, row.next()?))).await
     }
 
     /// Ends its keys and drops its continuations, which nobody could receive any more.

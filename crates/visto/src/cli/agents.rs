@@ -1,14 +1,19 @@
 //! `visto agents`
 
-use anyhow::{Result, bail};
-use clap::Subcommand;
-use serde_json::json;
-use visto_client::{AddAgent, Agent, AgentSecrets};
-use visto_connect::mcp;
-use visto_core::{Code, Period, action::check_identifier, authority::Scope};
-use visto_gate::admin::{MAX_OVERLAP, parse_prefix};
+use std::io::IsTerminal;
 
-use super::{explained, open_gate, output::Output};
+use anyhow::{Result, bail, ensure};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use visto_client::{AddAgent, Agent, AgentSecrets, ChangeAgent};
+use visto_connect::mcp;
+use visto_core::{Code, Period, Refusal, action::check_identifier, authority::Scope, refusal::Flaw};
+use visto_gate::admin::{MAX_OVERLAP, parse_prefix, parse_scope};
+
+use super::{
+    explained, open_gate,
+    output::{Output, confirm},
+};
 use crate::config::Config;
 
 #[derive(Subcommand)]
@@ -21,7 +26,7 @@ pub enum Command {
         #[arg(long = "action", value_name = "ACTION")]
         actions: Vec<String>,
         /// A scope within which it may propose [default: all]
-        #[arg(long = "scope", value_name = "SCOPE")]
+        #[arg(long = "scope", value_name = "SCOPE", value_parser = parse_scope)]
         scopes: Vec<Scope>,
         /// A URL prefix under which its continuations may be pushed
         #[arg(long = "callback", value_name = "URL", value_parser = parse_prefix)]
@@ -29,6 +34,12 @@ pub enum Command {
     },
     /// List the agents
     List,
+    /// Change an agent's actions, scopes or callbacks. Each list that is given replaces the one it has
+    Change {
+        name: String,
+        #[command(flatten)]
+        limits: Limits,
+    },
     /// Replace an agent's key and webhook secret
     Rotate {
         name: String,
@@ -37,7 +48,57 @@ pub enum Command {
         overlap: Period,
     },
     /// Remove an agent, and withdraw whatever it has open
-    Remove { name: String },
+    Remove {
+        name: String,
+        /// Do not ask first. Only a terminal is asked
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = true)]
+pub struct Limits {
+    /// An action that it may propose
+    #[arg(long = "action", value_name = "ACTION")]
+    actions: Vec<String>,
+    /// Let it propose every action
+    #[arg(long, conflicts_with = "actions")]
+    all_actions: bool,
+    /// A scope within which it may propose
+    #[arg(long = "scope", value_name = "SCOPE")]
+    scopes: Vec<String>,
+    /// Let it propose in every scope
+    #[arg(long, conflicts_with = "scopes")]
+    all_scopes: bool,
+    /// A URL prefix under which its continuations may be pushed
+    #[arg(long = "callback", value_name = "URL", value_parser = parse_prefix)]
+    callbacks: Vec<String>,
+    /// Let none of its continuations be pushed
+    #[arg(long, conflicts_with = "callbacks")]
+    no_callbacks: bool,
+}
+
+impl From<Limits> for ChangeAgent {
+    fn from(limits: Limits) -> Self {
+        let given = |list: Vec<String>, is_cleared: bool| (is_cleared || !list.is_empty()).then_some(list);
+        Self {
+            actions: given(limits.actions, limits.all_actions),
+            scopes: given(limits.scopes, limits.all_scopes),
+            callbacks: given(limits.callbacks, limits.no_callbacks),
+        }
+    }
+}
+
+/// Names a bad item by its option and its text, where the API gives its place in a list.
+fn in_options(refusal: Refusal, change: &ChangeAgent) -> Refusal {
+    let name = |flaw: &Flaw| {
+        let (field, index) = flaw.item()?;
+        let (option, list) = if field == "actions" { ("action", &change.actions) } else { ("scope", &change.scopes) };
+        Some(format!("--{option} `{}` {}", list.as_ref()?.get(index)?, flaw.problem))
+    };
+    let named: Vec<_> = refusal.flaws.iter().filter_map(name).collect();
+    if named.is_empty() { refusal } else { Refusal { detail: named.join("; "), ..refusal } }
 }
 
 fn parse_name(name: &str) -> Result<String, String> {
@@ -68,11 +129,24 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             let agent = AddAgent { name, actions: Some(actions), scopes: Some(scopes), callbacks: Some(callbacks) };
             print_secrets(&explained(operator.add_agent(agent).await, Code::KeyConflict, taken)?, output)
         }
+        Command::Change { name, limits } => {
+            let change = ChangeAgent::from(limits);
+            let changed = operator.change_agent(&name, change.clone()).await;
+            let agent =
+                explained(changed.map_err(|refusal| in_options(refusal, &change)), Code::NotFound, unknown(&name))?;
+            output.print(&agent, &line(&agent))
+        }
         Command::Rotate { name, overlap } => print_secrets(
             &explained(operator.rotate_agent(&name, overlap).await, Code::NotFound, unknown(&name))?,
             output,
         ),
-        Command::Remove { name } => {
+        Command::Remove { name, yes } => {
+            if !yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+                ensure!(operator.agents().await?.iter().any(|agent| agent.name == name), unknown(&name));
+                let open = operator.open_requests().await?.remove(&name).unwrap_or(0);
+                let effect = format!("Its key stops working. Open requests that will be withdrawn: {open}.");
+                ensure!(confirm(&effect, &format!("Remove {name}?"))?, "nothing was removed");
+            }
             let withdrawn = explained(operator.remove_agent(&name).await, Code::NotFound, unknown(&name))?;
             output.print(
                 &json!({ "name": name, "withdrawn": withdrawn }),
@@ -81,14 +155,15 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
         }
         Command::List => {
             let agents = operator.agents().await?;
-            let or_all = |names: &[String]| if names.is_empty() { "all".into() } else { names.join(", ") };
-            let line = |Agent { name, actions, scopes, callbacks }: &Agent| {
-                let callbacks: String = callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
-                format!("{name}  actions: {}  scopes: {}{callbacks}\n", or_all(actions), or_all(scopes))
-            };
             output.print(&json!({ "items": agents }), &agents.iter().map(line).collect::<String>())
         }
     }
+}
+
+fn line(Agent { name, actions, scopes, callbacks }: &Agent) -> String {
+    let or_all = |names: &[String]| if names.is_empty() { "all".into() } else { names.join(", ") };
+    let callbacks: String = callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
+    format!("{name}  actions: {}  scopes: {}{callbacks}\n", or_all(actions), or_all(scopes))
 }
 
 fn print_secrets(secrets: &AgentSecrets, output: Output) -> Result<()> {

@@ -1,12 +1,13 @@
 //! `visto people`
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use visto_client::ChangePerson;
 use visto_core::{
     Code,
     authority::{Grant, Person, normal_email},
+    literal::marked,
 };
 
 use super::{explained, open_gate, output::Output};
@@ -80,14 +81,31 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
         operator.change_person(email, change).await?;
         find(email).await
     };
+    let permissions = gate.permissions();
+    let check = |grant: &Grant| {
+        let text = grant.to_string();
+        permissions
+            .parse_grant(&text)
+            .map(drop)
+            .map_err(|problem| anyhow!("`{}` is not a grant: {problem}", marked(&text)))
+    };
+    let warn = |person: &Person| {
+        for warning in permissions.warnings(&person.grants) {
+            eprintln!("warning: {}: {}", person.name(), marked(&warning));
+        }
+    };
     let person = match command {
         Command::Add { who: Who { email }, grants, admin, slack } => {
+            grants.iter().try_for_each(check)?;
             let chat_accounts = slack.map(|account| (SLACK.into(), Some(account))).into_iter().collect();
             let person = Person { admin, chat_accounts, ..Person::listed(email.clone(), grants) };
             let advice = format!("{email} is already listed. To add a grant, run: visto people grant {email} GRANT");
             explained(operator.add_person(&person).await.map(|()| person), Code::KeyConflict, advice)?
         }
         Command::Grant { who, grant } => {
+            if !find(&who.email).await?.grants.contains(&grant) {
+                check(&grant)?;
+            }
             let give = ChangePerson { grant: Some(vec![grant.to_string()]), ..ChangePerson::default() };
             change(find(&who.email).await?.name(), give).await?
         }
@@ -103,6 +121,7 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
         }
         Command::List => {
             let people = gate.people().await?;
+            people.iter().for_each(warn);
             return output.print(
                 &json!({ "items": people.iter().map(data).collect::<Vec<_>>() }),
                 &people.iter().map(line).collect::<String>(),
@@ -121,6 +140,7 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             return output.print(&json!({ "url": url }), &url);
         }
     };
+    warn(&person);
     output.print(&data(&person), &line(&person))
 }
 

@@ -94,6 +94,14 @@ pub async fn add_agent(mut call: ApiCall) -> Created<wire::AgentSecrets> {
     Ok((StatusCode::CREATED, Json(admin.add_agent(input.finish()?).await?)))
 }
 
+/// Change an agent's actions, scopes or callbacks
+#[utoipa::path(post, path = "/v1/agents/{name}", params(("name" = String, Path)), request_body = wire::ChangeAgent,
+    responses((status = 200, description = "The agent.", body = wire::Agent)))]
+pub async fn change_agent(mut call: ApiCall) -> ApiResult<wire::Agent> {
+    let (admin, input) = with_input(&mut call).await?;
+    Ok(Json(admin.change_agent(call.segment("name"), input.finish()?).await?))
+}
+
 /// Replace an agent's key and webhook secret
 #[utoipa::path(post, path = "/v1/agents/{name}/rotate", params(("name" = String, Path)), request_body = Option<wire::Rotate>,
     responses((status = 200, description = "Its new secrets.", body = wire::AgentSecrets)))]

@@ -79,6 +79,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(admin::invite_again))
         .routes(routes!(admin::remove_person))
         .routes(routes!(admin::agents, admin::add_agent))
+        .routes(routes!(admin::change_agent))
         .routes(routes!(admin::rotate_agent))
         .routes(routes!(admin::remove_agent))
         .routes(routes!(admin::journal))

@@ -8,13 +8,14 @@ use axum::{
 use visto_channels::Kind;
 use visto_client as wire;
 use visto_connect::oidc::Provider;
-use visto_core::{Period, Timestamp, authority::Person};
+use visto_core::{Code, Period, Timestamp, authority::Person};
 use visto_locale::Language;
 
 use super::{
-    admin::SecretPage,
     form::{Open, Submitted},
     page::{Shown, render},
+    refill::Refill,
+    secrets::Secrets,
     text::literal,
     visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
 };
@@ -24,6 +25,7 @@ use crate::app::App;
 #[template(path = "account.html")]
 struct AccountPage<'a> {
     v: &'a Visitor,
+    f: &'a Refill,
     person: &'a Person,
     tokens: Vec<(Timestamp, wire::Token)>,
     /// Each with whether this person has an account there.
@@ -33,6 +35,10 @@ struct AccountPage<'a> {
 }
 
 pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
+    draw(&app, &reviewer, &Refill::default()).await
+}
+
+async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let issuers = app.gate.issuers_of(reviewer.person.name()).await?;
     let has_account = |at: &str| issuers.iter().any(|issuer| issuer == at);
     let tokens = app.gate.tokens(&reviewer.caller()).await?;
@@ -42,6 +48,7 @@ pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
     Ok(render(&AccountPage {
         chats: chats.map(|kind| (kind, has_account(kind.name))).collect(),
         v: &reviewer.v,
+        f,
         person: &reviewer.person,
         tokens: tokens.into_iter().map(|token| (token.created_at.into(), token)).collect(),
         providers: app.providers.iter().map(|provider| (provider, has_account(&provider.settings.issuer))).collect(),
@@ -49,18 +56,21 @@ pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
 }
 
 pub async fn add_token(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
-    let (v, token) = (&reviewer.v, app.gate.add_token(&reviewer.caller(), form.get("label").trim()).await?.token);
-    Ok(render(&SecretPage {
-        v,
-        heading: v.t("token-made"),
-        text: v.t("shown-once"),
-        secrets: vec![("token", token)],
-        back: "/account",
-    }))
+    match app.gate.add_token(&reviewer.caller(), form.get("label").trim()).await {
+        Ok(made) => Ok(Secrets::new("token-made", "", "/account").with("token", made.token).answer(&reviewer.v)),
+        Err(refusal) => {
+            let f = Refill::refused(&reviewer.v, form, refusal, &[(Code::WrongState, "label", "flaw-most-tokens")])?;
+            Ok(f.answer(draw(&app, &reviewer, &f).await?))
+        }
+    }
 }
 
-pub async fn revoke_token(State(app): State<App>, Path(id): Path<String>, Submitted(reviewer, _): Submitted) -> Shown {
-    app.gate.revoke_token(&reviewer.caller(), &id).await?;
+pub async fn revoke_token(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Submitted(reviewer, form): Submitted,
+) -> Shown {
+    form.removed(app.gate.revoke_token(&reviewer.caller(), &id).await)?;
     Ok(Redirect::to("/account").into_response())
 }
 

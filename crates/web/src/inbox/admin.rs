@@ -1,6 +1,4 @@
-//! The administrators' pages.
-
-use std::collections::BTreeSet;
+//! The administrators' pages of people, and the journal.
 
 use askama::Template;
 use axum::{
@@ -8,39 +6,21 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use visto_client as wire;
-use visto_core::{
-    Code, Refusal, Timestamp,
-    action::Action,
-    authority::{AUDIT, check_name},
-};
-use visto_gate::admin::{Admin, JOURNAL_PAGE};
+use visto_core::{Code, Refusal, Timestamp, authority::check_name};
+use visto_gate::admin::{Admin, JOURNAL_PAGE, Permissions, parse_scope};
 
 use super::{
     form::{Form, Submitted},
     page::{ErrorPage, Shown, render},
+    refill::Refill,
+    secrets::Secrets,
     text::{encoded, literal},
     visitor::{Reviewer, Visitor},
 };
 use crate::{app::App, letters};
 
-/// Shows secrets that are stored nowhere, so it answers the form itself.
-#[derive(Template)]
-#[template(path = "secret.html")]
-pub struct SecretPage<'a> {
-    pub v: &'a Visitor,
-    pub heading: String,
-    pub text: String,
-    pub secrets: Vec<(&'static str, String)>,
-    pub back: &'static str,
-}
-
-fn admin(app: &App, reviewer: &Reviewer) -> Result<Admin, ErrorPage> {
+pub fn admin(app: &App, reviewer: &Reviewer) -> Result<Admin, ErrorPage> {
     app.gate.admin(&reviewer.caller()).map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
-}
-
-fn permissions(app: &App) -> BTreeSet<String> {
-    let catalog = app.gate.catalog();
-    catalog.all_settings().into_iter().flat_map(Action::permissions).chain([AUDIT]).map(String::from).collect()
 }
 
 /// Each chosen permission, within the scope if one was typed.
@@ -49,54 +29,85 @@ fn grants(form: &Form) -> Option<Vec<String>> {
     Some(form.lines("permission").into_iter().map(|permission| permission + &scope).collect())
 }
 
+/// A grant is typed in two fields, so its flaw goes to the one that is at fault.
+fn refused(v: &Visitor, form: Form, mut refusal: Refusal) -> Result<Refill, Refusal> {
+    let is_bad_scope = form.typed("scope").is_some_and(|scope| parse_scope(scope.trim()).is_err());
+    for flaw in refusal.flaws.iter_mut().filter(|flaw| flaw.field.starts_with("grant")) {
+        flaw.field = match flaw.item() {
+            _ if is_bad_scope => "scope".into(),
+            Some((_, index)) => format!("permission[{index}]"),
+            None => "permission".into(),
+        };
+    }
+    refusal.flaws.dedup_by(|one, other| one.field == other.field);
+    Refill::refused(v, form, refusal, &[(Code::KeyConflict, "email", "flaw-listed")])
+}
+
 pub async fn people(State(app): State<App>, reviewer: Reviewer) -> Shown {
+    draw_people(&app, &reviewer, &Refill::default()).await
+}
+
+async fn draw_people(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     #[derive(Template)]
     #[template(path = "people.html")]
     struct Page<'a> {
         v: &'a Visitor,
+        f: &'a Refill,
         people: Vec<wire::Person>,
-        permissions: BTreeSet<String>,
+        permissions: Permissions,
     }
 
-    let people = admin(&app, &reviewer)?.people().await?;
-    Ok(render(&Page { v: &reviewer.v, people, permissions: permissions(&app) }))
+    let people = admin(app, reviewer)?.people().await?;
+    Ok(f.answer(render(&Page { v: &reviewer.v, f, people, permissions: app.gate.permissions() })))
 }
 
 pub async fn person(State(app): State<App>, reviewer: Reviewer, Path(email): Path<String>) -> Shown {
+    draw_person(&app, &reviewer, &email, &Refill::default()).await
+}
+
+async fn draw_person(app: &App, reviewer: &Reviewer, email: &str, f: &Refill) -> Shown {
     #[derive(Template)]
     #[template(path = "person.html")]
     struct Page<'a> {
         v: &'a Visitor,
+        f: &'a Refill,
         person: wire::Person,
-        here: String,
-        permissions: BTreeSet<String>,
+        here: &'a str,
+        permissions: Permissions,
     }
 
-    let person =
-        admin(&app, &reviewer)?.people().await?.into_iter().find(|person| person.email == email.to_lowercase());
+    let person = admin(app, reviewer)?.people().await?.into_iter().find(|person| person.email == email.to_lowercase());
     let person = person.ok_or_else(|| Refusal::new(Code::NotFound, ""))?;
-    Ok(render(&Page {
-        v: &reviewer.v,
-        here: format!("/admin/people/{}", encoded(&person.email)),
-        person,
-        permissions: permissions(&app),
-    }))
+    let v = &Visitor { here: format!("/admin/people/{}", encoded(&person.email)), ..reviewer.v.clone() };
+    Ok(f.answer(render(&Page { v, f, here: &v.here, person, permissions: app.gate.permissions() })))
 }
 
 async fn invited(app: &App, v: &Visitor, invitation: wire::Invitation) -> Response {
-    let wire::Invitation { email, url } = letters::invite(app, v.language, invitation).await;
-    let text = v.t(if url.is_some() { "invitation-pass-on" } else { "invitation-mailed" });
-    let secrets = url.map(|url| ("link", url)).into_iter().collect();
-    render(&SecretPage { v, heading: v.with("invitation-made", email), text, secrets, back: "/admin/people" })
+    let wire::Invitation { email, url, .. } = letters::invite(app, v.language, invitation).await;
+    let page = Secrets::new("invitation-made", &email, "/admin/people");
+    match url {
+        Some(url) => page.saying("invitation-pass-on").with("link", url).answer(v),
+        None => page.saying("invitation-mailed").answer(v),
+    }
 }
 
 pub async fn invite(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
+    let admin = admin(&app, &reviewer)?;
     let invite = wire::Invite {
         email: form.get("email").trim().into(),
         grants: grants(&form),
         admin: form.parsed("admin").ok(),
     };
-    Ok(invited(&app, &reviewer.v, admin(&app, &reviewer)?.invite(invite).await?).await)
+    // On a page, a scope with nothing ticked is a slip, and would be dropped unseen.
+    if form.nonce().is_some() && form.typed("scope").is_some() && form.typed("permission").is_none() {
+        let alone = [(Code::Invalid, "scope", "flaw-scope-alone")];
+        let f = Refill::refused(&reviewer.v, form, Refusal::new(Code::Invalid, ""), &alone)?;
+        return draw_people(&app, &reviewer, &f).await;
+    }
+    match admin.invite(invite).await {
+        Ok(invitation) => Ok(invited(&app, &reviewer.v, invitation).await),
+        Err(refusal) => draw_people(&app, &reviewer, &refused(&reviewer.v, form, refusal)?).await,
+    }
 }
 
 pub async fn change_person(
@@ -106,68 +117,22 @@ pub async fn change_person(
 ) -> Shown {
     let admin = admin(&app, &reviewer)?;
     match form.get("do") {
-        "invite" => Ok(invited(&app, &reviewer.v, admin.invite_again(&email).await?).await),
-        "remove" => Ok(admin.remove_person(&email).await.map(|()| Redirect::to("/admin/people"))?.into_response()),
+        "invite" => match admin.invite_again(&email).await {
+            Err(refusal) if refusal.code == Code::WrongState => Err(ErrorPage::about(refusal.code, "no-invitation")),
+            invitation => Ok(invited(&app, &reviewer.v, invitation?).await),
+        },
+        "remove" => {
+            form.removed(admin.remove_person(&email).await)?;
+            Ok(Redirect::to("/admin/people").into_response())
+        }
         _ => {
             let revoke = Some(form.all("revoke").map(String::from).collect());
-            admin
-                .change_person(
-                    &email,
-                    wire::ChangePerson { grant: grants(&form), revoke, admin: form.parsed("admin").ok() },
-                )
-                .await?;
-            Ok(Redirect::to(&format!("/admin/people/{}", encoded(&email))).into_response())
+            let change = wire::ChangePerson { grant: grants(&form), revoke, admin: form.parsed("admin").ok() };
+            match admin.change_person(&email, change).await {
+                Ok(_) => Ok(Redirect::to(&format!("/admin/people/{}", encoded(&email))).into_response()),
+                Err(refusal) => draw_person(&app, &reviewer, &email, &refused(&reviewer.v, form, refusal)?).await,
+            }
         }
-    }
-}
-
-pub async fn agents(State(app): State<App>, reviewer: Reviewer) -> Shown {
-    #[derive(Template)]
-    #[template(path = "agents.html")]
-    struct Page<'a> {
-        v: &'a Visitor,
-        agents: Vec<wire::Agent>,
-        actions: Vec<String>,
-    }
-
-    let agents = admin(&app, &reviewer)?.agents().await?;
-    Ok(render(&Page {
-        v: &reviewer.v,
-        agents,
-        actions: app.gate.catalog().known_actions().iter().map(|action| action.name.clone()).collect(),
-    }))
-}
-
-fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets) -> Response {
-    let secrets = vec![("key", key), ("webhook", webhook_secret)];
-    render(&SecretPage {
-        v,
-        heading: v.with("agent-keys", name),
-        text: v.t("shown-once"),
-        secrets,
-        back: "/admin/agents",
-    })
-}
-
-pub async fn add_agent(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
-    let [actions, scopes, callbacks] = ["actions", "scopes", "callbacks"].map(|list| Some(form.lines(list)));
-    let agent = wire::AddAgent { name: form.get("name").trim().into(), actions, scopes, callbacks };
-    Ok(keys(&reviewer.v, admin(&app, &reviewer)?.add_agent(agent).await?))
-}
-
-pub async fn change_agent(
-    State(app): State<App>,
-    Path(name): Path<String>,
-    Submitted(reviewer, form): Submitted,
-) -> Shown {
-    let admin = admin(&app, &reviewer)?;
-    match form.get("do") {
-        "rotate" => {
-            let overlap = visto_core::Period::hours(if form.get("overlap").is_empty() { 0 } else { 24 });
-            Ok(keys(&reviewer.v, admin.rotate_agent(&name, overlap).await?))
-        }
-        "remove" => Ok(admin.remove_agent(&name).await.map(|_| Redirect::to("/admin/agents"))?.into_response()),
-        _ => Err(Refusal::new(Code::Malformed, "").into()),
     }
 }
 

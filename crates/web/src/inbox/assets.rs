@@ -12,6 +12,7 @@ use visto_core::secret::sha256;
 const ASSETS: &[(&str, &str, &str)] = &[
     ("inbox.css", "text/css", concat!(include_str!("../../assets/base.css"), include_str!("../../assets/pages.css"))),
     ("guard.js", "text/javascript", include_str!("../../assets/guard.js")),
+    ("answer.js", "text/javascript", include_str!("../../assets/answer.js")),
     ("live.js", "text/javascript", include_str!("../../assets/live.js")),
     ("typed.js", "text/javascript", include_str!("../../assets/typed.js")),
     ("batch.js", "text/javascript", include_str!("../../assets/batch.js")),

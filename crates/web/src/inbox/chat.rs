@@ -1,6 +1,5 @@
 //! Linking and unlinking a person's own account at a chat service.
 
-use askama::Template;
 use axum::{
     extract::{Path, State},
     response::{IntoResponse, Redirect},
@@ -9,22 +8,8 @@ use futures_util::future::join_all;
 use visto_channels::Kind;
 use visto_core::{Code, Refusal};
 
-use super::{
-    form::Submitted,
-    page::{Shown, render},
-    visitor::Visitor,
-};
+use super::{form::Submitted, page::Shown, secrets::Secrets};
 use crate::app::App;
-
-#[derive(Template)]
-#[template(path = "chat_code.html")]
-struct CodePage<'a> {
-    v: &'a Visitor,
-    kind: Kind,
-    message: String,
-    /// Labels and URLs.
-    shortcuts: Vec<(String, String)>,
-}
 
 fn linkable(mut kinds: impl Iterator<Item = Kind>, service: &str) -> Result<Kind, Refusal> {
     kinds.find(|kind| kind.name == service && kind.links_by_code).ok_or_else(|| Refusal::new(Code::NotFound, ""))
@@ -37,7 +22,8 @@ pub async fn link(State(app): State<App>, Path(service): Path<String>, Submitted
     let hints = join_all(channels.map(|channel| channel.service.link_hint(&code, reviewer.v.language))).await;
     let message = hints.iter().flatten().next().map_or(code.as_str(), |hint| &hint.message).into();
     let shortcuts = hints.into_iter().filter_map(|hint| hint?.shortcut).collect();
-    Ok(render(&CodePage { v: &reviewer.v, kind, message, shortcuts }))
+    let page = Secrets::new("chat-link", kind.label, "/account").saying("chat-code-text");
+    Ok(page.with("code", message).with_shortcuts(shortcuts).answer(&reviewer.v))
 }
 
 /// It works even when no channel uses the service any more.

@@ -23,6 +23,7 @@ const MAX_UNSAVED_BYTES: usize = 256 << 10;
 const MAX_OPEN_FORM_BYTES: usize = 16 << 10;
 
 /// As an extractor, this is the query.
+#[derive(Default)]
 pub struct Form(Vec<(String, String)>);
 
 impl Form {
@@ -37,8 +38,29 @@ impl Form {
             .map_err(|_| Refusal::new(Code::TooLarge, ""))
     }
 
+    pub fn of<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+        Self(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
     pub fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    pub fn encoded(&self) -> String {
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish()
+    }
+
+    /// That of the page which the form came from. A program need not send one.
+    pub fn nonce(&self) -> Option<&str> {
+        Some(self.get("once")).filter(|nonce| nonce.len() >= 32)
+    }
+
+    /// A page offers to remove only what was there, so if that is gone its reader has what they wanted.
+    pub fn removed<T>(&self, result: Result<T, Refusal>) -> Result<(), Refusal> {
+        match result {
+            Err(refusal) if refusal.code == Code::NotFound && self.nonce().is_some() => Ok(()),
+            result => result.map(drop),
+        }
     }
 
     /// Empty if it is absent.

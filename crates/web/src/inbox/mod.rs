@@ -2,6 +2,7 @@
 
 mod account;
 mod admin;
+mod agents;
 mod assets;
 mod batch;
 mod batch_result;
@@ -18,10 +19,13 @@ mod live;
 mod lookup;
 mod mail;
 mod oidc;
+mod once;
 mod outcome;
 mod overview;
 mod page;
+mod refill;
 mod request;
+mod secrets;
 mod sign_in;
 mod standing;
 mod text;
@@ -65,17 +69,9 @@ pub fn router(app: &App) -> Router<App> {
         .route("/live", get(live::hints))
         .route("/overview", get(overview::show))
         .route("/mailbox", get(mail::mailbox))
-        .route("/account", get(account::show))
-        .route("/account/tokens", post(account::add_token))
-        .route("/account/tokens/{id}/revoke", post(account::revoke_token))
-        .route("/account/{service}", post(chat::link))
-        .route("/account/{service}/unlink", post(chat::unlink))
+        .merge(settings(app))
+        .route("/shown/{ticket}", get(once::show))
         .route("/preferences", post(account::prefer))
-        .route("/admin/people", get(admin::people).post(admin::invite))
-        .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
-        .route("/admin/agents", get(admin::agents).post(admin::add_agent))
-        .route("/admin/agents/{name}", post(admin::change_agent))
-        .route("/admin/journal", get(admin::journal))
         .route("/sign-in", get(sign_in::choose).post(sign_in::mail_link))
         .route("/sign-in/{link}", get(sign_in::offer).post(sign_in::accept))
         .route("/sign-out", post(sign_in::sign_out))
@@ -84,6 +80,22 @@ pub fn router(app: &App) -> Router<App> {
         .route("/assets/{name}", get(assets::serve))
         .method_not_allowed_fallback(async || ErrorPage::from(Refusal::new(Code::MethodNotAllowed, "")))
         .layer(from_fn_with_state(app.clone(), around))
+}
+
+/// Every form on these pages is safe to submit twice. Decisions need no such guard, since they count once anyway.
+fn settings(app: &App) -> Router<App> {
+    Router::new()
+        .route("/account", get(account::show))
+        .route("/account/tokens", post(account::add_token))
+        .route("/account/tokens/{id}/revoke", post(account::revoke_token))
+        .route("/account/{service}", post(chat::link))
+        .route("/account/{service}/unlink", post(chat::unlink))
+        .route("/admin/people", get(admin::people).post(admin::invite))
+        .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
+        .route("/admin/agents", get(agents::list).post(agents::add))
+        .route("/admin/agents/{name}", get(agents::show).post(agents::change))
+        .route("/admin/journal", get(admin::journal))
+        .route_layer(from_fn_with_state(app.clone(), once::guard))
 }
 
 /// A page for a browser that has gone astray, and a problem for anyone else.

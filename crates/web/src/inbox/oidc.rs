@@ -19,8 +19,14 @@ use super::{
 };
 use crate::app::App;
 
-const FLOW_COOKIE: &str = "visto-flow";
 const FLOW_LASTS: Period = Period::minutes(10);
+/// The cookie outlasts its flow, so that someone who took too long still comes to the page that they wanted.
+const FLOW_COOKIE_LASTS: Period = Period::hours(1);
+
+/// Each flow has its own, so that two tabs can sign in side by side.
+fn flow_cookie(state: &str) -> String {
+    format!("visto-flow-{}", &state[..state.floor_char_boundary(8)])
+}
 
 impl From<Denial> for ErrorPage {
     fn from(denial: Denial) -> Self {
@@ -46,7 +52,8 @@ async fn begin(
     let flow = Flow::new(provider, next.into(), connects, gate.now().await? + FLOW_LASTS);
     let url = provider.authorization_url(&flow, &redirect_uri(app, name)).await;
     let url = url.map_err(|denial| ErrorPage::from(denial).back_to(next.into()))?;
-    Ok((set_cookie(app, FLOW_COOKIE, &URL_SAFE_NO_PAD.encode(gate.secret().to_record("flow", &flow)), FLOW_LASTS), url))
+    let record = URL_SAFE_NO_PAD.encode(gate.secret().to_record("flow", &flow));
+    Ok((set_cookie(app, &flow_cookie(&flow.state), &record, FLOW_COOKIE_LASTS), url))
 }
 
 pub async fn start(State(app): State<App>, Path(name): Path<String>, query: Form) -> Shown {
@@ -71,14 +78,16 @@ pub async fn connect(State(app): State<App>, Path(name): Path<String>, Submitted
 
 pub async fn finish(State(app): State<App>, Path(name): Path<String>, query: Form, request: Request) -> Shown {
     let (parts, gate, provider) = (request.into_parts().0, &app.gate, provider(&app, &name)?);
-    let (record, now) = (URL_SAFE_NO_PAD.decode(cookie(&app, &parts.headers, FLOW_COOKIE)), gate.now().await?);
+    let (record, now) =
+        (URL_SAFE_NO_PAD.decode(cookie(&app, &parts.headers, &flow_cookie(query.get("state")))), gate.now().await?);
     let flow = record.ok().and_then(|record| gate.secret().read_record::<Flow>("flow", &record));
-    let is_ours = |flow: &Flow| {
-        flow.provider == name && now < flow.until && equal_in_constant_time(&flow.state, query.get("state"))
-    };
+    let is_ours = |flow: &Flow| flow.provider == name && equal_in_constant_time(&flow.state, query.get("state"));
     let flow = flow.filter(|flow| parts.method == Method::GET && is_ours(flow)).ok_or(Denial::Lapsed)?;
     // A second try should still lead to the page that they wanted.
     let denied = |denial: Denial| ErrorPage::from(denial).back_to(flow.next.clone());
+    if flow.until <= now {
+        return Err(denied(Denial::Lapsed));
+    }
     if query.get("code").is_empty() || query.all("iss").any(|issuer| issuer != provider.settings.issuer) {
         return Err(denied(Denial::Refused));
     }
@@ -90,7 +99,7 @@ pub async fn finish(State(app): State<App>, Path(name): Path<String>, query: For
     let session = gate.sign_in_vouched(&vouched, connects.as_ref()).await?.map_err(denied)?;
     let cookies = [
         set_cookie(&app, SIGN_IN_COOKIE, &session.cookie, session.lasts),
-        set_cookie(&app, FLOW_COOKIE, "", Period::ZERO),
+        set_cookie(&app, &flow_cookie(&flow.state), "", Period::ZERO),
     ];
     Ok((AppendHeaders(cookies), Redirect::to(&flow.next)).into_response())
 }

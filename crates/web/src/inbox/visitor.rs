@@ -33,7 +33,18 @@ words! {
     }
 }
 
+/// Tells the forms of one drawing of a page from those of the next. A request that has one draws it into its forms.
+#[derive(Clone)]
+pub struct Nonce(pub String);
+
+impl Nonce {
+    pub fn random() -> Self {
+        Self(format!("{:032x}", rand::random::<u128>()))
+    }
+}
+
 /// Templates know this as `v`.
+#[derive(Clone)]
 pub struct Visitor {
     pub language: Language,
     pub theme: Theme,
@@ -44,6 +55,8 @@ pub struct Visitor {
     pub name: String,
     /// Each of their forms carries this.
     pub csrf: String,
+    /// Empty on pages whose forms need no [`Nonce`].
+    pub nonce: String,
     pub is_admin: bool,
     /// The name and label of each provider whose grants to them have lapsed.
     pub unconfirmed: Vec<(String, String)>,
@@ -74,6 +87,7 @@ impl Visitor {
             now: jiff::Timestamp::now().into(),
             name: String::new(),
             csrf: String::new(),
+            nonce: parts.extensions.get::<Nonce>().map(|nonce| nonce.0.clone()).unwrap_or_default(),
             is_admin: false,
             unconfirmed: Vec::new(),
             unsaved: Vec::new(),

@@ -1,0 +1,144 @@
+//! The administrators' pages of agents.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use askama::Template;
+use axum::{
+    extract::{Path, State},
+    response::{IntoResponse, Redirect, Response},
+};
+use visto_client as wire;
+use visto_core::{Code, Period, Refusal, json, secret::sha256};
+
+use super::{
+    admin::admin,
+    form::{Form, Submitted},
+    page::{ErrorPage, Shown, render},
+    refill::Refill,
+    secrets::Secrets,
+    text::literal,
+    visitor::{Reviewer, Visitor},
+};
+use crate::app::App;
+
+const LIST: &str = "/admin/agents";
+
+/// All that an agent could be allowed, as far as that is known now.
+fn actions(app: &App) -> BTreeSet<String> {
+    let catalog = app.gate.catalog();
+    let passing = catalog.passing_tools().into_iter().map(|(name, _)| name);
+    catalog.known_actions().iter().map(|action| action.name.clone()).chain(passing).collect()
+}
+
+async fn find(app: &App, reviewer: &Reviewer, name: &str) -> Result<wire::Agent, ErrorPage> {
+    let agent = admin(app, reviewer)?.agents().await?.into_iter().find(|agent| agent.name == name);
+    Ok(agent.ok_or_else(|| Refusal::new(Code::NotFound, ""))?)
+}
+
+/// Stands for the limits that a page showed, so that saving it does not undo a colleague's change unseen.
+fn fingerprint(agent: &wire::Agent) -> String {
+    sha256(&json::to_bytes(agent))
+}
+
+fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets) -> Response {
+    Secrets::new("agent-keys", &name, LIST).with("key", key).with("webhook", webhook_secret).answer(v)
+}
+
+pub async fn list(State(app): State<App>, reviewer: Reviewer) -> Shown {
+    draw_list(&app, &reviewer, &Refill::default()).await
+}
+
+async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
+    #[derive(Template)]
+    #[template(path = "agents.html")]
+    struct Page<'a> {
+        v: &'a Visitor,
+        f: &'a Refill,
+        agents: Vec<wire::Agent>,
+        open: BTreeMap<String, i64>,
+        actions: BTreeSet<String>,
+    }
+
+    let admin = admin(app, reviewer)?;
+    let (agents, open) = (admin.agents().await?, admin.open_requests().await?);
+    Ok(f.answer(render(&Page { v: &reviewer.v, f, agents, open, actions: actions(app) })))
+}
+
+pub async fn add(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
+    let [actions, scopes, callbacks] = ["actions", "scopes", "callbacks"].map(|list| Some(form.lines(list)));
+    let agent = wire::AddAgent { name: form.get("name").trim().into(), actions, scopes, callbacks };
+    match admin(&app, &reviewer)?.add_agent(agent).await {
+        Ok(secrets) => Ok(keys(&reviewer.v, secrets)),
+        Err(refusal) => {
+            let f = Refill::refused(&reviewer.v, form, refusal, &[(Code::KeyConflict, "name", "flaw-name-taken")])?;
+            draw_list(&app, &reviewer, &f).await
+        }
+    }
+}
+
+pub async fn show(State(app): State<App>, reviewer: Reviewer, Path(name): Path<String>) -> Shown {
+    let agent = find(&app, &reviewer, &name).await?;
+    let lists = [("scopes", agent.scopes.join("\n")), ("callbacks", agent.callbacks.join("\n"))];
+    let form = Form::of(agent.actions.iter().map(|action| ("actions", action.clone())).chain(lists));
+    Ok(draw_agent(&app, &reviewer.v, &agent, &form.into()))
+}
+
+fn draw_agent(app: &App, v: &Visitor, agent: &wire::Agent, f: &Refill) -> Response {
+    #[derive(Template)]
+    #[template(path = "agent.html")]
+    struct Page<'a> {
+        v: &'a Visitor,
+        f: &'a Refill,
+        agent: &'a wire::Agent,
+        seen: String,
+        actions: BTreeSet<String>,
+    }
+
+    // An action that has left the configuration keeps its box, since a list with none ticked allows all.
+    let actions = actions(app).into_iter().chain(agent.actions.iter().cloned()).collect();
+    let v = &Visitor { here: format!("{LIST}/{}", agent.name), ..v.clone() };
+    f.answer(render(&Page { v, f, agent, seen: fingerprint(agent), actions }))
+}
+
+pub async fn change(State(app): State<App>, Path(name): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
+    let admin = admin(&app, &reviewer)?;
+    match form.get("do") {
+        "change" => change_limits(&app, &reviewer, &name, form).await,
+        "rotate" => {
+            let overlap = Period::hours(if form.get("overlap").is_empty() { 0 } else { 24 });
+            Ok(keys(&reviewer.v, admin.rotate_agent(&name, overlap).await?))
+        }
+        "remove" => {
+            form.removed(admin.remove_agent(&name).await)?;
+            Ok(Redirect::to(LIST).into_response())
+        }
+        _ => Err(Refusal::new(Code::Malformed, "").into()),
+    }
+}
+
+async fn change_limits(app: &App, reviewer: &Reviewer, name: &str, form: Form) -> Shown {
+    let agent = find(app, reviewer, name).await?;
+    // Lines are trimmed, which must not turn a stored scope into another.
+    let as_stored = |line: String| match agent.scopes.iter().find(|scope| scope.trim() == line) {
+        Some(stored) if !agent.scopes.contains(&line) => stored.clone(),
+        _ => line,
+    };
+    let change = wire::ChangeAgent {
+        actions: Some(form.lines("actions")),
+        scopes: Some(form.lines("scopes").into_iter().map(as_stored).collect()),
+        callbacks: Some(form.lines("callbacks")),
+    };
+    let changed = if form.get("seen") == fingerprint(&agent) {
+        admin(app, reviewer)?.change_agent(name, change).await
+    } else {
+        Err(Refusal::new(Code::WrongState, ""))
+    };
+    match changed {
+        Ok(_) => Ok(Redirect::to(LIST).into_response()),
+        Err(refusal) => {
+            let f =
+                Refill::refused(&reviewer.v, form, refusal, &[(Code::WrongState, "seen", "flaw-changed-meanwhile")])?;
+            Ok(draw_agent(app, &reviewer.v, &agent, &f))
+        }
+    }
+}
