@@ -153,7 +153,7 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(admin, "post", "/v1/people/{email}", person, {"grant": ["audit"], "revoke": ["approve"]})
     check(admin, "post", "/v1/agents", None, bot | {"actions": ["file"], "scopes": ["a"], "callbacks": []}, 201)
     check(admin, "post", "/v1/agents/{name}", bot, {"actions": [], "scopes": ["b"], "callbacks": []})
-    token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal"}, 201)
+    token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal", "expires_in": 60}, 201)
     for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
         check(admin, "get", path)
     for path in ["/v1/people/{email}/invitation", "/v1/agents/{name}/rotate"]:
@@ -162,5 +162,6 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
         check(admin, "post", path, person | bot | token, status=204)
 
     every = {(method, path) for path, operations in document["paths"].items() for method in operations}
-    # Two give no JSON, and a replay needs 72 hours of failures first.
-    assert every - check.succeeded == {("get", download), ("get", "/v1/watch"), ("post", f"{ONE}/replay")}
+    # Two give no JSON, a replay needs 72 hours of failures first, and disconnecting needs a provider.
+    untried = {("post", f"{ONE}/replay"), ("post", "/v1/people/{email}/disconnect")}
+    assert every - check.succeeded == {("get", download), ("get", "/v1/watch"), *untried}

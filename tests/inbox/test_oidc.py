@@ -167,3 +167,74 @@ def test_a_mistake_in_the_settings_is_named_with_its_line(new_gate, settings, pr
     printed = new_gate(settings, start=False).cli("check", fails=True).stderr
     assert problem in printed
     assert "visto.toml:" in printed
+
+
+def lines(page):
+    return [" ".join(line.get_text().split()) for line in page.html.select(".lines li > span:has(.chip)")]
+
+
+@pytest.mark.both_databases
+def test_each_grant_shows_its_source_and_an_account_can_be_disconnected(gate):
+    claims, admin = account(groups=["/sales", "/audit"]), gate.add_person(admin=True)
+    email, elsewhere, own = claims["email"], sign_in(gate, claims).browser, sign_in(gate, claims).browser
+    gate.cli("people", "grant", email, "audit")
+    about = gate.sign_in(admin).open(f"/admin/people/{email}")
+    for page in [own.open("/account"), about]:
+        assert lines(page) == [
+            "audit Given by an administrator · From a group at Work",
+            "offers.approve@sales From a group at Work",
+        ]
+    assert [form.fields["revoke"] for form in about.forms("Revoke")] == ["audit"]
+    for people in [admin.get("/v1/people"), gate.cli_json("people", "list")]:
+        [listed] = [person for person in people["items"] if person["email"] == email]
+        [connected] = listed["accounts"]
+        assert (connected["provider"], connected["subject"], connected["email"]) == ("work", claims["sub"], email)
+        assert (listed["given_by_hand"], connected["grants"]) == (["audit"], ["offers.approve@sales", "audit"])
+
+    assert grants(own.open("/account").form("Disconnect").submit()) == ["audit"]
+    assert elsewhere.open("/account").status == 401
+    path = f"/v1/people/{email}/disconnect"
+    admin.post(path, {"provider": "work"}, refused="not_found")
+    for disconnect in [
+        lambda: admin.post(path, {"provider": "work"}),
+        lambda: gate.cli("people", "disconnect", email, "work"),
+        lambda: about.form("Disconnect").submit(),
+    ]:
+        browser = sign_in(gate, claims | {"sub": unique()}).browser
+        assert browser.open("/account").status == 200
+        disconnect()
+        assert browser.open("/account").status == 401
+    assert admin.get("/v1/journal")["items"][0]["details"] == ["oidc:work", "-offers.approve@sales", "-audit"]
+
+
+@on_sqlite
+def test_someone_who_is_refused_chooses_another_account(new_page, gate, screen):
+    page = new_page(gate, **screen)
+    page.goto("/account")
+    for way, claims in [("Continue with Work", account()), ("Use another account", account(groups=["/audit"]))]:
+        link(page, way).click()
+        page.locator("[name=claims]").fill(json.dumps(claims))
+        button(page, "Continue").click()
+    expect(heading(page)).to_have_text(claims["email"])
+
+
+@on_sqlite
+def test_a_failed_connect_leaves_the_same_person_signed_in(new_page, gate):
+    person, colleague = gate.add_person("audit"), account(groups=["/audit"])
+    sign_in(gate, colleague)
+    page = new_page(gate, person)
+    page.goto("/account")
+    button(page, "Connect your Down account").click()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    link(page, "Go back").click()
+    button(page, "Connect your Work account").click()
+    page.locator("[name=claims]").fill(json.dumps(colleague))
+    button(page, "Continue").click()
+    expect(page.get_by_text(f"You are still signed in as {person.email}.")).to_be_visible()
+    expect(link(page, "Continue with Work")).to_have_count(0)
+
+    button(page, "Use another account").click()
+    page.locator("[name=claims]").fill(json.dumps(own := account()))
+    button(page, "Continue").click()
+    expect(heading(page)).to_have_text(person.email)
+    expect(page.get_by_text(own["email"])).to_be_visible()

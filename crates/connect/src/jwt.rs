@@ -125,6 +125,7 @@ impl Issuer {
                 .and_then(|email| normal_email(email).ok()),
             grants: self.grants(token, &claims).await?,
             lapsed: Vec::new(),
+            key: None,
             admin: false,
             chat_accounts: Default::default(),
         })

@@ -134,6 +134,7 @@ pub struct Lapsed {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Key {
     pub selector: String,
+    pub is_token: bool,
     pub expires_at: Option<Timestamp>,
 }
 
@@ -146,6 +147,9 @@ pub struct Person {
     /// These count for nothing. They are known so that the person can be told to sign in again.
     #[serde(skip)]
     pub lapsed: Vec<Lapsed>,
+    /// Set when the person is the caller, with one of the gate's own credentials.
+    #[serde(skip)]
+    pub key: Option<Key>,
     pub admin: bool,
     /// The accounts that the operator has given them, by chat service.
     #[serde(flatten)]
@@ -159,6 +163,7 @@ impl Person {
             email: Some(email),
             grants,
             lapsed: Vec::new(),
+            key: None,
             admin: false,
             chat_accounts: BTreeMap::new(),
         }

@@ -58,7 +58,8 @@ impl Vouched {
     pub(crate) fn applied_to(&self, mut account: Account, now: Timestamp, secret: &Secret) -> Account {
         keep_refresh_token(&mut account, self.refresh_token.as_deref(), secret);
         let (provider, confirmed_until) = (Some(self.provider.clone()), Some(now + self.lasts));
-        Account { grants: self.grants.clone(), provider, confirmed_until, ..account }
+        let address = self.email.clone().or(account.address.take());
+        Account { grants: self.grants.clone(), address, provider, confirmed_until, ..account }
     }
 }
 

@@ -59,21 +59,13 @@ pub(crate) fn selector(credential: &str) -> Option<(CredentialKind, &str)> {
     Some((kind.parse().ok()?, digits.get(..SELECTOR_DIGITS).filter(|_| well_formed)?))
 }
 
-/// The owner of a valid credential of one of these kinds, with the grants that they hold at this moment.
-pub(crate) async fn verify(
-    store: &Store,
-    credential: &str,
-    kinds: &[CredentialKind],
-) -> Result<Option<Caller>, Refusal> {
+pub(crate) async fn verify(store: &Store, credential: &str, kinds: &[CredentialKind]) -> Result<Option<Held>, Refusal> {
     let Some((_, selector)) = selector(credential).filter(|(kind, _)| kinds.contains(kind)) else { return Ok(None) };
     let hash_for = |caller: &Caller| match caller {
         Caller::Agent(agent) => hash(store.secret(), credential, agent.id.as_str()),
         Caller::Person(person) => hash(store.secret(), credential, &person.name_on_record()),
     };
-    Ok(store.credential(selector, hash_for).await?.map(|Held { caller, key }| match caller {
-        Caller::Agent(agent) => Caller::Agent(Agent { key: Some(key), ..agent }),
-        person => person,
-    }))
+    Ok(store.credential(selector, hash_for).await?)
 }
 
 /// Gives a person a new credential, in exchange for the one whose selector is `spent` if given.
@@ -99,9 +91,14 @@ pub(crate) async fn issue_for(
 }
 
 /// Gives a person a new API token, which they know by `label`.
-pub(crate) async fn new_token(store: &Store, person: &Person, label: &str) -> visto_store::Result<String> {
+pub(crate) async fn new_token(
+    store: &Store,
+    person: &Person,
+    label: Option<&str>,
+    end: Option<Timestamp>,
+) -> visto_store::Result<String> {
     let (text, credential) = mint_for(store.secret(), CredentialKind::Token, person);
-    store.add_token(&credential, label).await.map(|()| text)
+    store.add_token(&credential, label, end).await.map(|()| text)
 }
 
 /// Gives a link that lasts a week: with the person if they are new, or else in place of an invitation that is still open.

@@ -39,9 +39,11 @@ mod restore;
 mod retention;
 mod run;
 mod sign_in;
+mod sources;
 mod statistics;
 pub mod submissions;
 mod sweep;
+mod token_uses;
 mod tokens;
 mod tools;
 mod transport;
@@ -67,6 +69,7 @@ pub use self::{
     preview::dry_run,
     read::Page,
     sign_in::Session,
+    sources::Sources,
     tools::ToolCache,
     transport::{Destination, Mailbox, Parcel, Transport, too_late},
 };

@@ -2,7 +2,7 @@
 
 use visto_core::{
     Period, Refusal,
-    authority::{Caller, Person},
+    authority::{Agent, Caller, Key, Person},
 };
 use visto_store::{Error, Listing};
 
@@ -22,7 +22,19 @@ pub struct Session {
 impl Gate {
     /// The owner of a valid credential of one of these kinds, with the grants that they hold at this moment.
     pub async fn identify(&self, credential: &str, kinds: &[CredentialKind]) -> Result<Option<Caller>, Refusal> {
-        credential::verify(&self.store, credential, kinds).await
+        let Some(held) = credential::verify(&self.store, credential, kinds).await? else { return Ok(None) };
+        let Some((kind, selector)) = selector(credential) else { return Ok(None) };
+        let key =
+            Key { selector: selector.into(), is_token: kind == CredentialKind::Token, expires_at: held.expires_at };
+        if key.is_token && self.token_uses.note(selector, held.used_at, held.now) {
+            // No call waits for this.
+            let (store, selector, now) = (self.store.clone(), key.selector.clone(), held.now);
+            self.spawn(async move { store.note_token_use(&selector, now).await.inspect_err(Error::log) });
+        }
+        Ok(Some(match held.caller {
+            Caller::Agent(agent) => Caller::Agent(Agent { key: Some(key), ..agent }),
+            Caller::Person(person) => Caller::Person(Person { key: Some(key), ..person }),
+        }))
     }
 
     /// The same, where only a person will do.

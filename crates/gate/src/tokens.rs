@@ -1,9 +1,10 @@
-//! People's own API tokens.
+//! People's API tokens.
 
 use visto_client as wire;
 use visto_core::{
-    Code, Refusal,
+    Code, Period, Refusal, Timestamp,
     authority::{Caller, Person, check_name},
+    lifecycle::Expiry,
 };
 
 use crate::{
@@ -13,6 +14,7 @@ use crate::{
 };
 
 const MOST_TOKENS: usize = 50;
+const LONGEST: Period = Period::days(3660);
 
 /// The address in another application's token proves nothing about the listed person who has the same one.
 fn owner(caller: &Caller) -> Result<&Person, Refusal> {
@@ -22,36 +24,84 @@ fn owner(caller: &Caller) -> Result<&Person, Refusal> {
     }
 }
 
+fn end_of(expiry: Option<Expiry>, limit: Option<Timestamp>, now: Timestamp) -> Result<Option<Timestamp>, Refusal> {
+    let (field, end) = match expiry {
+        None => return Ok(limit),
+        Some(Expiry::In(period)) => ("expires_in", now + period),
+        Some(Expiry::At(at)) => ("expires_at", at),
+    };
+    match limit {
+        _ if end <= now || end > now + LONGEST => Err(Refusal::invalid(field, "must lie within the next ten years")),
+        Some(limit) if limit < end => Err(Refusal::invalid(
+            field,
+            format!("must not outlast the token that you are using, which ends at {limit}"),
+        )),
+        _ => Ok(Some(end)),
+    }
+}
+
 impl Gate {
     pub async fn tokens(&self, caller: &Caller) -> Result<Vec<wire::Token>, Refusal> {
-        let tokens = self.store.tokens(owner(caller)?.name()).await?.into_iter();
-        Ok(tokens
-            .map(|token| wire::Token { id: token.selector, label: token.label, created_at: token.created_at.to_jiff() })
-            .collect())
+        let show = |token: visto_store::Token| wire::Token {
+            last_used_at: token.used_at.max(self.token_uses.latest(&token.selector)).map(Timestamp::to_jiff),
+            expires_at: token.expires_at.map(Timestamp::to_jiff),
+            created_at: token.created_at.to_jiff(),
+            label: token.label,
+            id: token.selector,
+        };
+        Ok(self.store.tokens(owner(caller)?.name()).await?.into_iter().map(show).collect())
     }
 
-    pub async fn add_token(&self, caller: &Caller, label: &str) -> Result<wire::TokenSecret, Refusal> {
-        let person = owner(caller)?;
-        check_name(label).map_err(|problem| Refusal::invalid("label", problem))?;
-        if self.tokens(caller).await?.len() >= MOST_TOKENS {
-            return Err(Refusal::new(
-                Code::WrongState,
-                format!("You have {MOST_TOKENS} tokens, which is the limit. Revoke one."),
-            ));
+    /// A token cannot make one that outlasts it, or its end would mean nothing.
+    pub async fn add_token(
+        &self,
+        caller: &Caller,
+        label: &str,
+        expiry: Option<Expiry>,
+    ) -> Result<wire::TokenSecret, Refusal> {
+        let (person, tokens) = (owner(caller)?, self.tokens(caller).await?);
+        if tokens.len() >= MOST_TOKENS {
+            let detail = format!("You have {MOST_TOKENS} tokens, which is the limit. Revoke one.");
+            return Err(Refusal::new(Code::WrongState, detail));
         }
-        let name = person.name_on_record();
-        let store = recording(self, &name, EntryKind::TokenAdded, &name, vec![label.into()]);
-        let token = credential::new_token(&store, person, label).await?;
-        Ok(wire::TokenSecret { id: credential::selector(&token).map_or("", |(_, selector)| selector).into(), token })
+        let token_in_use = person.key.as_ref().filter(|key| key.is_token);
+        self.make_token(
+            &person.name_on_record(),
+            person,
+            Some(label),
+            expiry,
+            token_in_use.and_then(|key| key.expires_at),
+        )
+        .await
+    }
+
+    pub(crate) async fn make_token(
+        &self,
+        by: &str,
+        person: &Person,
+        label: Option<&str>,
+        expiry: Option<Expiry>,
+        limit: Option<Timestamp>,
+    ) -> Result<wire::TokenSecret, Refusal> {
+        label.map(check_name).transpose().map_err(|problem| Refusal::invalid("label", problem))?;
+        let end = end_of(expiry, limit, self.store.now().await?)?;
+        let details = label.map(String::from).into_iter().chain(end.map(|end| format!("until {end}"))).collect();
+        let store = recording(self, by, EntryKind::TokenAdded, &person.name_on_record(), details);
+        let token = credential::new_token(&store, person, label, end).await?;
+        let id = credential::selector(&token).map_or("", |(_, selector)| selector).into();
+        Ok(wire::TokenSecret { id, token, expires_at: end.map(Timestamp::to_jiff) })
     }
 
     pub async fn revoke_token(&self, caller: &Caller, id: &str) -> Result<(), Refusal> {
-        let (name, token) =
-            (owner(caller)?.name_on_record(), self.tokens(caller).await?.into_iter().find(|token| token.id == id));
+        let person = owner(caller)?;
+        self.end_token(&person.name_on_record(), person, id).await
+    }
+
+    pub(crate) async fn end_token(&self, by: &str, person: &Person, id: &str) -> Result<(), Refusal> {
+        let token = self.store.tokens(person.name()).await?.into_iter().find(|token| token.selector == id);
         let token = token.ok_or_else(|| Refusal::new(Code::NotFound, "You have no such token."))?;
-        recording(self, &name, EntryKind::TokenRevoked, &name, token.label.into_iter().collect())
-            .remove_credential(id)
-            .await
-            .map_err(Refusal::from)
+        let store =
+            recording(self, by, EntryKind::TokenRevoked, &person.name_on_record(), token.label.into_iter().collect());
+        Ok(store.remove_credential(id).await?)
     }
 }

@@ -1,5 +1,7 @@
 -- Ties a credential's hash to its kind, its owner and its end. Those that 0.1.0 made have none.
 ALTER TABLE visto.credentials ADD COLUMN record {BYTES};
+-- Of a token, to within a minute.
+ALTER TABLE visto.credentials ADD COLUMN used_at BIGINT;
 
 -- The selector of the agent's key under which a continuation is leased.
 ALTER TABLE visto.jobs ADD COLUMN credential {TEXT};

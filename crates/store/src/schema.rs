@@ -38,7 +38,7 @@ pub const TABLES: &[Table] = &[
     Table {
         name: "credentials",
         key: &["selector"],
-        others: &["kind", "owner", "hash", "label", "created_at", "expires_at", "record"],
+        others: &["kind", "owner", "hash", "label", "created_at", "expires_at", "record", "used_at"],
         weight: "0",
     },
     Table {

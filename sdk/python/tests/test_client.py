@@ -161,3 +161,12 @@ def test_an_erased_request_and_its_continuation_still_read(gate, agent, reviewer
     assert erased.erased_at >= erased.decisions[0].at
     [continuation] = agent.claim_continuations(wait=30)
     assert (continuation.data, continuation.request) == (None, erased)
+
+
+def test_a_person_makes_lists_and_revokes_a_token(reviewer):
+    end = datetime.now(UTC).replace(microsecond=0) + timedelta(days=1)
+    made = reviewer.add_token("Reports", expires_at=end)
+    [listed] = [token for token in reviewer.tokens() if token.id == made.id]
+    assert (listed.label, listed.expires_at, listed.last_used_at) == ("Reports", end, None)
+    reviewer.revoke_token(made)
+    assert [token.last_used_at is not None for token in reviewer.tokens()] == [True]

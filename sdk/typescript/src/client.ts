@@ -12,18 +12,20 @@ import type {
   Filter,
   Hint,
   LeasedContinuation,
+  NewToken,
   Page,
   Proposal,
   RequestEvent,
   Revision,
   Seen,
+  Token,
   Verdict,
 } from "./types.js";
 import { watch } from "./watch.js";
 
 const MAX_WAIT_SECONDS = 60;
 
-/** The gate's HTTP API, for an agent or a person. Every method is safe to call again. */
+/** The gate's HTTP API, for an agent or a person. Every method but `addToken` is safe to call again. */
 export class Visto {
   readonly #transport: Transport;
 
@@ -199,6 +201,24 @@ export class Visto {
       json: { lease_token, result, messages },
       signal,
     });
+  }
+
+  /** A person's own API tokens, oldest first. */
+  async tokens({ signal }: CallOptions = {}): Promise<Token[]> {
+    return (await this.#transport.json<{ items: Token[] }>({ path: "/v1/tokens", signal })).items;
+  }
+
+  /** Makes a token that acts as the caller. It is not retried, since each call makes another. */
+  async addToken(
+    label: string,
+    { signal, ...end }: CallOptions & { expires_in?: number; expires_at?: string | Date } = {},
+  ): Promise<NewToken> {
+    return this.#transport.json({ path: "/v1/tokens", json: { label, ...end }, once: true, signal });
+  }
+
+  async revokeToken(id: string, { signal }: CallOptions = {}): Promise<void> {
+    const path = `/v1/tokens/${segment(id)}/revoke`;
+    await this.#transport.send({ path, json: {}, signal }, (response) => response.text());
   }
 
   #post(id: string, verb: string, json: object, signal: AbortSignal | undefined): Promise<ApprovalRequest> {

@@ -25,6 +25,8 @@ export interface Call {
   file?: Blob;
   /** Seconds for which the gate may hold back its answer. */
   wait?: number;
+  /** The gate would not recognise its repeat, so it is not retried. */
+  once?: boolean;
   signal?: AbortSignal;
 }
 
@@ -94,7 +96,8 @@ export class Transport {
           { cause },
         );
       }
-      if (!isTransient(error) || failures > this.#retries || retryAfter > MAX_RETRY_AFTER_SECONDS) throw error;
+      if (!isTransient(error) || call.once || failures > this.#retries || retryAfter > MAX_RETRY_AFTER_SECONDS)
+        throw error;
       await pause(Math.max(backOff(failures), retryAfter), call.signal);
     }
   }

@@ -188,6 +188,21 @@ export interface Completion {
 /** A request changed, or the stream has just connected and earlier changes may have been missed. */
 export type Hint = { type: "connected" } | { type: "changed"; id: string; state: State };
 
+/** One of a person's API tokens. */
+export interface Token {
+  id: string;
+  label: string | null;
+  created_at: string;
+  expires_at: string | null;
+  /** Right to within a minute. */
+  last_used_at: string | null;
+}
+
+/** The secret is given this once. */
+export interface NewToken extends Pick<Token, "id" | "expires_at"> {
+  token: string;
+}
+
 export interface CallOptions {
   signal?: AbortSignal;
 }

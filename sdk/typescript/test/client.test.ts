@@ -137,3 +137,12 @@ test("watch gives hints, and connects again after the gate is killed", async (t)
   }
   await assert.rejects(new Visto({ url: gate.url, token: "wrong" }).watch().next(), visto.UnauthenticatedError);
 });
+
+test("a person makes, lists and revokes a token", async () => {
+  const made = await reviewer.addToken("Reports", { expires_in: 3600 });
+  const listed = (await reviewer.tokens()).find(({ id }) => id === made.id);
+  assert.ok(made.expires_at);
+  assert.deepEqual([listed?.label, listed?.expires_at, listed?.last_used_at], ["Reports", made.expires_at, null]);
+  await reviewer.revokeToken(made.id);
+  assert.ok((await reviewer.tokens()).every(({ id }) => id !== made.id));
+});

@@ -23,6 +23,11 @@ impl Client {
         self.post(&["people", email], change).await
     }
 
+    /// Disconnects the person's account at a sign-in provider, and ends their sign-ins.
+    pub async fn disconnect(&self, email: &str, account: &Disconnect) -> Result<Person, Error> {
+        self.post(&["people", email, "disconnect"], account).await
+    }
+
     pub async fn remove_person(&self, email: &str) -> Result<(), Error> {
         send(self.call(Method::POST, &["people", email, "remove"])).await.map(drop)
     }

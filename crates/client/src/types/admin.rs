@@ -12,12 +12,46 @@ pub struct Person {
     pub admin: bool,
     /// They were invited, and have not signed in.
     pub invited: bool,
+    /// How decisions and the journal name them, if an earlier holder of the address was removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_on_record: Option<String>,
+    /// Their accounts at sign-in providers. Absent if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accounts: Vec<ProviderAccount>,
+    /// Those of `grants` that no provider can take away. Absent if they have no account, and so all were given by hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_by_hand: Option<Vec<String>>,
     /// Their link no longer works, so they must be invited again. Absent if false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub invitation_expired: bool,
     /// One for each grant that is probably a mistake. Absent if there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct ProviderAccount {
+    /// The provider's name in the configuration, or else its issuer.
+    pub provider: String,
+    pub issuer: String,
+    pub subject: String,
+    /// The address that the provider has for it.
+    pub email: Option<String>,
+    /// What its groups give.
+    pub grants: Vec<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub confirmed_until: Option<Timestamp>,
+    /// Its grants do not count until the person signs in again.
+    pub lapsed: bool,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Disconnect {
+    /// The account's `provider` or `issuer`.
+    pub provider: String,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -110,14 +144,26 @@ pub struct Token {
     pub label: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub created_at: Timestamp,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub expires_at: Option<Timestamp>,
+    /// To within a minute. Null if no use is on record.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub last_used_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-pub struct AddToken {
+#[cfg_attr(feature = "openapi", schema(bound = ""))]
+pub struct AddToken<S = u32> {
     /// What the token is for.
     pub label: String,
+    /// In seconds.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 316_224_000))]
+    pub expires_in: Option<S>,
+    /// With neither, it ends when the token that makes it does, if ever.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub expires_at: Option<Timestamp>,
 }
 
 /// Given once.
@@ -126,6 +172,8 @@ pub struct AddToken {
 pub struct TokenSecret {
     pub id: String,
     pub token: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

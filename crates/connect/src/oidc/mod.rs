@@ -23,6 +23,7 @@ use crate::{
 
 const OFFLINE_ACCESS: &str = "offline_access";
 const TIMEOUT: Duration = Duration::from_secs(10);
+const ENTRA: &str = "https://login.microsoftonline.com/";
 const GOOGLE: &str = "https://accounts.google.com";
 
 pub struct ProviderSettings {
@@ -55,6 +56,8 @@ struct Endpoints {
     userinfo: Option<Url>,
     takes_basic: bool,
     offers_offline_access: bool,
+    /// The `prompt` that lets someone use another account than the one that they are signed in to.
+    other_account: &'static str,
     issuer: Issuer,
 }
 
@@ -83,8 +86,8 @@ impl Provider {
         Ok(Self { settings, http: http::client().timeout(TIMEOUT).build()?, endpoints: OnceCell::new() })
     }
 
-    /// Where to send the browser.
-    pub async fn authorization_url(&self, flow: &Flow, redirect_uri: &str) -> Result<Url, Denial> {
+    /// Where to send the browser. With `chooses`, the provider asks which account to use.
+    pub async fn authorization_url(&self, flow: &Flow, redirect_uri: &str, chooses: bool) -> Result<Url, Denial> {
         let (settings, endpoints) = (&self.settings, self.endpoints().await?);
         let (mut url, mut scopes) = (endpoints.authorization.clone(), settings.scopes.clone());
         let is_of_use = endpoints.offers_offline_access && !settings.groups.is_empty();
@@ -92,7 +95,9 @@ impl Provider {
             scopes.push(OFFLINE_ACCESS.into());
         }
         // The standard wants consent for a refresh token. Most providers don't, and would then ask at every sign-in.
-        let prompt = (settings.offline_access == Some(true)).then_some("consent");
+        let consent = (settings.offline_access == Some(true)).then_some("consent");
+        let prompt =
+            chooses.then_some(endpoints.other_account).into_iter().chain(consent).collect::<Vec<_>>().join(" ");
         let challenge = URL_SAFE_NO_PAD.encode(hex::decode(sha256(flow.verifier.as_bytes())).unwrap_or_default());
         url.query_pairs_mut()
             .extend_pairs([
@@ -102,7 +107,7 @@ impl Provider {
             ])
             .extend_pairs([("scope", &scopes.join(" ")), ("state", &flow.state), ("nonce", &flow.nonce)])
             .extend_pairs([("code_challenge", challenge.as_str()), ("code_challenge_method", "S256")])
-            .extend_pairs(prompt.map(|prompt| ("prompt", prompt)))
+            .extend_pairs((!prompt.is_empty()).then_some(("prompt", prompt)))
             .extend_pairs(settings.hosted_domain.iter().map(|domain| ("hd", domain)));
         Ok(url)
     }
@@ -168,15 +173,19 @@ impl Provider {
                 url.filter(|url| url.scheme() == "https" || (url.scheme() == "http" && issuer.starts_with("http:")))
                     .ok_or("its discovery document lacks an endpoint")
             };
+            let lists =
+                |key: &str, wanted: &str| found[key].as_array().is_some_and(|all| all.iter().any(|one| one == wanted));
+            // Every provider knows `login`, and some refuse `select_account`.
+            let has_chooser =
+                issuer == GOOGLE || issuer.starts_with(ENTRA) || lists("prompt_values_supported", "select_account");
             let methods = found["token_endpoint_auth_methods_supported"].as_array();
             let (keys, grants) = (Keys::published(url("jwks_uri")?), GrantSource::Claim(String::new()));
             Ok(Endpoints {
                 authorization: url("authorization_endpoint")?,
                 token: url("token_endpoint")?,
                 userinfo: url("userinfo_endpoint").ok(),
-                offers_offline_access: found["scopes_supported"]
-                    .as_array()
-                    .is_some_and(|scopes| scopes.iter().any(|scope| scope == OFFLINE_ACCESS)),
+                offers_offline_access: lists("scopes_supported", OFFLINE_ACCESS),
+                other_account: if has_chooser { "select_account" } else { "login" },
                 takes_basic: methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic")),
                 issuer: Issuer::new(issuer.clone(), client_id.clone(), keys, grants).map_err(|_| "no HTTP client")?,
             })

@@ -4,6 +4,7 @@ use visto_client as wire;
 use visto_core::{
     Code, Refusal,
     authority::{Grant, Person, normal_email},
+    lifecycle::Expiry,
     refusal::Flaws,
 };
 use visto_store::{Conflict, Error, Listing};
@@ -14,6 +15,7 @@ use crate::{
     gate::Gate,
     journal::{EntryKind, ROUNDS, difference, holdings},
     newcomers::newcomer,
+    sources::{self, Sources},
 };
 
 fn no_such_person() -> Refusal {
@@ -44,16 +46,22 @@ fn check_given_by_hand(listing: &Listing, taken: &[Grant]) -> Result<(), Refusal
 
 impl Admin {
     /// Puts people as the API has them.
-    async fn view_of_people(&self) -> Result<impl Fn(&Person) -> wire::Person + use<>, Refusal> {
+    async fn view_of_people(&self) -> Result<impl Fn(Listing) -> wire::Person + use<>, Refusal> {
         let (store, permissions) = (&self.gate.store, self.gate.permissions());
         let (invited, expired) = (store.invited().await?, store.expired_invitations().await?);
-        Ok(move |person: &Person| wire::Person {
-            email: person.name().into(),
-            grants: person.grants.iter().map(Grant::to_string).collect(),
-            admin: person.admin,
-            invited: invited.iter().any(|email| email == person.name()),
-            invitation_expired: expired.iter().any(|email| email == person.name()),
-            warnings: permissions.warnings(&person.grants),
+        Ok(move |listing: Listing| {
+            let (Sources { by_hand, accounts }, person) = (Sources::of(&listing), listing.current());
+            wire::Person {
+                email: person.name().into(),
+                grants: person.grants.iter().map(Grant::to_string).collect(),
+                admin: person.admin,
+                invited: invited.iter().any(|email| email == person.name()),
+                invitation_expired: expired.iter().any(|email| email == person.name()),
+                warnings: permissions.warnings(&person.grants),
+                name_on_record: person.id.succession().map(|_| person.name_on_record()),
+                given_by_hand: (!accounts.is_empty()).then_some(by_hand),
+                accounts,
+            }
         })
     }
 
@@ -68,7 +76,7 @@ impl Admin {
 
     pub async fn people(&self) -> Result<Vec<wire::Person>, Refusal> {
         let show = self.view_of_people().await?;
-        Ok(self.gate.store.people().await?.iter().map(show).collect())
+        Ok(self.gate.store.listings().await?.into_iter().map(show).collect())
     }
 
     pub async fn invite(&self, invite: wire::Invite) -> Result<wire::Invitation, Refusal> {
@@ -111,11 +119,11 @@ impl Admin {
             let grants = old.grants.iter().chain(added).filter(|grant| !taken.contains(grant)).cloned().collect();
             Person { grants, admin: change.admin.unwrap_or(old.admin), ..old.clone() }
         });
-        Ok(show(&changed.await?))
+        Ok(show(changed.await?))
     }
 
     /// `change` gets the person with only the grants that were given by hand.
-    async fn change(&self, email: &str, change: impl Fn(&Person) -> Person) -> Result<Person, Refusal> {
+    async fn change(&self, email: &str, change: impl Fn(&Person) -> Person) -> Result<Listing, Refusal> {
         for _ in 0..ROUNDS {
             let listing = self.listing(email).await?;
             let (old, new) = (&listing.stored, change(&listing.stored));
@@ -125,10 +133,19 @@ impl Admin {
             let store = self.recording(EntryKind::PersonChanged, &new.name_on_record(), difference(old, &new));
             match if new == *old { Ok(()) } else { store.replace_person(old, &new).await } {
                 Err(Error::Conflict(Conflict::Row)) => {}
-                replaced => return Ok(replaced.map(|()| Listing { stored: new, ..listing }.current())?),
+                replaced => return Ok(replaced.map(|()| Listing { stored: new, ..listing })?),
             }
         }
         Err(Refusal::unavailable("Others keep changing this person."))
+    }
+
+    /// Disconnects their account at a provider, with the grants that it gave, and ends their sign-ins.
+    pub async fn disconnect(&self, email: &str, provider: &str) -> Result<wire::Person, Refusal> {
+        let listing = self.listing(email).await?;
+        let name = listing.stored.name_on_record();
+        let store = |details| self.recording(EntryKind::AccountDisconnected, &name, details);
+        sources::disconnect(&listing, provider, "", store).await?;
+        Ok(self.view_of_people().await?(self.listing(email).await?))
     }
 
     /// It works on a record that was altered too, which is how such a row is got rid of.
@@ -181,20 +198,31 @@ impl Operator {
             new
         })
         .await
+        .map(Listing::current)
     }
 
     pub async fn token_for(&self, email: &str) -> Result<String, Refusal> {
-        self.issue(CredentialKind::Token, EntryKind::TokenAdded, email).await
+        Ok(self.add_token(email, None, None).await?.token)
+    }
+
+    pub async fn add_token(
+        &self,
+        email: &str,
+        label: Option<&str>,
+        expiry: Option<Expiry>,
+    ) -> Result<wire::TokenSecret, Refusal> {
+        self.gate.make_token(&self.actor.1, &self.person(email).await?, label, expiry, None).await
+    }
+
+    pub async fn revoke_token(&self, email: &str, id: &str) -> Result<(), Refusal> {
+        self.gate.end_token(&self.actor.1, &self.person(email).await?, id).await
     }
 
     /// The URL of a sign-in link that works once.
     pub async fn link_for(&self, email: &str) -> Result<String, Refusal> {
-        Ok(self.gate.sign_in_url(&self.issue(CredentialKind::Link, EntryKind::LinkMade, email).await?))
-    }
-
-    async fn issue(&self, kind: CredentialKind, entry: EntryKind, email: &str) -> Result<String, Refusal> {
         let person = self.person(email).await?;
-        Ok(credential::issue(&self.recording(entry, &person.name_on_record(), Vec::new()), kind, &person, None).await?)
+        let store = self.recording(EntryKind::LinkMade, &person.name_on_record(), Vec::new());
+        Ok(self.gate.sign_in_url(&credential::issue(&store, CredentialKind::Link, &person, None).await?))
     }
 }
 

@@ -20,7 +20,7 @@ pub use self::{
     catalog::{Catalog, Edition},
     worker::Worker,
 };
-use crate::{detach::Detached, hub::Hub, lanes::Lanes, leases::Leases, limits::Limits};
+use crate::{detach::Detached, hub::Hub, lanes::Lanes, leases::Leases, limits::Limits, token_uses::TokenUses};
 
 pub struct Gate {
     pub(crate) store: Store,
@@ -30,6 +30,7 @@ pub struct Gate {
     pub(crate) lanes: Lanes,
     pub(crate) leases: Arc<Leases>,
     pub(crate) limits: Limits,
+    pub(crate) token_uses: TokenUses,
     /// Once cancelled, no new work starts and long polls answer.
     pub(crate) stopping: CancellationToken,
     /// The calls and attempts that must end before the process does.
@@ -67,6 +68,7 @@ impl Gate {
             edition: RwLock::new(Edition::new(catalog, stopping.child_token())),
             observers: options.observers,
             hub: Hub::default(),
+            token_uses: TokenUses::default(),
             lanes: Lanes::default(),
             leases: Leases::new(options.lease_time),
             stopping,

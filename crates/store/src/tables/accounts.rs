@@ -26,6 +26,9 @@ pub struct Account {
     /// The provider's name in the configuration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
+    /// The address that the provider has for it, so that people can tell which account it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// The grants lapse at this time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_until: Option<Timestamp>,
@@ -41,6 +44,11 @@ impl Account {
         Self { issuer: issuer.into(), subject: subject.into(), email, succession, ..Self::default() }
     }
 
+    /// A chat service's accounts have its name in place of a URL.
+    pub fn is_at_provider(&self) -> bool {
+        self.issuer.contains("://")
+    }
+
     pub fn is_confirmed(&self, now: Timestamp) -> bool {
         self.confirmed_until.is_some_and(|until| now < until)
     }
@@ -54,6 +62,13 @@ impl Keyed for Account {
     fn columns(&self) -> Vec<&str> {
         vec![&self.email, &self.issuer, &self.subject]
     }
+}
+
+fn delete_account(issuer: &str, email: &str) -> Statement {
+    Statement::new("DELETE FROM visto.accounts WHERE issuer = ?1 AND email = ?2")
+        .bind(issuer)
+        .bind(email)
+        .or(Conflict::Row)
 }
 
 impl Store {
@@ -115,8 +130,13 @@ impl Store {
 
     /// Conflicts if the person has no account there.
     pub async fn unlink_account(&self, issuer: &str, email: &str) -> Result<()> {
-        let unlink = Statement::new("DELETE FROM visto.accounts WHERE issuer = ?1 AND email = ?2");
-        self.write(vec![unlink.bind(issuer).bind(email).or(Conflict::Row)]).await
+        self.write(vec![delete_account(issuer, email)]).await
+    }
+
+    /// The same, and ends all of the person's sign-ins but the one whose selector is `kept`.
+    pub async fn disconnect_account(&self, issuer: &str, email: &str, kept: &str) -> Result<()> {
+        let sql = "DELETE FROM visto.credentials WHERE owner = ?1 AND kind = 'cookie' AND selector <> ?2";
+        self.write(vec![delete_account(issuer, email), Statement::new(sql).bind(email).bind(kept)]).await
     }
 
     /// Saves an account in place of `old`, and adds its person if they are new. Its provider is next asked at `due_at`.

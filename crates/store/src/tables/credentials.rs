@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use visto_core::{
     Period, Timestamp,
-    authority::{Agent, Caller, Key},
+    authority::{Agent, Caller},
     secret::equal_in_constant_time,
 };
 
@@ -46,7 +46,10 @@ impl Keyed for Seal {
 /// A valid credential, and its owner as they are now.
 pub struct Held {
     pub caller: Caller,
-    pub key: Key,
+    pub expires_at: Option<Timestamp>,
+    /// The last use on record.
+    pub used_at: Option<Timestamp>,
+    pub now: Timestamp,
 }
 
 pub(super) fn delete_credentials(owner: &str) -> Statement {
@@ -59,13 +62,19 @@ pub(super) fn delete_credential(selector: &str) -> Statement {
 
 impl Store {
     pub(super) async fn insert_credential(&self, credential: &Credential) -> Result<Statement> {
-        self.insert_labelled(credential, None).await
+        self.insert_labelled(credential, None, None).await
     }
 
-    pub(super) async fn insert_labelled(&self, credential: &Credential, label: Option<&str>) -> Result<Statement> {
+    /// `end` takes the place of its lifetime.
+    pub(super) async fn insert_labelled(
+        &self,
+        credential: &Credential,
+        label: Option<&str>,
+        end: Option<Timestamp>,
+    ) -> Result<Statement> {
         let Credential { selector, kind, owner, hash, lifetime } = credential.clone();
         let now = self.now().await?;
-        let expires_at = lifetime.map(|lifetime| now + lifetime);
+        let expires_at = end.or(lifetime.map(|lifetime| now + lifetime));
         let seal = Seal { selector, kind: kind.into(), owner, proof: self.proof(&hash), expires_at };
         let sql = "INSERT INTO visto.credentials (selector, kind, owner, hash, label, created_at, expires_at, record)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
@@ -93,7 +102,7 @@ impl Store {
 
     /// The credential of this selector, if it has not ended and its hash is the one that `hash_for` gives for its owner.
     pub async fn credential(&self, selector: &str, hash_for: impl FnOnce(&Caller) -> String) -> Result<Option<Held>> {
-        let sql = "SELECT c.hash, c.expires_at, c.selector, c.kind, c.owner, c.hash, c.record, g.id, g.name, g.record,
+        let sql = "SELECT c.hash, c.expires_at, c.used_at, c.selector, c.kind, c.owner, c.hash, c.record, g.id, g.name, g.record,
                 visto.now_ms(), p.email, p.record, a.email, a.issuer, a.subject, a.record
             FROM visto.credentials c LEFT JOIN visto.agents g ON g.id = c.owner AND g.removed_at IS NULL
                 LEFT JOIN visto.people p ON p.email = c.owner LEFT JOIN visto.accounts a ON a.email = p.email
@@ -101,7 +110,8 @@ impl Store {
         let mut rows = self.driver.read(Statement::shared(sql).bind(selector)).await?;
         // There is a row for each of a person's accounts, and all begin alike.
         let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
-        let (stored, expires_at): (String, Option<Timestamp>) = (first.next()?, first.next()?);
+        let (stored, expires_at, used_at): (String, Option<Timestamp>, _) =
+            (first.next()?, first.next()?, first.next()?);
         let Some(seal) = if_intact(self.keyed_if_any::<Seal>(first)) else { return Ok(None) };
         let agent = self.keyed_if_any::<Agent>(first)?;
         others.iter_mut().for_each(|row| row.catch_up_with(first));
@@ -115,8 +125,7 @@ impl Store {
         let expires_at = expires_at.into_iter().chain(seal.as_ref().and_then(|seal| seal.expires_at)).min();
         let hash = hash_for(&caller);
         let is_right = equal_in_constant_time(stored, if seal.is_some() { self.proof(&hash) } else { hash });
-        let key = Key { selector: selector.into(), expires_at };
-        Ok((is_right && expires_at.is_none_or(|end| now < end)).then_some(Held { caller, key }))
+        Ok((is_right && expires_at.is_none_or(|end| now < end)).then_some(Held { caller, expires_at, used_at, now }))
     }
 
     /// Whether a credential that was valid still is.

@@ -3,10 +3,11 @@
 use anyhow::{Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use visto_client::ChangePerson;
+use visto_client::{ChangePerson, ProviderAccount, Token};
 use visto_core::{
-    Code,
-    authority::{Grant, Person, normal_email},
+    Code, Period, Timestamp,
+    authority::{Caller, Grant, Person, normal_email},
+    lifecycle::Expiry,
     literal::marked,
 };
 
@@ -61,7 +62,33 @@ pub enum Command {
     /// Remove a person, with their tokens and sign-ins
     Remove(Who),
     /// Print a new token for the API
-    Token(Who),
+    Token {
+        #[command(flatten)]
+        who: Who,
+        /// What it is for
+        #[arg(long)]
+        label: Option<String>,
+        /// How long it lasts, such as 90d
+        #[arg(long, value_name = "TIME")]
+        expires_in: Option<Period>,
+        /// When it ends, such as 2030-01-08T17:00:00Z
+        #[arg(long, value_name = "TIME", conflicts_with = "expires_in")]
+        expires_at: Option<Timestamp>,
+    },
+    /// List a person's tokens, with their ends and last uses
+    Tokens(Who),
+    /// End one of a person's tokens
+    RevokeToken {
+        #[command(flatten)]
+        who: Who,
+        id: String,
+    },
+    /// Disconnect a person's account at a sign-in provider, and end their sign-ins
+    Disconnect {
+        #[command(flatten)]
+        who: Who,
+        provider: String,
+    },
     /// Print a sign-in link that works once, within 24 hours
     Link(Who),
 }
@@ -122,18 +149,40 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
         Command::List => {
             let people = gate.people().await?;
             people.iter().for_each(warn);
-            return output.print(
-                &json!({ "items": people.iter().map(data).collect::<Vec<_>>() }),
-                &people.iter().map(line).collect::<String>(),
-            );
+            let (listed, mut items, mut text) = (operator.people().await?, Vec::new(), String::new());
+            let with_accounts: Vec<_> = listed.iter().filter(|listed| !listed.accounts.is_empty()).collect();
+            for person in &people {
+                let mut item = data(person);
+                text += &line(person);
+                if let Some(listed) = with_accounts.iter().find(|listed| listed.email == person.name()) {
+                    (item["accounts"], item["given_by_hand"]) = (json!(listed.accounts), json!(listed.given_by_hand));
+                    text.extend(listed.accounts.iter().map(account_line));
+                }
+                items.push(item);
+            }
+            return output.print(&json!({ "items": items }), &text);
         }
         Command::Remove(Who { email }) => {
             explained(operator.remove_person(&email).await, Code::NotFound, not_listed(&email))?;
             return output.print(&json!({ "email": email }), &format!("Removed {email}."));
         }
-        Command::Token(Who { email }) => {
-            let token = operator.token_for(find(&email).await?.name()).await?;
-            return output.print(&json!({ "token": token }), &token);
+        Command::Token { who, label, expires_in, expires_at } => {
+            let expiry = expires_in.map(Expiry::In).or(expires_at.map(Expiry::At));
+            let made = operator.add_token(find(&who.email).await?.name(), label.as_deref(), expiry).await?;
+            return output.print(&json!(made), &made.token);
+        }
+        Command::Tokens(Who { email }) => {
+            let tokens = gate.tokens(&Caller::Person(find(&email).await?)).await?;
+            return output.print(&json!({ "items": tokens }), &tokens.iter().map(token_line).collect::<String>());
+        }
+        Command::RevokeToken { who: Who { email }, id } => {
+            let advice = format!("{email} has no such token. To list theirs, run: visto people tokens {email}");
+            explained(operator.revoke_token(find(&email).await?.name(), &id).await, Code::NotFound, advice)?;
+            return output.print(&json!({ "id": id }), "Revoked.");
+        }
+        Command::Disconnect { who, provider } => {
+            operator.disconnect(find(&who.email).await?.name(), &provider).await?;
+            find(&who.email).await?
         }
         Command::Link(Who { email }) => {
             let url = operator.link_for(find(&email).await?.name()).await?;
@@ -155,4 +204,16 @@ fn data(person: &Person) -> Value {
 fn line(person: &Person) -> String {
     let grants = if person.grants.is_empty() { "none".into() } else { grants(person).join(", ") };
     format!("{}{}  grants: {grants}\n", person.name(), if person.admin { " (admin)" } else { "" })
+}
+
+fn account_line(account: &ProviderAccount) -> String {
+    let name = marked(account.email.as_ref().unwrap_or(&account.subject));
+    let grants = if account.grants.is_empty() { "none".into() } else { account.grants.join(", ") };
+    format!("  {name} at {} gives: {grants}{}\n", account.provider, if account.lapsed { " (lapsed)" } else { "" })
+}
+
+fn token_line(token: &Token) -> String {
+    let [ends, used] =
+        [token.expires_at, token.last_used_at].map(|at| at.map_or("never".into(), |at| format!("{at:.0}")));
+    format!("{}  ends: {ends}  last used: {used}  {}\n", token.id, marked(token.label.as_deref().unwrap_or("")))
 }

@@ -72,6 +72,16 @@ pub async fn invite_again(mut call: ApiCall) -> ApiResult<wire::Invitation> {
     Ok(Json(letters::invite(&call.app, language(&call), invitation).await))
 }
 
+/// Disconnect a person's account at a sign-in provider
+///
+/// The grants that it gave end, and so do the person's sign-ins.
+#[utoipa::path(post, path = "/v1/people/{email}/disconnect", params(("email" = String, Path)), request_body = wire::Disconnect,
+    responses((status = 200, description = "The person.", body = wire::Person)))]
+pub async fn disconnect(mut call: ApiCall) -> ApiResult<wire::Person> {
+    let (admin, input) = with_input::<wire::Disconnect>(&mut call).await?;
+    Ok(Json(admin.disconnect(call.segment("email"), &input.finish()?.provider).await?))
+}
+
 /// Remove a person, with their tokens and sign-ins
 #[utoipa::path(post, path = "/v1/people/{email}/remove", params(("email" = String, Path)),
     responses((status = 204, description = "They are removed.")))]

@@ -77,6 +77,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(admin::people, admin::invite))
         .routes(routes!(admin::change_person))
         .routes(routes!(admin::invite_again))
+        .routes(routes!(admin::disconnect))
         .routes(routes!(admin::remove_person))
         .routes(routes!(admin::agents, admin::add_agent))
         .routes(routes!(admin::change_agent))

@@ -8,7 +8,7 @@ use axum::{
 use visto_channels::Kind;
 use visto_client as wire;
 use visto_connect::oidc::Provider;
-use visto_core::{Code, Period, Timestamp, authority::Person};
+use visto_core::{Code, Period, Refusal, Timestamp, lifecycle::Expiry};
 use visto_locale::Language;
 
 use super::{
@@ -16,6 +16,7 @@ use super::{
     page::{Shown, render},
     refill::Refill,
     secrets::Secrets,
+    sources::Sources,
     text::literal,
     visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
 };
@@ -26,10 +27,10 @@ use crate::app::App;
 struct AccountPage<'a> {
     v: &'a Visitor,
     f: &'a Refill,
-    person: &'a Person,
-    tokens: Vec<(Timestamp, wire::Token)>,
-    /// Each with whether this person has an account there.
-    providers: Vec<(&'a Provider, bool)>,
+    sources: Sources,
+    tokens: Vec<wire::Token>,
+    /// Those at which this person has no account.
+    providers: Vec<&'a Provider>,
     /// The chat services that they have linked or could link, each with whether they have.
     chats: Vec<(Kind, bool)>,
 }
@@ -49,14 +50,33 @@ async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         chats: chats.map(|kind| (kind, has_account(kind.name))).collect(),
         v: &reviewer.v,
         f,
-        person: &reviewer.person,
-        tokens: tokens.into_iter().map(|token| (token.created_at.into(), token)).collect(),
-        providers: app.providers.iter().map(|provider| (provider, has_account(&provider.settings.issuer))).collect(),
+        sources: Sources::of(app, &reviewer.v, reviewer.person.name()).await?,
+        tokens,
+        providers: app.providers.iter().filter(|provider| !has_account(&provider.settings.issuer)).collect(),
     }))
 }
 
+fn at(moment: &jiff::Timestamp) -> Timestamp {
+    (*moment).into()
+}
+
+pub async fn disconnect(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
+    form.removed(app.gate.disconnect(&reviewer.person, form.get("issuer")).await)?;
+    Ok(Redirect::to("/account").into_response())
+}
+
+/// A token works through the whole of its last day, in UTC.
+fn end_of_day(day: Option<String>) -> Result<Option<Expiry>, Refusal> {
+    let end = day.map(|day| format!("{}T23:59:59Z", day.trim()).parse().map(Expiry::At)).transpose();
+    end.map_err(|problem: String| Refusal::invalid("expires_at", problem))
+}
+
 pub async fn add_token(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
-    match app.gate.add_token(&reviewer.caller(), form.get("label").trim()).await {
+    let made = match end_of_day(form.typed("expires_at")) {
+        Ok(expiry) => app.gate.add_token(&reviewer.caller(), form.get("label").trim(), expiry).await,
+        Err(refusal) => Err(refusal),
+    };
+    match made {
         Ok(made) => Ok(Secrets::new("token-made", "", "/account").with("token", made.token).answer(&reviewer.v)),
         Err(refusal) => {
             let f = Refill::refused(&reviewer.v, form, refusal, &[(Code::WrongState, "label", "flaw-most-tokens")])?;

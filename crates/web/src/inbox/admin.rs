@@ -14,6 +14,7 @@ use super::{
     page::{ErrorPage, Shown, render},
     refill::Refill,
     secrets::Secrets,
+    sources::Sources,
     text::{encoded, literal},
     visitor::{Reviewer, Visitor},
 };
@@ -72,6 +73,7 @@ async fn draw_person(app: &App, reviewer: &Reviewer, email: &str, f: &Refill) ->
         v: &'a Visitor,
         f: &'a Refill,
         person: wire::Person,
+        sources: Sources,
         here: &'a str,
         permissions: Permissions,
     }
@@ -79,7 +81,8 @@ async fn draw_person(app: &App, reviewer: &Reviewer, email: &str, f: &Refill) ->
     let person = admin(app, reviewer)?.people().await?.into_iter().find(|person| person.email == email.to_lowercase());
     let person = person.ok_or_else(|| Refusal::new(Code::NotFound, ""))?;
     let v = &Visitor { here: format!("/admin/people/{}", encoded(&person.email)), ..reviewer.v.clone() };
-    Ok(f.answer(render(&Page { v, f, here: &v.here, person, permissions: app.gate.permissions() })))
+    let sources = Sources::of(app, v, &person.email).await?;
+    Ok(f.answer(render(&Page { v, f, here: &v.here, person, sources, permissions: app.gate.permissions() })))
 }
 
 async fn invited(app: &App, v: &Visitor, invitation: wire::Invitation) -> Response {
@@ -121,6 +124,10 @@ pub async fn change_person(
             Err(refusal) if refusal.code == Code::WrongState => Err(ErrorPage::about(refusal.code, "no-invitation")),
             invitation => Ok(invited(&app, &reviewer.v, invitation?).await),
         },
+        "disconnect" => {
+            form.removed(admin.disconnect(&email, form.get("issuer")).await.map(drop))?;
+            Ok(Redirect::to(&format!("/admin/people/{}", encoded(&email))).into_response())
+        }
         "remove" => {
             form.removed(admin.remove_person(&email).await)?;
             Ok(Redirect::to("/admin/people").into_response())

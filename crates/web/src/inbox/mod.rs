@@ -27,6 +27,7 @@ mod refill;
 mod request;
 mod secrets;
 mod sign_in;
+mod sources;
 mod standing;
 mod text;
 mod timeline;
@@ -86,6 +87,7 @@ pub fn router(app: &App) -> Router<App> {
 fn settings(app: &App) -> Router<App> {
     Router::new()
         .route("/account", get(account::show))
+        .route("/account/disconnect", post(account::disconnect))
         .route("/account/tokens", post(account::add_token))
         .route("/account/tokens/{id}/revoke", post(account::revoke_token))
         .route("/account/{service}", post(chat::link))

@@ -3,8 +3,8 @@
 use askama::Template;
 use axum::{
     extract::{Path, Request, State},
-    http::{HeaderName, Method, header},
-    response::{AppendHeaders, IntoResponse, Redirect},
+    http::{HeaderName, Method, StatusCode, header},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use url::Url;
@@ -47,22 +47,39 @@ async fn begin(
     name: &str,
     next: &str,
     connects: Option<String>,
-) -> Result<((HeaderName, String), Url), ErrorPage> {
+    form: &Form,
+) -> Result<Result<((HeaderName, String), Url), Denial>, Refusal> {
     let (gate, provider) = (&app.gate, provider(app, name)?);
     let flow = Flow::new(provider, next.into(), connects, gate.now().await? + FLOW_LASTS);
-    let url = provider.authorization_url(&flow, &redirect_uri(app, name)).await;
-    let url = url.map_err(|denial| ErrorPage::from(denial).back_to(next.into()))?;
+    let url = provider.authorization_url(&flow, &redirect_uri(app, name), !form.get("another").is_empty()).await;
     let record = URL_SAFE_NO_PAD.encode(gate.secret().to_record("flow", &flow));
-    Ok((set_cookie(app, &flow_cookie(&flow.state), &record, FLOW_COOKIE_LASTS), url))
+    Ok(url.map(|url| (set_cookie(app, &flow_cookie(&flow.state), &record, FLOW_COOKIE_LASTS), url)))
+}
+
+/// Not the sign-in page, whose buttons would sign them in as the account's holder.
+fn not_connected(reviewer: &Reviewer, provider: &str, denial: Denial) -> Response {
+    #[derive(Template)]
+    #[template(path = "not_connected.html")]
+    struct Page<'a> {
+        v: &'a Visitor,
+        provider: &'a str,
+        why: String,
+    }
+
+    let v = &Visitor { here: "/account".into(), ..reviewer.v.clone() };
+    (StatusCode::CONFLICT, render(&Page { v, provider, why: v.t(&format!("notice-oidc-{denial}-text")) }))
+        .into_response()
 }
 
 pub async fn start(State(app): State<App>, Path(name): Path<String>, query: Form) -> Shown {
-    let (cookie, url) = begin(&app, &name, query.next(), None).await?;
+    let (cookie, url) = begin(&app, &name, query.next(), None, &query)
+        .await?
+        .map_err(|denial| ErrorPage::from(denial).back_to(query.next().into()))?;
     Ok(([cookie], Redirect::to(url.as_str())).into_response())
 }
 
 /// It answers with a page that moves on, because our policy lets no form be redirected to another site.
-pub async fn connect(State(app): State<App>, Path(name): Path<String>, Submitted(reviewer, _): Submitted) -> Shown {
+pub async fn connect(State(app): State<App>, Path(name): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
     #[derive(Template)]
     #[template(path = "leaving.html")]
     struct Page<'a> {
@@ -71,7 +88,10 @@ pub async fn connect(State(app): State<App>, Path(name): Path<String>, Submitted
         url: &'a str,
     }
 
-    let (cookie, url) = begin(&app, &name, "/account", Some(reviewer.person.name_on_record())).await?;
+    let (cookie, url) = match begin(&app, &name, "/account", Some(reviewer.person.name_on_record()), &form).await? {
+        Ok(begun) => begun,
+        Err(denial) => return Ok(not_connected(&reviewer, &name, denial)),
+    };
     let page = Page { v: &reviewer.v, label: &provider(&app, &name)?.settings.label, url: url.as_str() };
     Ok(([cookie, (header::REFRESH, format!("0; url={url}"))], render(&page)).into_response())
 }
@@ -83,20 +103,25 @@ pub async fn finish(State(app): State<App>, Path(name): Path<String>, query: For
     let flow = record.ok().and_then(|record| gate.secret().read_record::<Flow>("flow", &record));
     let is_ours = |flow: &Flow| flow.provider == name && equal_in_constant_time(&flow.state, query.get("state"));
     let flow = flow.filter(|flow| parts.method == Method::GET && is_ours(flow)).ok_or(Denial::Lapsed)?;
-    // A second try should still lead to the page that they wanted.
-    let denied = |denial: Denial| ErrorPage::from(denial).back_to(flow.next.clone());
-    if flow.until <= now {
-        return Err(denied(Denial::Lapsed));
-    }
-    if query.get("code").is_empty() || query.all("iss").any(|issuer| issuer != provider.settings.issuer) {
-        return Err(denied(Denial::Refused));
-    }
-    let connects = if flow.connects.is_some() { Some(Reviewer::of(&app, &parts).await?.person) } else { None };
-    if connects.as_ref().map(Person::name_on_record) != flow.connects {
-        return Err(Denial::Lapsed.into());
-    }
-    let vouched = provider.redeem(&flow, query.get("code"), &redirect_uri(&app, &name)).await.map_err(denied)?;
-    let session = gate.sign_in_vouched(&vouched, connects.as_ref()).await?.map_err(denied)?;
+    let connecting = if flow.connects.is_some() { Some(Reviewer::of(&app, &parts).await?) } else { None };
+    let connects = connecting.as_ref().map(|reviewer| &reviewer.person);
+    let vouched = if flow.until <= now || connects.map(Person::name_on_record) != flow.connects {
+        Err(Denial::Lapsed)
+    } else if query.get("code").is_empty() || query.all("iss").any(|issuer| issuer != provider.settings.issuer) {
+        Err(Denial::Refused)
+    } else {
+        provider.redeem(&flow, query.get("code"), &redirect_uri(&app, &name)).await
+    };
+    let session = match vouched {
+        Ok(vouched) => gate.sign_in_vouched(&vouched, connects).await?,
+        Err(denial) => Err(denial),
+    };
+    let session = match (session, &connecting) {
+        (Ok(session), _) => session,
+        (Err(denial), Some(reviewer)) => return Ok(not_connected(reviewer, &name, denial)),
+        // A second try should still lead to the page that they wanted.
+        (Err(denial), None) => return Err(ErrorPage::from(denial).back_to(flow.next)),
+    };
     let cookies = [
         set_cookie(&app, SIGN_IN_COOKIE, &session.cookie, session.lasts),
         set_cookie(&app, &flow_cookie(&flow.state), "", Period::ZERO),

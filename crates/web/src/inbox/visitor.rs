@@ -60,6 +60,8 @@ pub struct Visitor {
     pub is_admin: bool,
     /// The name and label of each provider whose grants to them have lapsed.
     pub unconfirmed: Vec<(String, String)>,
+    /// The provider that they have just come back from, or else empty.
+    pub back_from: String,
     pub has_mailbox: bool,
     /// What they typed in the form that this page refuses.
     pub unsaved: Vec<Typed>,
@@ -90,6 +92,7 @@ impl Visitor {
             nonce: parts.extensions.get::<Nonce>().map(|nonce| nonce.0.clone()).unwrap_or_default(),
             is_admin: false,
             unconfirmed: Vec::new(),
+            back_from: path.strip_prefix("/oidc/").and_then(|rest| rest.strip_suffix("/callback")).unwrap_or("").into(),
             unsaved: Vec::new(),
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }

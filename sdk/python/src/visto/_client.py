@@ -75,6 +75,9 @@ class Client:
     claim_continuations = _blocking(operations.claim_continuations)
     extend = _blocking(operations.extend)
     complete = _blocking(operations.complete)
+    tokens = _blocking(operations.tokens)
+    add_token = _blocking(operations.add_token)
+    revoke_token = _blocking(operations.revoke_token)
 
     def guard(self, request: Request | str, act: Callable[[dict[str, Any], str], T], *, lease: int = 60) -> T:
         """Claim an approved request, run `act(content, idempotency_key)` once, report, and return its value.
@@ -135,6 +138,9 @@ class AsyncClient:
     claim_continuations = _awaiting(operations.claim_continuations)
     extend = _awaiting(operations.extend)
     complete = _awaiting(operations.complete)
+    tokens = _awaiting(operations.tokens)
+    add_token = _awaiting(operations.add_token)
+    revoke_token = _awaiting(operations.revoke_token)
 
     async def guard(
         self, request: Request | str, act: Callable[[dict[str, Any], str], Awaitable[T]], *, lease: int = 60

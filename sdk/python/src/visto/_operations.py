@@ -9,7 +9,21 @@ from typing import Any, Literal
 
 from ._errors import Unavailable
 from ._transport import Transport, segment
-from ._types import Action, Content, Continuation, File, Page, Request, Revision, Route, State, Verdict, load
+from ._types import (
+    Action,
+    Content,
+    Continuation,
+    File,
+    NewToken,
+    Page,
+    Request,
+    Revision,
+    Route,
+    State,
+    Token,
+    Verdict,
+    load,
+)
 
 
 def _path(request: Request | str) -> str:
@@ -210,3 +224,23 @@ async def complete(
     """End the lease. `messages`, what the bot said on resuming, go into the request's history."""
     body = {"lease_token": continuation.lease_token, "result": result, "messages": messages}
     return load(Request, await gate.post(_lease_path(continuation) + "/complete", body))
+
+
+async def tokens(gate: Transport) -> list[Token]:
+    """A person's own API tokens, oldest first."""
+    return load(list[Token], (await gate.get("/v1/tokens"))["items"])
+
+
+async def add_token(
+    gate: Transport, label: str, *, expires_in: int | None = None, expires_at: datetime | None = None
+) -> NewToken:
+    """Make a token that acts as the caller. It is not retried, since each call makes another."""
+    if expires_at is not None and expires_at.utcoffset() is None:
+        raise ValueError("`expires_at` needs a time zone.")
+    body = {"label": label, "expires_in": expires_in, "expires_at": expires_at}
+    return load(NewToken, await gate.without_retries().post("/v1/tokens", body))
+
+
+async def revoke_token(gate: Transport, token: Token | NewToken | str) -> None:
+    """End one of the caller's tokens."""
+    await gate.send("POST", f"/v1/tokens/{segment(token if isinstance(token, str) else token.id)}/revoke")

@@ -1,4 +1,4 @@
-"""HTTP with retries. Every write to the gate is safe to repeat, so every call is retried in the same way."""
+"""HTTP with retries. Writes to a request are safe to repeat, so they are retried in the same way as reads."""
 
 import asyncio
 import math
@@ -39,6 +39,10 @@ class Transport:
             retries,
             http,
         )
+
+    def without_retries(self) -> "Transport":
+        """For a call that the gate does not recognise as a repeat."""
+        return Transport(self._url, self._token, self._timeout, 0, self._http)
 
     async def get(self, path: str, *, wait: float = 0, query: Mapping[str, Any] | None = None) -> Any:
         return _parse(await self.send("GET", path, query=query, wait=wait))

@@ -172,6 +172,26 @@ class Continuation:
     lease_token: str | None
 
 
+@dataclass(frozen=True)
+class Token:
+    """One of a person's API tokens. `last_used_at` is right to within a minute."""
+
+    id: str
+    label: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
+class NewToken:
+    """The secret is given this once."""
+
+    id: str
+    token: str
+    expires_at: datetime | None
+
+
 _hints = cache(get_type_hints)
 
 
