@@ -21,7 +21,7 @@ def offers(receiver, settings=NOTIFY):
 
 def usual_set_up(chat, receiver):
     return (
-        chat.channel("team", UNLIMITED)
+        chat.channel("team", f'scopes = ["*"]\n{UNLIMITED}')
         + offers(receiver, NOTIFY + 'link = "https://crm.example.com/orders/{{ order }}"')
         + action("send_later", "crm", NOTIFY + 'undo_window = "1h"')
         + action("send_by_two", "crm", NOTIFY + "approvals = 2")

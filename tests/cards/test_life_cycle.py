@@ -246,7 +246,7 @@ def test_reminders_and_escalation_tell_more_people_and_grant_nothing(chat, new_g
 def test_each_channel_has_its_own_scopes_language_and_discretion(chat, new_gate, receiver):
     north, discreet = chat.new_place(), chat.new_place()
     config = (
-        chat.channel("team", 'language = "es"')
+        chat.channel("team", 'language = "es"\nscopes = ["*"]')
         + chat.channel("north", 'scopes = ["clinic/north"]', place=north)
         + chat.channel("discreet", "show_content = false", place=discreet)
     )

@@ -71,7 +71,7 @@ def test_each_state_allows_exactly_the_commands_of_the_table(gate, agent, reques
     outcome, allowed = TABLE[state]
     request = request_in(state)
     assert request["outcome"] == outcome
-    can = set(request["can"] + colleague.read(request)["can"]) - {"edit"}
+    can = set(request["can"] + colleague.read(request)["can"]) - {"edit", "retry"}
     assert can == {name.replace("renew", "revise") for name in allowed if state != "withdrawn"}
 
     for name, command in commands(agent, colleague).items():

@@ -53,7 +53,7 @@ impl Notice {
             Some(state) => format!("state-{state}"),
         };
         let mut notice = Self::about(context, channel, request, &lead);
-        let sealed = sealed.filter(|_| channel.show_content && extent != Extent::Link);
+        let sealed = sealed.filter(|_| channel.shows(request) && extent != Extent::Link);
         match sealed {
             Some(sealed) if extent == Extent::Title => {
                 notice.title = Some(brief(&sealed.title, BRIEF));
@@ -72,6 +72,9 @@ impl Notice {
         if extent == Extent::WithoutFiles && shown.state == State::Pending {
             notice.warnings.push(notice.say("card-without-files"));
         }
+        if shown.state == State::Pending && channel.withholds(request) {
+            notice.status.push(notice.say("card-withheld").into());
+        }
         let is_whole = extent == Extent::Whole && sealed.is_some();
         notice.ticket = Some(Ticket::write(context.gate.secret(), request, is_whole));
         notice.buttons = match shown.state {
@@ -89,8 +92,8 @@ impl Notice {
         let lead =
             if reason == Reason::Alert { format!("card-alert-{}", request.state) } else { "card-reminder".into() };
         let mut notice = Self::about(context, channel, request, &lead);
-        notice.title = channel.show_content.then(|| brief(&request.sealed().title, BRIEF));
-        notice.tell_standing(request, CardState::of(request), channel.show_content);
+        notice.title = channel.shows(request).then(|| brief(&request.sealed().title, BRIEF));
+        notice.tell_standing(request, CardState::of(request), channel.shows(request));
         notice
     }
 

@@ -75,7 +75,7 @@ async fn draw(
                 && reader.is_none_or(|person| request.may_be_decided_by(person))
             {
                 *(if request.state == State::Pending { &mut waiting } else { &mut wrong }) += 1;
-                if channel.show_content && notice.entries.len() < MOST_TITLES {
+                if channel.shows(request) && notice.entries.len() < MOST_TITLES {
                     let state = notice.say(&format!("state-{}", request.state));
                     notice.add(Label::Ours(state), brief(&request.sealed().title, 100));
                 }
@@ -84,7 +84,7 @@ async fn draw(
     }
     let count = |key: &str, n: usize| (n > 0).then(|| language.say(key, &[("n", n.into())]));
     let leads: Vec<_> = count("group-waiting", waiting).into_iter().chain(count("group-wrong", wrong)).collect();
-    let more = count("group-more", waiting + wrong - notice.entries.len()).filter(|_| channel.show_content);
+    let more = count("group-more", waiting + wrong - notice.entries.len()).filter(|_| !notice.entries.is_empty());
     notice.status.extend(more.into_iter().chain([notice.say("group-why")]).map(Into::into).collect::<Vec<_>>());
     Ok((!leads.is_empty()).then(|| Notice { lead: leads.join(" · "), ..notice }))
 }

@@ -207,10 +207,10 @@ impl Round<'_> {
         let (beside, key) =
             (card.or(thread), format!("{} {} {occasion} {}", request.id, channel.name(), told.recipient));
         let mut place = Place { address, beside: beside.as_deref(), key: &key };
-        let mut is_whole = occasion.is_card() && channel.show_content && service.fits(&draw(Extent::Whole));
+        let mut is_whole = occasion.is_card() && channel.shows(&request) && service.fits(&draw(Extent::Whole));
         let (extent, posted) = loop {
             let extent = match () {
-                () if !channel.show_content => Extent::Link,
+                () if !channel.shows(&request) => Extent::Link,
                 () if !is_whole => Extent::Title,
                 () if self.has_files_at(place, &request).await? => Extent::Whole,
                 () => Extent::WithoutFiles,

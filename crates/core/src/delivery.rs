@@ -27,6 +27,16 @@ pub struct Delivery {
     pub claims: Vec<Claim>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resolutions: Vec<Resolved>,
+    /// Those that are not yet enough to send it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retry_requests: Vec<RetryRequest>,
+}
+
+impl Delivery {
+    /// Those that count, because they are about the last attempt.
+    pub fn current_retry_requests(&self) -> impl Iterator<Item = &RetryRequest> {
+        self.retry_requests.iter().filter(|asked| asked.attempt == self.attempts)
+    }
 }
 
 /// What the last attempt brought back.
@@ -129,6 +139,18 @@ pub struct Resolved {
     pub by: Decider,
     pub attempt: u32,
     pub resolution: Resolution,
+    /// The others who asked for this retry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub with: Vec<Decider>,
+}
+
+/// One person's part in a retry, which is counted like an approval.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RetryRequest {
+    pub by: Decider,
+    pub attempt: u32,
+    /// The requirements that it counts towards.
+    pub fills: Vec<usize>,
 }
 
 /// The wait after the n-th failure of any job: from 1 s, doubling up to 5 min, with jitter.

@@ -10,13 +10,22 @@ use crate::{Period, Timestamp, authority::Scope};
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChannelScopes {
     pub name: String,
-    /// Empty means all.
+    /// With none, the channel hears of every request, but is shown only those that have no scope.
     pub scopes: Vec<Scope>,
 }
 
 impl ChannelScopes {
+    /// In a channel's `scopes`, this stands for every scope.
+    const ALL: &str = "*";
+
+    /// Whether the channel is told of a request in this scope.
     pub fn covers(&self, scope: Option<&Scope>) -> bool {
-        self.scopes.is_empty() || self.scopes.iter().any(|covered| covered.covers(scope))
+        self.scopes.is_empty() || self.names(scope)
+    }
+
+    /// Whether the operator has said that this scope belongs here.
+    pub fn names(&self, scope: Option<&Scope>) -> bool {
+        self.scopes.iter().any(|named| named.as_str() == Self::ALL || named.covers(scope))
     }
 }
 

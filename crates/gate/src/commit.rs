@@ -144,13 +144,11 @@ impl Gate {
 
     async fn approvers(&self, request: &Request, command: &Command) -> Result<Vec<Person>, Refusal> {
         let mut approvers = Vec::new();
-        if matches!(command, Command::Decide(..)) {
-            for approval in request.approvals().collect::<Vec<_>>() {
-                if let Decider::Person { id, .. } = &approval.by
-                    && let Some(email) = id.listed()
-                {
-                    approvers.extend(self.store.person(email).await?);
-                }
+        for by in command.counts_on(request) {
+            if let Decider::Person { id, .. } = by
+                && let Some(email) = id.listed()
+            {
+                approvers.extend(self.store.person(email).await?);
             }
         }
         Ok(approvers)

@@ -26,7 +26,12 @@ impl Gate {
 
     async fn store_proposal(&self, agent: &Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
         let catalog = self.catalog();
-        let action = catalog.action_to_seal(&proposal.action, proposal.scope.as_ref()).await?;
+        let (name, scope) = (&proposal.action, proposal.scope.as_ref());
+        // What is about to be refused asks no tool server, whose trouble the agent would be told of.
+        let action = match catalog.offers(agent, name) {
+            true => catalog.action_to_seal(name, scope).await?,
+            false => catalog.action(name, scope),
+        };
         let action = action.as_deref().ok_or_else(lifecycle::no_such_action)?;
         let proposal = proposal.admit(agent, action)?;
         let lookup = proposal.lookup(agent, self.store.secret());

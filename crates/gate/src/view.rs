@@ -5,7 +5,7 @@ use visto_core::{
     Json, Timestamp,
     authority::Caller,
     event::Event,
-    lifecycle::abilities,
+    lifecycle::{abilities, retry_count},
     request::{Decider, Decision, Request, State},
     revision::{FileInfo, Message, Revision, Sealed},
 };
@@ -53,6 +53,7 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
             attempts: delivery.attempts,
             idempotency_key: request.idempotency_key(),
             in_doubt: delivery.in_doubt,
+            retry: retry_count(request, now).map(|count| wire::Approvals { needed: count.needed, given: count.given }),
             status: delivery.answer.status,
             response: delivery.answer.response.clone(),
             error: delivery.answer.error.clone(),

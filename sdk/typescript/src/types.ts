@@ -7,7 +7,7 @@ export type Content = { [field: string]: Json | undefined };
 export type Outcome = "approved" | "rejected" | "changes_requested" | "expired" | "withdrawn" | "failed" | "unknown";
 export type State = Outcome | "draft" | "pending" | "sending" | "sent";
 export type Verdict = "approve" | "reject" | "request_changes";
-export type Ability = Verdict | "edit" | "resolve" | "replay" | "revise" | "withdraw" | "claim" | "result";
+export type Ability = Verdict | "edit" | "resolve" | "retry" | "replay" | "revise" | "withdraw" | "claim" | "result";
 
 /** The step of your flow to enter for each outcome. `expired`, `withdrawn` and `failed` fall back on `rejected`. */
 export type Branches = { [outcome in Outcome]?: string };
@@ -98,6 +98,8 @@ export interface ApprovalRequest {
     attempts: number;
     idempotency_key: string;
     in_doubt: boolean;
+    /** How many people must ask for a retry, and how many have. Null unless one can be asked for. */
+    retry: { needed: number; given: number } | null;
     status: number | null;
     response: string | null;
     error: string | null;

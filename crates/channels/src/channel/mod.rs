@@ -8,7 +8,7 @@ use std::{any::Any, num::NonZeroU32, sync::Arc, time::Duration};
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tokio_util::sync::CancellationToken;
-use visto_core::{Period, notify::ChannelScopes};
+use visto_core::{Period, notify::ChannelScopes, request::Request};
 use visto_gate::{Gate, Mask};
 use visto_locale::Language;
 
@@ -27,7 +27,7 @@ const CALLS_AT_ONCE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
 
 pub struct Channel {
     pub scopes: ChannelScopes,
-    pub show_content: bool,
+    show_content: bool,
     pub language: Language,
     pub kind: Kind,
     pub service: Box<dyn Service>,
@@ -45,6 +45,17 @@ fn pace_for(cards_per_minute: NonZeroU32) -> Arc<DefaultKeyedRateLimiter<String>
 impl Channel {
     pub fn name(&self) -> &str {
         &self.scopes.name
+    }
+
+    /// Whether its messages may hold anything of this request's content.
+    pub(crate) fn shows(&self, request: &Request) -> bool {
+        self.show_content && !self.withholds(request)
+    }
+
+    /// Whether only its scope keeps a request's content from this channel. A direct one tells only those who may decide.
+    pub(crate) fn withholds(&self, request: &Request) -> bool {
+        let (scope, is_shared) = (request.scope.as_ref(), !self.service.places().is_empty());
+        self.show_content && is_shared && scope.is_some() && !self.scopes.names(scope)
     }
 
     /// Its service, if that is an `S`.

@@ -150,6 +150,8 @@ pub struct Delivery {
     pub idempotency_key: String,
     /// An attempt may or may not have arrived.
     pub in_doubt: bool,
+    /// How many people must ask for a retry, and how many have. Null unless one can be asked for.
+    pub retry: Option<Approvals>,
     pub status: Option<u16>,
     pub response: Option<String>,
     pub error: Option<String>,

@@ -69,7 +69,7 @@ words! {
     /// Something that the caller may do to a request now.
     Ability {
         Approve = "approve", Edit = "edit", Reject = "reject", RequestChanges = "request_changes", Resolve = "resolve",
-        Replay = "replay", Revise = "revise", Withdraw = "withdraw", Claim = "claim", Result = "result",
+        Retry = "retry", Replay = "replay", Revise = "revise", Withdraw = "withdraw", Claim = "claim", Result = "result",
     }
     Resolution { Sent = "sent", NotSent = "not_sent", Retry = "retry" }
     ClaimResult { Sent = "sent", Failed = "failed", Unknown = "unknown" }

@@ -178,6 +178,12 @@ impl Field {
         }
     }
 
+    /// All that it can print, if that is one of a few texts.
+    pub(super) fn text_choices(&self) -> Option<Vec<String>> {
+        let choices = self.one_of.as_ref().filter(|_| self.kind.is_text() && !self.list)?;
+        Some(choices.iter().map(|choice| Json::from(choice).to_text()).collect())
+    }
+
     pub(super) fn look(&self, name: &str) -> FieldLook {
         let (label, unit) = (self.label.clone(), self.unit.clone());
         FieldLook { name: name.into(), kind: self.kind, label, unit, scale: self.scale, editable: self.editable }

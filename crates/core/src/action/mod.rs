@@ -4,6 +4,7 @@ mod expression;
 mod field;
 mod message;
 mod mistake;
+mod reach;
 mod rule;
 mod schema;
 mod shape;
@@ -21,13 +22,14 @@ pub use self::{
 };
 use self::{
     message::Send,
+    reach::ScopePattern,
     rule::Rule,
     shape::{Shape, Values},
     template::Template,
 };
 use crate::{
     Json, Period, Refusal,
-    authority::{AUDIT, Person, Scope, check_name},
+    authority::{Scope, check_name},
     id::FileId,
     json::{Object, object},
     notify::Notify,
@@ -61,6 +63,7 @@ pub struct Action {
     link: Option<Template>,
     key: Option<Template>,
     scope: Option<Template>,
+    scope_pattern: ScopePattern,
     send: Option<Send>,
     rules: Vec<Rule>,
 }
@@ -78,13 +81,6 @@ impl Action {
     /// Every permission that this action can call for.
     pub fn permissions(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.permission.as_str()).chain(self.rules.iter().filter_map(Rule::permission))
-    }
-
-    /// Whether this person could see any of its requests.
-    pub fn concerns(&self, person: &Person) -> bool {
-        self.permissions()
-            .chain([AUDIT])
-            .any(|permission| person.grants.iter().any(|grant| grant.permission == permission))
     }
 
     /// Takes out the rules that approve, so that a person is always asked, and gives their names.
@@ -195,6 +191,6 @@ pub struct Facts<'a> {
     pub files: &'a [FileInfo],
     /// One for each of [`Action::budgets_for`].
     pub tallies: &'a [Tally],
-    /// Once a person has asked for changes, no rule approves.
-    pub changes_were_requested: bool,
+    /// Why no rule may approve this request, if none may.
+    pub needs_a_person: Option<&'a str>,
 }

@@ -143,8 +143,8 @@ impl Rule {
 
     /// What approving would spend, or why this rule may not approve.
     fn cost(&self, values: Values<'_>, facts: &Facts<'_>) -> Result<Option<(Tally, BigDecimal)>, String> {
-        if facts.changes_were_requested {
-            return Err("a person has asked for changes".into());
+        if let Some(why) = facts.needs_a_person {
+            return Err(why.into());
         }
         self.budget.as_ref().map(|budget| budget.cost(values, facts.tallies)).transpose()
     }

@@ -215,18 +215,24 @@ impl Transition<'_> {
     fn recheck_approvers(&mut self) {
         for index in 0..self.request.decisions.len() {
             let earlier = &self.request.decisions[index];
-            // Only stored grants can be read again. Those in a token were checked when it was presented.
-            let Decider::Person { id, name } = &earlier.by else { continue };
-            if id.listed().is_none() || earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
+            if earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
                 continue;
             }
-            let person = self.context.approvers.iter().find(|person| person.id == *id);
-            let (name, fills) = (name.clone(), person.map(|person| self.request.fills(person)).unwrap_or_default());
+            let Some((name, fills)) = self.fills_now(&earlier.by) else { continue };
             if fills.is_empty() {
                 self.record("approval_voided", Actor::gate()).fact("person", name);
             }
             self.request.decisions[index].fills = fills;
         }
+    }
+
+    /// The name of someone who decided earlier, and the requirements that their grants meet now.
+    pub(super) fn fills_now(&self, by: &Decider) -> Option<(String, Vec<usize>)> {
+        // Only stored grants can be read again. Those in a token were checked when it was presented.
+        let Decider::Person { id, name } = by else { return None };
+        id.listed()?;
+        let person = self.context.approvers.iter().find(|person| person.id == *id);
+        Some((name.clone(), person.map(|person| self.request.fills(person)).unwrap_or_default()))
     }
 
     fn note(&mut self, person: &Person, decide: &Decide, event: &str, fills: Vec<usize>) {

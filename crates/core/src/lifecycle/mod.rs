@@ -18,6 +18,7 @@ pub use self::{
     continuation::{GIVE_UP_AFTER, OfferResult},
     decide::{Decide, MAX_COMMENT},
     propose::{Expiry, Lookup, Proposal, Proposed, REPEAT_WINDOW},
+    resolve::{RetryCount, retry_count},
     revise::{MAX_REVISIONS, Revise},
 };
 use crate::{
@@ -29,7 +30,7 @@ use crate::{
     event::Actor,
     id::LeaseToken,
     notify::ChannelScopes,
-    request::{Request, State},
+    request::{Decider, Request, State},
     revision::FileInfo,
     secret::Secret,
     words,
@@ -125,6 +126,17 @@ pub enum Command {
 impl Command {
     pub fn caller(&self) -> Option<&Caller> {
         if let Self::Operate(caller, _) | Self::Decide(caller, ..) = self { Some(caller) } else { None }
+    }
+
+    /// The people whose earlier word this command may count, and whose grants it therefore needs.
+    pub fn counts_on<'r>(&self, request: &'r Request) -> Vec<&'r Decider> {
+        match self {
+            Self::Decide(..) => request.approvals().map(|approval| &approval.by).collect(),
+            Self::Operate(_, Operation::Resolve { resolution: Resolution::Retry, .. }) => {
+                request.delivery.current_retry_requests().map(|asked| &asked.by).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// The content of the revision that this command may make.
@@ -247,6 +259,7 @@ words! {
         Reject = "reject",
         RequestChanges = "request_changes",
         Resolve = "resolve",
+        Retry = "retry",
         Replay = "replay",
         Revise = "revise",
         Withdraw = "withdraw",
@@ -264,6 +277,7 @@ pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Abil
         Ability::Edit => may_approve() && request.sealed().fields.iter().any(|field| field.editable),
         Ability::Reject | Ability::RequestChanges => person.is_some() && decide::is_decidable(request.state),
         Ability::Resolve => person.is_some() && resolve::is_resolvable(request),
+        Ability::Retry => person.is_some_and(|person| resolve::may_ask_for_retry(request, person, now)),
         Ability::Replay => person.is_some() && continuation::is_replayable(request),
         Ability::Revise => {
             let has_room = request.erased.is_none() && request.revisions.len() < MAX_REVISIONS;

@@ -78,6 +78,10 @@ impl Proposal {
                 format!("This agent may not propose `{}`. See GET /v1/actions.", action.name),
             ));
         }
+        // Before the content is checked, since its flaws would describe the action.
+        if !action.is_open_to(agent) {
+            return Err(out_of_scope(agent));
+        }
         let mut flaws = Flaws::default();
         let content = self.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?;
         let (key, scope) = action.key_and_scope(content).map_err(|refusal| flaws.absorb(refusal)).unwrap_or_default();
@@ -100,11 +104,7 @@ impl Proposal {
         (self.key, self.scope) = (key.or(self.key), scope.or(self.scope));
         self.requested_by = self.requested_by.map(|email| email.to_lowercase());
         if !agent.may_reach(self.scope.as_ref()) {
-            let allowed: Vec<_> = agent.scopes.iter().map(Scope::as_str).collect();
-            return Err(Refusal::new(
-                Code::Forbidden,
-                format!("This agent may propose only with a `scope` within: {}.", allowed.join(", ")),
-            ));
+            return Err(out_of_scope(agent));
         }
         Ok(self)
     }
@@ -176,6 +176,8 @@ impl Proposal {
             "other content"
         } else if !has_same_address {
             "another thread or callback URL"
+        } else if self.permission.is_some() && self.permission != request.permission {
+            "no need of this permission"
         } else {
             return Ok(());
         };
@@ -214,6 +216,11 @@ impl Proposal {
             agent_removed: false,
         }
     }
+}
+
+fn out_of_scope(agent: &Agent) -> Refusal {
+    let allowed: Vec<_> = agent.scopes.iter().map(Scope::as_str).collect();
+    Refusal::new(Code::Forbidden, format!("This agent may propose only with a `scope` within: {}.", allowed.join(", ")))
 }
 
 /// Keyed, so that it confirms no guess once the content is erased.

@@ -15,7 +15,7 @@ use crate::{
     delivery::Answer,
     event::{Actor, ActorType},
     json,
-    request::{Decider, Decision, RevisionMark, State, Verdict, Via},
+    request::{Decider, Decision, Request, RevisionMark, State, Verdict, Via},
     revision::{FORMAT, Revision, Sealed},
 };
 
@@ -40,6 +40,19 @@ pub(super) struct Prepared {
 
 pub(super) fn is_revisable(state: State, with_new_deadline: bool) -> bool {
     state.is_waiting() || (with_new_deadline && matches!(state, State::Expired | State::Failed))
+}
+
+fn why_a_person_must_approve(request: &Request) -> Option<&'static str> {
+    if request.permission.is_some() {
+        Some("the request names a permission of its own, which only a person can hold")
+    } else if request.decisions.iter().any(|decision| decision.verdict == Verdict::RequestChanges) {
+        Some("a person has asked for changes")
+    } else if !request.delivery.resolutions.is_empty() {
+        // Otherwise one person's `not_sent` and a revision would send it again, whatever a `retry` needs.
+        Some("an earlier attempt was in doubt")
+    } else {
+        None
+    }
 }
 
 impl<'a> Transition<'a> {
@@ -138,13 +151,11 @@ impl<'a> Transition<'a> {
             not_by: request.requested_by.clone().filter(|_| !action.allow_self_approval),
             ..Sealed::default()
         };
-        let changes_were_requested =
-            request.decisions.iter().any(|decision| decision.verdict == Verdict::RequestChanges);
         let facts = Facts {
             secret: self.context.secret,
             files: self.context.files,
             tallies: self.context.tallies,
-            changes_were_requested,
+            needs_a_person: why_a_person_must_approve(request),
         };
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &facts)?;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
@@ -180,6 +191,7 @@ impl<'a> Transition<'a> {
         let is_draft = request.state == State::Draft;
         request.revisions.push(RevisionMark { digest: digest.clone(), content_hash, call_hash, edited_by, is_draft });
         request.ready_at = None;
+        request.delivery.retry_requests.clear();
         (request.delivery.first_attempt_at, request.delivery.answer) = (None, Answer::default());
         self.record(event, actor).fact("digest", digest);
 

@@ -98,6 +98,8 @@ struct Model {
     needed: usize,
     /// Those whose approval of each digest was accepted, and who held the permission then.
     approvers: BTreeMap<String, BTreeSet<usize>>,
+    /// The same for a retry, by digest and attempt.
+    askers: BTreeMap<(String, u32), BTreeSet<usize>>,
     digests: Vec<String>,
     /// Attempts or claims whose result is not yet reported: lease and digest.
     under_way: Vec<(u128, String)>,
@@ -194,7 +196,17 @@ impl Model {
                     Operation::Resolve { resolution, attempt: bench.request.delivery.attempts, comment: None };
                 if bench.run(Command::Operate(caller(bench, who), resolve)) == Ok(false) {
                     assert!(is_entitled(bench, who), "1: resolved without the permission");
-                    (self.may_have_arrived, self.under_way) = (resolution == Resolution::Sent, Vec::new());
+                    let mut is_settled = true;
+                    if resolution == Resolution::Retry {
+                        let askers = self.askers.entry((bench.digest(), bench.request.delivery.attempts)).or_default();
+                        askers.retain(|earlier| is_entitled(bench, *earlier));
+                        askers.insert(who);
+                        is_settled = askers.len() >= self.needed;
+                        assert_eq!(bench.request.state == State::Approved, is_settled, "1: a retry was miscounted");
+                    }
+                    if is_settled {
+                        (self.may_have_arrived, self.under_way) = (resolution == Resolution::Sent, Vec::new());
+                    }
                 }
             }
         }

@@ -7,7 +7,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use visto_core::{
     Json, Refusal,
     action::{Action, Tool},
-    authority::Scope,
+    authority::{Agent, Scope},
     change::Lane,
     notify::ChannelScopes,
 };
@@ -63,6 +63,16 @@ pub trait Catalog: Send + Sync {
 
     /// Calls such a tool. Gives nothing if its server does not list it.
     async fn pass(&self, name: &str, arguments: &Json) -> Result<Option<Json>, Refusal>;
+
+    /// Whether the agent's limits leave it the action or tool of this name.
+    fn offers(&self, agent: &Agent, name: &str) -> bool {
+        let is_within = |action: &Action| action.is_within_scopes_of(agent);
+        let of_tool = || self.tool_settings_of(name).is_some_and(is_within);
+        agent.may_use(name)
+            && (agent.scopes.is_empty()
+                || of_tool()
+                || self.action(name, None).is_some_and(|action| is_within(&action)))
+    }
 
     /// The declared actions and the tool settings, which between them name every permission and channel in use.
     fn all_settings(&self) -> Vec<&Action> {

@@ -9,6 +9,7 @@ card-replaced = Replaced
 card-replaced-text = Revision { $x } has taken the place of this one.
 card-erased = Its content was erased.
 card-too-long = This cannot be shown whole here, so it can be read and approved only in Visto.
+card-withheld = This channel is not set up to show its scope, so it can be read and decided only in Visto.
 card-without-files = Its files are not here, so it can be approved only in Visto.
 card-retrying = An attempt did not get through, and Visto is trying again.
 card-reject-by = Rejected by { $x }

@@ -9,6 +9,7 @@ card-replaced = Sustituida
 card-replaced-text = La versión { $x } ha sustituido a esta.
 card-erased = Su contenido se ha borrado.
 card-too-long = Aquí no cabe entera, así que solo se puede leer y aprobar en Visto.
+card-withheld = Este canal no está configurado para mostrar su ámbito, así que solo se puede leer y decidir en Visto.
 card-without-files = Sus archivos no están aquí, así que solo se puede aprobar en Visto.
 card-retrying = Un intento no llegó y Visto lo está reintentando.
 card-reject-by = Rechazada por { $x }

@@ -33,6 +33,9 @@ pub struct Arguments {
     /// The scope that the agent would give
     #[arg(long, requires = "action")]
     scope: Option<Scope>,
+    /// The permission that the agent would ask for, besides the action's
+    #[arg(long, requires = "action")]
+    permission: Option<String>,
     /// The person on whose behalf the agent would ask
     #[arg(long, value_name = "EMAIL", requires = "action")]
     requested_by: Option<String>,
@@ -87,6 +90,7 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         action: name.clone(),
         content: read().with_context(|| format!("cannot use {}", file.display()))?,
         scope: arguments.scope,
+        permission: arguments.permission,
         requested_by: arguments
             .requested_by
             .or_else(|| (!action.allow_self_approval).then(|| "requester@example.invalid".into())),

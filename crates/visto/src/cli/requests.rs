@@ -55,7 +55,7 @@ enum Command {
     /// Settle whether a request arrived
     Resolve {
         id: String,
-        /// sent, not_sent or retry
+        /// sent, not_sent or retry. A retry needs as many people as an approval does
         resolution: Resolution,
         /// The number of attempts that `show` gave
         #[arg(long)]
@@ -92,7 +92,11 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
         Command::Reject(decision) => decide(&client, Verdict::Reject, decision).await?,
         Command::RequestChanges(decision) => decide(&client, Verdict::RequestChanges, decision).await?,
         Command::Resolve { id, resolution, attempt, comment } => {
-            client.resolve(&id, &Resolve { resolution: resolution.as_str().into(), attempt, comment }).await?
+            let resolve = Resolve { resolution: resolution.as_str().into(), attempt, comment };
+            let request = client.resolve(&id, &resolve).await?;
+            let mut text = line(&request);
+            add_retry(&mut text, &request);
+            return output.print(&request, &text);
         }
     };
     output.print(&request, &line(&request))
@@ -151,8 +155,15 @@ async fn show(client: &Client, request: &Request) -> Result<String> {
             &format!("{} {}", request.delivery.attempts, request.delivery.error.as_deref().unwrap_or("")),
         );
     }
+    add_retry(&mut text, request);
     add_row(&mut text, &format!("Revision {}", request.revision), &request.digest);
     Ok(text)
+}
+
+fn add_retry(text: &mut String, request: &Request) {
+    if let Some(retry) = request.delivery.retry.as_ref().filter(|retry| retry.needed > 1) {
+        add_row(text, "Retry", &format!("{} of {} people have asked to send it again", retry.given, retry.needed));
+    }
 }
 
 fn line(request: &Request) -> String {

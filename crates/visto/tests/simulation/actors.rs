@@ -150,6 +150,9 @@ async fn resolve(world: Arc<World>, person: Person) -> Option<()> {
     let has_arrived = world.books.lock().effects.contains_key(&seen.id);
     let resolution =
         if has_arrived { Resolution::Sent } else { *world.choose(&[Resolution::NotSent, Resolution::Retry]) };
+    if resolution == Resolution::Retry {
+        promises::note_retry(&world, &person, &seen);
+    }
     let resolve = Operation::Resolve { resolution, attempt: seen.delivery.attempts, comment: None };
     call(&world, Caller::Person(person), &seen, resolve).await.map(drop)
 }

@@ -35,6 +35,8 @@ pub struct Books {
     revisions: BTreeMap<(RequestId, String), Request>,
     /// Who meant to approve which content, as which revision of which request.
     approvals: BTreeMap<(RequestId, u32, String), BTreeSet<String>>,
+    /// Who meant to have which request sent again, after which attempt.
+    retries: BTreeMap<(RequestId, u32), BTreeSet<String>>,
     /// When the world changed because of a request, and under which key.
     pub effects: BTreeMap<RequestId, Vec<(Instant, String)>>,
     /// The outcome that the flow acted on, by continuation.
@@ -69,6 +71,11 @@ pub fn note_intent(world: &World, person: &Person, seen: &Request, verdict: Verd
     }
 }
 
+pub fn note_retry(world: &World, person: &Person, seen: &Request) {
+    let meant = (seen.id.clone(), seen.delivery.attempts);
+    world.books.lock().retries.entry(meant).or_default().insert(person.name().into());
+}
+
 /// Whether the right people meant to approve exactly this content, or the rule may. Worked out from `visto.toml`.
 fn is_authorised(world: &World, request: &Request, content: &str) -> bool {
     let books = world.books.lock();
@@ -77,22 +84,26 @@ fn is_authorised(world: &World, request: &Request, content: &str) -> bool {
         .get(&(request.id.clone(), request.sealed().revision, content.into()))
         .cloned()
         .unwrap_or_default();
-    let holders = |permissions: &[&str]| {
-        PEOPLE
-            .iter()
-            .filter(|(email, grants)| approvers.contains(*email) && permissions.iter().any(|one| grants.contains(one)))
-            .count()
-    };
     let changes_were_requested = request
         .decisions
         .iter()
         .any(|d| d.verdict == Verdict::RequestChanges && d.revision < request.sealed().revision);
+    let is_by_rule = request.action == "refund" && amount(request) < 20 && !changes_were_requested;
+    is_by_rule || are_enough(request, &approvers)
+}
+
+fn are_enough(request: &Request, people: &BTreeSet<String>) -> bool {
+    let holders = |permissions: &[&str]| {
+        PEOPLE
+            .iter()
+            .filter(|(email, grants)| people.contains(*email) && permissions.iter().any(|one| grants.contains(one)))
+            .count()
+    };
     match (request.action.as_str(), amount(request)) {
         ("refund", 96..) => false,
         ("refund", 71..) => {
             holders(&["sales"]) >= 1 && holders(&["finance"]) >= 1 && holders(&["sales", "finance"]) >= 2
         }
-        ("refund", ..20) if !changes_were_requested => true,
         ("contract", _) => holders(&["sales"]) >= 2,
         _ => holders(&["sales"]) >= 1,
     }
@@ -203,6 +214,10 @@ fn check_step(world: &World, old: &Request, new: &Request) {
     }
     if is_resolved {
         world.count("resolved");
+        if new.state == State::Approved {
+            let askers = world.books.lock().retries.get(&(new.id.clone(), old.delivery.attempts)).cloned();
+            require(are_enough(new, &askers.unwrap_or_default()), "a retry takes the people that an approval takes");
+        }
     } else if old.state == State::Unknown && new.state == State::Sent {
         world.count("late success");
     }

@@ -35,6 +35,8 @@ pub async fn decide(mut call: ApiCall) -> Result<impl IntoResponse, Problem> {
 }
 
 /// Settle whether a request arrived
+///
+/// A `retry` is counted like an approval. The request stays in doubt until `delivery.retry` has as many as it needs.
 #[utoipa::path(post, path = "/v1/requests/{id}/resolve", params(("id" = String, Path)), request_body = wire::Resolve,
     responses((status = 200, description = "The request.", body = wire::Request)))]
 pub async fn resolve(mut call: ApiCall) -> ApiResult<wire::Request> {

@@ -101,7 +101,7 @@ pub async fn response(call: ApiCall) -> Result<impl IntoResponse, Problem> {
 #[utoipa::path(get, path = "/v1/actions", responses((status = 200, description = "The actions.", body = wire::Items<wire::Action>)))]
 pub async fn actions(call: ApiCall) -> ApiResult<wire::Items<wire::Action>> {
     let concerns = |action: &&Action| match &call.caller {
-        Caller::Agent(agent) => agent.may_use(&action.name),
+        Caller::Agent(agent) => action.is_open_to(agent),
         Caller::Person(person) => person.admin || action.concerns(person),
     };
     let show = |action: &Action| wire::Action {

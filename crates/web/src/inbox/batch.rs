@@ -85,6 +85,9 @@ pub async fn show(
     query: Form,
 ) -> Shown {
     let (gate, action) = (&*app.gate, action(&app, &name)?);
+    if !action.concerns(&reviewer.person) {
+        return Err(Refusal::new(Code::NotFound, "").into());
+    }
     let browse = Browse { action: Some(name), ..filter.on(Shelf::Waiting) };
     let found = waiting(gate, &reviewer.person, &browse, None, MOST).await?;
     reviewer.v.now = found.now;

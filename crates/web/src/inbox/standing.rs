@@ -31,6 +31,17 @@ pub fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static
     }
 }
 
+/// Says how a retry stands, unless this person's word alone would send it.
+pub fn retry_count(request: &Request, Reviewer { person, v, .. }: &Reviewer) -> Option<String> {
+    let count = visto_core::lifecycle::retry_count(request, v.now)?;
+    let numbers = [("x", count.given.to_string().into()), ("y", count.needed.to_string().into())];
+    let so_far = (count.needed > 1).then(|| v.language.say("retry-count", &numbers));
+    let has_asked = request.delivery.current_retry_requests().any(|asked| asked.by.is(person));
+    let own = if request.sealed().bars(person) { Some("retry-own") } else { has_asked.then_some("retry-given") };
+    let sentences: Vec<_> = so_far.into_iter().chain(own.map(|key| v.t(key))).collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
 /// A requirement that is not met yet, with the listed people who could still help to meet it.
 pub struct Need {
     pub approvals: u32,

@@ -35,7 +35,7 @@ impl Visit {
     pub async fn call(&self, name: &str, takes_tasks: bool) -> Reply {
         let reply = match OwnTool::named(name) {
             Some(tool) => self.call_own(tool, takes_tasks).await,
-            None if !self.agent.may_use(name) => Ok(Reply::NoSuchTool),
+            None if !self.gate.catalog().offers(&self.agent, name) => Ok(Reply::NoSuchTool),
             None if self.gate.catalog().passes(name) => {
                 let result = self.gate.pass_through(&self.agent, name, self.scope.as_ref(), &self.arguments).await;
                 result.map(|result| result.map_or(Reply::NoSuchTool, Reply::Result))

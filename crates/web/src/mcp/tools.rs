@@ -89,8 +89,8 @@ impl OwnTool {
 pub async fn list(visit: &Visit) -> Vec<Tool> {
     let (catalog, agent) = (visit.gate.catalog(), &visit.agent);
     catalog.refresh_tools().await;
-    let actions = catalog.known_actions().into_iter().filter(|action| agent.may_use(&action.name));
-    let passing = catalog.passing_tools().into_iter().filter(|(name, _)| agent.may_use(name));
+    let actions = catalog.known_actions().into_iter().filter(|action| action.is_open_to(agent));
+    let passing = catalog.passing_tools().into_iter().filter(|(name, _)| catalog.offers(agent, name));
     let definitions = actions
         .map(|action| of_action(&action))
         .chain(passing.map(|(name, tool)| of_passing(&name, &tool.definition)))

@@ -60,6 +60,8 @@ class Delivery:
     status: int | None
     response: str | None
     error: str | None
+    retry: Approvals | None = None
+    """How many people must ask for a retry, and how many have. None unless one can be asked for."""
 
 
 @dataclass(frozen=True)
