@@ -4,6 +4,7 @@ use bigdecimal::BigDecimal;
 
 use crate::{
     Period, Timestamp,
+    action::BudgetRecord,
     event::Link,
     id::{AgentId, LeaseToken, RequestId},
     request::{Outcome, Request},
@@ -64,6 +65,7 @@ pub struct Spending {
     pub at: Timestamp,
     /// The sum of this entry and all before it.
     pub running_total: BigDecimal,
+    pub record: BudgetRecord,
 }
 
 /// Jobs that share a lane share its workers, so a slow lane delays no other.

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use visto_core::{
     Json, Refusal, Timestamp,
-    action::{Action, Tally},
+    action::Action,
     authority::{Caller, Person},
     change::Change,
     id::{AgentId, RequestId},
@@ -16,6 +16,7 @@ use visto_core::{
 use visto_store::Conflict;
 
 use crate::{
+    budgets::Spent,
     gate::{Edition, Gate},
     lanes::lane_to_wake,
 };
@@ -39,7 +40,7 @@ pub struct Snapshot {
 #[derive(Default)]
 pub(crate) struct Materials {
     files: Vec<FileInfo>,
-    tallies: Vec<Tally>,
+    spent: Spent,
 }
 
 impl Gate {
@@ -81,7 +82,7 @@ impl Gate {
         };
         loop {
             let request = &loaded.request;
-            let materials = self.materials(action, &request.agent, command.content(), loaded.now).await?;
+            let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
             let approvers = self.approvers(request, command).await?;
             let channels = catalog.channels(request.scope.as_ref());
             let context = Context { approvers: &approvers, channels, ..self.context(loaded.now, action, &materials) };
@@ -121,11 +122,13 @@ impl Gate {
         materials: &'a Materials,
     ) -> Context<'a> {
         let plain = Context::new(now, self.store.secret(), self.entropy());
-        Context { action, files: &materials.files, tallies: &materials.tallies, lease_time: self.leases.time, ..plain }
+        let Materials { files, spent: Spent { draws, tallies } } = materials;
+        Context { action, files, draws, tallies, lease_time: self.leases.time, ..plain }
     }
 
     pub(crate) async fn materials(
         &self,
+        catalog: &Edition,
         action: Option<&Action>,
         agent: &AgentId,
         content: Option<&Json>,
@@ -135,11 +138,7 @@ impl Gate {
             return Ok(Materials::default());
         };
         let files = self.store.files(agent, &action.files_in(content)).await?;
-        let mut tallies = Vec::new();
-        for query in action.budgets_for(content) {
-            tallies.push(self.store.tally(query, now).await?);
-        }
-        Ok(Materials { files, tallies })
+        Ok(Materials { files, spent: self.spent(catalog, action, content, Vec::new(), now).await? })
     }
 
     async fn approvers(&self, request: &Request, command: &Command) -> Result<Vec<Person>, Refusal> {

@@ -7,6 +7,7 @@ mod accounts;
 pub mod admin;
 pub mod audit;
 mod browse;
+mod budgets;
 mod cards;
 mod chat_accounts;
 mod cipher;

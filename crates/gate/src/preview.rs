@@ -2,7 +2,7 @@
 
 use visto_core::{
     Refusal, Timestamp,
-    action::{Action, Tally},
+    action::{Action, Draw, Tally},
     authority::{Agent, Caller},
     id::{AgentId, RequestId},
     lifecycle::{
@@ -12,14 +12,15 @@ use visto_core::{
     secret::Secret,
 };
 
-use crate::{commit::Snapshot, gate::Gate};
+use crate::{budgets::Spent, commit::Snapshot, gate::Gate};
 
 impl Gate {
     pub async fn preview(&self, caller: Caller, loaded: &Snapshot, decide: Decide) -> Result<Request, Refusal> {
         let (request, command) = (&loaded.request, Command::Decide(caller, decide, None));
-        let action = self.catalog().action_to_seal(&request.action, request.scope.as_ref()).await?;
+        let catalog = self.catalog();
+        let action = catalog.action_to_seal(&request.action, request.scope.as_ref()).await?;
         let action = action.as_deref();
-        let materials = self.materials(action, &request.agent, command.content(), loaded.now).await?;
+        let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
         let applied = lifecycle::apply(request, &command, self.context(loaded.now, action, &materials));
         applied.refusal.map_or_else(|| Ok(applied.change.map_or_else(|| request.clone(), |change| change.request)), Err)
     }
@@ -43,20 +44,29 @@ pub async fn dry_run(proposal: Proposal, action: &Action, gate: Option<&Gate>) -
         Timestamp::from(jiff::Timestamp::now()),
         proposal.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?,
     );
-    let (mut files, mut tallies) = (Vec::new(), Vec::new());
-    for query in action.budgets_for(content) {
-        tallies.push(match store {
-            Some(store) => store.tally(query, now).await?,
-            None => Tally::empty(query),
-        });
-    }
+    let (secret, mut files) = (Secret::new(&[]), Vec::new());
+    let Spent { draws, tallies } = match gate {
+        Some(gate) => {
+            let catalog = gate.catalog();
+            gate.spent(&catalog, action, content, gate.unadopted(&catalog).await?, now).await?
+        }
+        None => {
+            let draws = action.draws(content, &[], &[], &secret, now);
+            Spent { tallies: draws.iter().flat_map(Draw::queries).cloned().map(Tally::empty).collect(), draws }
+        }
+    };
     if let Some(store) = store {
         for owner in store.agents().await? {
             files.extend(store.files(&owner.id, &action.files_in(content)).await?);
         }
     }
-    let secret = Secret::new(&[]);
-    let context = Context { action: Some(action), files: &files, tallies: &tallies, ..Context::new(now, &secret, 0) };
+    let context = Context {
+        action: Some(action),
+        files: &files,
+        draws: &draws,
+        tallies: &tallies,
+        ..Context::new(now, &secret, 0)
+    };
     Ok(match proposal.propose(RequestId::new(0), &agent, Vec::new(), 0, context)? {
         Proposed::New(change) => change.request,
         Proposed::Repeat(request) => *request,

@@ -39,7 +39,7 @@ impl Gate {
         loop {
             let taken = Instant::now();
             let (earlier, places, now) = self.store.earlier(&lookup).await?;
-            let materials = self.materials(Some(action), &agent.id, Some(&proposal.content), now).await?;
+            let materials = self.materials(&catalog, Some(action), &agent.id, Some(&proposal.content), now).await?;
             let channels = catalog.channels(proposal.scope.as_ref());
             let context = Context { channels, ..self.context(now, Some(action), &materials) };
             match proposal.propose(self.new_request_id(now), agent, earlier, places, context)? {

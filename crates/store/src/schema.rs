@@ -7,6 +7,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0002_identity.sql"),
     include_str!("../migrations/0003_history.sql"),
     include_str!("../migrations/0004_submissions.sql"),
+    include_str!("../migrations/0005_budgets.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -85,7 +86,8 @@ pub const TABLES: &[Table] = &[
         ],
         weight: "length(payload)",
     },
-    Table { name: "spending", key: &["budget", "number"], others: &["at", "running_total"], weight: "0" },
+    Table { name: "spending", key: &["budget", "number"], others: &["at", "running_total", "edition"], weight: "0" },
+    Table { name: "budgets", key: &["key", "edition"], others: &["per", "record"], weight: "0" },
     Table {
         name: "files",
         key: &["id"],

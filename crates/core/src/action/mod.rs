@@ -1,5 +1,6 @@
 //! An action: what the operator lets agents propose, and how content becomes a sealed revision.
 
+mod budget;
 mod expression;
 mod field;
 mod message;
@@ -13,10 +14,11 @@ mod template;
 mod tool;
 
 pub use self::{
+    budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Tally},
     field::Field,
     message::{Destination, DestinationKind},
     mistake::{Mistake, check_identifier},
-    rule::{BudgetQuery, Ruling, Tally},
+    rule::Ruling,
     spec::ActionSpec,
     tool::Tool,
 };
@@ -28,7 +30,7 @@ use self::{
     template::Template,
 };
 use crate::{
-    Json, Period, Refusal,
+    Json, Period, Refusal, Timestamp,
     authority::{Scope, check_name},
     id::FileId,
     json::{Object, object},
@@ -104,10 +106,8 @@ impl Action {
         ids.into_iter().take(field::MAX_FILES + 1).collect()
     }
 
-    /// The budgets that this content could draw on, for the gate to add up.
-    pub fn budgets_for(&self, content: &Object) -> Vec<BudgetQuery> {
-        let values = Values { shape: &self.shape, content, files: &[] };
-        self.rules.iter().filter_map(|rule| rule.budget_for(values)).collect()
+    pub fn budgets(&self) -> impl Iterator<Item = &Budget> {
+        self.rules.iter().filter_map(|rule| rule.budget.as_ref())
     }
 
     /// The key and the scope, where the action sets them and not the agent.
@@ -186,10 +186,12 @@ impl Action {
 /// What sealing needs to know beyond the content.
 #[derive(Debug, Clone, Copy)]
 pub struct Facts<'a> {
+    pub now: Timestamp,
     pub secret: &'a Secret,
     /// The agent's own uploads among [`Action::files_in`].
     pub files: &'a [FileInfo],
-    /// One for each of [`Action::budgets_for`].
+    pub draws: &'a [Draw],
+    /// One for each query of the draws.
     pub tallies: &'a [Tally],
     /// Why no rule may approve this request, if none may.
     pub needs_a_person: Option<&'a str>,

@@ -23,7 +23,7 @@ pub use self::{
 };
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
-    action::{Action, Tally},
+    action::{Action, Draw, Tally},
     authority::{Agent, Caller, Person},
     change::{Change, LEASE},
     delivery::{ClaimResult, Report, Resolution},
@@ -49,6 +49,7 @@ pub struct Context<'a> {
     /// Those of the earlier approvers who are still in the gate's list, with the grants they hold now.
     pub approvers: &'a [Person],
     pub files: &'a [FileInfo],
+    pub draws: &'a [Draw],
     pub tallies: &'a [Tally],
     pub channels: &'a [ChannelScopes],
     /// How long this node holds a job without renewing it.
@@ -64,6 +65,7 @@ impl<'a> Context<'a> {
             action: None,
             approvers: &[],
             files: &[],
+            draws: &[],
             tallies: &[],
             channels: &[],
             lease_time: LEASE,

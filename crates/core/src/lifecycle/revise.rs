@@ -11,7 +11,7 @@ use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Facts, Ruling},
     authority::Agent,
-    change::{Fingerprint, Spending},
+    change::Fingerprint,
     delivery::Answer,
     event::{Actor, ActorType},
     json,
@@ -152,8 +152,10 @@ impl<'a> Transition<'a> {
             ..Sealed::default()
         };
         let facts = Facts {
+            now: self.now(),
             secret: self.context.secret,
             files: self.context.files,
+            draws: self.context.draws,
             tallies: self.context.tallies,
             needs_a_person: why_a_person_must_approve(request),
         };
@@ -202,13 +204,7 @@ impl<'a> Transition<'a> {
                 self.enter(State::Rejected);
             }
             Ruling::Approve { rule, reason, spend } => {
-                self.spending = spend.map(|(tally, amount)| Spending {
-                    budget: tally.query.budget,
-                    number: tally.entries + 1,
-                    // A racer that read the clock later may have committed first, and the window needs times in order.
-                    at: self.now().max(tally.last_at),
-                    running_total: tally.running_total + amount,
-                });
+                self.spending = spend.map(|spending| *spending);
                 self.decide_by_rule(rule, Verdict::Approve, "approved", reason);
                 self.become_approved(None);
             }

@@ -15,11 +15,7 @@ impl Store {
         let mut statements = vec![self.put_request(request, change.sealed, change.erases)];
         statements.extend(change.lease.iter().map(hold_lease));
         statements.extend(change.fingerprint.iter().map(|fingerprint| put_fingerprint(request, fingerprint)));
-        statements.extend(change.spending.iter().map(|spending| {
-            let sql = "INSERT INTO visto.spending (budget, number, at, running_total) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
-            let entry = Statement::new(sql).bind(&*spending.budget).bind(spending.number).bind(spending.at);
-            entry.bind(spending.running_total.to_plain_string()).or(Conflict::Row)
-        }));
+        statements.extend(change.spending.iter().flat_map(super::budgets::spend));
         if change.sealed {
             statements.extend(put_revision(request));
         }

@@ -1,8 +1,9 @@
 //! A change is committed whole, and only while its preconditions hold.
 
+use serde_json::json;
 use visto_core::{
     Period,
-    action::BudgetQuery,
+    action::{Action, BudgetQuery, BudgetRecord},
     change::{Change, Lease, Spending},
     id::LeaseToken,
     lifecycle::Proposal,
@@ -95,6 +96,9 @@ async fn a_key_or_a_fingerprint_names_one_request(fixture: Fixture) {
 }
 
 async fn a_budget_rolls_and_its_entries_take_turns(fixture: Fixture) {
+    let rule = json!({ "when": "true", "then": "approve", "budget": { "max": 1, "per": "1h" } });
+    let spec = serde_json::from_value(json!({ "permission": "approve", "rules": [rule] })).unwrap();
+    let action = Action::compile("offer", spec, None, &[]).unwrap();
     let now = fixture.store.now().await.unwrap();
     for (number, hours_ago, total) in [(1, 30, "0.10"), (2, 5, "0.30"), (3, 1, "9007199254740993.30")] {
         let spending = Spending {
@@ -102,6 +106,7 @@ async fn a_budget_rolls_and_its_entries_take_turns(fixture: Fixture) {
             number,
             at: now - Period::hours(hours_ago),
             running_total: total.parse().unwrap(),
+            record: BudgetRecord::new(action.budgets().next().unwrap(), &[]),
         };
         let mut changes = Vec::new();
         for racer in 0..5 {

@@ -37,6 +37,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
     let server = Server::new(installation::open_store(&config).await?, config);
     let gate = server.gate().clone();
     take_up(&gate).await?;
+    gate.adopt_ledgers().await.context("cannot read the ledgers of the budgets")?;
     if lock.is_some() {
         // No other server can be at work on this file, so there is no need to wait for a dead one's leases to lapse.
         gate.take_over_leases().await;

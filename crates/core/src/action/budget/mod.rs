@@ -1,0 +1,153 @@
+//! Budgets: how much a rule may approve. A ledger belongs to a budget's terms, not to its rule's name or place.
+
+mod adoption;
+mod succession;
+
+use bigdecimal::BigDecimal;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    adoption::Adoption,
+    succession::{BudgetRecord, Draw, FormerBudget},
+};
+use super::{Facts, Mistake, Shape, Values, field::exact};
+use crate::{
+    Json, Period, Timestamp,
+    change::Spending,
+    json::{self, Setting},
+    secret::sha256,
+};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BudgetSpec {
+    /// Absent, the budget counts requests.
+    sum: Option<String>,
+    max: Setting,
+    #[serde(deserialize_with = "Period::setting")]
+    per: Option<Period>,
+    by: Option<String>,
+}
+
+/// What a budget counts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Terms {
+    action: String,
+    when: String,
+    sum: Option<String>,
+    by: Option<String>,
+    per: Period,
+}
+
+#[derive(Debug, Clone)]
+pub struct Budget {
+    /// A hash of its terms.
+    pub key: String,
+    terms: Terms,
+    /// Its rule's, if that has one.
+    name: Option<String>,
+    max: BigDecimal,
+    /// Among the action's budgets without a name, counted from one. Ledgers of version 0.1 go by this.
+    place: u32,
+}
+
+/// The rule that a budget belongs to.
+pub(super) struct Owner<'a> {
+    pub action: &'a str,
+    pub name: Option<&'a str>,
+    pub when: &'a str,
+    pub place: u32,
+}
+
+/// Asks what one ledger holds for the last `per`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct BudgetQuery {
+    pub budget: String,
+    pub per: Period,
+}
+
+/// The answer to a [`BudgetQuery`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tally {
+    pub query: BudgetQuery,
+    pub entries: i64,
+    pub last_at: Timestamp,
+    pub running_total: BigDecimal,
+    pub spent: BigDecimal,
+}
+
+impl Tally {
+    pub fn empty(query: BudgetQuery) -> Self {
+        Self { query, entries: 0, last_at: Timestamp::default(), running_total: 0.into(), spent: 0.into() }
+    }
+}
+
+impl Budget {
+    pub(super) fn compile(owner: &Owner<'_>, spec: BudgetSpec, shape: &Shape) -> Result<Self, Mistake> {
+        for (key, name) in [("sum", &spec.sum), ("by", &spec.by)] {
+            name.iter().try_for_each(|name| shape.check_declared(name)).map_err(Mistake::at(&["budget", key]))?;
+        }
+        let summed = spec.sum.as_ref().and_then(|name| shape.field(name));
+        let is_amount = summed.is_none_or(|field| field.kind.is_numeric() && !field.list);
+        Mistake::unless(is_amount, &["budget", "sum"], "must name a field that is one integer or number")?;
+        let per = spec.per.unwrap_or_default();
+        Mistake::unless(per > Period::ZERO, &["budget", "per"], "must be more than zero")?;
+        let max = exact(&Json::from(&spec.max)).filter(|max| *max > 0);
+        let max = max.ok_or_else(|| Mistake::at(&["budget", "max"])("must be a number above zero".into()))?;
+        let terms = Terms { action: owner.action.into(), when: owner.when.into(), sum: spec.sum, by: spec.by, per };
+        Ok(Self { key: hash(&terms), terms, name: owner.name.map(String::from), max, place: owner.place })
+    }
+
+    pub fn per(&self) -> Period {
+        self.terms.per
+    }
+
+    /// Which of its ledgers this content draws on.
+    fn group(&self, values: Values<'_>) -> Result<String, String> {
+        let Some(by) = &self.terms.by else { return Ok(String::new()) };
+        let value = values.operand(by).filter(|value| !value.is_blank()).ok_or(format!("`{by}` is absent"))?;
+        // Another spelling of the same customer must not open a fresh budget.
+        Ok(exact(&value)
+            .map_or_else(|| value.to_text().trim().to_lowercase(), |number| number.normalized().to_string()))
+    }
+
+    /// The entry that approving would make, or why the budget does not allow it.
+    pub(super) fn spend(&self, values: Values<'_>, facts: &Facts<'_>) -> Result<Spending, String> {
+        let amount = match &self.terms.sum {
+            None => 1.into(),
+            Some(sum) => {
+                let amount = values.operand(sum).as_ref().and_then(exact).filter(|amount| *amount >= 0);
+                amount.ok_or(format!("`{sum}` is not an amount of zero or more"))?
+            }
+        };
+        self.group(values)?;
+        let unread = "its budget was not read";
+        let draw = facts.draws.iter().find(|draw| draw.record.key == self.key).ok_or(unread)?;
+        if let Some(until) = draw.spent_until {
+            return Err(format!(
+                "its budget replaces one with another `sum` or `by`, and so counts as spent until {until}"
+            ));
+        }
+        let tally = |query: &BudgetQuery| facts.tallies.iter().find(|tally| tally.query == *query).ok_or(unread);
+        let own = tally(&draw.own)?;
+        let inherited = draw.inherited.iter().map(|query| tally(query).map(|tally| &tally.spent));
+        let inherited = inherited.sum::<Result<BigDecimal, _>>()?;
+        if &own.spent + &inherited + &amount > self.max {
+            let earlier = if inherited > 0 { ", counting what was spent under an earlier configuration" } else { "" };
+            let max = self.max.to_plain_string();
+            return Err(format!("it would pass its budget of {max} per {}{earlier}", self.terms.per));
+        }
+        Ok(Spending {
+            budget: own.query.budget.clone(),
+            number: own.entries + 1,
+            // A racer that read the clock later may have committed first, and the window needs times in order.
+            at: facts.now.max(own.last_at),
+            running_total: &own.running_total + amount,
+            record: draw.record.clone(),
+        })
+    }
+}
+
+fn hash(value: &impl Serialize) -> String {
+    sha256(&json::to_bytes(value))[..32].into()
+}
