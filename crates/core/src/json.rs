@@ -218,7 +218,21 @@ pub enum Setting {
     Float(f64),
     String(String),
     Array(Vec<Setting>),
+    Digits(#[serde(deserialize_with = "Setting::digits")] Number),
     Table(IndexMap<String, Setting>),
+}
+
+impl Setting {
+    /// Serde has no exact numbers, so a reader hands one over as a table that has its digits under this key.
+    pub const DIGITS: &str = "$visto::digits";
+
+    fn digits<'de, D: de::Deserializer<'de>>(deserializer: D) -> Result<Number, D::Error> {
+        let table = IndexMap::<String, String>::deserialize(deserializer)?;
+        table
+            .get(Self::DIGITS)
+            .and_then(|digits| Number::parse(digits))
+            .ok_or_else(|| de::Error::custom("not a number"))
+    }
 }
 
 impl From<&Setting> for Json {
@@ -228,6 +242,7 @@ impl From<&Setting> for Json {
             Setting::Bool(value) => Self::Bool(*value),
             Setting::Integer(value) => number(value.to_string()),
             Setting::Float(value) => number(format!("{value:?}")),
+            Setting::Digits(number) => Self::Number(number.clone()),
             Setting::String(text) => Self::String(text.clone()),
             Setting::Array(items) => Self::Array(items.iter().map(Self::from).collect()),
             Setting::Table(table) => table.iter().map(|(k, v)| (k.clone(), v.into())).collect::<Object>().into(),

@@ -76,16 +76,16 @@ impl Server {
             let old = std::mem::replace(&mut self, Self::wire(gate.clone(), metrics.clone(), catalog, config));
             self.start();
             let released = gate.reload(self.catalog.clone());
-            // A file that had no budget at the start has adopted nothing yet.
-            if let Err(refusal) = gate.adopt_ledgers().await {
-                tracing::error!(%refusal, "the ledgers of the budgets could not be read");
-            }
             *router.write() = visto_web::router(self.app.clone());
             old.retire();
             retiring.spawn(async move {
                 released.await;
                 old.catalog.stop_tool_servers().await;
             });
+            // A file that had no budget at the start has adopted nothing yet.
+            if let Err(refusal) = gate.adopt_ledgers().await {
+                tracing::error!(%refusal, "the ledgers of the budgets could not be read");
+            }
             tracing::info!("the configuration was reloaded");
         }
         tracing::info!("stopping once the attempts in flight have finished");

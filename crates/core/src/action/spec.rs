@@ -15,7 +15,7 @@ use super::{
     template::{Escape, Template},
 };
 use crate::{
-    Period,
+    Json, Period,
     authority::Scope,
     notify::{Escalation, Notify},
 };
@@ -83,7 +83,7 @@ impl Action {
     pub fn compile(
         name: &str,
         spec: ActionSpec,
-        schema: Option<serde_json::Value>,
+        schema: Option<Json>,
         destinations: &[Destination],
     ) -> Result<Self, Mistake> {
         check_identifier(name).map_err(Mistake::at(&[]))?;

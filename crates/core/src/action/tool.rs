@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Action, Shape, schema::Schema};
-use crate::{Json, json, secret::sha256};
+use crate::{Json, secret::sha256};
 
 /// A tool as its server lists it.
 #[derive(Debug)]
@@ -19,9 +19,7 @@ impl Tool {
     pub fn read(definition: Json) -> Option<Self> {
         let (name, schema) = (definition.get("name")?.as_str()?.into(), definition.get("inputSchema")?);
         let schema_hash = sha256(schema.canonical().as_bytes());
-        let document =
-            serde_json::from_slice(&json::to_bytes(schema)).map_err(|error| format!("cannot be read: {error}"));
-        Some(Self { name, schema_hash, schema: document.and_then(Schema::of_tool).map(Arc::new), definition })
+        Some(Self { name, schema_hash, schema: Schema::of_tool(schema.clone()).map(Arc::new), definition })
     }
 
     /// Why content cannot be checked against its schema.

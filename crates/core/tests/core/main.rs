@@ -4,6 +4,7 @@
 mod bench;
 mod cards;
 mod literal;
+mod numbers;
 mod promises;
 mod sealing;
 mod sending;

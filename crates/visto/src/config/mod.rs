@@ -2,6 +2,7 @@
 
 mod channel;
 mod destination;
+mod digits;
 mod identity;
 mod mcp;
 mod sign_in;
@@ -211,8 +212,8 @@ fn compile_actions(
     specs.into_iter().map(compile).collect()
 }
 
-fn read_schema(file: &Path) -> anyhow::Result<serde_json::Value> {
-    let read = || anyhow::Ok(serde_json::to_value(visto_core::Json::parse(&std::fs::read(file)?)?)?);
+fn read_schema(file: &Path) -> anyhow::Result<visto_core::Json> {
+    let read = || anyhow::Ok(visto_core::Json::parse(&std::fs::read(file)?)?);
     read().with_context(|| file.display().to_string())
 }
 

@@ -38,6 +38,8 @@ impl<'a> Source<'a> {
         let mut root = DeTable::parse(text).map_err(|error| {
             source.error_at(error.span(), format!("this is not valid TOML: {}. Correct the line", error.message()))
         })?;
+        super::digits::keep(root.get_mut())
+            .map_err(|span| source.error_at(Some(span), "this is not a finite number. Correct the value".into()))?;
         // Actions are left alone: what they hold reaches reviewers and agents.
         for (_, value) in root.get_mut().iter_mut().filter(|(key, _)| key.get_ref() != "actions") {
             source.substitute(value)?;

@@ -1,13 +1,15 @@
 //! Content described by a JSON Schema: the operator's file, or an MCP tool's own.
 
+mod instance;
+mod keywords;
+
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
+use self::instance::Exact;
 use crate::{
     Json,
-    json::{
-        Object, {self},
-    },
+    json::Object,
     refusal::Flaws,
     revision::{FieldLook, FieldType},
 };
@@ -15,43 +17,56 @@ use crate::{
 const COMPOSING: [&str; 4] = ["allOf", "anyOf", "oneOf", "$ref"];
 const MAX_BACKTRACKS: usize = 100_000;
 
-#[derive(Debug)]
 pub(super) struct Schema {
+    written: Json,
+    /// The same, with floats for numbers.
     document: Value,
-    validator: Validator,
+    validator: Validator<Exact>,
     /// Whether a blank is a value like any other, as when a tool is to write an empty file.
     takes_blanks: bool,
 }
 
+impl std::fmt::Debug for Schema {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Schema({})", self.written)
+    }
+}
+
 impl Schema {
-    pub fn compile(document: Value) -> Result<Self, String> {
+    pub fn compile(written: Json) -> Result<Self, String> {
+        let (document, options) = keywords::prepare(&written);
         check_is_of_object(&document)?;
         // This engine takes linear time, so no pattern lets an agent's text stall the gate.
-        let options = jsonschema::options().should_validate_formats(true).with_pattern_options(PatternOptions::regex());
+        let options = options.should_validate_formats(true).with_pattern_options(PatternOptions::regex());
         let validator = options.build(&document).map_err(|error| {
             let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its top");
             format!("is not a usable JSON Schema at {place}: {error}. It must be self-contained, with no look-around in patterns")
         })?;
-        Ok(Self { document, validator, takes_blanks: false })
+        Ok(Self { written, document, validator, takes_blanks: false })
     }
 
     /// The operator cannot mend a tool's schema, so look-around is allowed, and formats are left to the tool.
-    pub fn of_tool(mut document: Value) -> Result<Self, String> {
+    pub fn of_tool(mut written: Json) -> Result<Self, String> {
+        let (mut document, options) = keywords::prepare(&written);
         check_is_of_object(&document)?;
         // Most schemas are silent on other properties, and their tools ignore them: a reviewer would approve an
         // argument that has no effect.
         let opening = ["additionalProperties", "patternProperties", "unevaluatedProperties", "if", "dependentSchemas"];
         if document.get("properties").is_some() && !has_any(&document, &COMPOSING) && !has_any(&document, &opening) {
             document["additionalProperties"] = false.into();
+            written
+                .as_object_mut()
+                .into_iter()
+                .for_each(|top| top.extend([("additionalProperties".into(), Json::Bool(false))]));
         }
         let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
-        let options = jsonschema::options().should_validate_formats(false).with_pattern_options(patterns);
+        let options = options.should_validate_formats(false).with_pattern_options(patterns);
         let validator = options.build(&document).map_err(|error| format!("cannot be used: {error}"))?;
-        Ok(Self { document, validator, takes_blanks: true })
+        Ok(Self { written, document, validator, takes_blanks: true })
     }
 
     pub fn document(&self) -> Json {
-        Json::parse(&json::to_bytes(&self.document)).unwrap_or_default()
+        self.written.clone()
     }
 
     fn properties(&self) -> Option<&serde_json::Map<String, Value>> {
@@ -83,11 +98,11 @@ impl Schema {
         let required = self.document["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let is_missing = |name: &&str| content.get(*name).is_none_or(|value| value.is_blank() && !self.takes_blanks);
         let missing: Vec<_> = required.filter(is_missing).map(String::from).collect();
-        let Ok(mut instance) = serde_json::from_slice::<serde_json::Map<String, Value>>(&json::to_bytes(content))
-        else {
+        if !content.values().all(has_exact_numbers) {
             flaws.add("content", "has a number too large to check against the schema");
             return missing;
-        };
+        }
+        let mut instance = content.clone();
         instance.retain(|name, _| !missing.contains(name));
         for error in self.validator.iter_errors(&instance.into()) {
             let path = format!("content{}", error.instance_path().as_str().replace('/', "."));
@@ -103,6 +118,15 @@ impl Schema {
             }
         }
         missing
+    }
+}
+
+fn has_exact_numbers(value: &Json) -> bool {
+    match value {
+        Json::Number(number) => number.exact().is_some() && number.digits().parse().is_ok_and(f64::is_finite),
+        Json::Array(items) => items.iter().all(has_exact_numbers),
+        Json::Object(object) => object.values().all(has_exact_numbers),
+        _ => true,
     }
 }
 

@@ -1,15 +1,18 @@
 //! The operator's templates. An agent's value is only ever printed, escaped for where it lands, and never evaluated.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    io,
-};
+mod arithmetic;
+mod decimal;
+mod filters;
+mod printf;
+mod rewrite;
+
+use std::{collections::BTreeSet, io};
 
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
     machinery::{Instruction, get_compiled_template},
     syntax::SyntaxConfig,
-    value::{Object, ValueKind},
+    value::ValueKind,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -20,8 +23,6 @@ const MAX_STEPS: u64 = 200_000;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
 const NAME: &str = "template";
-/// Where the context keeps the [`Digits`]. No template can spell this name.
-const DIGITS: &str = "$digits";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -56,10 +57,11 @@ impl Template {
 
         let is_function =
             |name: &String| shape.field(name).is_none() && environment.globals().any(|(global, _)| global == name);
-        let mut variables: Vec<_> =
-            template.undeclared_variables(false).into_iter().filter(|name| !is_function(name)).collect();
-        variables.sort();
+        let variables: Vec<_> = variables(&template, shape).into_iter().filter(|name| !is_function(name)).collect();
         variables.iter().try_for_each(|name| shape.check_declared(name))?;
+        if let Some(exact) = rewrite::exactly(source, syntax().map_err(unusable)?).map_err(unusable)? {
+            environment.add_template_owned(NAME, exact).map_err(unusable)?;
+        }
         Ok(Self { source: source.into(), variables, environment: Box::new(environment) })
     }
 
@@ -78,16 +80,14 @@ impl Template {
 
     /// Renders the request's `part`, or notes why the content does not allow it.
     pub fn render(&self, part: &str, values: Values<'_>, flaws: &mut Flaws) -> Option<String> {
-        let mut digits = Digits::default();
-        let mut context = Vec::with_capacity(self.variables.len() + 1);
+        let mut context = Vec::with_capacity(self.variables.len());
         for name in &self.variables {
             match values.operand(name) {
-                Some(value) => context.push((name.as_str(), digits.convert(&value))),
+                Some(value) => context.push((name.as_str(), to_value(&value))),
                 None if values.shape.declared().is_some() => context.push((name, Value::from(""))),
                 None => {}
             }
         }
-        context.push((DIGITS, Value::from_object(digits)));
 
         let mut output = Bounded(Vec::new());
         let template = self.environment.get_template(NAME);
@@ -122,6 +122,22 @@ fn describe(error: &Error) -> String {
     }
 }
 
+/// The engine's own list misses some, such as those in `text[:50]` and `{% set price = price * 2 %}`.
+fn variables(template: &minijinja::Template<'_, '_>, shape: &Shape) -> BTreeSet<String> {
+    let instructions = &get_compiled_template(template).instructions;
+    let (mut read, mut set) = (Vec::new(), vec!["loop", "self"]);
+    for instruction in (0..).map_while(|index| instructions.get(index)) {
+        match instruction {
+            Instruction::Lookup(name) => read.push(*name),
+            Instruction::StoreLocal(name) => set.push(*name),
+            _ => {}
+        }
+    }
+    let declared = shape.declared().unwrap_or_default();
+    read.retain(|name| !set.contains(name) || declared.contains(name));
+    read.into_iter().map(String::from).chain(template.undeclared_variables(false)).collect()
+}
+
 /// The engine finds a misspelt filter only when it gets there, which could be weeks after the start.
 fn check_filters(environment: &Environment<'_>, template: &minijinja::Template<'_, '_>) -> Result<(), String> {
     let instructions = &get_compiled_template(template).instructions;
@@ -142,9 +158,13 @@ fn check_filters(environment: &Environment<'_>, template: &minijinja::Template<'
     Ok(())
 }
 
+fn syntax() -> Result<SyntaxConfig, Error> {
+    SyntaxConfig::builder().keep_trailing_newline(true).build()
+}
+
 fn environment(escape: Escape) -> Result<Environment<'static>, Error> {
     let mut environment = Environment::new();
-    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    environment.set_syntax(syntax()?);
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_fuel(Some(MAX_STEPS));
     environment
@@ -156,15 +176,15 @@ fn environment(escape: Escape) -> Result<Environment<'static>, Error> {
         .add_filter("default", move |value: &Value, other: Value| if is_absent(value) { other } else { value.clone() });
     environment.add_test("defined", move |value: &Value| !is_absent(value));
     environment.add_test("undefined", is_absent);
-    environment.add_filter("string", |state: &State<'_, '_>, value: &Value| text_of(state, value));
-    environment.add_filter("join", |state: &State<'_, '_>, items: &Value, joiner: Option<&str>| {
-        join(state, items, joiner.unwrap_or(""))
-    });
+    environment.add_filter("string", text_of);
+    environment.add_filter("join", |items: &Value, joiner: Option<&str>| join(items, joiner.unwrap_or("")));
+    arithmetic::add_operators(&mut environment);
+    filters::make_exact(&mut environment);
     Ok(environment)
 }
 
 fn print(escape: Escape, output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), Error> {
-    let text = text_of(state, value)?;
+    let text = text_of(value)?;
     let refuse = |problem| Err(Error::new(ErrorKind::InvalidOperation, problem));
     let is_no_segment = matches!(text.as_str(), "" | "." | "..");
     match escape {
@@ -176,24 +196,19 @@ fn print(escape: Escape, output: &mut Output<'_>, state: &mut State<'_, '_>, val
     }
 }
 
-fn text_of(state: &State<'_, '_>, value: &Value) -> Result<String, Error> {
-    let written = || {
-        let float = f64::try_from(value.clone()).ok()?;
-        state.lookup(DIGITS)?.downcast_object_ref::<Digits>()?.0.get(&float.to_bits()).cloned()
-    };
+fn text_of(value: &Value) -> Result<String, Error> {
     Ok(match value.kind() {
         ValueKind::None => String::new(),
         ValueKind::Bool => value.is_true().to_string(),
-        ValueKind::Number if !value.is_integer() => written().unwrap_or_else(|| value.to_string()),
-        ValueKind::Seq => join(state, value, ", ")?,
+        ValueKind::Seq => join(value, ", ")?,
         _ => value.to_string(),
     })
 }
 
-fn join(state: &State<'_, '_>, items: &Value, joiner: &str) -> Result<String, Error> {
+fn join(items: &Value, joiner: &str) -> Result<String, Error> {
     let mut joined = String::new();
     for (index, item) in items.try_iter()?.enumerate() {
-        joined.extend([if index == 0 { "" } else { joiner }, &text_of(state, &item)?]);
+        joined.extend([if index == 0 { "" } else { joiner }, &text_of(&item)?]);
         if joined.len() > MAX_OUTPUT_BYTES {
             return Err(ErrorKind::WriteFailure.into());
         }
@@ -201,39 +216,14 @@ fn join(state: &State<'_, '_>, items: &Value, joiner: &str) -> Result<String, Er
     Ok(joined)
 }
 
-/// How each decimal was written. Templates compare and calculate with floats, but print these digits.
-#[derive(Debug, Default)]
-struct Digits(HashMap<u64, String>);
-
-impl Object for Digits {}
-
-impl Digits {
-    fn convert(&mut self, value: &Json) -> Value {
-        match value {
-            Json::Null => Value::from(()),
-            Json::Bool(value) => Value::from(*value),
-            Json::String(text) => Value::from(text.as_str()),
-            Json::Number(number) => self.number(number.digits()),
-            Json::Array(items) => items.iter().map(|item| self.convert(item)).collect(),
-            Json::Object(object) => {
-                Value::from_pairs(object.iter().map(|(key, value)| (key.as_str(), self.convert(value))))
-            }
-        }
-    }
-
-    fn number(&mut self, digits: &str) -> Value {
-        if let Some(integer) = digits.parse::<i128>().ok().filter(|_| digits != "-0") {
-            return i64::try_from(integer).map_or(Value::from(integer), Value::from);
-        }
-        let Ok(float) = digits.parse::<f64>() else { return Value::from(digits) };
-        match self.0.entry(float.to_bits()) {
-            // Two spellings share this float, so the later one stays text.
-            Entry::Occupied(taken) if taken.get() != digits => Value::from(digits),
-            entry => {
-                entry.or_insert_with(|| digits.into());
-                Value::from(float)
-            }
-        }
+fn to_value(value: &Json) -> Value {
+    match value {
+        Json::Null => Value::from(()),
+        Json::Bool(value) => Value::from(*value),
+        Json::String(text) => Value::from(text.as_str()),
+        Json::Number(number) => decimal::of_digits(number.digits()),
+        Json::Array(items) => items.iter().map(to_value).collect(),
+        Json::Object(object) => Value::from_pairs(object.iter().map(|(key, value)| (key.as_str(), to_value(value)))),
     }
 }
 

@@ -1,0 +1,171 @@
+//! Lets the validator read our own JSON, whose numbers have all their digits.
+
+use std::{borrow::Cow, collections::HashSet};
+
+use bigdecimal::BigDecimal;
+use jsonschema::{JsonType, json as validated};
+use serde_json::Value;
+
+use crate::{
+    Json,
+    json::{Number, Object},
+};
+
+pub(super) struct Exact;
+
+/// Equal where JSON Schema calls two values equal: `1.0` is `1`, and the order of keys plays no part.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Meaning {
+    Null,
+    Bool(bool),
+    Number(String),
+    String(String),
+    Array(Vec<Self>),
+    Object(std::collections::BTreeMap<String, Self>),
+}
+
+impl Meaning {
+    pub fn of(value: &Json) -> Self {
+        match value {
+            Json::Null => Self::Null,
+            Json::Bool(value) => Self::Bool(*value),
+            Json::Number(number) => Self::Number(
+                number.exact().map_or_else(|| number.digits().into(), |exact| exact.normalized().to_string()),
+            ),
+            Json::String(text) => Self::String(text.clone()),
+            Json::Array(items) => Self::Array(items.iter().map(Self::of).collect()),
+            Json::Object(object) => {
+                Self::Object(object.iter().map(|(key, value)| (key.clone(), Self::of(value))).collect())
+            }
+        }
+    }
+}
+
+impl validated::Json for Exact {
+    type Node<'a> = &'a Json;
+    type PreparedKey = String;
+    type StringBuffer = ();
+
+    const ACYCLIC: bool = true;
+
+    fn prepare_key(key: &str) -> String {
+        key.into()
+    }
+
+    fn with_string_node<T>((): &mut (), string: &str, read: impl FnOnce(&Json) -> T) -> T {
+        read(&string.into())
+    }
+}
+
+impl<'a> validated::Node<'a, Exact> for &'a Json {
+    type Object = &'a Object;
+    type Array = &'a [Json];
+    type Number = &'a Number;
+
+    fn as_object(&self) -> Option<&'a Object> {
+        Json::as_object(self)
+    }
+
+    fn as_array(&self) -> Option<&'a [Json]> {
+        if let Json::Array(items) = self { Some(items) } else { None }
+    }
+
+    fn as_string(&self) -> Option<Cow<'a, str>> {
+        Json::as_str(self).map(Cow::Borrowed)
+    }
+
+    fn as_number(&self) -> Option<&'a Number> {
+        if let Json::Number(number) = self { Some(number) } else { None }
+    }
+
+    fn as_boolean(&self) -> Option<bool> {
+        if let Json::Bool(value) = self { Some(*value) } else { None }
+    }
+
+    fn is_null(&self) -> bool {
+        matches!(self, Json::Null)
+    }
+
+    fn json_type(&self) -> JsonType {
+        match self {
+            Json::Null => JsonType::Null,
+            Json::Bool(_) => JsonType::Boolean,
+            Json::Number(_) => JsonType::Number,
+            Json::String(_) => JsonType::String,
+            Json::Array(_) => JsonType::Array,
+            Json::Object(_) => JsonType::Object,
+        }
+    }
+
+    /// Only errors hold this, since the keywords that compare values are ours.
+    fn to_value(&self) -> Cow<'a, Value> {
+        Cow::Owned(serde_json::to_value(self).unwrap_or_default())
+    }
+
+    fn identity(&self) -> Option<validated::NodeIdentity> {
+        Some(validated::NodeIdentity::new(std::ptr::from_ref::<Json>(self).addr()))
+    }
+}
+
+impl<'a> validated::Object<'a, Exact> for &'a Object {
+    type Node = &'a Json;
+    type MemberName = &'a str;
+    type MembersIter =
+        std::iter::Map<indexmap::map::Iter<'a, String, Json>, fn((&'a String, &'a Json)) -> (&'a str, &'a Json)>;
+
+    fn len(&self) -> usize {
+        Object::len(self)
+    }
+
+    fn get(&self, key: &String) -> Option<&'a Json> {
+        Object::get(self, key)
+    }
+
+    fn members(&self) -> Self::MembersIter {
+        Object::iter(self).map(|(key, value)| (key.as_str(), value))
+    }
+}
+
+impl<'a> validated::Array<'a, Exact> for &'a [Json] {
+    type Node = &'a Json;
+    type ElementsIter = std::slice::Iter<'a, Json>;
+
+    fn len(&self) -> usize {
+        <[Json]>::len(self)
+    }
+
+    fn elements(&self) -> Self::ElementsIter {
+        <[Json]>::iter(self)
+    }
+
+    fn is_unique(&self) -> bool {
+        let mut seen = HashSet::new();
+        self.iter().all(|item| seen.insert(Meaning::of(item)))
+    }
+}
+
+impl validated::JsonNumber for &Number {
+    fn as_u64(&self) -> Option<u64> {
+        self.digits().parse().ok()
+    }
+
+    fn as_i64(&self) -> Option<i64> {
+        self.digits().parse().ok()
+    }
+
+    fn as_f64(&self) -> Option<f64> {
+        self.digits().parse().ok()
+    }
+
+    fn as_str(&self) -> Cow<'_, str> {
+        self.digits().into()
+    }
+
+    fn to_number(&self) -> Cow<'_, serde_json::Number> {
+        Cow::Owned(self.digits().parse().unwrap_or(0.into()))
+    }
+
+    fn is_integer(&self) -> bool {
+        self.exact().as_ref().is_some_and(BigDecimal::is_integer)
+    }
+}
