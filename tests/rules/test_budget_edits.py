@@ -55,7 +55,7 @@ KEPT = {
     "condition_changed": ([rule(A), rule(B)], [rule(B), rule(WIDER)]),
     "both_changed": ([rule(A, "x"), rule(B, "y")], [rule(WIDER, "x"), rule(f"({B})", "y")]),
     "all_at_once": ([rule(A, "x"), rule(B)], [rule(B), rule(WIDER, "z", per="48h")]),
-    "by_added": ([rule(A), rule(B)], [rule(A, by="customer"), rule(B)]),
+    "by_added": ([rule(A), rule(B)], [rule(A, by="region"), rule(B)]),
     "by_kept": ([rule(A, by="customer"), rule(B)], [rule(WIDER, by="customer"), rule(B)]),
 }
 
