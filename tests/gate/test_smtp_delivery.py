@@ -146,14 +146,17 @@ def test_no_mail_goes_to_a_certificate_that_cannot_be_trusted(new_gate, guarded,
     assert mailpit.received() == []
 
 
-def test_a_wrong_password_sends_nothing_and_is_not_shown(new_gate, guarded, authority):
+def test_a_wrong_password_is_tried_again_and_is_not_shown(new_gate, guarded, authority):
     mailpit = guarded("starttls")
     url = f"smtp://sales:marker-password@127.0.0.1:{mailpit.port}?tls=required"
     gate = new_gate(by_mail(url, f'ca_file = "{authority.file}"'))
-    failed = gate.agent.until(approved(gate), "failed")
-    assert failed["delivery"]["status"] == 535
-    assert "marker-password" not in repr([failed, gate.agent.events(failed), gate.log])
+    request = approved(gate)
+    eventually(lambda: "attempt_failed" in types_of(gate.agent.events(request)))
+    waiting = gate.agent.until(request, "approved")
+    assert waiting["delivery"]["status"] == 535
+    assert "marker-password" not in repr([waiting, gate.agent.events(waiting), gate.log])
     assert mailpit.received() == []
+    gate.stop().configure(gate.config.replace("marker-password", "p%40ss%2Fword")).start().agent.until(request, "sent")
 
 
 def test_required_starttls_never_falls_back_to_plain_text(new_gate, server):

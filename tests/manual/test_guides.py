@@ -42,7 +42,7 @@ def signed_in(gate, printed):
 @on_sqlite
 @pytest.mark.parametrize("source", ["starter", "manual"])
 def test_the_api_s_first_calls_send_an_offer(new_gate, receiver, terminal, source):
-    [manual] = snippets("docs/configuration.md", "toml")
+    manual = snippets("docs/configuration.md", "toml")[0]
     starter = (ROOT / "crates/visto/assets/starter.toml").read_text()
     config = manual if source == "manual" else starter[starter.index("[destinations.") :]
     gate = new_gate(config.replace("https://crm.example.com/api", receiver.url), env={"CRM_TOKEN": "a-secret"})

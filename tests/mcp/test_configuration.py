@@ -13,6 +13,7 @@ MISTAKES = [
     ('[destinations.a]\ntype = "mcp"', "or a `command`"),
     (BY_URL + 'command = "server"', "Keep one"),
     (BY_URL + 'env = { A = "b" }', "only with `command`"),
+    (BY_URL + "unconfined = true", "only with `command`"),
     (BY_URL + 'dedupes_for = "1h"', "does not go with"),
     (BY_COMMAND + 'headers = { A = "b" }', "takes `env`"),
     (BY_COMMAND.replace("server", "npx -y server"), "Put its arguments in `args`"),

@@ -113,10 +113,12 @@ def test_a_child_is_restarted_with_back_off_and_ends_with_the_gate(new_gate, new
 def test_a_stuck_child_is_replaced_and_leaves_none_of_its_own_behind(new_gate, new_upstream):
     upstream = new_upstream("command")
     launcher = ["-c", 'sleep 120 & echo $! >> helpers; exec "$@"', "launcher", sys.executable, *upstream.arguments]
-    settings = f'command = "sh"\nargs = {json.dumps(launcher)}\ntimeout = "2s"\ntools.permission = "approve"'
+    settings = (
+        f'command = "sh"\nargs = {json.dumps(launcher)}\ncwd = "work"\ntimeout = "2s"\ntools.permission = "approve"'
+    )
     gate = new_gate(f'[destinations.files]\ntype = "mcp"\n{settings}')
     client = ready(gate)
-    helper = (gate.folder / "helpers").read_text().split()[-1]
+    helper = (gate.folder / "work/helpers").read_text().split()[-1]
     (upstream.folder / "stuck").touch()
     request = client.request("write", path="a")
     gate.reviewer.approve(request)

@@ -136,6 +136,7 @@ def test_live_sends_nothing_without_a_yes(rehearse, receiver):
         ([Answer(201, {"id": 7}), Answer(200, {"id": 7})], "deduplicates", True),
         ([Answer(201, {"id": 7}), Answer(201, {"id": 8})], "does_not_deduplicate", False),
         ([Answer(200, "ok"), Answer(200, "ok")], "cannot_tell", True),
+        ([Answer(200, {"ok": False, "error": "no_room_1"})], "not_accepted", False),
         ([Answer(401, "Who is sesame-1234?")], "not_accepted", False),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

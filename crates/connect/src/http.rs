@@ -1,21 +1,9 @@
 //! HTTP destinations, and the client settings that every outgoing call shares.
 
-use std::{
-    error::Error,
-    path::Path,
-    pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
-    },
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{error::Error, path::Path, time::Duration};
 
 use anyhow::ensure;
 use async_trait::async_trait;
-use bytes::Bytes;
-use http_body::{Frame, SizeHint};
 use reqwest::{
     Certificate, ClientBuilder, Response,
     header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
@@ -23,15 +11,15 @@ use reqwest::{
 use url::Url;
 use visto_core::{
     Period,
-    delivery::{Answer, MAX_RESPONSE_BYTES, Report, SendResult},
+    delivery::{Answer, Report, SendResult},
     revision::{HttpMessage, Message},
 };
 use visto_gate::{Parcel, Transport, too_late};
 
+use crate::{acceptance::Acceptance, departure::Departure};
+
 /// Shorter than servers keep a connection open. One that they closed under an attempt would leave it in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
-/// Read beyond what is kept, so that a secret across the cut is still recognised.
-const OVERREAD: usize = 16 * 1024;
 
 /// A client that does only what it is told: no redirect, no retry of its own, and no proxy from the environment.
 pub fn client() -> ClientBuilder {
@@ -64,6 +52,7 @@ pub fn read_roots(file: &Path) -> Result<Vec<u8>, String> {
 pub struct Http {
     client: reqwest::Client,
     base: Url,
+    acceptance: Acceptance,
 }
 
 impl Http {
@@ -72,8 +61,13 @@ impl Http {
             Some(pem) => client().tls_certs_only(Certificate::from_pem_bundle(&pem)?),
             None => client_for(&base),
         };
-        let builder = builder.default_headers(headers).timeout(timeout.to_duration());
-        Ok(Self { client: builder.build()?, base })
+        // HTTP/2 would send a head before its body could be asked whether there is still time.
+        let builder = builder.http1_only().default_headers(headers).timeout(timeout.to_duration());
+        Ok(Self { client: builder.build()?, base, acceptance: Acceptance::default() })
+    }
+
+    pub fn accepting(self, acceptance: Acceptance) -> Self {
+        Self { acceptance, ..self }
     }
 
     /// A call to the base URL itself.
@@ -124,76 +118,18 @@ impl Http {
             return too_late();
         }
 
-        // An empty body is never polled, so there is no telling when its head leaves.
-        let has_left = Arc::new(AtomicBool::new(false));
-        let is_empty = body.is_empty();
-        let body =
-            GuardedBody { bytes: Some(body.into()), may_transmit: parcel.may_transmit, has_left: has_left.clone() };
+        let departure = Departure::new(parcel.may_transmit);
         let call = self.client.request(method, self.url(&message.path)).header(CONTENT_TYPE, &message.content_type);
-        match call
-            .header("idempotency-key", parcel.request.idempotency_key())
-            .body(reqwest::Body::wrap(body))
-            .send()
-            .await
-        {
+        let call = call.header("idempotency-key", parcel.request.idempotency_key());
+        match call.body(departure.body(body.into())).send().await {
             Ok(response) => {
                 let (status, retry_after) = (response.status().as_u16(), retry_after(&response));
-                let result = SendResult::of_http_status(status);
-                let error = (result != SendResult::Accepted)
-                    .then(|| format!("The destination answered {}.", response.status()));
-                let start = read_start(response, MAX_RESPONSE_BYTES + OVERREAD).await;
-                Report {
-                    result,
-                    answer: Answer {
-                        status: Some(status),
-                        response: Some(String::from_utf8_lossy(&start).into()),
-                        error,
-                        ..Answer::default()
-                    },
-                    retry_after,
-                }
+                let (result, error, start) = self.acceptance.judge(response, message).await;
+                let answer = Answer { status: Some(status), response: Some(start), error, ..Answer::default() };
+                Report { result, answer, retry_after }
             }
-            Err(error) => {
-                // The swap also stops a body that the connection's own task has yet to poll.
-                let may_have_left = has_left.swap(true, SeqCst) || (is_empty && !error.is_connect());
-                Report::error(if may_have_left { SendResult::InDoubt } else { SendResult::NotDone }, describe(error))
-            }
+            Err(error) => departure.settle(Report::error(SendResult::InDoubt, describe(error))),
         }
-    }
-}
-
-/// A body that is polled only once there is a connection, which is the last moment to check the deadline and the
-/// lease. A request whose body was never given out is incomplete, so it surely was not carried out.
-pub struct GuardedBody {
-    pub bytes: Option<Bytes>,
-    pub may_transmit: Box<dyn Fn() -> bool + Send + Sync>,
-    pub has_left: Arc<AtomicBool>,
-}
-
-impl GuardedBody {
-    /// Gives the bytes out once, if they may still leave.
-    pub fn release(&mut self) -> Option<Result<Bytes, &'static str>> {
-        self.bytes.take().map(|bytes| {
-            let may_leave = (self.may_transmit)() && !self.has_left.swap(true, SeqCst);
-            if may_leave { Ok(bytes) } else { Err("the deadline passed or the lease lapsed first") }
-        })
-    }
-}
-
-impl http_body::Body for GuardedBody {
-    type Data = Bytes;
-    type Error = &'static str;
-
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
-        Poll::Ready(self.release().map(|bytes| bytes.map(Frame::data)))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.bytes.is_none()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.bytes.as_ref().map_or(0, |bytes| bytes.len() as u64))
     }
 }
 

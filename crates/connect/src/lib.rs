@@ -3,6 +3,8 @@
 //! It knows nothing of the store, of cards or of the routes that the gate serves. This crate is internal, and its
 //! interface may change in any release.
 
+pub mod acceptance;
+mod departure;
 pub mod http;
 pub mod jwt;
 pub mod mailer;

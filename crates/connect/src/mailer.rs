@@ -53,7 +53,7 @@ impl Mailer {
 
     /// Connects and signs in, and sends nothing.
     pub async fn check(&self) -> Result<(), MailError> {
-        self.smtp.greet().await.map_err(classify)
+        self.smtp.greet(&self.from.email).await.map_err(classify)
     }
 
     fn compose(&self, id: &str, mail: PlainMail<'_>) -> anyhow::Result<lettre::Message> {

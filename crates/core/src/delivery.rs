@@ -78,6 +78,8 @@ pub enum SendResult {
     /// The receiver said no, or is still busy with an earlier attempt under the same key.
     Conflict,
     InDoubt,
+    /// The receiver answered, but not with a plain yes or no. A repeat under the same key would get the same answer.
+    Unclear,
 }
 
 impl SendResult {
@@ -91,9 +93,9 @@ impl SendResult {
         }
     }
 
-    /// For a negative reply at any stage of the dialogue.
+    /// For a negative reply at any stage of the dialogue. 530 asks for a sign-in, as HTTP's 401 does.
     pub fn of_smtp_refusal(code: u16) -> Self {
-        if code >= 500 { Self::Refused } else { Self::NotDone }
+        if code >= 500 && code != 530 { Self::Refused } else { Self::NotDone }
     }
 }
 

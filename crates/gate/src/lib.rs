@@ -66,7 +66,7 @@ pub use self::{
     files::MAX_FILE_BYTES,
     gate::{Catalog, Edition, Gate, Observer, Options, Worker},
     leases::Holding,
-    mask::{Mask, secrets_in},
+    mask::{Mask, is_secret, names_a_secret, secrets_in},
     preview::dry_run,
     read::Page,
     sign_in::Session,

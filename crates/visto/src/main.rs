@@ -3,5 +3,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    visto::cli::main()
+    visto_connect::mcp::launch_if_asked().unwrap_or_else(visto::cli::main)
 }

@@ -1,22 +1,17 @@
-//! A server that is a child process, over its standard input and output. It is kept running, and is given none of the
-//! gate's environment but what any program needs.
+//! A server that is a child process, over its standard input and output. It is kept running.
 
 use std::{
     collections::HashMap,
-    ffi::OsStr,
-    path::{Path, PathBuf},
-    process::Stdio,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{ChildStderr, ChildStdin, ChildStdout, Command},
+    process::{ChildStderr, ChildStdin, ChildStdout},
     sync::{mpsc, oneshot, watch},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -27,31 +22,12 @@ use visto_core::{
 use visto_gate::{Mask, too_late};
 
 use super::{
+    program::Program,
     session::{Connection, Incoming, Outgoing, Reply, Session, lost, too_long},
     wire::MAX_MESSAGE_BYTES,
 };
-use crate::http::GuardedBody;
+use crate::departure::{Departure, only_while};
 
-/// None of these holds a secret. A proxy's address may, so it has to be given in `env`.
-const INHERITED: &[&str] = &[
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "TMPDIR",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "TEMP",
-    "SYSTEMROOT",
-    "PATHEXT",
-    "APPDATA",
-    "USERPROFILE",
-];
 /// A process that has run this long starts its back-off afresh.
 const STEADY: Duration = Duration::from_secs(30);
 /// Keeps the wait before a restart under a minute.
@@ -61,37 +37,6 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 const MAX_LOG_LINE_BYTES: usize = 8192;
 const QUEUED_MESSAGES: usize = 16;
 
-pub struct Program {
-    pub command: String,
-    pub args: Vec<String>,
-    pub env: IndexMap<String, String>,
-    /// Where it runs, and where a relative `command` starts.
-    pub folder: PathBuf,
-}
-
-impl Program {
-    /// What reviewers are shown. Arguments may hold secrets.
-    pub fn origin(&self) -> String {
-        format!("command:{}", Path::new(&self.command).file_name().and_then(OsStr::to_str).unwrap_or(""))
-    }
-
-    /// Without its environment, so that changing a credential strands no request.
-    pub fn identity(&self) -> String {
-        serde_json::json!([self.command, self.args]).to_string()
-    }
-
-    fn spawn(&self) -> std::io::Result<tokio::process::Child> {
-        let is_path = self.command.contains(std::path::is_separator);
-        let mut command = Command::new(if is_path { self.folder.join(&self.command) } else { (&self.command).into() });
-        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        command.args(&self.args).current_dir(&self.folder).env_clear().envs(inherited).envs(&self.env);
-        // Ctrl-C in a terminal is for the gate, which still needs the process for the calls in flight.
-        #[cfg(unix)]
-        command.process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()
-    }
-}
-
 #[derive(Clone)]
 enum Status {
     Starting,
@@ -100,7 +45,7 @@ enum Status {
 }
 
 pub struct Supervisor {
-    program: Program,
+    pub(super) program: Program,
     status: watch::Sender<Status>,
     stopping: CancellationToken,
     task: TaskTracker,
@@ -156,8 +101,8 @@ impl Supervisor {
 
     /// One life of the process. Gives why it ended.
     async fn run(&self, destination: &str, timeout: Period, mask: &Mask) -> String {
-        let mut child = match self.program.spawn() {
-            Ok(child) => child,
+        let (mut child, _scratch) = match self.program.spawn() {
+            Ok(started) => started,
             Err(error) => return format!("Its command cannot be started: {error}."),
         };
         let ((Some(input), Some(output)), Some(errors)) =
@@ -224,14 +169,15 @@ type Waiter = oneshot::Sender<Reply>;
 
 #[derive(Clone)]
 struct Pipes {
-    queue: mpsc::Sender<(Option<u32>, GuardedBody)>,
+    queue: mpsc::Sender<Outgoing>,
     /// The calls that await an answer. Gone once the process is.
     waiting: Arc<Mutex<Option<HashMap<u32, Waiter>>>>,
 }
 
 #[async_trait]
 impl Connection for Pipes {
-    async fn exchange(&self, Outgoing { id, body, .. }: Outgoing) -> Reply {
+    async fn exchange(&self, message: Outgoing) -> Reply {
+        let id = message.id;
         let stopped = || lost("The server stopped before it had answered.");
         let (waiter, reply) = oneshot::channel();
         {
@@ -240,7 +186,7 @@ impl Connection for Pipes {
             waiting.retain(|_, waiter| !waiter.is_closed());
             waiting.extend(id.map(|id| (id, waiter)));
         }
-        self.queue.send((id, body)).await.map_err(|_| stopped())?;
+        self.queue.send(message).await.map_err(|_| stopped())?;
         if id.is_none() { Ok(RawValue::NULL.to_owned()) } else { reply.await.map_err(|_| stopped())? }
     }
 }
@@ -252,13 +198,23 @@ impl Pipes {
         }
     }
 
-    /// The one writer, so that a caller who gives up never leaves half a line behind.
-    async fn write(&self, mut input: ChildStdin, mut queued: mpsc::Receiver<(Option<u32>, GuardedBody)>) {
-        while let Some((id, mut body)) = queued.recv().await {
-            match body.release() {
-                Some(Ok(line)) if input.write_all(&[&line[..], b"\n"].concat()).await.is_err() => return,
-                Some(Ok(_)) => {}
-                _ => id.into_iter().for_each(|id| self.answer(id, Err(too_late()))),
+    /// The one writer, so that no two messages share a line.
+    async fn write(&self, mut input: ChildStdin, mut queued: mpsc::Receiver<Outgoing>) {
+        while let Some(Outgoing { id, body, departure, .. }) = queued.recv().await {
+            let line = body + "\n";
+            let mut rest = line.as_bytes();
+            match only_while(|| departure.may_write(), input.write_all_buf(&mut rest)).await {
+                Some(Ok(())) => {}
+                Some(Err(_)) => return,
+                None => {
+                    if rest.len() > 1 {
+                        id.into_iter().for_each(|id| self.answer(id, Err(too_late())));
+                    }
+                    // Half a line is no JSON, so the server drops it, but it must not spoil the next one.
+                    if rest.len() < line.len() && input.write_all(b"\n").await.is_err() {
+                        return;
+                    }
+                }
             }
         }
     }
@@ -275,9 +231,8 @@ impl Pipes {
             if let Some(id) = message.answers() {
                 self.answer(id, message.into_reply());
             } else if let Some(rejoinder) = message.rejoinder() {
-                let (may_transmit, has_left) = (Box::new(|| true), Arc::default());
-                let _ =
-                    self.queue.try_send((None, GuardedBody { bytes: Some(rejoinder.into()), may_transmit, has_left }));
+                let (headers, departure) = (Default::default(), Departure::at_any_time());
+                let _ = self.queue.try_send(Outgoing { id: None, headers, body: rejoinder, departure });
             }
         }
     }

@@ -4,7 +4,10 @@
 //! failed had left: the two things that a delivery must get right.
 
 mod child;
+mod confinement;
 mod exposure;
+mod masking;
+mod program;
 mod remote;
 mod session;
 mod tools;
@@ -25,17 +28,18 @@ use visto_core::{
 };
 use visto_gate::{Mask, ToolCache};
 
-pub use self::{
-    child::Program,
-    exposure::{Exposure, Taken, exposing, tool_settings},
-    transport::Mcp,
-};
 use self::{
     child::Supervisor,
     remote::Remote,
     session::Session,
     tools::ToolList,
     wire::{MAX_MESSAGE_BYTES, text_block},
+};
+pub use self::{
+    confinement::{Confinement, launch_if_asked},
+    exposure::{Exposure, Taken, exposing, tool_settings},
+    program::Program,
+    transport::Mcp,
 };
 use crate::http::Http;
 
@@ -86,6 +90,11 @@ impl Upstream {
 
     pub fn name(&self) -> &str {
         &self.identity.name
+    }
+
+    /// Absent for a server at a URL.
+    pub fn program(&self) -> Option<&Program> {
+        if let Endpoint::Command(supervisor) = &self.endpoint { Some(&supervisor.program) } else { None }
     }
 
     /// Waits for nothing, so a server that is down does not hold up the gate.

@@ -10,7 +10,7 @@ use std::{
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use reqwest::{
-    Body, Method, RequestBuilder, Response, StatusCode,
+    Method, RequestBuilder, Response, StatusCode,
     header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID};
@@ -71,8 +71,8 @@ struct Posts {
 
 #[async_trait]
 impl Connection for Posts {
-    async fn exchange(&self, Outgoing { id, headers, body }: Outgoing) -> Reply {
-        let response = self.call(Method::POST, &headers).body(Body::wrap(body)).send().await;
+    async fn exchange(&self, Outgoing { id, headers, body, departure }: Outgoing) -> Reply {
+        let response = self.call(Method::POST, &headers).body(departure.body(body.into())).send().await;
         let response = response.map_err(|error| lost(describe(error)))?;
         if !response.status().is_success() {
             return Err(self.refusal(response).await);

@@ -1,10 +1,7 @@
 //! One conversation with a server, in whichever revision it speaks. Every failure says whether the call had left.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU32, Ordering::SeqCst},
-    },
+    sync::atomic::{AtomicU32, Ordering::SeqCst},
     time::Duration,
 };
 
@@ -24,7 +21,7 @@ use visto_core::{
 use super::wire::{
     MAX_MESSAGE_BYTES, {self},
 };
-use crate::http::GuardedBody;
+use crate::departure::Departure;
 
 const MAX_PAGES: usize = 100;
 /// Errors that a server gives before a tool has run. Any other may have come halfway.
@@ -44,7 +41,8 @@ pub struct Outgoing {
     /// Absent from a notification, which is answered with null once it has left.
     pub id: Option<u32>,
     pub headers: HeaderMap,
-    pub body: GuardedBody,
+    pub body: String,
+    pub departure: Departure,
 }
 
 #[async_trait]
@@ -240,19 +238,11 @@ impl Session {
         message.extend([("method".into(), method.into()), ("params".into(), params)]);
         let message = Json::from(message);
 
-        let has_left = Arc::new(AtomicBool::new(false));
-        let body = GuardedBody { bytes: Some(message.to_string().into()), may_transmit, has_left: has_left.clone() };
+        let departure = Departure::new(may_transmit);
         let headers = wire::headers(&message, self.version.as_deref(), schema);
-        let reply = tokio::time::timeout(self.timeout, self.connection.exchange(Outgoing { id, headers, body })).await;
-        reply.unwrap_or_else(|_| Err(lost("No answer came in time."))).map_err(|report| {
-            // The swap also stops a message that is still waiting for its turn.
-            let may_have_left = has_left.swap(true, SeqCst);
-            if report.result == SendResult::InDoubt && !may_have_left {
-                Report { result: SendResult::NotDone, ..report }
-            } else {
-                report
-            }
-        })
+        let outgoing = Outgoing { id, headers, body: message.to_string(), departure: departure.clone() };
+        let reply = tokio::time::timeout(self.timeout, self.connection.exchange(outgoing)).await;
+        reply.unwrap_or_else(|_| Err(lost("No answer came in time."))).map_err(|report| departure.settle(report))
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use visto_core::{Code, Json, Period, Refusal, action::Tool, delivery::Report, json::excerpt};
 
-use super::{Upstream, session::Session};
+use super::{Upstream, masking::mask_definition, session::Session};
 
 /// How long a caller waits for a list, counted from when the server was asked.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -91,7 +91,8 @@ impl Upstream {
     /// The tools as they are right now, and the session that listed them.
     pub async fn list(&self) -> Result<(Arc<Session>, Arc<Tools>), Report> {
         let (session, listed) = self.ask(|session| async move { Ok((session.clone(), session.list().await?)) }).await?;
-        let (tools, is_news) = self.adopt(listed.into_iter().map(|definition| self.mask.json(definition)).collect());
+        let (tools, is_news) =
+            self.adopt(listed.into_iter().map(|definition| mask_definition(&self.mask, definition)).collect());
         if let Some(cache) = self.cache.get().filter(|_| is_news) {
             let definitions: Vec<_> = tools.values().map(|tool| tool.definition.clone()).collect();
             cache.put(&self.identity, &definitions).await;

@@ -19,7 +19,7 @@ pub struct Mcp(pub Arc<Upstream>);
 #[async_trait]
 impl Transport for Mcp {
     async fn send(&self, parcel: Parcel<'_>) -> Report {
-        self.call(parcel).await.unwrap_or_else(|report| report)
+        self.call(parcel).await.unwrap_or_else(|report| Report { answer: self.0.mask.apply(report.answer), ..report })
     }
 }
 

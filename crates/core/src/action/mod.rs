@@ -1,6 +1,7 @@
 //! An action: what the operator lets agents propose, and how content becomes a sealed revision.
 
 mod budget;
+mod condition;
 mod expression;
 mod field;
 mod message;
@@ -15,6 +16,7 @@ mod tool;
 
 pub use self::{
     budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Tally},
+    condition::Condition,
     field::Field,
     message::{Destination, DestinationKind},
     mistake::{Mistake, check_identifier},

@@ -113,11 +113,11 @@ impl Transition<'_> {
         let delivery = &mut self.request.delivery;
         (delivery.in_flight, delivery.answer) = (None, report.answer.clone());
         let was_in_doubt = delivery.in_doubt;
-        delivery.in_doubt |= report.result == SendResult::InDoubt;
+        delivery.in_doubt |= matches!(report.result, SendResult::InDoubt | SendResult::Unclear);
         let retry_at = self.now() + back_off(self.request.delivery.attempts, self.context.entropy, report.retry_after);
         match report.result {
             SendResult::Accepted => self.close_delivery(State::Sent, Actor::gate()),
-            SendResult::Refused => self.give_up(),
+            SendResult::Refused | SendResult::Unclear => self.give_up(),
             SendResult::Conflict if !was_in_doubt => self.give_up(),
             SendResult::NotDone if !was_in_doubt => {
                 self.retry(retry_at);

@@ -13,7 +13,7 @@ use visto_core::Timestamp;
 
 pub use self::{
     place::{Kinship, kinship},
-    postgres::Postgres,
+    postgres::{Access, Postgres},
     sqlite::{Clock, Sqlite},
     statement::{FromValue, Row, Statement, Value},
 };

@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use serde_json::json;
 use visto_channels::card::Card;
+use visto_connect::mcp::Upstream;
 use visto_core::{
     Json,
     action::Action,
@@ -48,6 +49,11 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
     if arguments.channels {
         return super::channels::check(&config.channels, output).await;
     }
+    if arguments.action.is_none() {
+        config.check_confinement()?;
+    }
+    let (tool_servers, of_tool_servers): (Vec<_>, String) =
+        config.upstreams.iter().filter_map(|upstream| confinement_of(upstream)).unzip();
     let exists =
         config.secret_key_file.exists() && !matches!(&config.database, Database::Sqlite(file) if !file.exists());
     let store = if exists { Some(installation::open_store(&config).await?) } else { None };
@@ -75,11 +81,14 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         let servers = catalog.tool_settings().into_iter().map(|tools| format!("the tools of {}", tools.name));
         let offered: Vec<_> = actions.iter().cloned().chain(servers).collect();
         let text = format!(
-            "The configuration is valid. Actions: {}.\n{}",
+            "The configuration is valid. Actions: {}.\n{}{of_tool_servers}",
             if offered.is_empty() { "none".into() } else { offered.join(", ") },
             listed(&warnings)
         );
-        return output.print(&json!({ "valid": true, "actions": actions, "warnings": warnings }), &text);
+        return output.print(
+            &json!({ "valid": true, "actions": actions, "tool_servers": tool_servers, "warnings": warnings }),
+            &text,
+        );
     };
 
     let action = catalog
@@ -100,6 +109,21 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         .await
         .with_context(|| format!("{} would be refused", file.display()))?;
     explain(&request, &people, unless_signed_in, output)
+}
+
+/// What a program that the gate starts can reach, as JSON and as a line.
+fn confinement_of(upstream: &Upstream) -> Option<(serde_json::Value, String)> {
+    let (name, program) = (upstream.name(), upstream.program()?);
+    let line = match &program.confinement {
+        None => format!(
+            "Warning: the tool server `{name}` is unconfined, so it can read the secret key and forge approvals.\n"
+        ),
+        Some(confinement) if confinement.is_closed_to_new_files(&program.working_folder) => format!(
+            "The tool server `{name}` is confined. It cannot add files directly to its working folder; if it has to, give it a `cwd`.\n"
+        ),
+        Some(_) => format!("The tool server `{name}` is confined.\n"),
+    };
+    Some((json!({ "name": name, "confined": program.confinement.is_some() }), line))
 }
 
 fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output: Output) -> Result<()> {

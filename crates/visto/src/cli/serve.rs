@@ -25,6 +25,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
         Some(text) => Config::parse(file, text)?,
         None => Config::load(file)?,
     };
+    config.check_confinement()?;
     let lock = installation::lock(&config.database)?;
     let address = listen.unwrap_or(config.listen);
     let listener = TcpListener::bind(address).await;
@@ -53,6 +54,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
 
     let reload = || {
         let config = Config::load(file)?;
+        config.check_confinement()?;
         fixed.check_is(&Fixed::of(&config, listen))?;
         Ok(Config { listen: address, ..config })
     };

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use visto_connect::{
+    acceptance::Acceptance,
     http,
     http::parse_web_url,
     mailer::is_sender,
@@ -24,7 +25,7 @@ use visto_core::{
 };
 use visto_gate::{Destination, Mask, Transport};
 
-use super::{ConfigError, Source, mcp};
+use super::{ConfigError, Source, confinement::Installation, mcp, secrets};
 
 words! {
     enum Type {
@@ -42,6 +43,7 @@ pub(super) struct DestinationSpec {
     kind: Type,
     url: Option<String>,
     headers: Option<IndexMap<String, String>>,
+    accepted_when: Option<String>,
     from: Option<String>,
     ca_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "Period::setting")]
@@ -52,6 +54,8 @@ pub(super) struct DestinationSpec {
     command: Option<String>,
     args: Option<Vec<String>>,
     env: Option<IndexMap<String, String>>,
+    cwd: Option<PathBuf>,
+    unconfined: Option<bool>,
     tools: Option<ActionSpec>,
     pass_through: Option<Vec<String>>,
     hide: Option<Vec<String>>,
@@ -70,6 +74,7 @@ impl DestinationSpec {
         name: &str,
         source: &Source<'_>,
         folder: &Path,
+        installation: &Installation<'_>,
     ) -> Result<(Destination, Option<Arc<Upstream>>), ConfigError> {
         let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
         check_identifier(name).map_err(|problem| source.error(&["destinations", name], problem))?;
@@ -78,6 +83,7 @@ impl DestinationSpec {
             ("url", self.url.is_some() && self.kind == Type::Mailbox),
             ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
             ("headers", self.headers.is_some() && self.kind != Type::Http && !is_mcp),
+            ("accepted_when", self.accepted_when.is_some() && self.kind != Type::Http),
             ("from", self.from.is_some() && (self.kind == Type::Http || is_mcp)),
             ("dedupes_for", self.dedupes_for.is_some() && is_mcp),
             ("command", self.command.is_some() && !is_mcp),
@@ -94,6 +100,8 @@ impl DestinationSpec {
             ("ca_file", self.ca_file.is_some() && has_command, "goes only with `url`. Remove it"),
             ("args", self.args.is_some() && !has_command, "goes only with `command`. Remove it"),
             ("env", self.env.is_some() && !has_command, "goes only with `command`. Remove it"),
+            ("cwd", self.cwd.is_some() && !has_command, "goes only with `command`. Remove it"),
+            ("unconfined", self.unconfined.is_some() && !has_command, "goes only with `command`. Remove it"),
             ("pass_through", self.pass_through.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
             ("hide", self.hide.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
             ("prefix", self.prefix.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
@@ -114,33 +122,35 @@ impl DestinationSpec {
         let roots = self.ca_file.as_ref().map(|file| http::read_roots(&folder.join(file))).transpose();
         let roots = roots.map_err(|problem| error("ca_file", &problem))?;
 
-        let mut secrets = Vec::new();
+        let mut secrets = self.url.as_ref().map(|url| secrets::of_url(url, source)).unwrap_or_default();
         let (kind, origin, base_url, way) = match self.kind {
             Type::Mcp if has_command => {
                 let (command, args) = (self.command.unwrap_or_default(), self.args.unwrap_or_default());
-                let program = mcp::program(command, args, self.env.unwrap_or_default(), folder)
+                let mut program = mcp::program(command, args, self.env.unwrap_or_default(), self.cwd, folder)
                     .map_err(|(key, problem)| error(key, &problem))?;
-                secrets.extend(mcp::secrets_of(&program, source));
+                program.confinement = (self.unconfined != Some(true)).then(|| installation.confinement(&program));
+                secrets.extend(secrets::of_program(&program, source));
                 (DestinationKind::Mcp, program.origin(), program.identity(), Way::Mcp(Endpoint::command(program)))
             }
             Type::Http | Type::Mcp => {
                 let url = parse_web_url(url()?).map_err(|problem| error("url", &problem))?;
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
-                secrets.extend(headers.into_iter().filter(|(name, _)| !is_public_header(name)).map(|(_, value)| value));
-                secrets.extend(visto_gate::secrets_in(&url));
+                secrets.extend(secrets::of_headers(&headers, source));
                 let http = http::Http::new(url, header_map, timeout, roots)
                     .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
                 if is_mcp {
                     (DestinationKind::Mcp, http.origin(), http.base_url(), Way::Mcp(Endpoint::url(http)))
                 } else {
+                    let acceptance = self.accepted_when.as_deref().map(Acceptance::when).transpose();
+                    let acceptance = acceptance.map_err(|problem| error("accepted_when", &problem))?;
+                    let http = http.accepting(acceptance.unwrap_or_default());
                     (DestinationKind::Http, http.origin(), http.base_url(), Way::Plain(Box::new(http)))
                 }
             }
             Type::Smtp => {
                 let smtp =
                     Smtp::new(url()?, timeout, roots).map_err(|problem| error("url", &format!("{problem:#}")))?;
-                secrets.extend(url::Url::parse(url()?).iter().flat_map(visto_gate::secrets_in));
                 (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
             }
             Type::Mailbox => {
@@ -148,16 +158,16 @@ impl DestinationSpec {
                 (kind, "mailbox".into(), "mailbox".into(), Way::Plain(Box::new(visto_gate::Mailbox)))
             }
         };
-        let from_environment =
-            source.substituted.iter().filter(|value| secrets.iter().any(|secret| secret.contains(*value)));
-        let mask = Mask::new(from_environment.chain(&secrets));
+        let mut mask = Mask::new(&secrets);
         let identity = action::Destination { name: name.into(), origin, base_url, kind };
         let (transport, upstream): (Box<dyn Transport>, _) = match way {
             Way::Plain(transport) => (transport, None),
             Way::Mcp(endpoint) => {
                 let expose = |tools| mcp::exposure(tools, self.prefix, self.pass_through, self.hide, &identity, source);
                 let exposure = self.tools.map(expose).transpose()?;
-                let upstream = Arc::new(Upstream::new(identity.clone(), endpoint, exposure, timeout, mask.clone()));
+                // It masks value by value. A second pass over the text could break a result's JSON.
+                let mask = std::mem::take(&mut mask);
+                let upstream = Arc::new(Upstream::new(identity.clone(), endpoint, exposure, timeout, mask));
                 (Box::new(Mcp(upstream.clone())), Some(upstream))
             }
         };
@@ -174,10 +184,6 @@ impl DestinationSpec {
         };
         Ok((destination, upstream))
     }
-}
-
-fn is_public_header(name: &str) -> bool {
-    ["accept", "accept-language", "user-agent"].iter().any(|public| name.eq_ignore_ascii_case(public))
 }
 
 pub(super) fn parse_headers(headers: &IndexMap<String, String>) -> Result<HeaderMap, String> {

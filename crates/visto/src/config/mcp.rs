@@ -10,20 +10,17 @@ use visto_connect::mcp::{Exposure, Program, Taken, Upstream};
 use visto_core::action::{
     Action, ActionSpec, Mistake, check_identifier, {self},
 };
-use visto_gate::secrets_in;
 use visto_web::OwnTool;
 
 use super::{ConfigError, Source};
 
 pub(super) const NEEDS_TOOLS: &str = r#"needs `tools` beside it, such as tools = { permission = "tools.approve" }"#;
 
-/// A variable with one of these in its name holds a secret, even if the file spells it out.
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
-
 pub(super) fn program(
     command: String,
     args: Vec<String>,
     env: IndexMap<String, String>,
+    cwd: Option<PathBuf>,
     folder: &Path,
 ) -> Result<Program, (&'static str, String)> {
     if command.trim().is_empty() || (command.contains(' ') && !command.contains(std::path::is_separator)) {
@@ -34,19 +31,8 @@ pub(super) fn program(
     }
     let folder =
         std::path::absolute(folder.join(".")).map_err(|error| ("command", format!("cannot be run: {error}")))?;
-    Ok(Program { command, args, env, folder })
-}
-
-/// Not every value is masked: one such as `production` would garble what the tools read.
-pub(super) fn secrets_of(program: &Program, source: &Source<'_>) -> Vec<String> {
-    let given = || program.args.iter().chain(program.env.values());
-    let substituted = source.substituted.iter().filter(|value| given().any(|text| text.contains(*value)));
-    let named =
-        program.env.iter().filter(|(name, _)| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)));
-    let is_path = |value: &&String| Some(PathBuf::from(value)).is_some_and(|path| path.is_absolute() && path.exists());
-    let whole = substituted.chain(named.map(|(_, value)| value)).filter(|value| !is_path(value)).cloned();
-    let with_password = given().filter_map(|text| url::Url::parse(text).ok()).filter(|url| url.password().is_some());
-    whole.chain(with_password.flat_map(|url| secrets_in(&url))).collect()
+    let working_folder = cwd.map_or(folder.clone(), |cwd| folder.join(cwd));
+    Ok(Program { command, args, env, folder, working_folder, confinement: None })
 }
 
 pub(super) fn exposure(

@@ -1,12 +1,15 @@
 //! The one configuration file. Loading it checks all of it and touches nothing.
 
 mod channel;
+mod confinement;
 mod destination;
 mod digits;
 mod identity;
 mod mcp;
+mod secrets;
 mod sign_in;
 mod source;
+mod url_parts;
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
@@ -28,7 +31,7 @@ use visto_core::{
 use visto_gate::Destination;
 
 pub use self::source::ConfigError;
-use self::{destination::DestinationSpec, identity::IdentitySpec, source::Source};
+use self::{confinement::Installation, destination::DestinationSpec, identity::IdentitySpec, source::Source};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 
@@ -140,7 +143,13 @@ impl Config {
         let origin =
             |key: &str, text: &String| parse_origin(text).map_err(|problem| source.error(&["server", key], problem));
         let database = Database::parse(server.database.as_deref().unwrap_or("sqlite:data/visto.db"), &folder);
-        let destinations = destinations.into_iter().map(|(name, spec)| spec.compile(&name, &source, &folder));
+        let database = database.map_err(|problem| source.error(&["server", "database"], problem))?;
+        let secret_key_file = folder.join(server.secret_key_file.unwrap_or("data/secret.key".into()));
+        let other_files = source.files().iter().map(|named| folder.join(named)).collect();
+        let installation =
+            Installation { config_file: file, secret_key_file: &secret_key_file, database: &database, other_files };
+        let destinations =
+            destinations.into_iter().map(|(name, spec)| spec.compile(&name, &source, &folder, &installation));
         let (destinations, upstreams): (Vec<_>, Vec<_>) = destinations.collect::<Result<_, _>>()?;
         let upstreams: Vec<_> = upstreams.into_iter().flatten().collect();
         let lease = server.lease.unwrap_or(LEASE);
@@ -160,9 +169,9 @@ impl Config {
             listen,
             metrics_token,
             public_url: server.public_url.map(|url| origin("public_url", &url)).transpose()?,
-            database: database.map_err(|problem| source.error(&["server", "database"], problem))?,
+            database,
             database_connections: server.database_connections.map_or(10, |count| count.get().into()),
-            secret_key_file: folder.join(server.secret_key_file.unwrap_or("data/secret.key".into())),
+            secret_key_file,
             cors_origins: server
                 .cors_origins
                 .iter()
@@ -180,6 +189,22 @@ impl Config {
             issuers: identity.compile(&source)?,
             folder,
         })
+    }
+
+    /// Refuses if this machine cannot confine a tool server that is to be.
+    pub fn check_confinement(&self) -> anyhow::Result<()> {
+        for upstream in &self.upstreams {
+            if let Some(Err(problem)) =
+                upstream.program().and_then(|program| Some(program.confinement.as_ref()?.check()))
+            {
+                let name = upstream.name();
+                anyhow::bail!(
+                    "the tool server `{name}` cannot be confined: {problem}. Otherwise run it elsewhere, behind a `url`, \
+                     or trust it with the secret key and set `unconfined = true` in [destinations.{name}]"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Where people reach the gate.

@@ -1,12 +1,18 @@
 //! The configuration's text: `${NAME}` in its strings, and errors that name the file and the line.
 
-use std::{fmt, ops::Range, path::Path};
+use std::{
+    fmt,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use serde::de::DeserializeOwned;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+
+use super::url_parts::Expansion;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {problem}")]
@@ -20,21 +26,20 @@ pub(super) struct Source<'a> {
     file: &'a Path,
     text: &'a str,
     root: Spanned<DeTable<'a>>,
-    /// The values that came from the environment, which may be secrets.
-    pub substituted: Vec<String>,
-    /// The strings that hold them.
-    expanded: Vec<String>,
+    /// The strings that hold variables, which may be secrets.
+    expanded: Vec<(String, Vec<Variable>)>,
+}
+
+pub(super) struct Variable {
+    pub name: String,
+    pub value: String,
+    /// As it stands in its string, which in a URL is percent-encoded.
+    pub written: String,
 }
 
 impl<'a> Source<'a> {
     pub fn parse(file: &'a Path, text: &'a str) -> Result<Self, ConfigError> {
-        let mut source = Self {
-            file,
-            text,
-            root: Spanned::new(0..0, DeTable::new()),
-            substituted: Vec::new(),
-            expanded: Vec::new(),
-        };
+        let mut source = Self { file, text, root: Spanned::new(0..0, DeTable::new()), expanded: Vec::new() };
         let mut root = DeTable::parse(text).map_err(|error| {
             source.error_at(error.span(), format!("this is not valid TOML: {}. Correct the line", error.message()))
         })?;
@@ -60,6 +65,25 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// The variables that went into one of the file's strings.
+    pub fn variables_in(&self, text: &str) -> impl Iterator<Item = &Variable> {
+        self.expanded.iter().filter(move |(whole, _)| whole == text).flat_map(|(_, variables)| variables)
+    }
+
+    /// The files that the configuration draws on, as it names them.
+    pub fn files(&self) -> Vec<PathBuf> {
+        fn within(table: &DeTable<'_>) -> Vec<PathBuf> {
+            let named = table.iter().flat_map(|(key, value)| match (key.get_ref().as_ref(), value.get_ref()) {
+                ("schema" | "ca_file", DeValue::String(file)) => vec![PathBuf::from(file.as_ref())],
+                ("send" | "env" | "headers", _) => Vec::new(),
+                (_, DeValue::Table(table)) => within(table),
+                _ => Vec::new(),
+            });
+            named.collect()
+        }
+        within(self.root.get_ref())
+    }
+
     /// An error about the key at `path`. `problem` continues a sentence that starts with the key.
     pub fn error(&self, path: &[impl AsRef<str>], problem: impl fmt::Display) -> ConfigError {
         let path: Vec<_> = path.iter().map(AsRef::as_ref).collect();
@@ -78,7 +102,7 @@ impl<'a> Source<'a> {
     fn error_at(&self, span: Option<Range<usize>>, problem: String) -> ConfigError {
         let before = self.text.get(..span.map_or(0, |span| span.start)).unwrap_or("");
         // The parser quotes values that it does not like, always whole.
-        let hide = |problem: String, value: &String| {
+        let hide = |problem: String, (value, _): &(String, _)| {
             problem.replace(&format!("{value:?}"), "(a variable)").replace(&format!("`{value}`"), "(a variable)")
         };
         let problem = self.expanded.iter().fold(problem, hide);
@@ -99,17 +123,21 @@ impl<'a> Source<'a> {
     }
 
     fn expand(&mut self, mut text: &str) -> Result<String, String> {
-        let mut expanded = String::new();
+        let (mut expansion, mut variables) = (Expansion::default(), Vec::new());
+        let blame = |name: &str, problem| format!("the environment variable {name} {problem}");
+        let mut last = "";
         while let Some((before, rest)) = text.split_once("${") {
             let (name, after) = rest.split_once('}').ok_or("`${` has no closing `}`. Write a variable as ${NAME}")?;
             let value = std::env::var(name).ok().filter(|value| !value.is_empty());
             let value = value.ok_or_else(|| {
                 format!("the environment variable {name} is not set, or is empty. Set it before you start")
             })?;
-            expanded.extend([before, &value]);
-            self.substituted.push(value);
-            text = after;
+            expansion.push_text(before).map_err(|problem| blame(last, problem))?;
+            let written = expansion.push_value(&value, after).map_err(|problem| blame(name, problem))?;
+            variables.push(Variable { name: name.into(), value, written });
+            (text, last) = (after, name);
         }
-        Ok(self.expanded.push_mut(expanded + text).clone())
+        expansion.push_text(text).map_err(|problem| blame(last, problem))?;
+        Ok(self.expanded.push_mut((expansion.text, variables)).0.clone())
     }
 }

@@ -59,7 +59,13 @@ pub async fn send_twice(script: &Script) -> Result<Live> {
 
 fn judge(reports: &[Report]) -> (Finding, &'static str) {
     let [first, second] = reports else {
-        return (Finding::NotAccepted, "The destination did not accept the first, so no second was sent.");
+        let why = match reports.first().map(|report| report.result) {
+            Some(SendResult::InDoubt | SendResult::Unclear) => {
+                "The first got no clear answer, so no second was sent. It may have taken effect."
+            }
+            _ => "The destination did not accept the first, so no second was sent.",
+        };
+        return (Finding::NotAccepted, why);
     };
     let [first_body, second_body] = [first, second].map(|report| report.answer.response.as_deref().unwrap_or(""));
     let [first_json, second_json] = [first_body, second_body].map(|body| visto_core::Json::parse(body.as_bytes()).ok());
@@ -67,7 +73,9 @@ fn judge(reports: &[Report]) -> (Finding, &'static str) {
     // An id nearly always has a digit. SMTP's own status code does not count as one.
     let has_id = first_body.trim_start_matches("2.0.0").contains(|c: char| c.is_ascii_digit());
     match second.result {
-        SendResult::Conflict => (Finding::Deduplicates, "The destination refused the second as a conflict."),
+        _ if second.answer.status == Some(409) => {
+            (Finding::Deduplicates, "The destination refused the second as a conflict.")
+        }
         SendResult::Accepted if !is_same => {
             (Finding::DoesNotDeduplicate, "Both were accepted, with different answers.")
         }

@@ -6,6 +6,7 @@ mod connect;
 mod identity;
 mod peers;
 mod sql;
+mod tls;
 mod values;
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
@@ -16,6 +17,7 @@ use tokio::time::error::Elapsed;
 use tokio_postgres::types::ToSql;
 use visto_core::Timestamp;
 
+pub use self::connect::Access;
 use self::{batches::Batches, connect::Target};
 use super::{Driver, Peers, Row, Statement};
 use crate::{Error, Result, schema};
@@ -73,6 +75,11 @@ impl Postgres {
         let server = Arc::new(Server { pool, target });
         server.migrate().await?;
         Ok(Self { server, batches: Batches::default() })
+    }
+
+    /// The ways into the database that this URL names. Nothing is connected to.
+    pub fn access(url: &str, base: &std::path::Path) -> Result<Access> {
+        Ok(Target::parse(url, base)?.access())
     }
 
     async fn run(&self, kind: Kind, statements: Vec<Statement>) -> Result<Vec<Row>> {

@@ -1,0 +1,57 @@
+//! A condition in the language of rules, over named values that are not an action's content.
+
+use super::{
+    Shape, Values,
+    expression::{Binary, Expression},
+};
+use crate::{json::Object, revision::FieldType};
+
+#[derive(Debug, Clone)]
+pub struct Condition {
+    expression: Expression,
+    shape: Shape,
+}
+
+impl Condition {
+    /// The error continues a sentence that starts with the setting's key.
+    pub fn compile(source: &str, names: &[(&str, FieldType)]) -> Result<Self, String> {
+        let field = |(name, kind): &(&str, FieldType)| {
+            serde_json::from_value(serde_json::json!({ "type": kind })).map(|field| (name.to_string(), field))
+        };
+        let shape =
+            Shape::Fields(names.iter().map(field).collect::<Result<_, _>>().map_err(|error| error.to_string())?);
+        let expression = Expression::compile(source, &shape)
+            .map_err(|problem| problem.replace("a declared field. Declare it, or use", "known here. Use"))?;
+        Ok(Self { expression, shape })
+    }
+
+    pub fn holds(&self, values: &Object) -> Result<bool, String> {
+        self.expression.holds(Values { shape: &self.shape, content: values, files: &[] })
+    }
+
+    pub fn reads(&self, name: &str) -> bool {
+        any_part(&self.expression, &|part| is_name(part, name))
+    }
+
+    /// Whether it reads a member or an item of that value.
+    pub fn looks_into(&self, name: &str) -> bool {
+        any_part(
+            &self.expression,
+            &|part| matches!(part, Expression::Binary(Binary::Member, whole, _) if is_name(whole, name)),
+        )
+    }
+}
+
+fn is_name(expression: &Expression, name: &str) -> bool {
+    matches!(expression, Expression::Field(field) if field == name)
+}
+
+fn any_part(expression: &Expression, test: &dyn Fn(&Expression) -> bool) -> bool {
+    test(expression)
+        || match expression {
+            Expression::Constant(_) | Expression::Field(_) => false,
+            Expression::List(items) => items.iter().any(|item| any_part(item, test)),
+            Expression::Unary(_, operand) => any_part(operand, test),
+            Expression::Binary(_, left, right) => any_part(left, test) || any_part(right, test),
+        }
+}
