@@ -67,7 +67,7 @@ impl Server {
         let (stopping, retiring) = (CancellationToken::new(), TaskTracker::new());
         self.start();
         gate.start();
-        let http = tokio::spawn(visto_web::server::serve(listener, router.clone(), stopping.clone()));
+        let http = visto_web::server::spawn(listener, router.clone(), stopping.clone());
         let mut reloads = pin!(reloads.take_until(stop));
         while let Some(config) = reloads.next().await {
             metrics.count_reload(config.is_ok());

@@ -18,7 +18,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use parking_lot::RwLock;
-use tokio::{net::TcpListener, sync::Semaphore};
+use tokio::{net::TcpListener, sync::Semaphore, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use visto_core::Refusal;
 use visto_gate::MAX_FILE_BYTES;
@@ -46,8 +46,12 @@ const LARGE_BODIES: usize = 128 << 20;
 /// How long a call may keep its share of that.
 const LARGE_BODY_TIME: Duration = Duration::from_secs(120);
 
-/// Ends once `stopping` is cancelled and the open connections have answered their calls.
-pub async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopping: CancellationToken) {
+/// The task ends once `stopping` is cancelled and the open connections have answered their calls.
+pub fn spawn(listener: TcpListener, router: Arc<RwLock<Router>>, stopping: CancellationToken) -> JoinHandle<()> {
+    tokio::spawn(serve(listener, router, stopping))
+}
+
+async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopping: CancellationToken) {
     // The usual soft limit of 1,024 files is far below the number of long polls that a node can hold.
     let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
     let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS + TURNED_AWAY)));
