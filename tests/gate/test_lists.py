@@ -65,6 +65,18 @@ def test_each_filter_narrows_the_list_and_they_combine(agent):
         assert ids(agent.list(**query)) == ids(expected), query
 
 
+def test_the_agent_filter_goes_by_name_and_shows_no_agent_anothers_requests(gate, agent, reviewer):
+    other = gate.add_agent()
+    mine, theirs = agent.propose("send_offer", offer()), other.propose("send_offer", offer())
+    assert ids(reviewer.list(agent=agent.name)) == ids(agent.list(agent=agent.name)) == [mine["id"]]
+    assert agent.list(agent=other.name) == reviewer.list(agent="nobody") == []
+    gate.cli("agents", "remove", other.name)
+    again = gate.add_agent(name=other.name).propose("send_offer", offer())
+    assert ids(reviewer.list(agent=other.name, state="withdrawn")) == [theirs["id"]]
+    env = {"VISTO_URL": gate.url, "VISTO_TOKEN": reviewer.token}
+    assert ids(gate.cli_json("requests", "list", "--agent", other.name, env=env)["items"]) == ids([again, theirs])
+
+
 def test_the_scope_filter_goes_by_whole_segments(agent):
     scopes = [
         "clinic/north",

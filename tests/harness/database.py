@@ -23,7 +23,9 @@ class SqliteDatabase:
             return connection.execute(statement, parameters).fetchall()
 
     def tables(self):
-        return [name for (name,) in self.sql("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name")]
+        """But for the virtual ones, whose bytes are in other tables."""
+        query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0 ORDER BY name"
+        return [name for (name,) in self.sql(query)]
 
 
 class PostgresDatabase:

@@ -179,5 +179,11 @@ def press_twice(page, control):
         control.click()
 
 
+def listed(page):
+    """The ids of the requests on a list, in a browser without scripts."""
+    assert page.status == 200, page.text
+    return [row["id"].removeprefix("row-") for row in page.html.select(".rows [data-row]")]
+
+
 def expect_rows(page, *titles):
     expect(page.locator(".rows [data-row]")).to_have_text(list(titles))

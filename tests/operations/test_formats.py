@@ -14,8 +14,10 @@ import pytest
 
 from harness import digits
 from harness.api import Caller, path_of
+from harness.browser import Browser
 from harness.gate import visto
 from harness.offers import MAIL, action, approved, changed, offer
+from inbox.support import listed
 from operations.support import upload
 
 pytestmark = pytest.mark.only("sqlite")
@@ -104,6 +106,11 @@ def check(new_gate, folder):
     assert jwt.decode(expected["receipt"], key, algorithms=["EdDSA"])["digest"] == requests["sent"]["digest"]
     with_file = requests["with_file"]
     assert agent.call("GET", f"{path_of(with_file)}/files/{with_file['content']['quote']}").content == QUOTE
+
+    browser = Browser(gate.url)
+    browser.open(gate.cli_json("people", "link", "reviewer@example.com")["url"]).form().submit()
+    for query, name in [("q=senal", "sent"), ("decider=second@example.com", "unknown"), ("show=attention", "unknown")]:
+        assert listed(browser.open(f"/?{query}")) == [requests[name]["id"]]
 
     sent, pending = requests["sent"], requests["pending"]
     assert agent.propose("send_offer", sent["content"], key="sent", scope=sent["scope"])["id"] == sent["id"]

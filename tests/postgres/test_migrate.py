@@ -46,7 +46,8 @@ def switch(gate, target):
 
 
 def rows_of(database, tables):
-    """But for `settings`, where the old file is marked as moved."""
+    """But for `settings`, where the old file is marked as moved, and the full-text index, which each builds."""
+    tables = [table for table in tables if not table.startswith("search_index")]
     return {table: sorted(database.sql(f"SELECT * FROM {table}"), key=repr) for table in tables if table != "settings"}
 
 
@@ -103,6 +104,7 @@ def test_an_installation_moves_whole_and_goes_on_where_it_stopped(gate, target, 
             reviewer.approve(request | {"digest": "stale"}, refused="stale_digest")
     retrying = answered(gate, receiver, Answer(429, headers={"Retry-After": 3}), 200)
     receiver.wait_for(order_of(retrying))
+    assert len(browser.open("/?q=grusse").html.select("[data-row]")) == 1
     fill_empty_tables(gate.stop().database)
     before = rows_of(gate.database, gate.database.tables())
     assert [table for table, rows in before.items() if not rows] == []
@@ -115,6 +117,9 @@ def test_an_installation_moves_whole_and_goes_on_where_it_stopped(gate, target, 
     switch(gate, target).start()
     assert (agent.read(sent), agent.propose("send_offer", sent["content"])) == (sent, sent)
     assert agent.propose("send_offer", offer(), key="kept", refused="key_conflict")
+    fresh = agent.propose("send_offer", offer(text="Grüße again"))
+    found = browser.open("/?q=grusse").html.select("[data-row]")
+    assert (len(found), found[0].text) == (2, fresh["title"])
     browser.open(pending["url"]).form("Approve").submit()
     assert agent.result(claimed, "mine", "sent")["state"] == "sent"
     assert agent.call("GET", f"/v1/requests/{with_file['id']}/files/{file['id']}").content == bytes(range(256))

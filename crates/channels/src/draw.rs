@@ -1,7 +1,9 @@
 //! Draws a notice from a request: its card, a reminder or an alert.
 
 use visto_core::{
+    attention::missing_grants,
     cards::{CardState, Occasion, Reason},
+    cause::Cause,
     literal::{mark, marked},
     request::{Decider, Decision, Request, State, Verdict},
     revision::Sealed,
@@ -88,13 +90,34 @@ impl Notice {
     }
 
     /// A reminder or an alert. It is never redrawn, so it has no buttons.
-    pub(crate) fn nudge(context: &Context, channel: &Channel, request: &Request, reason: Reason) -> Self {
-        let lead =
-            if reason == Reason::Alert { format!("card-alert-{}", request.state) } else { "card-reminder".into() };
+    pub(crate) fn nudge(context: &Context, channel: &Channel, request: &Request, occasion: Occasion) -> Self {
+        let lead = match (occasion.reason, occasion.cause) {
+            (_, Some(cause)) if cause.is_retry() => "card-alert-delayed".into(),
+            (_, Some(cause)) => format!("card-alert-{cause}"),
+            (Reason::Alert, None) => format!("card-alert-{}", request.state),
+            (Reason::Voided, None) => "card-voided".into(),
+            _ => "card-reminder".into(),
+        };
         let mut notice = Self::about(context, channel, request, &lead);
-        notice.title = channel.shows(request).then(|| brief(&request.sealed().title, BRIEF));
-        notice.tell_standing(request, CardState::of(request), channel.shows(request));
+        let may_quote = channel.shows(request) && !occasion.is_for_admins();
+        notice.title = may_quote.then(|| brief(&request.sealed().title, BRIEF));
+        match occasion.cause {
+            None | Some(Cause::Failed | Cause::Unknown) => {
+                notice.tell_standing(request, CardState::of(request), may_quote)
+            }
+            Some(cause) => notice.tell_cause(request, cause, may_quote),
+        }
+        if occasion.is_for_admins() {
+            notice.url = format!("{}/?show=attention", context.channels.public_url);
+        }
         notice
+    }
+
+    fn tell_cause(&mut self, request: &Request, cause: Cause, may_quote: bool) {
+        let words = self.with(&format!("cause-{cause}"), &brief(&missing_grants(request, None), BRIEF));
+        let error = request.delivery.answer.error.as_deref().filter(|_| may_quote && cause.is_of_delivery());
+        self.status.push(Line { words, quote: quote(error) });
+        self.moment = request.deadline().map(|deadline| (self.say("expires"), deadline));
     }
 
     fn with(&self, key: &str, x: &str) -> String {
@@ -171,6 +194,7 @@ impl Notice {
                 let counts = [("x", given.into()), ("y", needed.to_string().into())];
                 self.status.push(self.language.say("approvals", &counts).into());
             }
+            self.status.extend((request.approvals_voided() > 0).then(|| self.say("voided").into()));
             self.moment = Some((self.say("expires"), request.sealed().expires_at));
             return;
         }

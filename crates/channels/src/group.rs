@@ -70,12 +70,14 @@ async fn draw(
     for some in by_request.chunks(LOADED_AT_ONCE) {
         let ids: Vec<_> = some.iter().filter_map(|told| Some(told.first()?.request.clone())).collect();
         for request in context.gate.cards().requests(&ids).await?.iter().rev() {
-            let stands = |told: &PostRecord| told.request == request.id && told.occasion.stands(request);
-            if some.iter().copied().flatten().any(stands)
-                && reader.is_none_or(|person| request.may_be_decided_by(person))
-            {
-                *(if request.state == State::Pending { &mut waiting } else { &mut wrong }) += 1;
-                if channel.shows(request) && notice.entries.len() < MOST_TITLES {
+            let occasions = some.iter().copied().flatten().filter(|told| told.request == request.id);
+            let standing: Vec<_> = occasions.map(|told| told.occasion).filter(|one| one.stands(request)).collect();
+            let may_quote = !standing.iter().all(|occasion| occasion.is_for_admins());
+            let may_hear =
+                reader.is_none_or(|person| request.may_be_decided_by(person) || (person.admin && !may_quote));
+            if !standing.is_empty() && may_hear {
+                *(if request.state == State::Pending && may_quote { &mut waiting } else { &mut wrong }) += 1;
+                if may_quote && channel.shows(request) && notice.entries.len() < MOST_TITLES {
                     let state = notice.say(&format!("state-{}", request.state));
                     notice.add(Label::Ours(state), brief(&request.sealed().title, 100));
                 }

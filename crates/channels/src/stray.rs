@@ -36,7 +36,7 @@ pub fn of(job: &Job, told: &[PostRecord]) -> Option<PostRecord> {
     let Stray { message, revision, extent } = serde_json::from_slice(job.payload.as_ref()?).ok()?;
     (!is_known(&message, told)).then(|| PostRecord {
         request: job.request.clone(),
-        occasion: Occasion { reason: Reason::Ask, revision, version: 0 },
+        occasion: Occasion { reason: Reason::Ask, revision, version: 0, cause: None },
         recipient: message.clone(),
         message: Some(message),
         extent: extent.to_string(),

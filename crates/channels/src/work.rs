@@ -201,7 +201,7 @@ impl Round<'_> {
         }
         let draw = |extent| match occasion.is_card() {
             true => Notice::card(context, channel, &request, occasion, Some(request.sealed()), extent),
-            false => Notice::nudge(context, channel, &request, occasion.reason),
+            false => Notice::nudge(context, channel, &request, occasion),
         };
         let thread = request.cards.thread.as_ref().and_then(|thread| service.thread_start(thread));
         let (beside, key) =

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::{
     Timestamp,
     authority::Person,
+    cause::Cause,
     id::RequestId,
     request::{Request, State},
     words,
@@ -17,6 +18,7 @@ pub struct CardState {
     pub state: State,
     /// The last attempt surely did not arrive, and there will be another.
     pub is_retrying: bool,
+    /// A voided approval counts twice, so that losing one redraws the card.
     decisions: usize,
     is_erased: bool,
     may_have_gone_out: bool,
@@ -33,7 +35,7 @@ impl CardState {
             revision: request.sealed().revision,
             state: if is_retrying { State::Approved } else { request.state },
             is_retrying,
-            decisions: request.decisions.len(),
+            decisions: request.decisions.len() + request.approvals_voided(),
             is_erased: request.erased.is_some(),
             may_have_gone_out: request.may_have_gone_out(),
         }
@@ -56,7 +58,9 @@ words! {
         /// The first that this channel hears of the request.
         Escalation = "escalation",
         Reminder = "reminder",
-        /// The delivery failed, or is in doubt.
+        /// An approval no longer counts, since its giver has lost the grant.
+        Voided = "voided",
+        /// It needs attention.
         Alert = "alert",
     }
 }
@@ -68,6 +72,8 @@ pub struct Occasion {
     pub revision: u32,
     /// Of the request, as the call was made.
     pub version: u32,
+    /// Of an alert. One without is of a delivery that failed or is in doubt.
+    pub cause: Option<Cause>,
 }
 
 impl Occasion {
@@ -80,10 +86,16 @@ impl Occasion {
     pub fn stands(self, request: &Request) -> bool {
         self.revision == request.sealed().revision
             && request.erased.is_none()
-            && match self.reason {
-                Reason::Alert => matches!(request.state, State::Unknown | State::Failed),
+            && match (self.reason, self.cause) {
+                (_, Some(cause)) => request.attention.alerted.contains(&cause),
+                (Reason::Alert, None) => matches!(request.state, State::Unknown | State::Failed),
                 _ => request.state == State::Pending,
             }
+    }
+
+    /// Whether it is for administrators, who may have no right to anything that the request says.
+    pub fn is_for_admins(self) -> bool {
+        self.cause == Some(Cause::Unheld)
     }
 
     /// A card that comes late still tells what was asked and how it ended, unless a newer one is on its way.
@@ -93,6 +105,9 @@ impl Occasion {
 
     /// Whether this person is told, on a channel that tells people one by one.
     pub fn concerns(self, request: &Request, person: &Person, now: Timestamp) -> bool {
+        if self.is_for_admins() {
+            return person.admin || request.may_be_decided_by(person);
+        }
         let is_awaited =
             || request.may_be_approved_by(person, now) && !request.approvals().any(|given| given.by.is(person));
         request.may_be_decided_by(person) && (request.state != State::Pending || is_awaited())
@@ -101,13 +116,15 @@ impl Occasion {
     pub fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split('.');
         let (reason, revision) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
-        Some(Self { reason, revision, version: parts.next()?.parse().ok()? })
+        let version = parts.next()?.parse().ok()?;
+        Some(Self { reason, revision, version, cause: parts.next().map(str::parse).transpose().ok()? })
     }
 }
 
 impl fmt::Display for Occasion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.reason, self.revision, self.version)
+        write!(f, "{}.{}.{}", self.reason, self.revision, self.version)?;
+        self.cause.iter().try_for_each(|cause| write!(f, ".{cause}"))
     }
 }
 

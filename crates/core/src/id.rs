@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Timestamp;
+
 macro_rules! id {
     ($(#[$meta:meta])* $name:ident, $prefix:literal) => {
         $(#[$meta])*
@@ -46,6 +48,13 @@ id!(
     LeaseToken,
     "lease"
 );
+
+impl RequestId {
+    /// The least id that a request proposed at or after this moment can have. An id starts with 48 bits of time.
+    pub fn first_at(moment: Timestamp) -> Self {
+        Self::new(u128::from(moment.0.clamp(0, (1 << 48) - 1).unsigned_abs()) << 80)
+    }
+}
 
 /// The n-th continuation of a request. It names its request, so it can be answered for after its job is gone.
 #[derive(Debug, Clone, PartialEq, Eq)]

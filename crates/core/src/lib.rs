@@ -4,8 +4,10 @@
 //! This crate is internal, and its interface may change in any release.
 
 pub mod action;
+pub mod attention;
 pub mod authority;
 pub mod cards;
+pub mod cause;
 pub mod change;
 pub mod continuation;
 mod decision;
@@ -20,6 +22,7 @@ pub mod quorum;
 pub mod refusal;
 pub mod request;
 pub mod revision;
+pub mod search;
 pub mod secret;
 mod state;
 pub mod time;

@@ -70,6 +70,9 @@ pub struct Cards {
     pub channels: Vec<String>,
     pub remind_at: Option<Timestamp>,
     pub escalate_at: Option<Timestamp>,
+    /// When it counts as stuck, if it has not gone out by then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alert_at: Option<Timestamp>,
 }
 
 impl Cards {
@@ -79,6 +82,6 @@ impl Cards {
 
     /// When time alone next calls for a notice.
     pub fn due_at(&self) -> Option<Timestamp> {
-        self.remind_at.into_iter().chain(self.escalate_at).min()
+        self.remind_at.into_iter().chain(self.escalate_at).chain(self.alert_at).min()
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Refusal, Timestamp,
     authority::{AUDIT, Caller, Person, Scope},
+    cause::Attention,
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
@@ -83,6 +84,8 @@ pub struct Request {
     pub continuation: Option<Continuation>,
     #[serde(default, skip_serializing_if = "Cards::is_empty")]
     pub cards: Cards,
+    #[serde(default, skip_serializing_if = "Attention::is_empty")]
+    pub attention: Attention,
     pub history: Chain,
     /// How many refusals are on record, by caller.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -186,6 +189,12 @@ impl Request {
         self.decisions
             .iter()
             .filter(|decision| decision.revision == self.sealed().revision && !decision.fills.is_empty())
+    }
+
+    /// How many approvals by people a revision or a lost grant has voided.
+    pub fn approvals_voided(&self) -> usize {
+        let is_given = |decision: &&Decision| decision.verdict == Verdict::Approve && decision.via != Via::Rule;
+        self.decisions.iter().filter(is_given).count().saturating_sub(self.approvals().count())
     }
 
     pub fn approvals_given(&self) -> u32 {

@@ -1,23 +1,36 @@
-//! Fills a page of one of the inbox's lists.
+//! Fills a page of a list. A page is short only at the list's end, however many rows it has to pass over.
+
+use std::collections::HashMap;
 
 use visto_core::{
-    Refusal, Timestamp,
-    authority::{Caller, Person},
-    request::Request,
+    Refusal, Timestamp, attention,
+    authority::{AUDIT, Caller, Grant, Person},
+    cause::Cause,
+    id::RequestId,
+    request::{Request, State},
 };
-use visto_store::{Browse, Place};
+use visto_store::{Audience, Browse, Facets, Filter, Found, Place, Shelf};
 
-use crate::{gate::Gate, read::PAGE_BYTES};
+use crate::gate::Gate;
 
-/// How many rows a search for text reads at a time.
-const SEARCH_STEP: usize = 2000;
-/// A page ends early after this many steps, and the next goes on from there.
-const MOST_STEPS: usize = 10;
+/// A page ends early once its requests come to this many bytes.
+const PAGE_BYTES: u64 = 16 << 20;
+/// While rows are being passed over, more are found and loaded at a time, up to these.
+const MOST_FOUND: usize = 2000;
+const MOST_LOADED: usize = 128;
 
 pub struct Browsed {
     pub requests: Vec<Request>,
     pub next: Option<Place>,
     pub now: Timestamp,
+    /// The index is so far behind that older requests may be missing.
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Shelf(&'a [Grant], &'a Browse),
+    Filter(Audience<'a>, &'a Filter),
 }
 
 impl Gate {
@@ -26,37 +39,108 @@ impl Gate {
         &self,
         person: &Person,
         browse: &Browse,
+        after: Option<Place>,
+        limit: usize,
+        keep: impl Fn(&Request, Timestamp) -> bool,
+    ) -> Result<Browsed, Refusal> {
+        let is_partial = browse.needs_index() && !person.grants.is_empty() && !self.catch_up_index().await;
+        let caller = Caller::Person(person.clone());
+        let keep = |request: &Request, now| {
+            let is_shelved = match browse.shelf {
+                Shelf::Attention => !attention::open_causes(request, now).is_empty(),
+                Shelf::Drafts => request.state.is_waiting(),
+                Shelf::Waiting | Shelf::All => true,
+            };
+            let has_state = browse.state.is_none_or(|state| state == request.state);
+            is_shelved && has_state && request.may_be_seen_by(&caller) && keep(request, now)
+        };
+        Ok(Browsed { is_partial, ..self.fill(Source::Shelf(&person.grants, browse), after, limit, keep).await? })
+    }
+
+    /// For an administrator, the requests that wait for a grant that nobody holds, and that they may not see.
+    /// The caller must show nothing that these say.
+    pub async fn unheld_out_of_sight(
+        &self,
+        person: &Person,
+        browse: &Browse,
+        limit: usize,
+    ) -> Result<Browsed, Refusal> {
+        let everywhere = [Grant { permission: AUDIT.into(), scope: None }];
+        // A search would tell what they say.
+        let is_allowed = person.admin && !browse.needs_index() && browse.reference.is_none();
+        let browse = Browse { shelf: Shelf::Attention, state: Some(State::Pending), ..browse.clone() };
+        let caller = Caller::Person(person.clone());
+        let keep = |request: &Request, now| {
+            !request.may_be_seen_by(&caller) && attention::open_causes(request, now).contains(&Cause::Unheld)
+        };
+        self.fill(Source::Shelf(if is_allowed { &everywhere } else { &[] }, &browse), None, limit, keep).await
+    }
+
+    /// The names that this person's filters can offer.
+    pub async fn facets(&self, person: &Person) -> Result<Facets, Refusal> {
+        Ok(self.store.facets(person).await?)
+    }
+
+    /// `keep` gets each request as it stands now, and is all that guards it.
+    pub(crate) async fn fill(
+        &self,
+        source: Source<'_>,
         mut after: Option<Place>,
         limit: usize,
         keep: impl Fn(&Request, Timestamp) -> bool,
     ) -> Result<Browsed, Refusal> {
-        let (caller, now) = (Caller::Person(person.clone()), self.store.now().await?);
-        let step = if browse.text.is_some() { SEARCH_STEP } else { limit.max(50) + 1 };
-        let (mut requests, mut bytes) = (Vec::new(), 0);
-        for _ in 0..MOST_STEPS {
-            let found = self.store.browse(&person.grants, browse, after.as_ref(), step).await?;
-            let matching: Vec<_> = found.iter().filter(|row| row.matches).collect();
-            let mut rest = matching.into_iter().peekable();
-            while rest.peek().is_some() {
-                if requests.len() == limit || bytes >= PAGE_BYTES {
-                    return Ok(Browsed { requests, next: after, now });
+        let mut page = Browsed { requests: Vec::new(), next: None, now: self.store.now().await?, is_partial: false };
+        let (mut step, mut bytes, mut passed) = (limit.max(50) + 1, 0, 0);
+        loop {
+            let found = self.find(source, after.as_ref(), step).await?;
+            let mut loaded = HashMap::new();
+            for (index, row) in found.iter().enumerate() {
+                if page.requests.len() == limit || bytes >= PAGE_BYTES {
+                    return Ok(Browsed { next: after, ..page });
                 }
-                let mut ids = Vec::new();
-                while let Some(row) = rest.next_if(|_| requests.len() + ids.len() < limit && bytes < PAGE_BYTES) {
-                    bytes += u64::from(row.size);
-                    ids.push(row.place.id.clone());
-                    after = Some(row.place.clone());
+                if loaded.is_empty() {
+                    let count = (limit - page.requests.len()).max(MOST_LOADED.min(passed));
+                    let ids = ids_within(&found[index..], count, PAGE_BYTES - bytes);
+                    let requests = self.store.requests(&ids).await?;
+                    loaded.extend(ids.into_iter().map(|id| (id, None)));
+                    loaded.extend(requests.into_iter().map(|request| (request.id.clone(), Some(request))));
                 }
-                let mut loaded = self.store.requests(&ids).await?;
-                loaded.sort_by_cached_key(|request| ids.iter().position(|id| *id == request.id));
-                let seen = loaded.into_iter().filter(|request| request.may_be_seen_by(&caller));
-                requests.extend(seen.map(|request| self.project(request, now)).filter(|request| keep(request, now)));
+                let request = loaded.remove(&row.place.id).flatten().map(|request| self.project(request, page.now));
+                match request.filter(|request| keep(request, page.now)) {
+                    Some(request) => {
+                        bytes += u64::from(row.size);
+                        page.requests.push(request);
+                    }
+                    None => passed += 1,
+                }
+                after = Some(row.place.clone());
             }
             if found.len() < step {
-                return Ok(Browsed { requests, next: None, now });
+                return Ok(page);
             }
-            after = found.last().map(|row| row.place.clone());
+            step = MOST_FOUND.min(step * 4);
         }
-        Ok(Browsed { requests, next: after, now })
     }
+
+    async fn find(&self, source: Source<'_>, after: Option<&Place>, limit: usize) -> Result<Vec<Found>, Refusal> {
+        match source {
+            Source::Shelf(grants, browse) => Ok(self.store.browse(grants, browse, after, limit).await?),
+            Source::Filter(audience, filter) => {
+                let before = after.map(|place| &place.id).or(filter.before.as_ref()).cloned();
+                let found = self.store.find(audience, &Filter { before, ..filter.clone() }, limit).await?;
+                let place = |id| Place { deadline: Timestamp::default(), id };
+                Ok(found.into_iter().map(|(id, size)| Found { place: place(id), size }).collect())
+            }
+        }
+    }
+}
+
+/// The first `count`, or as many as it takes to come to `bytes`.
+fn ids_within(found: &[Found], count: usize, bytes: u64) -> Vec<RequestId> {
+    let mut total = 0;
+    let fits = |row: &&Found| {
+        total += u64::from(row.size);
+        total - u64::from(row.size) < bytes
+    };
+    found.iter().take(count).take_while(fits).map(|row| row.place.id.clone()).collect()
 }

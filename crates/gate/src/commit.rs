@@ -1,6 +1,9 @@
 //! The one road that every change takes: load the request, ask the core, commit if nothing moved, else go round again.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 use visto_core::{
@@ -105,6 +108,7 @@ impl Gate {
 
     pub(crate) async fn commit(&self, change: &Change) -> visto_store::Result<()> {
         self.store.commit(change).await?;
+        self.commits.fetch_add(1, Relaxed);
         self.observers.iter().for_each(|observer| observer.committed(change));
         self.hub.announce(&change.request);
         self.hub.tell_peers(|| format!("{}.{}", change.request.id, change.request.version));
@@ -147,7 +151,10 @@ impl Gate {
             if let Decider::Person { id, .. } = by
                 && let Some(email) = id.listed()
             {
-                approvers.extend(self.store.person(email).await?);
+                // A lapse ends with the next sign-in, so it voids nothing while no decision depends on it.
+                let is_survey = matches!(command, Command::Survey(_));
+                let person = self.store.person(email).await?;
+                approvers.extend(person.map(|person| if is_survey { person.if_confirmed() } else { person }));
             }
         }
         Ok(approvers)

@@ -19,11 +19,13 @@ mod decide;
 mod delivery;
 mod detach;
 mod erase;
+mod feed;
 mod files;
 mod gate;
 mod history;
 mod holdings;
 mod hub;
+mod index;
 mod journal;
 mod lanes;
 mod leases;
@@ -43,6 +45,7 @@ mod sign_in;
 mod sources;
 mod statistics;
 pub mod submissions;
+mod survey;
 mod sweep;
 mod token_uses;
 mod tokens;
@@ -51,7 +54,7 @@ mod transport;
 pub mod view;
 
 pub use visto_client::DecisionEffect;
-pub use visto_store::{Browse, Filter, Job, Place, PostRecord, Shelf, Trouble};
+pub use visto_store::{Browse, Facets, Filter, Job, Place, PostRecord, Shelf, Trouble};
 
 pub use self::{
     accounts::{Denial, GRANTS_LAST, Vouched},

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{sync::mpsc, time::Instant};
 use visto_core::{
-    Refusal, Timestamp,
+    Code, Refusal, Timestamp,
     authority::{Caller, Person},
     event::Event,
     id::RequestId,
@@ -16,10 +16,7 @@ use visto_core::{
 };
 use visto_store::{Audience, Filter};
 
-use crate::{commit::Snapshot, gate::Gate, hub::Watch};
-
-/// A page ends early once its requests come to this many bytes.
-pub(crate) const PAGE_BYTES: u64 = 16 << 20;
+use crate::{browse::Source, commit::Snapshot, gate::Gate, hub::Watch};
 
 pub struct Page {
     pub requests: Vec<Request>,
@@ -67,21 +64,11 @@ impl Gate {
             }
             Caller::Person(person) => Audience::Holder(&person.grants),
         };
-        let found = self.store.find(audience, filter, limit + 1).await?;
-        let mut bytes = 0;
-        let fits = |(_, size): &&(RequestId, u32)| {
-            bytes += u64::from(*size);
-            bytes - u64::from(*size) < PAGE_BYTES
+        let keep = |request: &Request, _| {
+            request.may_be_seen_by(caller) && (filter.states.is_empty() || filter.states.contains(&request.state))
         };
-        let ids: Vec<_> = found.iter().take(limit).take_while(fits).map(|(id, _)| id.clone()).collect();
-        let (requests, now) = (self.store.requests(&ids).await?, self.store.now().await?);
-        let requests = requests
-            .into_iter()
-            .filter(|request| request.may_be_seen_by(caller))
-            .map(|request| self.project(request, now));
-        let requests =
-            requests.filter(|request| filter.states.is_empty() || filter.states.contains(&request.state)).collect();
-        Ok(Page { requests, next: ids.last().filter(|_| ids.len() < found.len()).cloned(), now })
+        let page = self.fill(Source::Filter(audience, filter), None, limit, keep).await?;
+        Ok(Page { requests: page.requests, next: page.next.map(|place| place.id), now: page.now })
     }
 
     /// The history of a request that the caller has been given, as are the next two.
@@ -107,24 +94,36 @@ impl Gate {
         Ok(self.store.viewed_revisions(&request.id, &person.name_on_record()).await?)
     }
 
-    /// What the caller may see of the `latest` arrivals in the test mailbox, until it comes to `most_bytes`.
+    /// The `latest` arrivals in the test mailbox that the person may see, until they come to `most_bytes`.
     pub async fn mailbox(
         &self,
-        caller: &Caller,
+        person: &Person,
         latest: usize,
         most_bytes: usize,
     ) -> Result<Vec<(Timestamp, Revision)>, Refusal> {
-        let mut revisions = Vec::<(_, Revision)>::new();
-        for received in self.store.mailbox(latest).await? {
-            if revisions.iter().map(|(_, revision)| revision.bytes().len()).sum::<usize>() >= most_bytes {
-                break;
+        let (caller, mut revisions, mut bytes, mut after) = (Caller::Person(person.clone()), Vec::new(), 0, None);
+        loop {
+            let mut arrivals = self.store.mailbox(&person.grants, after.as_ref(), latest).await?;
+            for received in &arrivals {
+                if revisions.len() == latest || bytes >= most_bytes {
+                    return Ok(revisions);
+                }
+                let seen = match self.get(&caller, &received.request).await {
+                    Err(refusal) if matches!(refusal.code, Code::NotFound | Code::Forbidden | Code::Corrupt) => {
+                        continue;
+                    }
+                    seen => seen?,
+                };
+                if let Some(revision) = self.revision(&seen.request, received.revision).await? {
+                    bytes += revision.bytes().len();
+                    revisions.push((received.at, revision));
+                }
             }
-            if let Ok(seen) = self.get(caller, &received.request).await {
-                let revision = self.revision(&seen.request, received.revision).await?;
-                revisions.extend(revision.map(|revision| (received.at, revision)));
+            if arrivals.len() < latest {
+                return Ok(revisions);
             }
+            after = arrivals.pop();
         }
-        Ok(revisions)
     }
 
     /// Does the sweep's work for one request, or, if that cannot be stored now, shows what it will come to.

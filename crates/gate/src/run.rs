@@ -6,7 +6,7 @@ use visto_store::{Error, Reach};
 
 use crate::{
     gate::{Catalog, Edition, Gate},
-    history, outbox, retention, sweep,
+    history, outbox, retention, survey, sweep,
 };
 
 impl Gate {
@@ -16,6 +16,7 @@ impl Gate {
         sweep::start(self);
         self.spawn_until_stopped(retention::finish_erasures(self.clone()));
         self.spawn_until_stopped(retention::keep(self.clone()));
+        self.spawn_until_stopped(survey::keep(self.clone()));
         outbox::start(self);
     }
 

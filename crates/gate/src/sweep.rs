@@ -22,6 +22,7 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 /// How long after its timestamp a change may still become visible.
 pub(crate) const COMMIT_LAG: Period = Period::seconds(2);
+const INDEX_INTERVAL: Duration = Duration::from_secs(1);
 const TIDY_INTERVAL: Duration = Duration::from_secs(600);
 const UNUSED_UPLOADS_LAST: Period = Period::hours(24);
 pub(crate) const BATCH: usize = 256;
@@ -37,6 +38,7 @@ pub(crate) fn start(gate: &Arc<Gate>) {
         while gate.tick(gate.store.overdue(BATCH).await?).await? == BATCH {}
         Ok(())
     });
+    every(gate, INDEX_INTERVAL, |gate| async move { gate.keep_index().await });
     every(gate, TIDY_INTERVAL, |gate| async move { gate.store.tidy(UNUSED_UPLOADS_LAST).await.map_err(Refusal::from) });
     every(gate, TIDY_INTERVAL, |gate| async move { gate.tidy_submissions().await });
     gate.spawn_until_stopped(follow_changes(gate.clone()));

@@ -75,9 +75,10 @@ pub async fn move_installation(
         }
     }
 
-    let next_position =
-        "SELECT setval(pg_get_serial_sequence('visto.jobs', 'position'), coalesce(max(position), 1)) FROM visto.jobs";
-    target.write(vec![Statement::new(next_position)]).await?;
+    for (table, serial) in [("jobs", "position"), ("search_words", "number")] {
+        let next = format!("pg_get_serial_sequence('visto.{table}', '{serial}'), coalesce(max({serial}), 1)");
+        target.write(vec![Statement::new(format!("SELECT setval({next}) FROM visto.{table}"))]).await?;
+    }
     // This copy is the one that goes on, so it must not be taken for a restored one.
     let place = Statement::new("UPDATE visto.settings SET value = ?2 WHERE name = ?1").bind(PLACE);
     target.write(vec![place.bind(target.place().await?.unwrap_or_default())]).await?;

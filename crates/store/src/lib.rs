@@ -26,6 +26,8 @@ pub use crate::{
         cards::{PostRecord, Trouble},
         credentials::{Credential, Held},
         erasure::Cursor,
+        feed::{Changed, Wanted},
+        index::Facets,
         jobs::Job,
         journal::Entry,
         lists::{Audience, Filter},
@@ -109,11 +111,11 @@ impl Store {
         self.one(Statement::new("SELECT visto.now_ms()")).await?.next()
     }
 
-    /// Drops lapsed credentials, and uploads that no revision has named for `unused_for`.
+    /// Drops lapsed credentials and marks, and uploads that no revision has named for `unused_for`.
     pub async fn tidy(&self, unused_for: Period) -> Result<()> {
         let credentials = Statement::new("DELETE FROM visto.credentials WHERE expires_at <= (SELECT visto.now_ms())");
         let files = Statement::new("DELETE FROM visto.files WHERE unused_since <= (SELECT visto.now_ms()) - ?1");
-        self.write(vec![credentials, files.bind(unused_for.0)]).await
+        self.write(vec![credentials, files.bind(unused_for.0), tables::attention::drop_old_marks()]).await
     }
 
     async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {

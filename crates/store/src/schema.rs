@@ -8,6 +8,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0003_history.sql"),
     include_str!("../migrations/0004_submissions.sql"),
     include_str!("../migrations/0005_budgets.sql"),
+    include_str!("../migrations/0006_lists.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -114,7 +115,16 @@ pub const TABLES: &[Table] = &[
     Table { name: "commits", key: &["token"], others: &["number"], weight: "0" },
     Table { name: "submissions", key: &["id"], others: &["at", "answer"], weight: "0" },
     Table { name: "sightings", key: &["request", "person", "revision"], others: &[], weight: "0" },
-    Table { name: "abandoned", key: &["request"], others: &["version"], weight: "0" },
+    Table { name: "attention", key: &["request"], others: &["version", "ends_at"], weight: "0" },
+    Table {
+        name: "search_words",
+        key: &["number"],
+        others: &["request", "revision", "words"],
+        weight: "length(words)",
+    },
+    Table { name: "deciders", key: &["name", "request"], others: &[], weight: "0" },
+    Table { name: "facets", key: &["permission", "scope", "extra", "kind", "name"], others: &[], weight: "0" },
+    Table { name: "indexed", key: &["request"], others: &["version"], weight: "0" },
 ];
 
 #[cfg(test)]
@@ -125,8 +135,9 @@ mod tests {
     #[tokio::test]
     async fn the_copy_knows_every_column_of_the_schema() {
         let database = Sqlite::in_memory(std::sync::Arc::new(|| 0)).unwrap();
-        let sql =
-            "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'";
+        // Each database builds its own full-text index, from `search_words`.
+        let sql = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+            WHERE t.type = 'table' AND t.name NOT LIKE 'search_index%'";
         let rows = database.read(Statement::new(sql)).await.unwrap();
         let mut stored: Vec<String> = rows.into_iter().map(|mut row| row.next().unwrap()).collect();
         let mut listed: Vec<_> = TABLES

@@ -13,7 +13,7 @@ use visto_connect::{
 use visto_core::{
     Code, Json, Refusal,
     action::{Action, Tool},
-    authority::Scope,
+    authority::{Grant, Scope},
     change::Lane,
     notify::ChannelScopes,
 };
@@ -28,6 +28,7 @@ pub struct FileCatalog {
     upstreams: Vec<Arc<Upstream>>,
     channel_scopes: Vec<ChannelScopes>,
     requests_per_minute: Option<NonZeroU32>,
+    unlisted_grants: Option<Vec<Grant>>,
 }
 
 impl FileCatalog {
@@ -35,7 +36,10 @@ impl FileCatalog {
     pub fn new(config: &mut Config, earlier: Option<&Self>) -> Arc<Self> {
         let mut channels = Channels::new(take(&mut config.channels), config.services.clone(), config.public_url());
         earlier.inspect(|earlier| channels.keep_pace_of(&earlier.channels));
+        let by_groups = config.providers.iter().flat_map(|provider| provider.settings.groups.values().flatten());
         Arc::new(Self {
+            // A JWT may carry any grant.
+            unlisted_grants: config.issuers.is_empty().then(|| by_groups.cloned().collect()),
             channel_scopes: channels.all().iter().map(|channel| channel.scopes.clone()).collect(),
             channels: Arc::new(channels),
             actions: take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
@@ -112,6 +116,10 @@ impl Catalog for FileCatalog {
 
     fn channels(&self, _: Option<&Scope>) -> &[ChannelScopes] {
         &self.channel_scopes
+    }
+
+    fn unlisted_grants(&self) -> Option<&[Grant]> {
+        self.unlisted_grants.as_deref()
     }
 
     fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>> {

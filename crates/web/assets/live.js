@@ -214,6 +214,14 @@ if (document.querySelector("[data-list], [data-request], [data-follows]")) {
 
 if (queue) new ResizeObserver(refreshSoon).observe(queue);
 
+// A day in the filters is the reader's own day, as the times on the page are.
+document.querySelector(".find")?.addEventListener("formdata", ({ formData }) => {
+  for (const name of ["from", "to"]) {
+    const offset = new Date(`${formData.get(name)}T${name === "from" ? "00:00" : "23:59"}`).getTimezoneOffset();
+    if (offset) formData.set(`${name}_offset`, String(-offset));
+  }
+});
+
 const seen = document.querySelector("[data-tell-seen]");
 if (seen) {
   const body = new URLSearchParams({ csrf: document.querySelector("[name=csrf]").value, digest: seen.dataset.digest });

@@ -109,6 +109,7 @@ def test_lists_come_in_pages_newest_first(agent):
     first = agent.list(scope="shop/a", limit=2)
     second = agent.list(scope="shop/a", limit=2, cursor=first.next_cursor)
     assert [request.id for request in first.items + second.items] == ids[::-1]
+    assert (len(agent.list(agent=first.items[0].agent).items), agent.list(agent="another").items) == (4, [])
 
 
 def test_each_refusal_has_its_own_error(gate, agent, reviewer, http):

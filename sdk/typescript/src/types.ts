@@ -134,6 +134,8 @@ export type Seen = Pick<ApprovalRequest, "id" | "digest">;
 export interface Filter {
   state?: State;
   action?: string;
+  /** The name of the agent that proposed them. */
+  agent?: string;
   scope?: string;
   thread?: string;
   reference?: string;

@@ -44,6 +44,8 @@ test("each refusal has its class", async () => {
   await assert.rejects(agent.propose({ action: "refund", key: "k", content: { amount: 6 } }), visto.KeyConflictError);
   await assert.rejects(agent.decide(request, "approve"), visto.ForbiddenError);
   await assert.rejects((await addAgent()).agent.get(request.id), visto.NotFoundError);
+  assert.equal((await agent.list({ agent: request.agent, key: "k" })).items.length, 1);
+  assert.deepEqual((await agent.list({ agent: "another" })).items, []);
   await assert.rejects(new Visto({ url: gate.url, token: "wrong" }).list(), visto.UnauthenticatedError);
   await assert.rejects(
     agent.propose({ action: "anything", content: { text: "x".repeat(2 << 20) } }),

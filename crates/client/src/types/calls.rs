@@ -177,6 +177,8 @@ pub struct ListRequests {
     #[cfg_attr(feature = "openapi", param(inline))]
     pub state: Option<State>,
     pub action: Option<String>,
+    /// The name of the agent that proposed them.
+    pub agent: Option<String>,
     /// This scope and what lies below it.
     pub scope: Option<String>,
     pub thread: Option<String>,

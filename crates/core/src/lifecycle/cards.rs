@@ -2,10 +2,10 @@
 
 use super::Transition;
 use crate::{
-    Timestamp,
+    Timestamp, attention,
     cards::{CardState, Occasion, POST_JOB, Reason, queue},
+    cause::Cause,
     change::{JobStep, Lane},
-    delivery::Resolution,
     event::Actor,
     notify::Notify,
     request::State,
@@ -32,11 +32,11 @@ impl Transition<'_> {
         } else {
             (self.request.cards.remind_at, self.request.cards.escalate_at) = (None, None);
         }
-        if card.state != self.card.state && self.has_gone_wrong() {
-            for channel in [self.request.cards.channels.clone(), self.not_yet_told(&notify.channels)].concat() {
-                self.queue_card(&channel, Some(Reason::Alert));
-            }
+        if card.state == State::Pending && self.has_recorded("approval_voided") && !self.sealed {
+            let told = self.request.cards.channels.clone();
+            told.iter().for_each(|channel| self.queue_card(channel, Some(Reason::Voided)));
         }
+        self.alert(notify);
         let due = self.request.cards.due_at();
         if due != was_due {
             let put = |due_at| JobStep::Put { due_at, queue: None, payload: None, lease: None };
@@ -76,12 +76,22 @@ impl Transition<'_> {
         }
     }
 
-    /// A failure that a person declared needs no alert.
-    fn has_gone_wrong(&self) -> bool {
-        let delivery = &self.request.delivery;
-        let last = delivery.resolutions.last().filter(|last| last.attempt == delivery.attempts);
-        let is_declared = last.is_some_and(|last| last.resolution == Resolution::NotSent);
-        self.request.state == State::Unknown || (self.request.state == State::Failed && !is_declared)
+    /// Tells of each cause once.
+    fn alert(&mut self, notify: &Notify) {
+        let channels = [self.request.cards.channels.clone(), self.not_yet_told(&notify.channels)].concat();
+        let later = attention::alert_due(&self.request).filter(|due| self.now() < *due);
+        self.request.cards.alert_at = later.filter(|_| !channels.is_empty());
+        for cause in attention::open_causes(&self.request, self.now()) {
+            let is_due = match cause {
+                Cause::Unknown | Cause::Failed | Cause::Expired => self.request.state != self.card.state,
+                _ => !cause.is_retry() || later.is_none(),
+            };
+            if is_due && !channels.is_empty() && !self.request.attention.alerted.contains(&cause) {
+                self.request.attention.alerted.push(cause);
+                let occasion = Occasion { cause: Some(cause), ..self.occasion(Reason::Alert) };
+                channels.iter().for_each(|channel| self.queue_job(channel, Some(occasion)));
+            }
+        }
     }
 
     /// Those of `names` that cover the request's scope and have no card of it.
@@ -91,10 +101,17 @@ impl Transition<'_> {
         covering.map(|channel| &channel.name).filter(is_new).cloned().collect()
     }
 
-    /// The job brings the channel's cards up to date, and then posts a new message if there is a reason.
+    fn occasion(&self, reason: Reason) -> Occasion {
+        Occasion { reason, revision: self.request.sealed().revision, version: self.request.version + 1, cause: None }
+    }
+
     fn queue_card(&mut self, channel: &str, reason: Option<Reason>) {
-        let (id, revision, version) = (&self.request.id, self.request.sealed().revision, self.request.version + 1);
-        let occasion = reason.map(|reason| Occasion { reason, revision, version });
+        self.queue_job(channel, reason.map(|reason| self.occasion(reason)));
+    }
+
+    /// The job brings the channel's cards up to date, and then posts a new message if there is an occasion.
+    fn queue_job(&mut self, channel: &str, occasion: Option<Occasion>) {
+        let (id, version) = (&self.request.id, self.request.version + 1);
         let job = match occasion {
             Some(occasion) => format!("{POST_JOB}{id}:{channel}:{occasion}"),
             None => format!("follow:{id}:{channel}:{version}"),

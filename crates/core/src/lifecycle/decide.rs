@@ -212,7 +212,7 @@ impl Transition<'_> {
     }
 
     /// Counts earlier approvals by the grants that their givers hold now.
-    fn recheck_approvers(&mut self) {
+    pub(super) fn recheck_approvers(&mut self) {
         for index in 0..self.request.decisions.len() {
             let earlier = &self.request.decisions[index];
             if earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {

@@ -1,6 +1,7 @@
 //! The state machine. Every change to a request is made here, from a command, an actor and the time.
 
 mod attempt;
+mod attention;
 mod cards;
 mod claim;
 mod continuation;
@@ -11,6 +12,8 @@ mod resolve;
 mod restore;
 mod revise;
 mod transition;
+
+use std::sync::Arc;
 
 use self::transition::Transition;
 pub use self::{
@@ -24,7 +27,9 @@ pub use self::{
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Draw, Tally},
+    attention::Roster,
     authority::{Agent, Caller, Person},
+    cause::Cause,
     change::{Change, LEASE},
     delivery::{ClaimResult, Report, Resolution},
     event::Actor,
@@ -98,6 +103,12 @@ pub enum Operation {
     },
     /// Queues an abandoned continuation again.
     Replay,
+    /// Takes it off everyone's "Needs attention", for these causes.
+    Dismiss {
+        causes: Vec<Cause>,
+        /// See [`crate::attention::occurrence`].
+        occurrence: u32,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -107,6 +118,8 @@ pub enum Command {
     Decide(Caller, Decide, Option<Attempt>),
     /// Lets time take its course: deadlines, undo windows, lapsed claims and reminders.
     Tick,
+    /// Holds it against the grants that people have now.
+    Survey(Arc<Roster>),
     /// The holder of the send job's lease wants to make an attempt.
     Begin(Attempt),
     /// What came of the attempt made under that lease, at that revision.
@@ -133,7 +146,7 @@ impl Command {
     /// The people whose earlier word this command may count, and whose grants it therefore needs.
     pub fn counts_on<'r>(&self, request: &'r Request) -> Vec<&'r Decider> {
         match self {
-            Self::Decide(..) => request.approvals().map(|approval| &approval.by).collect(),
+            Self::Decide(..) | Self::Survey(_) => request.approvals().map(|approval| &approval.by).collect(),
             Self::Operate(_, Operation::Resolve { resolution: Resolution::Retry, .. }) => {
                 request.delivery.current_retry_requests().map(|asked| &asked.by).collect()
             }
@@ -172,6 +185,10 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
             .decide(caller, decide, attempt.as_ref())
             .inspect_err(|refusal| transition.record_refusal(caller, decide, refusal)),
         Command::Tick | Command::Restore(_) => Ok(()),
+        Command::Survey(roster) => {
+            transition.survey(roster);
+            Ok(())
+        }
         Command::Erase(by) => transition.erase(by),
         Command::Begin(attempt) => {
             transition.begin(attempt);
@@ -201,6 +218,7 @@ impl Transition<'_> {
                 self.resolve(decider(&self.request, caller)?, *resolution, *attempt, comment.as_deref())
             }
             Operation::Replay => self.replay(decider(&self.request, caller)?),
+            Operation::Dismiss { causes, occurrence } => self.dismiss(caller, causes, *occurrence),
             Operation::Revise(revise) => self.revise(owner(&self.request, caller)?, revise),
             Operation::Withdraw { reason } => {
                 owner(&self.request, caller).and_then(|_| self.withdraw(reason.as_deref()))

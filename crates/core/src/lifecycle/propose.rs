@@ -208,6 +208,7 @@ impl Proposal {
             delivery: Delivery::default(),
             continuation: self.continuation.clone().map(|route| Continuation { route, offers: Vec::new() }),
             cards: Cards { thread: self.card_thread.clone(), ..Cards::default() },
+            attention: Default::default(),
             history: Chain::default(),
             refusals: BTreeMap::new(),
             erased: None,

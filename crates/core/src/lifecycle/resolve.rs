@@ -93,6 +93,7 @@ impl Transition<'_> {
             Resolution::Sent => self.enter(State::Sent),
             Resolution::NotSent => self.enter(State::Failed),
             Resolution::Retry => {
+                self.request.attention.requeued_at = Some(self.now());
                 self.enter(State::Approved);
                 self.queue_send(self.now(), None);
             }

@@ -19,6 +19,8 @@ pub(super) struct Transition<'a> {
     pub repeat: bool,
     pub sealed: bool,
     pub erases: bool,
+    /// The request is to be stored even with no event and no job.
+    pub is_altered: bool,
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
     pub spending: Option<Spending>,
@@ -36,6 +38,7 @@ impl<'a> Transition<'a> {
             repeat: false,
             sealed: false,
             erases: false,
+            is_altered: false,
             lease: None,
             fingerprint: None,
             spending: None,
@@ -55,6 +58,10 @@ impl<'a> Transition<'a> {
 
     pub fn record(&mut self, kind: &str, actor: Actor) -> &mut Event {
         self.events.push_mut(Event::new(kind, self.context.now, actor, self.request.sealed().revision))
+    }
+
+    pub fn has_recorded(&self, kind: &str) -> bool {
+        self.events.iter().any(|event| event.kind == kind)
     }
 
     /// The call was carried out before, so it succeeds and does nothing.
@@ -158,8 +165,9 @@ impl<'a> Transition<'a> {
             self.request.outcome = outcome;
             self.continue_with(outcome);
         }
+        self.forget_past_causes();
         self.tell_channels();
-        if self.events.is_empty() && self.jobs.is_empty() && !self.erases {
+        if self.events.is_empty() && self.jobs.is_empty() && !self.erases && !self.is_altered {
             return None;
         }
         let Self { mut request, context, sealed, erases, before, lease, fingerprint, spending, events, jobs, .. } =

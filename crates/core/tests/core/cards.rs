@@ -13,7 +13,7 @@ use visto_core::{
 use crate::bench::{Bench, START, reviewer};
 
 /// What the last change asks of the channels.
-fn told(bench: &Bench) -> Vec<String> {
+pub fn told(bench: &Bench) -> Vec<String> {
     let tell = |job: &JobChange| {
         let (Lane::Cards(channel), JobStep::Put { payload, .. }) = (&job.lane, &job.step) else { return None };
         let occasion = payload.as_ref().map(|text| Occasion::parse(str::from_utf8(text).unwrap()).unwrap());
@@ -22,7 +22,7 @@ fn told(bench: &Bench) -> Vec<String> {
     bench.last_change.iter().flat_map(|change| &change.jobs).filter_map(tell).collect()
 }
 
-fn tick(bench: &mut Bench, period: Period) -> Vec<String> {
+pub fn tick(bench: &mut Bench, period: Period) -> Vec<String> {
     bench.pass(period).run(Command::Tick).unwrap();
     told(bench)
 }

@@ -1,6 +1,7 @@
 //! The rules, with no database and no clock.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
+mod attention;
 mod bench;
 mod cards;
 mod literal;

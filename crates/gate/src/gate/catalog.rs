@@ -7,7 +7,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use visto_core::{
     Json, Refusal,
     action::{Action, Tool},
-    authority::{Agent, Scope},
+    authority::{Agent, Grant, Scope},
     change::Lane,
     notify::ChannelScopes,
 };
@@ -34,6 +34,9 @@ pub trait Catalog: Send + Sync {
 
     /// The channels that an action may name in this scope.
     fn channels(&self, scope: Option<&Scope>) -> &[ChannelScopes];
+
+    /// The grants that people may bring from outside the gate's list. None if those could be any.
+    fn unlisted_grants(&self) -> Option<&[Grant]>;
 
     /// For a lane of pushes, cards or polls.
     fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>>;

@@ -3,7 +3,7 @@
 mod catalog;
 mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use parking_lot::{Mutex, RwLock};
 use rand::{RngExt, rngs::StdRng};
@@ -36,6 +36,10 @@ pub struct Gate {
     /// The calls and attempts that must end before the process does.
     pub(crate) tasks: TaskTracker,
     pub(crate) last_id: Mutex<u64>,
+    /// How many changes this node has committed, by which background work paces itself.
+    pub(crate) commits: AtomicU64,
+    /// Held by the search that is bringing the index up to date.
+    pub(crate) indexing: tokio::sync::Mutex<()>,
     random: Mutex<StdRng>,
 }
 
@@ -74,6 +78,8 @@ impl Gate {
             stopping,
             tasks: TaskTracker::new(),
             last_id: Mutex::new(0),
+            commits: AtomicU64::new(0),
+            indexing: Default::default(),
             random: Mutex::new(options.random),
         })
     }

@@ -5,6 +5,12 @@ card-escalation = Escalated: still waiting for a decision
 card-reminder = Reminder: still waiting for a decision
 card-alert-failed = Needs attention: the delivery failed
 card-alert-unknown = Needs attention: no clear answer came back
+card-alert-delayed = Needs attention: approved, but not going out
+card-alert-unclaimed = Needs attention: approved, but not claimed
+card-alert-expired = Needs attention: approved, but expired
+card-alert-unheld = Needs attention: nobody can approve a request
+card-alert-abandoned = Needs attention: the agent could not be told
+card-voided = Approval needed again
 card-replaced = Replaced
 card-replaced-text = Revision { $x } has taken the place of this one.
 card-erased = Its content was erased.
@@ -23,8 +29,8 @@ group-waiting = { $n ->
    *[other] { $n } requests are waiting for a decision
     }
 group-wrong = { $n ->
-    [one] One delivery needs attention
-   *[other] { $n } deliveries need attention
+    [one] One request needs attention
+   *[other] { $n } requests need attention
     }
 group-more = And { $n } more.
 group-why = Many came at once, so they get no cards of their own. All of them are in the inbox.

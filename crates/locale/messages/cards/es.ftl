@@ -5,6 +5,12 @@ card-escalation = Escalada: sigue sin decidirse
 card-reminder = Recordatorio: sigue sin decidirse
 card-alert-failed = Requiere atención: el envío falló
 card-alert-unknown = Requiere atención: no hubo una respuesta clara
+card-alert-delayed = Requiere atención: aprobada, pero no sale
+card-alert-unclaimed = Requiere atención: aprobada, pero sin recoger
+card-alert-expired = Requiere atención: aprobada, pero caducó
+card-alert-unheld = Requiere atención: nadie puede aprobar una solicitud
+card-alert-abandoned = Requiere atención: no se pudo avisar al agente
+card-voided = Necesita aprobación de nuevo
 card-replaced = Sustituida
 card-replaced-text = La versión { $x } ha sustituido a esta.
 card-erased = Su contenido se ha borrado.
@@ -23,8 +29,8 @@ group-waiting = { $n ->
    *[other] Hay { $n } solicitudes por decidir
     }
 group-wrong = { $n ->
-    [one] Un envío requiere atención
-   *[other] { $n } envíos requieren atención
+    [one] Una solicitud requiere atención
+   *[other] { $n } solicitudes requieren atención
     }
 group-more = Y { $n } más.
 group-why = Llegaron muchas a la vez, así que no tienen tarjeta propia. Todas están en la bandeja.

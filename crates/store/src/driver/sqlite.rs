@@ -42,6 +42,10 @@ const TYPES: &[(&str, &str)] = &[
     ("{WHOLE_ROWS}", ""),
     // SQLite's own way of restoring into an open file changes this number.
     ("{ERA}", "SELECT CAST(schema_version AS TEXT) AS era FROM pragma_schema_version"),
+    ("{IF_SQLITE}", ""),
+    ("{END_SQLITE}", ""),
+    ("{IF_POSTGRES}", "/*"),
+    ("{END_POSTGRES}", "*/"),
     ("visto.", ""),
 ];
 /// It starts so high that it always has eight bytes, which can then be found in the log after the token.

@@ -38,7 +38,8 @@ fn unavailable(error: std::io::Error) -> Error {
 
 /// Writes the file anew from its rows. Other writers wait meanwhile.
 pub fn rewrite(database: &Path) -> Result<()> {
-    Ok(connect(database)?.execute_batch("VACUUM")?)
+    // Deleting from the full-text index leaves it in a format that SQLite's tools before 3.42 cannot read.
+    Ok(connect(database)?.execute_batch("INSERT INTO search_index (search_index) VALUES ('rebuild'); VACUUM")?)
 }
 
 /// Leaves nothing of deleted rows in the database's files. Deleting zeroes a row, but neither its earlier versions in

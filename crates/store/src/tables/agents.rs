@@ -79,6 +79,13 @@ impl Store {
         self.first_keyed(Statement::new(sql).bind(id.as_str())).await
     }
 
+    /// The ids of all that have borne this name, if one is given.
+    pub(super) async fn agents_named(&self, name: Option<&str>) -> Result<Option<Vec<String>>> {
+        let Some(name) = name else { return Ok(None) };
+        let ids = Statement::new("SELECT id FROM visto.agents WHERE name = ?1").bind(name).heavy();
+        self.all(ids, |mut row| row.next()).await.map(Some)
+    }
+
     /// Those whose records are intact.
     pub async fn agents(&self) -> Result<Vec<Agent>> {
         let query = Statement::new("SELECT id, name, record FROM visto.agents WHERE removed_at IS NULL ORDER BY name");

@@ -1,27 +1,28 @@
 //! Finds requests for the inbox's lists.
 
 use visto_core::{
-    Period,
+    Timestamp,
     authority::{Grant, Scope},
-    continuation::Status,
-    request::Request,
+    id::RequestId,
+    request::State,
     words,
 };
 
-use super::search::{Among, Place, Search};
+use super::{
+    attention,
+    index::push_decider,
+    search::{Among, Place, Search},
+};
 use crate::{
     Result, Store,
     driver::{Row, Statement},
 };
 
-/// How long a failed request asks for attention.
-const FAILURES_LAST: Period = Period::days(7);
-
 words! {
     pub enum Shelf {
         /// Pending, soonest deadline first. The other shelves have the newest first.
         Waiting = "waiting",
-        /// Unknown, lately failed, or with an abandoned continuation.
+        /// Those that may be stuck.
         Attention = "attention",
         /// Drafts, and those sent back for changes.
         Drafts = "drafts",
@@ -37,13 +38,26 @@ pub struct Browse {
     /// By name, so that a removed agent's requests are found too.
     pub agent: Option<String>,
     pub reference: Option<String>,
-    /// Part of a title or a reference, in any letter case.
+    /// A search, as it was typed.
     pub text: Option<String>,
+    pub state: Option<State>,
+    /// The name of a person who has decided any revision.
+    pub decider: Option<String>,
+    /// Proposed at or after this moment.
+    pub since: Option<Timestamp>,
+    /// Proposed before this moment.
+    pub before: Option<Timestamp>,
 }
 
 impl Browse {
     pub fn shelf(shelf: Shelf) -> Self {
-        Self { shelf, action: None, scope: None, agent: None, reference: None, text: None }
+        let (action, scope, agent, reference, text, state, decider, since, before) = Default::default();
+        Self { shelf, action, scope, agent, reference, text, state, decider, since, before }
+    }
+
+    /// Whether it reads the tables that are filled behind the commits.
+    pub fn needs_index(&self) -> bool {
+        self.text.is_some() || self.decider.is_some()
     }
 }
 
@@ -51,8 +65,6 @@ impl Browse {
 pub struct Found {
     pub place: Place,
     pub size: u32,
-    /// False if it was only passed in a search for text.
-    pub matches: bool,
 }
 
 impl Store {
@@ -64,84 +76,93 @@ impl Store {
         after: Option<&Place>,
         limit: usize,
     ) -> Result<Vec<Found>> {
+        let agents = self.agents_named(browse.agent.as_deref()).await?;
+        if agents.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(Vec::new());
+        }
+        // From the condition that fits the fewest requests to the one that fits the most.
+        let mut conditions: Vec<_> = [
+            browse.reference.as_deref().map(|text| Condition::In("reference_hash", vec![self.reference_hash(text)])),
+            (browse.shelf != Shelf::All).then_some(Condition::On(browse.shelf)),
+            browse.state.map(|state| Condition::In("state", vec![state.to_string()])),
+            agents.map(|ids| Condition::In("agent", ids)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let lead = (!conditions.is_empty()).then(|| conditions.remove(0));
+        conditions.extend(browse.action.clone().map(|action| Condition::In("action", vec![action])));
+        let by_deadline = browse.shelf == Shelf::Waiting;
         let search = Search {
-            // A title is content, so it has no column that erasing would have to clear. It comes early in the sealed bytes.
-            columns: match browse.text {
-                Some(_) => {
-                    "coalesce(wake_at, 0), id, size,
-                    (SELECT substr(sealed, 1, 1024) FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision)"
-                }
-                None => "coalesce(wake_at, 0), id, size, NULL",
-            },
+            columns: "coalesce(wake_at, 0), id, size",
             grants: Some(grants),
             scope: browse.scope.as_ref(),
             among: match browse.shelf {
                 Shelf::Waiting if browse.reference.is_none() => Among::Pending,
-                Shelf::All if browse.reference.is_none() => Among::All,
+                Shelf::All if browse.reference.is_none() => Among::of(browse.state.as_slice()),
                 _ => Among::Led,
             },
-            lead: &|query| match &browse.reference {
-                Some(reference) => drop(query.push(" AND reference_hash = ").push_value(self.reference_hash(reference))),
-                None => push_shelf(query, browse.shelf),
+            only: if by_deadline { None } else { self.few_in_index(browse).await? },
+            lead: &|query| {
+                lead.iter().for_each(|condition| condition.push(query));
+                if !by_deadline {
+                    push_period(query, browse);
+                }
             },
-            rest: &|query| push_filters(query, browse),
-            by_deadline: browse.shelf == Shelf::Waiting,
+            rest: &|query| {
+                conditions.iter().for_each(|condition| condition.push(query));
+                if by_deadline {
+                    push_period(query, browse);
+                }
+                browse.decider.iter().for_each(|name| push_decider(query, name));
+                browse.text.iter().for_each(|text| self.push_text(query, text));
+            },
+            by_deadline,
             after,
         };
-        let wanted = browse.text.as_deref().map(as_sealed);
-        let found = |mut row: Row| {
-            let (place, size) = (Place { deadline: row.next()?, id: row.next()? }, row.next()?);
-            let head = row.next::<Option<Vec<u8>>>()?.unwrap_or_default();
-            Ok(Found { place, size, matches: wanted.as_ref().is_none_or(|wanted| heading(&head).contains(wanted)) })
-        };
+        let found =
+            |mut row: Row| Ok(Found { place: Place { deadline: row.next()?, id: row.next()? }, size: row.next()? });
         self.search(search, limit).await?.into_iter().map(found).collect()
     }
-}
 
-fn push_shelf(query: &mut Statement, shelf: Shelf) {
-    match shelf {
-        // The walk follows the deadlines' index, and starts at its place in the list, not at the present.
-        Shelf::Waiting => query.push(" AND (state = 'pending' AND wake_at > (SELECT visto.now_ms())) IS TRUE"),
-        Shelf::Drafts => query.push(" AND state IN ('draft', 'changes_requested')"),
-        Shelf::All => query,
-        Shelf::Attention => query
-            .push(
-                " AND id IN (SELECT a.request FROM visto.abandoned a CROSS JOIN visto.requests b WHERE b.id = a.request AND b.version = a.version
-                    UNION ALL SELECT id FROM visto.requests WHERE state = 'unknown'
-                    UNION ALL SELECT id FROM visto.requests WHERE state = 'failed' AND changed_at + ",
-            )
-            .push_value(FAILURES_LAST.0)
-            .push(" > (SELECT visto.now_ms()))"),
-    };
-}
-
-fn push_filters(query: &mut Statement, browse: &Browse) {
-    if browse.reference.is_some() {
-        push_shelf(query, browse.shelf);
-    }
-    if let Some(action) = &browse.action {
-        query.push(" AND action = ").push_value(&**action);
-    }
-    if let Some(agent) = &browse.agent {
-        query.push(" AND agent IN (SELECT id FROM visto.agents WHERE name = ").push_value(&**agent).push(")");
+    async fn few_in_index(&self, browse: &Browse) -> Result<Option<Vec<RequestId>>> {
+        if let Some(text) = &browse.text
+            && let Some(few) = self.few_with_text(text).await?
+        {
+            return Ok(Some(few));
+        }
+        match &browse.decider {
+            Some(name) => self.few_decided_by(name).await,
+            None => Ok(None),
+        }
     }
 }
 
-/// The text as JSON spells it inside a string, in lower case.
-fn as_sealed(text: &str) -> String {
-    let quoted = visto_core::Json::String(text.into()).to_string();
-    quoted.get(1..quoted.len() - 1).unwrap_or("").to_lowercase()
+enum Condition {
+    On(Shelf),
+    /// A column, and the values that it may have.
+    In(&'static str, Vec<String>),
 }
 
-/// The title and the reference at the start of some sealed bytes, in lower case.
-fn heading(head: &[u8]) -> String {
-    let head = String::from_utf8_lossy(head);
-    let rest = head.split_once(r#","title":"#).map_or("", |(_, rest)| rest);
-    rest.split(r#","link":"#).next().unwrap_or("").replace(r#","reference":"#, "\n").to_lowercase()
+impl Condition {
+    fn push(&self, query: &mut Statement) {
+        match self {
+            // The walk follows the deadlines' index, and starts at its place in the list, not at the present.
+            Self::On(Shelf::Waiting) => {
+                query.push(" AND (state = 'pending' AND wake_at > (SELECT visto.now_ms())) IS TRUE")
+            }
+            Self::On(Shelf::Drafts) => query.push(" AND state IN ('draft', 'changes_requested')"),
+            Self::On(Shelf::Attention) => query.push(attention::CANDIDATES),
+            Self::On(Shelf::All) => query,
+            Self::In(column, values) => query.push(" AND ").push(column).push(" IN ").push_list(values.iter().cloned()),
+        };
+    }
 }
 
-pub(super) fn mark_if_abandoned(request: &Request) -> Option<Statement> {
-    request.continuation.as_ref().filter(|continuation| continuation.status() == Status::Abandoned)?;
-    let sql = "INSERT INTO visto.abandoned (request, version) VALUES (?1, ?2) ON CONFLICT (request) DO UPDATE SET version = ?2";
-    Some(Statement::new(sql).bind(&request.id).bind(request.version))
+fn push_period(query: &mut Statement, browse: &Browse) {
+    for (comparison, moment) in [(" AND id >= ", browse.since), (" AND id < ", browse.before)] {
+        if let Some(moment) = moment {
+            query.push(comparison).push_value(&RequestId::first_at(moment));
+        }
+    }
 }

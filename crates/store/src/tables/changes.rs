@@ -33,7 +33,7 @@ impl Store {
         }));
         statements.extend(super::responses::put_whole(request));
         statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
-        statements.extend(super::browse::mark_if_abandoned(request));
+        statements.extend(super::attention::mark(request));
         statements.extend(self.clearance(request).await?);
         // The clock comes last, after any wait for a lock.
         statements.extend(

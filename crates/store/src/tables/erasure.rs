@@ -19,8 +19,14 @@ const UNSCRUBBED: &str = "unscrubbed";
 /// How far a walk through the requests, in the order of their last change, has come.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Cursor {
-    changed_at: Timestamp,
-    id: String,
+    pub changed_at: Timestamp,
+    pub(super) id: String,
+}
+
+impl Cursor {
+    pub fn at(changed_at: Timestamp) -> Self {
+        Self { changed_at, id: String::new() }
+    }
 }
 
 impl Store {
@@ -38,6 +44,7 @@ impl Store {
             on_request("UPDATE visto.events SET words = NULL WHERE request = ?1 AND words IS NOT NULL"),
             on_request("DELETE FROM visto.responses WHERE request = ?1"),
             on_request("DELETE FROM visto.mailbox WHERE request = ?1"),
+            super::index::forget_words(&request.id),
         ];
         statements.extend(uses.into_iter().map(|(file, count)| {
             let sql =

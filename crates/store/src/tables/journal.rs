@@ -41,6 +41,13 @@ impl Store {
         Self { entry: Some(Arc::new((insert.bind(&*entry.id).bind(record), item))), ..self.clone() }
     }
 
+    /// The time now, and that of the last entry.
+    pub async fn journal_end(&self) -> Result<(Timestamp, Timestamp)> {
+        let sql = "SELECT visto.now_ms(), coalesce((SELECT max(at) FROM visto.journal), 0)";
+        let mut row = self.one(Statement::new(sql)).await?;
+        Ok((row.next()?, row.next()?))
+    }
+
     /// Newest first, from before the entry with the id `before` if given.
     pub async fn journal(&self, before: Option<&str>, limit: usize) -> Result<Vec<(Timestamp, Entry)>> {
         let mut query = Statement::new("SELECT at, id, record FROM visto.journal").heavy();

@@ -14,6 +14,8 @@ pub struct Filter {
     /// Empty means any.
     pub states: Vec<State>,
     pub action: Option<String>,
+    /// By name, so that a removed agent's requests are found too.
+    pub agent: Option<String>,
     /// This scope and what lies below it.
     pub scope: Option<Scope>,
     pub thread: Option<String>,
@@ -54,6 +56,10 @@ impl Store {
             Audience::Agent(agent) => (Some(agent.as_str()), None),
             Audience::Holder(grants) => (None, Some(grants)),
         };
+        let named = self.agents_named(filter.agent.as_deref()).await?;
+        if named.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(Vec::new());
+        }
         let reference = filter.reference.as_deref().map(|reference| self.reference_hash(reference));
         let exact = [
             ("key", filter.key.as_deref()),
@@ -64,7 +70,9 @@ impl Store {
         let mut conditions: Vec<(&str, Vec<&str>)> =
             exact.map(|(column, value)| (column, Vec::from_iter(value))).into();
         conditions.push(("state", filter.states.iter().map(|state| state.as_str()).collect()));
-        conditions.extend([("agent", Vec::from_iter(agent)), ("action", Vec::from_iter(filter.action.as_deref()))]);
+        conditions.push(("agent", Vec::from_iter(agent)));
+        conditions.push(("agent", named.iter().flatten().map(String::as_str).collect()));
+        conditions.push(("action", Vec::from_iter(filter.action.as_deref())));
         conditions.retain(|(_, values)| !values.is_empty());
         let push = |query: &mut Statement, conditions: &[(&str, Vec<&str>)]| {
             for (column, values) in conditions {
@@ -72,19 +80,14 @@ impl Store {
             }
         };
         let (lead, rest) = conditions.split_at(conditions.len().min(1));
-        let piles_up = |state: &State| *state == State::Pending || (state.is_closed() && *state != State::Failed);
-        let among = match filter.states.as_slice() {
-            _ if exact.iter().any(|(_, value)| value.is_some()) => Among::Led,
-            [State::Pending] => Among::Pending,
-            states if states.is_empty() || states.iter().any(piles_up) => Among::All,
-            _ => Among::Led,
-        };
+        let among = if exact.iter().any(|(_, value)| value.is_some()) { Among::Led } else { Among::of(&filter.states) };
         let after = filter.before.clone().map(|id| Place { deadline: Default::default(), id });
         let search = Search {
             columns: "id, size",
             grants,
             scope: filter.scope.as_ref(),
             among,
+            only: None,
             lead: &|query| push(query, lead),
             rest: &|query| push(query, rest),
             by_deadline: false,

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod agents;
+pub mod attention;
 pub mod audit;
 pub mod browse;
 mod budgets;
@@ -10,8 +11,10 @@ mod changes;
 mod confirmations;
 pub mod credentials;
 pub mod erasure;
+pub mod feed;
 mod files;
 mod gauges;
+pub mod index;
 pub mod jobs;
 pub mod journal;
 mod keyed;

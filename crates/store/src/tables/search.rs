@@ -9,6 +9,7 @@ use visto_core::{
     Timestamp,
     authority::{AUDIT, Grant, Scope},
     id::RequestId,
+    request::State,
 };
 
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
     driver::{Row, Statement},
 };
 
-/// Beyond this many grants the query stops narrowing by them.
+/// One statement names no more grants than this.
 const MOST_GRANTS: usize = 200;
 /// Among some millions, gathering this many costs about as much as walking past everyone else's.
 const FEW: usize = 10_000;
@@ -39,6 +40,18 @@ pub(super) enum Among {
     Led,
 }
 
+impl Among {
+    /// For a list of these states, or of any if there are none.
+    pub fn of(states: &[State]) -> Self {
+        let piles_up = |state: &State| *state == State::Pending || (state.is_closed() && *state != State::Failed);
+        match states {
+            [State::Pending] => Self::Pending,
+            _ if states.is_empty() || states.iter().any(piles_up) => Self::All,
+            _ => Self::Led,
+        }
+    }
+}
+
 /// Adds conditions on the requests `r`, each beginning with ` AND `.
 pub(super) type Conditions<'a> = &'a (dyn Fn(&mut Statement) + Sync);
 
@@ -48,6 +61,8 @@ pub(super) struct Search<'a> {
     pub grants: Option<&'a [Grant]>,
     pub scope: Option<&'a Scope>,
     pub among: Among,
+    /// No others can match. Not for a list that goes by deadline.
+    pub only: Option<Vec<RequestId>>,
     /// The conditions whose index a walk follows.
     pub lead: Conditions<'a>,
     pub rest: Conditions<'a>,
@@ -71,25 +86,41 @@ impl Store {
         Ok(rows)
     }
 
-    /// All that the grants may show, in the list's order, if that is little.
+    /// All that may be on the rest of the list, in its order, if that is little.
     async fn gather(&self, search: &Search<'_>) -> Result<Option<Vec<RequestId>>> {
-        let grants = match search.grants {
-            Some([]) => return Ok(Some(Vec::new())),
-            Some(grants) if search.among != Among::Led && grants.len() <= MOST_GRANTS => grants,
+        let mut few = Vec::new();
+        match (search.grants, &search.only) {
+            (Some([]), _) => {}
+            (_, Some(only)) => {
+                let is_ahead = |id: &&RequestId| search.after.is_none_or(|place| **id < place.id);
+                few.extend(only.iter().filter(is_ahead).map(|id| (Timestamp(0), id.clone())));
+            }
+            // An auditor's grant names no permission to look up.
+            (Some(grants), None) if search.among != Among::Led && grants.iter().all(|one| one.permission != AUDIT) => {
+                for some in grants.chunks(MOST_GRANTS) {
+                    let mut count = search.granted(some, "SELECT 1");
+                    count.push(" LIMIT 1 OFFSET ").push_value(FEW.saturating_sub(few.len()));
+                    if self.first(count).await?.is_some() {
+                        return Ok(None);
+                    }
+                    let mut query = search.granted(some, "SELECT DISTINCT wake_at, id");
+                    search.push_place(query.push(" WHERE 1 = 1"));
+                    few.extend(
+                        self.all(query, |mut row| Ok((row.next::<Option<_>>()?.unwrap_or_default(), row.next()?)))
+                            .await?,
+                    );
+                }
+            }
             _ => return Ok(None),
-        };
-        // An auditor's grant names no permission to look up.
-        if grants.iter().any(|grant| grant.permission == AUDIT) {
-            return Ok(None);
         }
-        let mut count = search.granted(grants, "SELECT 1");
-        count.push(" LIMIT 1 OFFSET ").push_value(FEW);
-        if self.first(count).await?.is_some() {
-            return Ok(None);
+        if search.by_deadline {
+            few.sort();
+        } else {
+            few.sort_by(|(_, one), (_, other)| other.cmp(one));
         }
-        let mut few = search.granted(grants, "SELECT DISTINCT id, wake_at");
-        search.push_order(few.push(" WHERE 1 = 1"));
-        self.all(few, |mut row| row.next()).await.map(Some)
+        let mut ids: Vec<_> = few.into_iter().map(|(_, id)| id).collect();
+        ids.dedup();
+        Ok(Some(ids))
     }
 }
 
@@ -131,20 +162,21 @@ impl Search<'_> {
         }
         (self.rest)(&mut query);
         push_scope(&mut query, self.scope);
-        if let Some(grants) = self.grants.filter(|grants| grants.len() <= MOST_GRANTS) {
-            push_grants(&mut query, grants);
-        }
+        self.grants.iter().for_each(|grants| push_grants(&mut query, grants));
         query.push(") IS TRUE");
         match ids {
             Some(_) if self.by_deadline => drop(query.push(" ORDER BY wake_at + 0, id")),
             Some(_) => drop(query.push(" ORDER BY id DESC")),
-            None => self.push_order(&mut query),
+            None => {
+                self.push_place(&mut query);
+                query.push(if self.by_deadline { " ORDER BY wake_at, id" } else { " ORDER BY id DESC" });
+            }
         }
         query.push(" LIMIT ").push_value(limit);
         query
     }
 
-    fn push_order(&self, query: &mut Statement) {
+    fn push_place(&self, query: &mut Statement) {
         match self.after {
             after if self.by_deadline => {
                 let (deadline, id) = after.map_or((Timestamp(0), ""), |place| (place.deadline, place.id.as_str()));
@@ -154,24 +186,33 @@ impl Search<'_> {
             Some(Place { id, .. }) => drop(query.push(" AND id < ").push_value(id)),
             None => {}
         }
-        query.push(if self.by_deadline { " ORDER BY wake_at, id" } else { " ORDER BY id DESC" });
     }
 }
 
-fn push_grants(query: &mut Statement, grants: &[Grant]) {
-    let held: BTreeSet<_> = grants.iter().map(|grant| &*grant.permission).collect();
-    query.push(" AND (1 = 0");
-    for grant in grants {
-        query.push(" OR 1 = 1");
-        push_scope(query, grant.scope.as_ref());
-        if grant.permission != AUDIT {
-            query.push(" AND (permission = ").push_value(&*grant.permission);
-            query.push(" AND (own_permission IS NULL OR own_permission IN ").push_list(held.iter().copied());
-            query.push(") OR (SELECT 1 FROM visto.audiences a WHERE a.permission = ").push_value(&*grant.permission);
-            query.push(" AND a.scope = r.scope AND a.request = r.id) = 1)");
+/// Narrows the requests `r` to those that the grants may show. With too many grants it leaves that to the core.
+pub(super) fn push_grants(query: &mut Statement, grants: &[Grant]) {
+    if grants.is_empty() {
+        query.push(" AND 1 = 0");
+    } else if grants.len() <= MOST_GRANTS {
+        let held: BTreeSet<_> = grants.iter().map(|grant| &*grant.permission).collect();
+        query.push(" AND ((own_permission IS NULL OR own_permission IN ").push_list(held).push(") AND (1 = 0");
+        for grant in grants {
+            query.push(" OR permission = ").push_value(&*grant.permission);
+            push_scope(query, grant.scope.as_ref());
         }
+        query.push(")");
+        for grant in grants {
+            query.push(" OR 1 = 1");
+            push_scope(query, grant.scope.as_ref());
+            if grant.permission != AUDIT {
+                query
+                    .push(" AND (SELECT 1 FROM visto.audiences a WHERE a.permission = ")
+                    .push_value(&*grant.permission);
+                query.push(" AND a.scope = r.scope AND a.request = r.id) = 1");
+            }
+        }
+        query.push(")");
     }
-    query.push(")");
 }
 
 pub(super) fn push_scope(query: &mut Statement, scope: Option<&Scope>) {

@@ -36,6 +36,9 @@ enum Command {
         state: Option<State>,
         #[arg(long)]
         action: Option<String>,
+        /// The name of the agent that proposed them
+        #[arg(long)]
+        agent: Option<String>,
         #[arg(long)]
         scope: Option<String>,
         #[arg(long)]
@@ -71,10 +74,11 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
         std::env::var("VISTO_TOKEN").context("set VISTO_TOKEN to your token, from `visto people token EMAIL`")?;
     let client = Client::new(&arguments.url, &token)?;
     let request = match arguments.command {
-        Command::List { state, action, scope, limit, cursor } => {
+        Command::List { state, action, agent, scope, limit, cursor } => {
             let query = ListRequests {
                 state: state.map(|state| state.as_str().into()),
                 action,
+                agent,
                 scope,
                 limit,
                 cursor,

@@ -45,6 +45,7 @@ pub async fn list(call: ApiCall) -> ApiResult<wire::Page> {
     let Input::<wire::ListRequests> { value: query, mut flaws } = call.query()?;
     let mut name = |field, text: Option<String>| input::parse(&mut flaws, field, text.as_deref(), input::name);
     let (action, thread, key) = (name("action", query.action), name("thread", query.thread), name("key", query.key));
+    let agent = name("agent", query.agent);
     let cursor = |text: &str| RequestId::parse(text).ok_or("must be a `next_cursor`".into());
     let filter = Filter {
         states: query.state.map(|state| input::word("state", state)).into_iter().collect::<Result<_, _>>()?,
@@ -52,6 +53,7 @@ pub async fn list(call: ApiCall) -> ApiResult<wire::Page> {
         before: input::parse(&mut flaws, "cursor", query.cursor.as_deref(), cursor),
         reference: query.reference,
         action,
+        agent,
         thread,
         key,
     };

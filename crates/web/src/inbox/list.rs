@@ -5,16 +5,17 @@ use axum::extract::State as With;
 use visto_channels::{Failing, card::label};
 use visto_core::{
     Refusal, Timestamp,
-    authority::{Caller, Person},
-    delivery::Resolution,
+    attention::open_causes,
+    authority::Person,
+    cause::Cause,
     id::RequestId,
-    lifecycle::{Ability, abilities},
-    request::Request,
+    request::{Request, State},
     revision::{FieldLook, FieldType, Message},
 };
-use visto_gate::{Browse, Browsed, Gate, Place, Shelf};
+use visto_gate::{Browse, Browsed, Facets, Gate, Place, Shelf};
 
 use super::{
+    attention::Entry,
     filter::Filter,
     form::Form,
     lookup::waiting,
@@ -28,34 +29,47 @@ use crate::app::App;
 const PAGE: usize = 50;
 const QUEUE: usize = 20;
 
-async fn shelf(gate: &Gate, person: &Person, browse: &Browse, after: Option<Place>) -> Result<Browsed, Refusal> {
-    let caller = Caller::Person(person.clone());
-    let keep = |request: &Request, now| match browse.shelf {
-        // A failure that a person declared has had its attention.
-        Shelf::Attention => {
-            let last = request.delivery.resolutions.last().filter(|last| last.attempt == request.delivery.attempts);
-            last.is_none_or(|last| last.resolution != Resolution::NotSent)
-                || abilities(request, &caller, now).contains(&Ability::Replay)
-        }
-        Shelf::Drafts => request.state.is_waiting(),
-        Shelf::Waiting | Shelf::All => true,
-    };
-    if browse.shelf == Shelf::Waiting {
-        return waiting(gate, person, browse, after, PAGE).await;
+/// How many of each kind of name a filter offers. Any other can be typed.
+const MOST_OFFERED: usize = 200;
+
+/// One page of a shelf.
+struct Listed {
+    found: Browsed,
+    /// What an administrator is told of without being allowed to see it.
+    unseen: Vec<Request>,
+    has_more_unseen: bool,
+}
+
+impl Listed {
+    async fn find(gate: &Gate, person: &Person, browse: &Browse, after: Option<Place>) -> Result<Self, Refusal> {
+        let (unseen, has_more_unseen) = match browse.shelf {
+            Shelf::Attention if person.admin && after.is_none() => {
+                let unseen = gate.unheld_out_of_sight(person, browse, PAGE).await?;
+                (unseen.requests, unseen.next.is_some())
+            }
+            _ => Default::default(),
+        };
+        let found = match browse.shelf {
+            Shelf::Waiting => waiting(gate, person, browse, after, PAGE).await?,
+            _ => gate.browse(person, browse, after, PAGE, |_, _| true).await?,
+        };
+        Ok(Self { found, unseen, has_more_unseen })
     }
-    // A whole reference has an index, so it is found however old it is.
-    if let Some(text) = browse.text.as_ref().filter(|_| after.is_none()) {
-        let exact = Browse { reference: Some(text.clone()), text: None, ..browse.clone() };
-        let found = gate.browse(person, &exact, None, PAGE, keep).await?;
-        if !found.requests.is_empty() {
-            return Ok(found);
-        }
+
+    fn count(&self, others: usize) -> String {
+        count(self.found.requests.len() + self.unseen.len() + others, self.found.next.is_some() || self.has_more_unseen)
     }
-    gate.browse(person, browse, after, PAGE, keep).await
+}
+
+fn count(shown: usize, has_more: bool) -> String {
+    if shown == 0 { String::new() } else { format!("{shown}{}", if has_more { "+" } else { "" }) }
 }
 
 struct Row<'a> {
     request: &'a Request,
+    title: String,
+    is_unseen: bool,
+    entry: Entry,
     /// To whom and for how much, as far as its fields say.
     whom: Option<String>,
     amount: Option<String>,
@@ -74,13 +88,52 @@ impl<'a> Row<'a> {
             Some(Message::Mail(mail)) => mail.to.first().map(|to| brief(to)),
             _ => first(|look| look.kind == FieldType::Email),
         };
-        Self { request, whom, amount: first(|look| look.unit.is_some()) }
+        let (title, is_unseen) = (brief(&sealed.title), false);
+        Self { request, title, is_unseen, entry: Entry::default(), whom, amount: first(|look| look.unit.is_some()) }
+    }
+
+    /// It has nothing that the request says, and leads to where grants are given.
+    fn unseen(request: &'a Request, Reviewer { person, v, .. }: &Reviewer) -> Self {
+        let (title, entry) =
+            (v.with("unseen", label(&request.action)), Entry::new(request, &[Cause::Unheld], person, v));
+        Self { request, title, is_unseen: true, entry, whom: None, amount: None }
+    }
+
+    fn on(shelf: Shelf, request: &'a Request, Reviewer { person, v, .. }: &Reviewer) -> Self {
+        let entry = match shelf {
+            Shelf::Attention => Entry::new(request, &open_causes(request, v.now), person, v),
+            _ => Entry::default(),
+        };
+        Self { entry, ..Self::new(request) }
+    }
+
+    fn is_voided(&self) -> bool {
+        self.request.state == State::Pending && self.request.approvals_voided() > 0
     }
 
     fn is_abandoned(&self) -> bool {
         let status = self.request.continuation.as_ref().map(|continuation| continuation.status());
         status == Some(visto_core::continuation::Status::Abandoned)
     }
+}
+
+/// The index may be a moment behind, so the page's own rows count too.
+fn offered(mut facets: Facets, person: &Person, shown: &[Request]) -> [(&'static str, Vec<String>); 3] {
+    facets.agents.extend(shown.iter().map(|request| request.agent_name.clone()));
+    let scopes = shown.iter().map(|request| &request.scope).chain(person.grants.iter().map(|grant| &grant.scope));
+    facets.scopes.extend(scopes.flatten().map(|scope| scope.as_str().into()));
+    let parents = facets.scopes.iter().flat_map(|scope| scope.match_indices('/').map(|(at, _)| scope[..at].to_owned()));
+    facets.scopes.extend(parents.collect::<Vec<_>>());
+    // A scope for each chat must not crowd out those above it.
+    let mut scopes = Vec::from_iter(facets.scopes);
+    scopes.sort_by_key(|scope| scope.matches('/').count());
+    [("agent", Vec::from_iter(facets.agents)), ("scope", scopes), ("decider", Vec::from_iter(facets.deciders))].map(
+        |(kind, mut names)| {
+            names.truncate(MOST_OFFERED);
+            names.sort();
+            (kind, names)
+        },
+    )
 }
 
 #[derive(Template)]
@@ -94,7 +147,13 @@ struct ListPage<'a> {
     count: String,
     rows: Vec<Row<'a>>,
     filter: &'a Filter,
+    /// Each filter that takes a name, with those that it offers.
+    offered: [(&'static str, Vec<String>); 3],
     next: Option<String>,
+    is_first: bool,
+    is_partial: bool,
+    /// Dismisses every row, if there are several that this person may dismiss.
+    all_tickets: Option<String>,
     actions: Vec<&'a str>,
     batches: Vec<&'a str>,
     has_grants: bool,
@@ -102,32 +161,25 @@ struct ListPage<'a> {
     done: Option<Outcome>,
 }
 
-fn count(found: &Browsed, others: usize) -> String {
-    match found.requests.len() + others {
-        0 => String::new(),
-        count => format!("{count}{}", if found.next.is_some() { "+" } else { "" }),
-    }
-}
-
 pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> Shown {
     let (gate, person) = (&*app.gate, &reviewer.person);
     let filter = Filter::read(&query)?;
-    // A search looks everywhere.
-    let is_search = !query.get("q").trim().is_empty();
-    let browse = filter.on(if is_search { Shelf::All } else { query.parsed("show").unwrap_or(Shelf::Waiting) });
+    let shown = if filter.is_search() { Shelf::All } else { query.parsed("show").unwrap_or(Shelf::Waiting) };
+    let browse = filter.on(shown);
     let after = query.get("after").split_once('-').and_then(|(deadline, id)| {
         Some(Place { deadline: Timestamp(deadline.parse().ok()?), id: RequestId::parse(id)? })
     });
-    let is_whole = filter.is_empty() && after.is_none();
-    let found = shelf(gate, person, &browse, after).await?;
+    let is_first = after.is_none();
+    let listed = Listed::find(gate, person, &browse, after).await?;
+    let found = &listed.found;
     let failing_channels = app.channels.failing(gate, person).await?;
     let mut tabs = Vec::new();
     for tab in Shelf::ALL.iter().copied() {
         let others = if tab == Shelf::Attention { failing_channels.len() } else { 0 };
         tabs.push(match tab {
             Shelf::Drafts | Shelf::All => (tab, String::new()),
-            _ if is_whole && tab == browse.shelf => (tab, count(&found, others)),
-            _ => (tab, count(&shelf(gate, person, &Browse::shelf(tab), None).await?, others)),
+            _ if filter.is_empty() && is_first && tab == browse.shelf => (tab, listed.count(others)),
+            _ => (tab, Listed::find(gate, person, &Browse::shelf(tab), None).await?.count(others)),
         });
     }
 
@@ -136,14 +188,22 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
     let batches =
         actions.iter().filter(|action| browse.shelf == Shelf::Waiting && action.batch && has_several(&action.name));
     let done = Outcome::just_done(&app, &reviewer, &query).await;
+    let offered = offered(gate.facets(person).await?, person, &found.requests);
     reviewer.v.now = found.now;
+    let unseen = listed.unseen.iter().map(|request| Row::unseen(request, &reviewer));
+    let rows: Vec<_> = unseen.chain(found.requests.iter().map(|request| Row::on(shown, request, &reviewer))).collect();
+    let tickets: Vec<_> = rows.iter().filter_map(|row| row.entry.ticket.as_deref()).collect();
     Ok(render(&ListPage {
+        all_tickets: (tickets.len() > 1).then(|| tickets.join(" ")),
+        offered,
+        is_first,
+        is_partial: found.is_partial,
         v: &reviewer.v,
         query: &query,
         shelf: browse.shelf,
         count: tabs.first().map(|(_, count)| count.clone()).unwrap_or_default(),
         tabs,
-        rows: found.requests.iter().map(Row::new).collect(),
+        rows,
         next: found
             .next
             .as_ref()
@@ -176,7 +236,7 @@ pub async fn queue(With(app): With<App>, mut reviewer: Reviewer, filter: Filter,
         filter: &filter,
         v: &reviewer.v,
         rows: found.requests.iter().map(Row::new).collect(),
-        count: count(&found, 0),
+        count: count(found.requests.len(), found.next.is_some()),
         at: found.requests.iter().position(|request| request.id.as_str() == query.get("at")).map_or(0, |at| at + 1),
     }))
 }

@@ -43,7 +43,7 @@ struct MailboxPage<'a> {
 }
 
 pub async fn mailbox(State(app): State<App>, reviewer: Reviewer) -> Shown {
-    let revisions = app.gate.mailbox(&reviewer.caller(), LATEST, MOST_BYTES).await?;
+    let revisions = app.gate.mailbox(&reviewer.person, LATEST, MOST_BYTES).await?;
     let messages = revisions.iter().map(|(at, revision)| (*at, Card::new(revision.sealed()))).collect();
     Ok(render(&MailboxPage { v: &reviewer.v, messages, is_preview: false }))
 }

@@ -4,6 +4,7 @@ mod account;
 mod admin;
 mod agents;
 mod assets;
+mod attention;
 mod batch;
 mod batch_result;
 mod changes;
@@ -52,7 +53,7 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; c
 
 pub fn router(app: &App) -> Router<App> {
     Router::new()
-        .route("/", get(list::list))
+        .route("/", get(list::list).post(attention::dismiss))
         .route("/requests/{id}", get(request::show))
         .route("/requests/{id}/files/{file}", get(request::download))
         .route("/requests/{id}/revisions/{number}/html", get(mail::html))

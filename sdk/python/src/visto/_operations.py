@@ -101,6 +101,7 @@ async def list_requests(
     *,
     state: State | None = None,
     action: str | None = None,
+    agent: str | None = None,
     scope: str | None = None,
     thread: str | None = None,
     reference: str | None = None,
@@ -110,7 +111,9 @@ async def list_requests(
 ) -> Page:
     """One page of requests, newest first. Pass its `next_cursor` as `cursor` for the next."""
     filters = {"state": state, "action": action, "scope": scope, "thread": thread, "reference": reference, "key": key}
-    return load(Page, await gate.get("/v1/requests", query={**filters, "limit": limit, "cursor": cursor}))
+    return load(
+        Page, await gate.get("/v1/requests", query={**filters, "agent": agent, "limit": limit, "cursor": cursor})
+    )
 
 
 async def revise(
