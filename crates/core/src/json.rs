@@ -150,6 +150,18 @@ impl Json {
         *self == Self::Null || self.as_str().is_some_and(|text| text.trim().is_empty())
     }
 
+    /// What it is, in words for an error.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Null => "an absent value",
+            Self::Bool(_) => "a boolean",
+            Self::Number(_) => "a number",
+            Self::String(_) => "a string",
+            Self::Array(_) => "a list",
+            Self::Object(_) => "an object",
+        }
+    }
+
     /// A string as it is, and anything else as JSON.
     pub fn to_text(&self) -> String {
         self.as_str().map_or_else(|| self.to_string(), String::from)

@@ -3,6 +3,7 @@
 use super::{
     Shape, Values,
     expression::{Binary, Expression},
+    shape::{Content, Given},
 };
 use crate::{json::Object, revision::FieldType};
 
@@ -18,40 +19,31 @@ impl Condition {
         let field = |(name, kind): &(&str, FieldType)| {
             serde_json::from_value(serde_json::json!({ "type": kind })).map(|field| (name.to_string(), field))
         };
-        let shape =
-            Shape::Fields(names.iter().map(field).collect::<Result<_, _>>().map_err(|error| error.to_string())?);
+        let fields = names.iter().map(field).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        let shape = Shape { content: Content::Fields(fields), ..Shape::default() };
         let expression = Expression::compile(source, &shape)
             .map_err(|problem| problem.replace("a declared field. Declare it, or use", "known here. Use"))?;
+        if expression.reads(Given::Request) {
+            return Err("names `request`, which is not known here".into());
+        }
         Ok(Self { expression, shape })
     }
 
     pub fn holds(&self, values: &Object) -> Result<bool, String> {
-        self.expression.holds(Values { shape: &self.shape, content: values, files: &[] })
+        self.expression.holds(Values::of(&self.shape, values))
     }
 
     pub fn reads(&self, name: &str) -> bool {
-        any_part(&self.expression, &|part| is_name(part, name))
+        self.expression.any_part(&|part| is_name(part, name))
     }
 
     /// Whether it reads a member or an item of that value.
     pub fn looks_into(&self, name: &str) -> bool {
-        any_part(
-            &self.expression,
-            &|part| matches!(part, Expression::Binary(Binary::Member, whole, _) if is_name(whole, name)),
-        )
+        self.expression
+            .any_part(&|part| matches!(part, Expression::Binary(Binary::Member, whole, _) if is_name(whole, name)))
     }
 }
 
 fn is_name(expression: &Expression, name: &str) -> bool {
     matches!(expression, Expression::Field(field) if field == name)
-}
-
-fn any_part(expression: &Expression, test: &dyn Fn(&Expression) -> bool) -> bool {
-    test(expression)
-        || match expression {
-            Expression::Constant(_) | Expression::Field(_) => false,
-            Expression::List(items) => items.iter().any(|item| any_part(item, test)),
-            Expression::Unary(_, operand) => any_part(operand, test),
-            Expression::Binary(_, left, right) => any_part(left, test) || any_part(right, test),
-        }
 }

@@ -22,6 +22,16 @@ impl FieldType {
         matches!(self, Self::Integer | Self::Number)
     }
 
+    /// What rules take such a value for, in the words of [`Json::kind`].
+    pub(super) fn kind(self) -> Option<&'static str> {
+        match self {
+            Self::Json | Self::File => None,
+            Self::Integer | Self::Number => Some("a number"),
+            Self::Boolean => Some("a boolean"),
+            _ => Some("a string"),
+        }
+    }
+
     fn is_text(self) -> bool {
         matches!(self, Self::String | Self::Text | Self::Email | Self::Url)
     }

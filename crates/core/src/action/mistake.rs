@@ -33,6 +33,14 @@ pub fn check_identifier(name: &str) -> Result<(), String> {
     if valid { Ok(()) } else { Err("needs a name of 1 to 64 letters, digits, `_`, `-` or `.`".into()) }
 }
 
+/// Checks a name that rules and templates write after a dot.
+pub(super) fn check_member_name(name: &str) -> Result<(), String> {
+    let valid = name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if valid { Ok(()) } else { Err("needs a name of up to 64 letters, digits or `_` that starts with a letter".into()) }
+}
+
 pub(super) fn check_deciding_permission(permission: &str) -> Result<(), String> {
     if permission == AUDIT {
         return Err(format!("cannot be `{AUDIT}`, which reads and decides nothing. Choose another name"));

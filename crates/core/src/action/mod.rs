@@ -4,6 +4,7 @@ mod budget;
 mod condition;
 mod expression;
 mod field;
+mod given;
 mod message;
 mod mistake;
 mod reach;
@@ -13,6 +14,7 @@ mod shape;
 mod spec;
 mod template;
 mod tool;
+mod vars;
 
 pub use self::{
     budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Tally},
@@ -23,12 +25,13 @@ pub use self::{
     rule::Ruling,
     spec::ActionSpec,
     tool::Tool,
+    vars::Vars,
 };
 use self::{
     message::Send,
     reach::ScopePattern,
     rule::Rule,
-    shape::{Shape, Values},
+    shape::{Asker, Content, Given, Shape, Values},
     template::Template,
 };
 use crate::{
@@ -75,16 +78,23 @@ pub struct Action {
 impl Action {
     /// A JSON Schema of the content, fit for a model's tool.
     pub fn json_schema(&self) -> Json {
-        match &self.shape {
-            Shape::Any => object([("type", Json::String("object".into()))]),
-            Shape::Fields(fields) => field::json_schema(fields),
-            Shape::Schema(schema) => schema.document(),
+        match &self.shape.content {
+            Content::Any => object([("type", Json::String("object".into()))]),
+            Content::Fields(fields) => field::json_schema(fields),
+            Content::Schema(schema) => schema.document(),
         }
     }
 
     /// Every permission that this action can call for.
     pub fn permissions(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.permission.as_str()).chain(self.rules.iter().filter_map(Rule::permission))
+    }
+
+    /// This action under values that [`Vars::with`] gave. Nothing is compiled again.
+    pub fn with_vars(&self, vars: &Vars) -> Self {
+        let mut action = self.clone();
+        action.shape.vars = vars.clone();
+        action
     }
 
     /// Takes out the rules that approve, so that a person is always asked, and gives their names.
@@ -116,7 +126,7 @@ impl Action {
     pub fn key_and_scope(&self, content: &Object) -> Result<(Option<String>, Option<Scope>), Refusal> {
         let mut flaws = Flaws::default();
         let missing = self.shape.check(content, &mut flaws);
-        let values = Values { shape: &self.shape, content, files: &[] };
+        let values = Values::of(&self.shape, content);
         let mut render = |part: &str, template: &Option<Template>| {
             let template = template.as_ref()?;
             if let Some(name) = template.variables().iter().find(|name| missing.contains(name)) {
@@ -142,17 +152,22 @@ impl Action {
         &self,
         sealed: &mut Sealed,
         narrowed_to: Option<&str>,
-        facts: &Facts<'_>,
+        circumstances: &Circumstances<'_>,
     ) -> Result<Ruling, Refusal> {
         let mut flaws = Flaws::default();
         let content = sealed.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?;
         sealed.missing = self.shape.check(content, &mut flaws);
-        if let Shape::Fields(fields) = &self.shape {
-            sealed.files = field::resolve_files(fields, content, facts.files, &mut flaws);
+        if let Content::Fields(fields) = &self.shape.content {
+            sealed.files = field::resolve_files(fields, content, circumstances.files, &mut flaws);
         }
         flaws.check()?;
 
-        let values = Values { shape: &self.shape, content, files: &sealed.files };
+        let asker = Asker {
+            scope: sealed.scope.as_ref().map(Scope::as_str),
+            agent: Some(circumstances.agent),
+            requested_by: circumstances.requested_by,
+        };
+        let values = Values { shape: &self.shape, content, files: &sealed.files, asker };
         let is_draft = !sealed.missing.is_empty();
         let mut render = |part: &str, template: &Option<Template>| {
             let template = template.as_ref()?;
@@ -171,25 +186,32 @@ impl Action {
         flaws.check()?;
 
         sealed.action.clone_from(&self.name);
-        sealed.fields = match &self.shape {
-            Shape::Any => Vec::new(),
-            Shape::Fields(fields) => fields.iter().map(|(name, field)| field.look(name)).collect(),
-            Shape::Schema(schema) => schema.looks(),
+        sealed.fields = match &self.shape.content {
+            Content::Any => Vec::new(),
+            Content::Fields(fields) => fields.iter().map(|(name, field)| field.look(name)).collect(),
+            Content::Schema(schema) => schema.looks(),
         };
-        sealed.destination = self.send.as_ref().map(|send| send.destination.pin(facts.secret));
+        sealed.destination = self.send.as_ref().map(|send| send.destination.pin(circumstances.secret));
         (sealed.grace, sealed.undo_window) = (self.grace, self.undo_window);
         let permissions = std::iter::once(self.permission.as_str()).chain(narrowed_to).map(String::from).collect();
         sealed.needs = vec![Requirement { permissions, approvals: self.approvals }];
         let rules = if is_draft { &[] } else { self.rules.as_slice() };
-        Ok(rule::apply(rules, values, facts, &mut sealed.needs, &mut sealed.rules))
+        let is_unclear = values.mimics_request() && rules.iter().any(|rule| rule.reads(Given::Request));
+        let unclear = is_unclear.then_some("the content has a `request` of its own, which rules do not read");
+        let circumstances =
+            Circumstances { needs_a_person: circumstances.needs_a_person.or(unclear), ..*circumstances };
+        Ok(rule::apply(rules, values, &circumstances, &mut sealed.needs, &mut sealed.rules))
     }
 }
 
 /// What sealing needs to know beyond the content.
 #[derive(Debug, Clone, Copy)]
-pub struct Facts<'a> {
+pub struct Circumstances<'a> {
     pub now: Timestamp,
     pub secret: &'a Secret,
+    /// The name of the agent that proposed the request.
+    pub agent: &'a str,
+    pub requested_by: Option<&'a str>,
     /// The agent's own uploads among [`Action::files_in`].
     pub files: &'a [FileInfo],
     pub draws: &'a [Draw],

@@ -3,13 +3,16 @@
 //! A condition that fails to evaluate counts as true for the first two and as false for the last, so a fault in a
 //! rule never lets more through.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 
 use super::{
-    Facts, Mistake, Shape, Values,
+    Circumstances, Mistake, Shape, Values,
     budget::{Budget, BudgetSpec, Owner},
     expression::Expression,
     mistake::{check_approvals, check_deciding_permission},
+    shape::Given,
 };
 use crate::{
     change::Spending,
@@ -32,7 +35,7 @@ pub(super) struct RuleSpec {
 #[derive(Debug, Clone)]
 pub(super) struct Rule {
     pub name: String,
-    when: Expression,
+    when: Arc<Expression>,
     pub then: RuleEffect,
     reason: Option<String>,
     requirement: Option<Requirement>,
@@ -76,7 +79,7 @@ impl Rule {
         };
         let owner = Owner { action, name: spec.name.as_deref(), when: &spec.when, place };
         Ok(Self {
-            when: Expression::compile(&spec.when, shape).map_err(Mistake::at(&["when"]))?,
+            when: Arc::new(Expression::compile(&spec.when, shape).map_err(Mistake::at(&["when"]))?),
             then: spec.then,
             reason: spec.reason,
             requirement: spec.permission.map(requirement).transpose()?,
@@ -89,12 +92,16 @@ impl Rule {
         self.requirement.as_ref()?.permissions.first().map(String::as_str)
     }
 
+    pub fn reads(&self, given: Given) -> bool {
+        self.when.reads(given)
+    }
+
     /// What approving would spend, or why this rule may not approve.
-    fn cost(&self, values: Values<'_>, facts: &Facts<'_>) -> Result<Option<Box<Spending>>, String> {
-        if let Some(why) = facts.needs_a_person {
+    fn cost(&self, values: Values<'_>, circumstances: &Circumstances<'_>) -> Result<Option<Box<Spending>>, String> {
+        if let Some(why) = circumstances.needs_a_person {
             return Err(why.into());
         }
-        self.budget.as_ref().map(|budget| budget.spend(values, facts).map(Box::new)).transpose()
+        self.budget.as_ref().map(|budget| budget.spend(values, circumstances).map(Box::new)).transpose()
     }
 
     fn fired(&self, note: Option<String>) -> FiredRule {
@@ -106,7 +113,7 @@ impl Rule {
 pub(super) fn apply(
     rules: &[Rule],
     values: Values<'_>,
-    facts: &Facts<'_>,
+    circumstances: &Circumstances<'_>,
     needs: &mut Vec<Requirement>,
     fired: &mut Vec<FiredRule>,
 ) -> Ruling {
@@ -130,7 +137,7 @@ pub(super) fn apply(
         return Ruling::Ask;
     }
     for (rule, fault) in that(RuleEffect::Approve) {
-        let cost = || rule.cost(values, facts).map_err(|why| format!("The rule did not approve: {why}."));
+        let cost = || rule.cost(values, circumstances).map_err(|why| format!("The rule did not approve: {why}."));
         match fault.map_or_else(cost, Err) {
             Ok(spend) => {
                 fired.push(rule.fired(None));

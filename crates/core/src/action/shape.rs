@@ -4,11 +4,35 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Field, field, schema::Schema};
-use crate::{Json, json::Object, refusal::Flaws, revision::FileInfo};
+use super::{Field, Vars, field, schema::Schema};
+use crate::{Json, json::Object, refusal::Flaws, revision::FileInfo, words};
 
-#[derive(Debug, Clone)]
-pub(super) enum Shape {
+words! {
+    /// The names that are the gate's, and not fields of the content.
+    pub(super) enum Given {
+        Vars = "vars",
+        Request = "request",
+        Facts = "facts",
+    }
+}
+
+impl Given {
+    /// Unlike `parse`, this minds the letter case.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|given| given.as_str() == name)
+    }
+}
+
+/// All that an action's rules and templates may name.
+#[derive(Debug, Default, Clone)]
+pub(super) struct Shape {
+    pub content: Content,
+    pub vars: Vars,
+}
+
+#[derive(Debug, Default, Clone)]
+pub(super) enum Content {
+    #[default]
     Any,
     Fields(IndexMap<String, Field>),
     Schema(Arc<Schema>),
@@ -16,14 +40,14 @@ pub(super) enum Shape {
 
 impl Shape {
     pub(super) fn field(&self, name: &str) -> Option<&Field> {
-        if let Self::Fields(fields) = self { fields.get(name) } else { None }
+        if let Content::Fields(fields) = &self.content { fields.get(name) } else { None }
     }
 
     pub(super) fn declared(&self) -> Option<Vec<&str>> {
-        match self {
-            Self::Any => None,
-            Self::Fields(fields) => Some(fields.keys().map(String::as_str).collect()),
-            Self::Schema(schema) => schema.declared(),
+        match &self.content {
+            Content::Any => None,
+            Content::Fields(fields) => Some(fields.keys().map(String::as_str).collect()),
+            Content::Schema(schema) => schema.declared(),
         }
     }
 
@@ -33,18 +57,29 @@ impl Shape {
                 "names `{name}`, which is not a declared field. Declare it, or use one of: {}",
                 declared.join(", ")
             )),
+            None if name.split_once('.').is_some_and(|(first, _)| Given::named(first).is_some()) => {
+                Err(format!("names `{name}`, but takes only a field of the content"))
+            }
             _ => Ok(()),
         }
     }
 
     /// Notes what is wrong, and gives the required fields that are absent, null or blank.
     pub(super) fn check(&self, content: &Object, flaws: &mut Flaws) -> Vec<String> {
-        match self {
-            Self::Any => Vec::new(),
-            Self::Fields(fields) => field::check_content(fields, content, flaws),
-            Self::Schema(schema) => schema.check(content, flaws),
+        match &self.content {
+            Content::Any => Vec::new(),
+            Content::Fields(fields) => field::check_content(fields, content, flaws),
+            Content::Schema(schema) => schema.check(content, flaws),
         }
     }
+}
+
+/// Who asks, as `request` tells it.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Asker<'a> {
+    pub scope: Option<&'a str>,
+    pub agent: Option<&'a str>,
+    pub requested_by: Option<&'a str>,
 }
 
 /// Content, with what templates and rules need to read it.
@@ -53,9 +88,15 @@ pub(super) struct Values<'a> {
     pub shape: &'a Shape,
     pub content: &'a Object,
     pub files: &'a [FileInfo],
+    pub asker: Asker<'a>,
 }
 
-impl Values<'_> {
+impl<'a> Values<'a> {
+    /// For what reads nothing but the content.
+    pub(super) fn of(shape: &'a Shape, content: &'a Object) -> Self {
+        Self { shape, content, files: &[], asker: Asker::default() }
+    }
+
     /// A field as templates and rules see it: a decimal string is a number, and a file is its description.
     pub(super) fn operand(&self, name: &str) -> Option<Json> {
         let value = self.content.get(name).filter(|value| **value != Json::Null)?;

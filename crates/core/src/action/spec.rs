@@ -6,12 +6,13 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{
-    Action, Destination, Field, Shape,
+    Action, Destination, Field, Shape, Vars,
     message::{Send, SendSpec},
     mistake::{Mistake, check_approvals, check_deciding_permission, check_identifier},
     reach::ScopePattern,
     rule::{Rule, RuleSpec},
     schema::Schema,
+    shape::Content,
     template::{Escape, Template},
 };
 use crate::{
@@ -56,9 +57,16 @@ pub struct ActionSpec {
     send: Option<SendSpec>,
     #[serde(default)]
     rules: Vec<RuleSpec>,
+    #[serde(skip)]
+    vars: Vars,
 }
 
 impl ActionSpec {
+    /// Lets its rules and templates read these.
+    pub fn with_vars(self, vars: &Vars) -> Self {
+        Self { vars: vars.clone(), ..self }
+    }
+
     /// Makes these the settings that all tools of an MCP destination share. See [`Action::for_tool`].
     pub fn for_tools_of(mut self, destination: &str) -> Result<Self, Mistake> {
         let own = [
@@ -88,7 +96,7 @@ impl Action {
     ) -> Result<Self, Mistake> {
         check_identifier(name).map_err(Mistake::at(&[]))?;
         check_deciding_permission(&spec.permission).map_err(Mistake::at(&["permission"]))?;
-        let shape = match (spec.fields, schema) {
+        let content = match (spec.fields, schema) {
             (Some(_), Some(_)) => {
                 return Err(Mistake::at(&["schema"])("cannot stand beside `fields`. Keep one".into()));
             }
@@ -96,11 +104,14 @@ impl Action {
                 fields
                     .iter()
                     .try_for_each(|(name, field)| field.check_options().map_err(Mistake::at(&["fields", name])))?;
-                Shape::Fields(fields)
+                Content::Fields(fields)
             }
-            (None, Some(schema)) => Shape::Schema(Arc::new(Schema::compile(schema).map_err(Mistake::at(&["schema"]))?)),
-            (None, None) => Shape::Any,
+            (None, Some(schema)) => {
+                Content::Schema(Arc::new(Schema::compile(schema).map_err(Mistake::at(&["schema"]))?))
+            }
+            (None, None) => Content::Any,
         };
+        let shape = Shape { content, vars: spec.vars };
         let template = |key: &str, source: Option<String>, escape: Escape| {
             source.map(|source| Template::compile(&source, escape, &shape).map_err(Mistake::at(&[key]))).transpose()
         };
@@ -147,6 +158,12 @@ impl Action {
         let is_web =
             |link: &Template| ["http://", "https://", "{{"].iter().any(|start| link.source().starts_with(start));
         Mistake::unless(self.link.as_ref().is_none_or(is_web), &["link"], "must start with http:// or https://")?;
+        // They name the request, and its scope picks the values of `vars`, so they come before all else.
+        for (key, template) in [("key", &self.key), ("scope", &self.scope)] {
+            if let Some(given) = template.as_ref().and_then(|template| template.given().first()) {
+                return Err(Mistake::at(&[key])(format!("can read only the content, and not `{given}`")));
+            }
+        }
         if let Some(fixed) = self.scope.as_ref().filter(|scope| scope.variables().is_empty()) {
             fixed.source().parse::<Scope>().map_err(Mistake::at(&["scope"]))?;
         }

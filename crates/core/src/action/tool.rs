@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Action, Shape, schema::Schema};
+use super::{Action, schema::Schema, shape::Content};
 use crate::{Json, secret::sha256};
 
 /// A tool as its server lists it.
@@ -49,8 +49,8 @@ impl Action {
     pub fn learn(&mut self, tool: &Tool) {
         let Some(call) = self.send.as_mut().and_then(|send| send.call_mut()) else { return };
         call.schema_hash = Some(tool.schema_hash.clone());
-        if let (Shape::Any, Ok(schema), true) = (&self.shape, &tool.schema, call.takes_content()) {
-            self.shape = Shape::Schema(schema.clone());
+        if let (Content::Any, Ok(schema), true) = (&self.shape.content, &tool.schema, call.takes_content()) {
+            self.shape.content = Content::Schema(schema.clone());
         }
         if self.description.is_empty() {
             self.description = tool.definition.get("description").and_then(Json::as_str).unwrap_or("").into();

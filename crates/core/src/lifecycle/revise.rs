@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
-    action::{Action, Facts, Ruling},
+    action::{Action, Circumstances, Ruling},
     authority::Agent,
     change::Fingerprint,
     delivery::Answer,
@@ -151,15 +151,17 @@ impl<'a> Transition<'a> {
             not_by: request.requested_by.clone().filter(|_| !action.allow_self_approval),
             ..Sealed::default()
         };
-        let facts = Facts {
+        let circumstances = Circumstances {
             now: self.now(),
             secret: self.context.secret,
+            agent: &request.agent_name,
+            requested_by: request.requested_by.as_deref(),
             files: self.context.files,
             draws: self.context.draws,
             tallies: self.context.tallies,
             needs_a_person: why_a_person_must_approve(request),
         };
-        let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &facts)?;
+        let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &circumstances)?;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
         let may_rule = sealed.undo_fits(self.now()) && request.restored_from.is_none();
         if matches!(ruling, Ruling::Approve { .. }) && !may_rule {

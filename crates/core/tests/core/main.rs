@@ -5,6 +5,7 @@ mod attention;
 mod bench;
 mod cards;
 mod literal;
+mod names;
 mod numbers;
 mod promises;
 mod sealing;

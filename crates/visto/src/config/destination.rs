@@ -69,6 +69,10 @@ enum Way {
 }
 
 impl DestinationSpec {
+    pub fn with_vars(self, vars: &action::Vars) -> Self {
+        Self { tools: self.tools.map(|tools| tools.with_vars(vars)), ..self }
+    }
+
     pub fn compile(
         self,
         name: &str,

@@ -13,8 +13,11 @@ const KEYS: [&str; 5] = ["json", "form", "one_of", "min", "max"];
 
 /// Gives the place of a number that JSON does not have.
 pub(super) fn keep(root: &mut DeTable<'_>) -> Result<(), Range<usize>> {
-    let mut with_actions = root.iter_mut().filter(|(key, _)| ["actions", "destinations"].contains(&&**key.get_ref()));
-    with_actions.try_for_each(|(_, value)| keep_in(value, false))
+    root.iter_mut().try_for_each(|(key, value)| match &**key.get_ref() {
+        "actions" | "destinations" => keep_in(value, false),
+        "vars" => keep_in(value, true),
+        _ => Ok(()),
+    })
 }
 
 fn keep_in(value: &mut Spanned<DeValue<'_>>, is_setting: bool) -> Result<(), Range<usize>> {

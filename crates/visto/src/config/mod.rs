@@ -25,8 +25,9 @@ use visto_channels::{Channel, Services};
 use visto_connect::{http::parse_web_url, jwt::Issuer, mailer::Mailer, mcp::Upstream, oidc::Provider};
 use visto_core::{
     Period,
-    action::{Action, ActionSpec},
+    action::{Action, ActionSpec, Vars},
     change::LEASE,
+    json::Setting,
 };
 use visto_gate::Destination;
 
@@ -50,6 +51,8 @@ pub struct Config {
     pub destinations: Vec<Destination>,
     /// The destinations that are MCP servers, as the sources of tools that they are too.
     pub upstreams: Vec<Arc<Upstream>>,
+    /// With their defaults.
+    pub vars: Vars,
     pub actions: IndexMap<String, Action>,
     pub services: Services,
     pub channels: Vec<Channel>,
@@ -86,6 +89,7 @@ impl Database {
 struct File {
     server: Server,
     limits: Limits,
+    vars: IndexMap<String, Setting>,
     destinations: IndexMap<String, DestinationSpec>,
     actions: IndexMap<String, ActionSpec>,
     channels: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
@@ -132,7 +136,7 @@ impl Config {
         // A multi-line template must seal the same message whichever system saved the file.
         let text = text.replace("\r\n", "\n");
         let source = Source::parse(file, &text)?;
-        let File { server, limits, destinations, actions, channels, mut identity } = source.deserialize()?;
+        let File { server, limits, vars, destinations, actions, channels, mut identity } = source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
 
         let listen =
@@ -148,8 +152,12 @@ impl Config {
         let other_files = source.files().iter().map(|named| folder.join(named)).collect();
         let installation =
             Installation { config_file: file, secret_key_file: &secret_key_file, database: &database, other_files };
-        let destinations =
-            destinations.into_iter().map(|(name, spec)| spec.compile(&name, &source, &folder, &installation));
+        let vars = Vars::declare(&vars)
+            .map_err(|mistake| source.error(&[vec!["vars".into()], mistake.path].concat(), mistake.problem))?;
+        let actions = actions.into_iter().map(|(name, spec)| (name, spec.with_vars(&vars))).collect();
+        let destinations = destinations
+            .into_iter()
+            .map(|(name, spec)| spec.with_vars(&vars).compile(&name, &source, &folder, &installation));
         let (destinations, upstreams): (Vec<_>, Vec<_>) = destinations.collect::<Result<_, _>>()?;
         let upstreams: Vec<_> = upstreams.into_iter().flatten().collect();
         let lease = server.lease.unwrap_or(LEASE);
@@ -182,6 +190,7 @@ impl Config {
             services,
             lease,
             upstreams,
+            vars,
             actions,
             destinations,
             providers: sign_in::providers(std::mem::take(&mut identity.oidc), &source)?,

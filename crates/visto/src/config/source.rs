@@ -45,8 +45,9 @@ impl<'a> Source<'a> {
         })?;
         super::digits::keep(root.get_mut())
             .map_err(|span| source.error_at(Some(span), "this is not a finite number. Correct the value".into()))?;
-        // Actions are left alone: what they hold reaches reviewers and agents.
-        for (_, value) in root.get_mut().iter_mut().filter(|(key, _)| key.get_ref() != "actions") {
+        // Actions and vars are left alone: what they hold reaches reviewers and agents.
+        for (_, value) in root.get_mut().iter_mut().filter(|(key, _)| !["actions", "vars"].contains(&&**key.get_ref()))
+        {
             source.substitute(value)?;
         }
         Ok(Self { root, ..source })
@@ -75,7 +76,7 @@ impl<'a> Source<'a> {
         fn within(table: &DeTable<'_>) -> Vec<PathBuf> {
             let named = table.iter().flat_map(|(key, value)| match (key.get_ref().as_ref(), value.get_ref()) {
                 ("schema" | "ca_file", DeValue::String(file)) => vec![PathBuf::from(file.as_ref())],
-                ("send" | "env" | "headers", _) => Vec::new(),
+                ("send" | "vars" | "env" | "headers", _) => Vec::new(),
                 (_, DeValue::Table(table)) => within(table),
                 _ => Vec::new(),
             });

@@ -66,7 +66,7 @@ fn owners_of<'a>(ledger: &str, request: &Request, actions: &[&'a Action]) -> Vec
         (1..=MOST_PLACES).map(|place| format!("place {place}")).chain([format!("name {rule}")]).collect();
     let mut found = Vec::new();
     for (action, budget) in actions.iter().flat_map(|action| action.budgets().map(move |budget| (action, budget))) {
-        let Ok(group) = budget.group(Values { shape: &action.shape, content, files: &[] }) else { continue };
+        let Ok(group) = budget.group(Values::of(&action.shape, content)) else { continue };
         let identity_in = |action: &str| {
             let mut identities = rules.iter().map(|rule| budget.identity(action, rule));
             identities.find(|identity| sha256(format!("{identity}\n{group}").as_bytes()) == ledger)

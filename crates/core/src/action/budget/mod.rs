@@ -10,7 +10,7 @@ pub use self::{
     adoption::Adoption,
     succession::{BudgetRecord, Draw, FormerBudget},
 };
-use super::{Facts, Mistake, Shape, Values, field::exact};
+use super::{Circumstances, Mistake, Shape, Values, field::exact};
 use crate::{
     Json, Period, Timestamp,
     change::Spending,
@@ -112,7 +112,7 @@ impl Budget {
     }
 
     /// The entry that approving would make, or why the budget does not allow it.
-    pub(super) fn spend(&self, values: Values<'_>, facts: &Facts<'_>) -> Result<Spending, String> {
+    pub(super) fn spend(&self, values: Values<'_>, circumstances: &Circumstances<'_>) -> Result<Spending, String> {
         let amount = match &self.terms.sum {
             None => 1.into(),
             Some(sum) => {
@@ -122,13 +122,14 @@ impl Budget {
         };
         self.group(values)?;
         let unread = "its budget was not read";
-        let draw = facts.draws.iter().find(|draw| draw.record.key == self.key).ok_or(unread)?;
+        let draw = circumstances.draws.iter().find(|draw| draw.record.key == self.key).ok_or(unread)?;
         if let Some(until) = draw.spent_until {
             return Err(format!(
                 "its budget replaces one with another `sum` or `by`, and so counts as spent until {until}"
             ));
         }
-        let tally = |query: &BudgetQuery| facts.tallies.iter().find(|tally| tally.query == *query).ok_or(unread);
+        let tally =
+            |query: &BudgetQuery| circumstances.tallies.iter().find(|tally| tally.query == *query).ok_or(unread);
         let own = tally(&draw.own)?;
         let inherited = draw.inherited.iter().map(|query| tally(query).map(|tally| &tally.spent));
         let inherited = inherited.sum::<Result<BigDecimal, _>>()?;
@@ -141,7 +142,7 @@ impl Budget {
             budget: own.query.budget.clone(),
             number: own.entries + 1,
             // A racer that read the clock later may have committed first, and the window needs times in order.
-            at: facts.now.max(own.last_at),
+            at: circumstances.now.max(own.last_at),
             running_total: &own.running_total + amount,
             record: draw.record.clone(),
         })

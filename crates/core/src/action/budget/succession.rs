@@ -114,7 +114,7 @@ impl Action {
         secret: &Secret,
         now: Timestamp,
     ) -> Vec<Draw> {
-        let values = Values { shape: &self.shape, content, files: &[] };
+        let values = Values::of(&self.shape, content);
         let draw = |budget: &Budget| {
             let (group, record) = (budget.group(values).ok()?, BudgetRecord::new(budget, all));
             let own = BudgetQuery { budget: record.ledger(&group, secret), per: budget.per() };

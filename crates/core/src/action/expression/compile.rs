@@ -9,10 +9,10 @@ use minijinja::machinery::{
     parse_expr,
 };
 
-use super::{Binary, Expression, Unary, decimal, kind};
+use super::{Binary, Expression, Unary, decimal};
 use crate::{
     Json,
-    action::{Field, Shape},
+    action::{Field, Shape, given::Access, shape::Given},
     json::Number,
     revision::FieldType,
 };
@@ -42,6 +42,19 @@ impl Expression {
     }
 }
 
+/// The gate's name and the members after it, if that is all that a value is.
+fn given_path(value: &Expression) -> Option<(Given, Vec<&str>)> {
+    match value {
+        Expression::Given(given) => Some((*given, Vec::new())),
+        Expression::Binary(Binary::Member, whole, key) => {
+            let ((given, mut path), Expression::Constant(key)) = (given_path(whole)?, &**key) else { return None };
+            path.push(key.as_str()?);
+            Some((given, path))
+        }
+        _ => None,
+    }
+}
+
 struct Compiler<'a> {
     source: &'a str,
     shape: &'a Shape,
@@ -56,15 +69,17 @@ impl Compiler<'_> {
                 .to_owned()
         };
         match expr {
-            Expr::Var(var) => self.shape.check_declared(var.id).map(|()| Expression::Field(var.id.into())),
+            Expr::Var(var) => self.name(var.id, Access::Whole),
             Expr::Const(constant) => self.constant(constant).map(Expression::Constant).ok_or_else(unsupported),
             Expr::List(list) => {
                 list.items.iter().map(|item| self.convert(item)).collect::<Result<_, _>>().map(Expression::List)
             }
-            Expr::GetAttr(get) => {
-                Ok(self.convert(&get.expr)?.with(Binary::Member, Expression::Constant(Json::String(get.name.into()))))
+            Expr::GetAttr(get) => self.member(&get.expr, Access::Dot(get.name), Expression::Constant(get.name.into())),
+            Expr::GetItem(get) => {
+                let key = self.convert(&get.subscript_expr)?;
+                let text = if let Expression::Constant(key) = &key { Some(key.to_text()) } else { None };
+                self.member(&get.expr, text.as_deref().map_or(Access::Computed, Access::Brackets), key)
             }
-            Expr::GetItem(get) => Ok(self.convert(&get.expr)?.with(Binary::Member, self.convert(&get.subscript_expr)?)),
             Expr::UnaryOp(op) => Ok(match op.op {
                 UnaryOpKind::Not => self.convert(&op.expr)?.not(),
                 UnaryOpKind::Neg => {
@@ -105,6 +120,15 @@ impl Compiler<'_> {
         }
     }
 
+    fn name(&self, name: &str, access: Access<'_>) -> Result<Expression, String> {
+        Ok(self.shape.resolve(name, access)?.map_or_else(|| Expression::Field(name.into()), Expression::Given))
+    }
+
+    fn member(&self, whole: &Expr<'_>, access: Access<'_>, key: Expression) -> Result<Expression, String> {
+        let whole = if let Expr::Var(var) = whole { self.name(var.id, access)? } else { self.convert(whole)? };
+        Ok(whole.with(Binary::Member, key))
+    }
+
     fn comparison(&self, left: &Expr<'_>, kind: &CompareOpKind, right: &Expr<'_>) -> Result<Expression, String> {
         let (left, right) = (self.convert(left)?, self.convert(right)?);
         if let Some((left, right)) = self.kind_of(&left).zip(self.kind_of(&right))
@@ -141,23 +165,34 @@ impl Compiler<'_> {
     /// The kind of a value, where the configuration alone tells it.
     fn kind_of(&self, value: &Expression) -> Option<&'static str> {
         match value {
-            Expression::Constant(constant) => Some(kind(constant)),
-            Expression::Field(name) => self.shape.field(name).and_then(|field| match field.kind {
-                _ if field.list => Some("a list"),
-                FieldType::Json | FieldType::File => None,
-                FieldType::Integer | FieldType::Number => Some("a number"),
-                FieldType::Boolean => Some("a boolean"),
-                _ => Some("a string"),
-            }),
-            _ => None,
+            Expression::Constant(constant) => Some(constant.kind()),
+            Expression::Field(name) => {
+                self.shape.field(name).and_then(|field| if field.list { Some("a list") } else { field.kind.kind() })
+            }
+            _ => self.kind_of_given(value).map(|(kind, _)| kind),
+        }
+    }
+
+    fn kind_of_given(&self, value: &Expression) -> Option<(&'static str, bool)> {
+        let (given, path) = given_path(value)?;
+        self.shape.kind_of_given(given, &path)
+    }
+
+    fn is_email(&self, value: &Expression) -> bool {
+        match value {
+            Expression::Binary(Binary::Default, left, right) => self.is_email(left) || self.is_email(right),
+            Expression::List(items) => items.iter().any(|item| self.kind_of_given(item).is_some_and(|(_, is)| is)),
+            _ => {
+                self.field_behind(value).is_some_and(|field| field.kind == FieldType::Email)
+                    || self.kind_of_given(value).is_some_and(|(_, is_email)| is_email)
+            }
         }
     }
 
     /// Addresses match in any letter case, or a capital would get one past a rule.
     fn fold_case(&self, left: Expression, right: Expression) -> (Expression, Expression) {
-        let is_email = |side: &Expression| self.field_behind(side).is_some_and(|field| field.kind == FieldType::Email);
         let lower = |side| Expression::Unary(Unary::Lower, Box::new(side));
-        if is_email(&left) || is_email(&right) { (lower(left), lower(right)) } else { (left, right) }
+        if self.is_email(&left) || self.is_email(&right) { (lower(left), lower(right)) } else { (left, right) }
     }
 
     /// A filter or a test.

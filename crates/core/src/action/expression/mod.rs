@@ -7,13 +7,14 @@ use std::cmp::Ordering;
 
 use bigdecimal::BigDecimal;
 
-use super::Values;
+use super::{Values, shape::Given};
 use crate::{Json, json::Number, words};
 
 #[derive(Debug, Clone)]
 pub(super) enum Expression {
     Constant(Json),
     Field(String),
+    Given(Given),
     List(Vec<Expression>),
     Unary(Unary, Box<Expression>),
     Binary(Binary, Box<Expression>, Box<Expression>),
@@ -54,11 +55,26 @@ impl Expression {
         truth(&self.evaluate(values)?)
     }
 
+    pub fn any_part(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Constant(_) | Self::Field(_) | Self::Given(_) => false,
+                Self::List(items) => items.iter().any(|item| item.any_part(test)),
+                Self::Unary(_, operand) => operand.any_part(test),
+                Self::Binary(_, left, right) => left.any_part(test) || right.any_part(test),
+            }
+    }
+
+    pub fn reads(&self, given: Given) -> bool {
+        self.any_part(&|part| matches!(part, Self::Given(read) if *read == given))
+    }
+
     /// An absent field is null.
     fn evaluate(&self, values: Values<'_>) -> Result<Json, String> {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Field(name) => Ok(filled(values.operand(name))),
+            Self::Given(given) => Ok(values.given(*given)),
             Self::List(items) => {
                 items.iter().map(|item| item.evaluate(values)).collect::<Result<_, _>>().map(Json::Array)
             }
@@ -131,7 +147,7 @@ fn equal(left: &Json, right: &Json) -> Result<bool, String> {
         (Json::Null, Json::Null) => Ok(true),
         (Json::Number(_), Json::Number(_)) | (Json::String(_), Json::String(_)) => Ok(order(left, right)?.is_eq()),
         _ if std::mem::discriminant(left) == std::mem::discriminant(right) => Ok(left == right),
-        _ => Err(format!("it compares {} with {}", kind(left), kind(right))),
+        _ => Err(format!("it compares {} with {}", left.kind(), right.kind())),
     }
 }
 
@@ -157,12 +173,12 @@ fn truth(value: &Json) -> Result<bool, String> {
 }
 
 fn number(value: &Json) -> Result<BigDecimal, String> {
-    let Json::Number(number) = value else { return Err(format!("it needs a number and found {}", kind(value))) };
+    let Json::Number(number) = value else { return Err(format!("it needs a number and found {}", value.kind())) };
     number.exact().ok_or_else(|| "a number has too many digits".into())
 }
 
 fn text(value: &Json) -> Result<&str, String> {
-    value.as_str().ok_or_else(|| format!("it needs a string and found {}", kind(value)))
+    value.as_str().ok_or_else(|| format!("it needs a string and found {}", value.kind()))
 }
 
 fn decimal(value: &BigDecimal) -> Json {
@@ -174,16 +190,5 @@ fn map_text(value: &Json, change: fn(&str) -> String) -> Json {
         Json::String(text) => Json::String(change(text)),
         Json::Array(items) => Json::Array(items.iter().map(|item| map_text(item, change)).collect()),
         other => other.clone(),
-    }
-}
-
-fn kind(value: &Json) -> &'static str {
-    match value {
-        Json::Null => "an absent value",
-        Json::Bool(_) => "a boolean",
-        Json::Number(_) => "a number",
-        Json::String(_) => "a string",
-        Json::Array(_) => "a list",
-        Json::Object(_) => "an object",
     }
 }

@@ -133,6 +133,8 @@ fn encode_form(form: &mut String, name: &str, value: &Json) -> Result<(), String
 enum Node {
     Constant(Json),
     Field(String),
+    /// Reads from the gate's names, and keeps the type of one that stands alone.
+    Given(Template),
     Text(Template),
     List(Vec<Node>),
     Table(IndexMap<String, Node>),
@@ -148,6 +150,7 @@ impl Node {
                 let template = Template::compile(source, escape, shape).map_err(Mistake::at(&[key]))?;
                 match template.lone_field() {
                     Some(name) if escape == Escape::None => Self::Field(name.into()),
+                    None if escape == Escape::None && !template.given().is_empty() => Self::Given(template),
                     _ => Self::Text(template),
                 }
             }
@@ -171,6 +174,10 @@ impl Node {
             Self::Field(name) => {
                 typed(name, values, salt).filter(|value| values.shape.field(name).is_none() || !value.is_blank())
             }
+            Self::Given(template) => match template.lone_given(values) {
+                Some(value) => Some(value).filter(|value| !value.is_blank()),
+                None => template.render("body", values, flaws).map(Json::String),
+            },
             Self::Text(template) => template.render("body", values, flaws).map(Json::String),
             Self::List(items) => {
                 let wanted = items.iter().filter(|item| !item.describes_absent_file(values));

@@ -44,7 +44,8 @@ impl Mail {
         Mistake::unless(complete, &[], "needs `to`, `subject`, and `text` or `html`, to make a mail")?;
         let recipient = |source: &String| {
             let template = template("to", source, Escape::None)?;
-            let usable = !template.variables().is_empty() || check_email(source).is_ok();
+            let usable =
+                !template.variables().is_empty() || !template.given().is_empty() || check_email(source).is_ok();
             Mistake::unless(usable, &["to"], "must be one address or a template, or a list of those").map(|()| template)
         };
         let file_field = |source: &String| {
@@ -81,9 +82,10 @@ impl Mail {
     fn recipients(&self, values: Values<'_>, flaws: &mut Flaws) -> Vec<String> {
         let mut recipients = indexmap::IndexSet::new();
         for template in &self.to {
-            let addresses = match template.lone_field() {
-                Some(name) => values.operand(name).filter(|value| !value.is_blank()),
-                None => template.render("recipient", values, flaws).map(Json::String),
+            let addresses = match (template.lone_field(), template.lone_given(values)) {
+                (Some(name), _) => values.operand(name).filter(|value| !value.is_blank()),
+                (_, Some(value)) => Some(value).filter(|value| !value.is_blank()),
+                _ => template.render("recipient", values, flaws).map(Json::String),
             };
             for address in addresses.iter().flat_map(Json::items).map(Json::to_text) {
                 check_email(&address)

@@ -3,10 +3,11 @@
 mod arithmetic;
 mod decimal;
 mod filters;
+mod names;
 mod printf;
 mod rewrite;
 
-use std::{collections::BTreeSet, io};
+use std::{io, sync::Arc};
 
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
@@ -16,7 +17,7 @@ use minijinja::{
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Shape, Values};
+use super::{Shape, Values, given::Access, shape::Given};
 use crate::{Json, refusal::Flaws, revision::FieldType};
 
 const MAX_STEPS: u64 = 200_000;
@@ -40,14 +41,19 @@ pub(super) enum Escape {
 #[derive(Debug, Clone)]
 pub(super) struct Template {
     source: String,
+    /// The content's fields that it reads.
     variables: Vec<String>,
-    environment: Box<Environment<'static>>,
+    given: Vec<Given>,
+    environment: Arc<Environment<'static>>,
 }
 
 impl Template {
     pub fn compile(source: &str, escape: Escape, shape: &Shape) -> Result<Self, String> {
-        let whole_link =
-            lone_field(source).is_some_and(|name| shape.field(name).is_none_or(|field| field.kind == FieldType::Url));
+        let whole_link = match lone_path(source).as_deref() {
+            Some([name]) => shape.field(name).is_none_or(|field| field.kind == FieldType::Url),
+            Some([first, member, ..]) => matches!(shape.resolve(first, Access::Dot(member)), Ok(Some(_))),
+            _ => false,
+        };
         let escape = if escape == Escape::Link && whole_link { Escape::None } else { escape };
         let unusable = |error: Error| format!("is not a usable template: {}", describe(&error));
         let mut environment = environment(escape).map_err(unusable)?;
@@ -57,12 +63,17 @@ impl Template {
 
         let is_function =
             |name: &String| shape.field(name).is_none() && environment.globals().any(|(global, _)| global == name);
-        let variables: Vec<_> = variables(&template, shape).into_iter().filter(|name| !is_function(name)).collect();
-        variables.iter().try_for_each(|name| shape.check_declared(name))?;
+        let (mut variables, mut given) = (Vec::new(), Vec::new());
+        for name in names::read_by(&template, shape).into_iter().filter(|name| !is_function(name)) {
+            match names::resolve(&template, &name, shape)? {
+                Some(name) => given.push(name),
+                None => variables.push(name),
+            }
+        }
         if let Some(exact) = rewrite::exactly(source, syntax().map_err(unusable)?).map_err(unusable)? {
             environment.add_template_owned(NAME, exact).map_err(unusable)?;
         }
-        Ok(Self { source: source.into(), variables, environment: Box::new(environment) })
+        Ok(Self { source: source.into(), variables, given, environment: Arc::new(environment) })
     }
 
     pub fn source(&self) -> &str {
@@ -73,9 +84,21 @@ impl Template {
         &self.variables
     }
 
+    /// The gate's names that it reads.
+    pub fn given(&self) -> &[Given] {
+        &self.given
+    }
+
     /// The field, if the template is nothing but `{{ field }}`.
     pub fn lone_field(&self) -> Option<&str> {
-        lone_field(&self.source).filter(|_| !self.variables.is_empty())
+        let [name] = lone_path(&self.source)?[..] else { return None };
+        Some(name).filter(|_| !self.variables.is_empty())
+    }
+
+    /// The value with its own type, if the template is nothing but one of the gate's, such as `{{ vars.limit }}`.
+    pub fn lone_given(&self, values: Values<'_>) -> Option<Json> {
+        let (whole, path) = (values.given(*self.given.first()?), lone_path(&self.source)?);
+        path.iter().skip(1).try_fold(&whole, |value, member| value.get(member)).cloned()
     }
 
     /// Renders the request's `part`, or notes why the content does not allow it.
@@ -88,6 +111,7 @@ impl Template {
                 None => {}
             }
         }
+        context.extend(self.given.iter().map(|given| (given.as_str(), to_value(&values.given(*given)))));
 
         let mut output = Bounded(Vec::new());
         let template = self.environment.get_template(NAME);
@@ -103,14 +127,18 @@ impl Template {
     /// Notes a problem with what was rendered against the fields that went into it.
     pub fn blame(&self, part: &str, problem: &str, flaws: &mut Flaws) {
         let fields: Vec<_> = self.variables.iter().map(|name| format!("content.{name}")).collect();
-        let fields = if fields.is_empty() { "content".into() } else { fields.join(", ") };
+        let fields = match self.given.first() {
+            _ if !fields.is_empty() => fields.join(", "),
+            Some(given) => given.to_string(),
+            None => "content".into(),
+        };
         flaws.add(fields, format!("cannot be used for the {part}: {problem}"));
     }
 }
 
-fn lone_field(source: &str) -> Option<&str> {
-    let name = source.strip_prefix("{{")?.strip_suffix("}}")?.trim();
-    name.chars().all(|c| c.is_alphanumeric() || c == '_').then_some(name)
+fn lone_path(source: &str) -> Option<Vec<&str>> {
+    let path = source.strip_prefix("{{")?.strip_suffix("}}")?.trim();
+    path.chars().all(|c| c.is_alphanumeric() || "_.".contains(c)).then(|| path.split('.').collect())
 }
 
 fn describe(error: &Error) -> String {
@@ -120,22 +148,6 @@ fn describe(error: &Error) -> String {
         ErrorKind::UndefinedError => "a value that it needs is absent".into(),
         kind => error.detail().map_or_else(|| kind.to_string(), String::from),
     }
-}
-
-/// The engine's own list misses some, such as those in `text[:50]` and `{% set price = price * 2 %}`.
-fn variables(template: &minijinja::Template<'_, '_>, shape: &Shape) -> BTreeSet<String> {
-    let instructions = &get_compiled_template(template).instructions;
-    let (mut read, mut set) = (Vec::new(), vec!["loop", "self"]);
-    for instruction in (0..).map_while(|index| instructions.get(index)) {
-        match instruction {
-            Instruction::Lookup(name) => read.push(*name),
-            Instruction::StoreLocal(name) => set.push(*name),
-            _ => {}
-        }
-    }
-    let declared = shape.declared().unwrap_or_default();
-    read.retain(|name| !set.contains(name) || declared.contains(name));
-    read.into_iter().map(String::from).chain(template.undeclared_variables(false)).collect()
 }
 
 /// The engine finds a misspelt filter only when it gets there, which could be weeks after the start.

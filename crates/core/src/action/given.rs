@@ -1,0 +1,94 @@
+//! The names that the gate gives to rules and templates, beside the content's fields.
+//!
+//! Whether a name is the gate's or the content's is settled when the action is compiled, so no content can change it.
+//! Where it could be taken for either, the action is refused.
+
+use super::shape::{Asker, Given, Shape, Values};
+use crate::{Json, json::Object, revision::FieldType};
+
+const OF_REQUEST: [&str; 3] = ["scope", "agent", "requested_by"];
+
+/// What follows a name where it is read.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Access<'a> {
+    Whole,
+    Dot(&'a str),
+    Brackets(&'a str),
+    /// A member that is not known until it runs.
+    Computed,
+}
+
+impl Shape {
+    fn members(&self, given: Given) -> Vec<&str> {
+        match given {
+            Given::Vars => self.vars.names(),
+            Given::Request => OF_REQUEST.into(),
+            Given::Facts => Vec::new(),
+        }
+    }
+
+    /// The gate's name that this use reads, or nothing if it reads the content.
+    pub(super) fn resolve(&self, name: &str, access: Access<'_>) -> Result<Option<Given>, String> {
+        let Some(given) = Given::named(name) else { return self.check_declared(name).map(|()| None) };
+        let members = self.members(given);
+        let member = if let Access::Dot(member) | Access::Brackets(member) = access { Some(member) } else { None };
+        let is_member = member.is_some_and(|member| members.contains(&member));
+        // Declaring vars or facts says that the name is meant to be the gate's. Nothing says so of `request`.
+        let is_taken = given != Given::Request && !members.is_empty();
+        let is_field = self.declared().map(|declared| declared.contains(&name));
+        match (is_field, access) {
+            (Some(true), _) if is_member || (is_taken && access != Access::Whole) => Err(format!(
+                "reads from `{name}`, which is both a field of this action and a name of the gate's. Rename the field"
+            )),
+            (Some(true), _) => Ok(None),
+            _ if is_member => Ok(Some(given)),
+            (None, Access::Whole | Access::Brackets(_)) if !is_taken => Ok(None),
+            (_, Access::Whole | Access::Computed) if is_taken || (is_field.is_some() && !members.is_empty()) => {
+                Ok(Some(given))
+            }
+            _ => {
+                let read = member.map_or(name.into(), |member| format!("{name}.{member}"));
+                let remedy = match given {
+                    _ if !members.is_empty() => format!("`{name}` has: {}", members.join(", ")),
+                    Given::Facts => "Declare it under this action's `facts`".into(),
+                    _ => "Declare it under [vars]".into(),
+                };
+                let of_content = match member.filter(|_| is_field.is_none() && !is_taken) {
+                    Some(member) => format!(". For the content's own `{name}`, write {name}['{member}']"),
+                    None => String::new(),
+                };
+                Err(format!("names `{read}`, which the gate does not have. {remedy}{of_content}"))
+            }
+        }
+    }
+
+    /// The kind of what lies at `path`, and whether it is an address, where the configuration alone tells it.
+    pub(super) fn kind_of_given(&self, given: Given, path: &[&str]) -> Option<(&'static str, bool)> {
+        match (given, path) {
+            (Given::Vars, [name]) => Some((self.vars.values().get(*name)?.kind(), false)),
+            (Given::Request, [member]) => Some((FieldType::String.kind()?, *member == "requested_by")),
+            _ => None,
+        }
+    }
+}
+
+impl Values<'_> {
+    /// A member that has no value is blank, as an absent field is.
+    pub(super) fn given(&self, given: Given) -> Json {
+        match given {
+            Given::Vars => self.shape.vars.values().clone().into(),
+            Given::Request => {
+                let Asker { scope, agent, requested_by } = self.asker;
+                let values = [scope, agent, requested_by].map(|value| Json::from(value.unwrap_or("")));
+                OF_REQUEST.map(String::from).into_iter().zip(values).collect::<Object>().into()
+            }
+            Given::Facts => Object::new().into(),
+        }
+    }
+
+    /// Whether the content has a `request` of its own that looks like the gate's. Its sender may expect it to be read.
+    pub(super) fn mimics_request(&self) -> bool {
+        let own = self.content.get(Given::Request.as_str());
+        own.is_some_and(|own| OF_REQUEST.iter().any(|member| own.get(member).is_some()))
+    }
+}
