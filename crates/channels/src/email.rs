@@ -33,7 +33,8 @@ impl Service for Email {
     }
 
     fn configure(table: &mut Table<'_>) -> Result<Self, Mistake> {
-        let smtp = Smtp::new(&table.url("url")?.ok_or_else(|| Mistake::missing("url"))?, TIMEOUT, table.roots()?);
+        let url = table.url("url")?.ok_or_else(|| Mistake::missing("url"))?;
+        let smtp = Smtp::new(&url, TIMEOUT, table.roots()?, table.outbound);
         let smtp = smtp.map_err(|problem| Mistake::new("url", format!("{problem:#}")))?;
         let mailer = Mailer::new(smtp, &table.get::<String>("from")?.unwrap_or_default());
         let to = table.get::<Vec<String>>("to")?.unwrap_or_default();

@@ -1,12 +1,12 @@
-//! HTTP destinations, and the client settings that every outgoing call shares.
+//! HTTP destinations, and the reading of answers that every outgoing call shares.
 
-use std::{error::Error, path::Path, time::Duration};
+use std::{error::Error, path::Path, sync::Arc};
 
 use anyhow::ensure;
 use async_trait::async_trait;
 use reqwest::{
-    Certificate, ClientBuilder, Response,
-    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
+    Certificate, Response,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, RETRY_AFTER},
 };
 use url::Url;
 use visto_core::{
@@ -16,22 +16,11 @@ use visto_core::{
 };
 use visto_gate::{Parcel, Transport, too_late};
 
-use crate::{acceptance::Acceptance, departure::Departure};
-
-/// Shorter than servers keep a connection open. One that they closed under an attempt would leave it in doubt.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// A client that does only what it is told: no redirect, no retry of its own, and no proxy from the environment.
-pub fn client() -> ClientBuilder {
-    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    builder.no_proxy().pool_idle_timeout(IDLE_TIMEOUT).user_agent(concat!("visto/", env!("CARGO_PKG_VERSION")))
-}
-
-/// The same, for calls to this URL alone.
-pub fn client_for(url: &Url) -> ClientBuilder {
-    // Loading the system's certificates takes time and memory that plain HTTP has no use for.
-    if url.scheme() == "http" { client().tls_certs_only([]) } else { client() }
-}
+use crate::{
+    acceptance::Acceptance,
+    departure::Departure,
+    outbound::{Client, Outbound},
+};
 
 pub fn parse_web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -50,20 +39,32 @@ pub fn read_roots(file: &Path) -> Result<Vec<u8>, String> {
 
 #[derive(Clone)]
 pub struct Http {
-    client: reqwest::Client,
+    client: Client,
+    headers: Arc<HeaderMap>,
     base: Url,
     acceptance: Acceptance,
 }
 
 impl Http {
-    pub fn new(base: Url, headers: HeaderMap, timeout: Period, roots: Option<Vec<u8>>) -> anyhow::Result<Self> {
-        let builder = match roots {
-            Some(pem) => client().tls_certs_only(Certificate::from_pem_bundle(&pem)?),
-            None => client_for(&base),
-        };
-        // HTTP/2 would send a head before its body could be asked whether there is still time.
-        let builder = builder.http1_only().default_headers(headers).timeout(timeout.to_duration());
-        Ok(Self { client: builder.build()?, base, acceptance: Acceptance::default() })
+    pub fn new(
+        base: Url,
+        mut headers: HeaderMap,
+        timeout: Period,
+        roots: Option<Vec<u8>>,
+        outbound: &Outbound,
+    ) -> anyhow::Result<Self> {
+        let outbound = roots.map_or_else(|| Ok(outbound.clone()), |pem| outbound.trusting(&pem))?;
+        outbound.check(&base)?;
+        // A URL's own user and password come first.
+        if !base.username().is_empty() || base.password().is_some() {
+            headers.remove(AUTHORIZATION);
+        }
+        Ok(Self {
+            client: outbound.client(timeout.to_duration()),
+            headers: headers.into(),
+            base,
+            acceptance: Acceptance::default(),
+        })
     }
 
     pub fn accepting(self, acceptance: Acceptance) -> Self {
@@ -72,7 +73,12 @@ impl Http {
 
     /// A call to the base URL itself.
     pub fn call(&self, method: reqwest::Method) -> reqwest::RequestBuilder {
-        self.client.request(method, self.base.clone())
+        self.request(method, &self.base)
+    }
+
+    /// With the destination's headers.
+    fn request(&self, method: reqwest::Method, url: &Url) -> reqwest::RequestBuilder {
+        self.client.request(method, url).headers(HeaderMap::clone(&self.headers))
     }
 
     pub fn origin(&self) -> String {
@@ -119,7 +125,7 @@ impl Http {
         }
 
         let departure = Departure::new(parcel.may_transmit);
-        let call = self.client.request(method, self.url(&message.path)).header(CONTENT_TYPE, &message.content_type);
+        let call = self.request(method, &self.url(&message.path)).header(CONTENT_TYPE, &message.content_type);
         let call = call.header("idempotency-key", parcel.request.idempotency_key());
         match call.body(departure.body(body.into())).send().await {
             Ok(response) => {

@@ -13,7 +13,10 @@ use visto_core::{
     authority::{Grant, Person, PersonId, check_name, normal_email},
 };
 
-use crate::http;
+use crate::{
+    http,
+    outbound::{Client, Outbound},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// A key that its issuer has withdrawn is believed for no longer than this.
@@ -29,7 +32,7 @@ pub struct Issuer {
     audience: String,
     keys: Keys,
     grants: GrantSource,
-    http: reqwest::Client,
+    http: Client,
 }
 
 pub enum GrantSource {
@@ -74,8 +77,8 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
 }
 
 impl Issuer {
-    pub fn new(name: String, audience: String, keys: Keys, grants: GrantSource) -> anyhow::Result<Self> {
-        Ok(Self { name, audience, keys, grants, http: http::client().timeout(TIMEOUT).build()? })
+    pub fn new(name: String, audience: String, keys: Keys, grants: GrantSource, outbound: &Outbound) -> Self {
+        Self { name, audience, keys, grants, http: outbound.client(TIMEOUT) }
     }
 
     /// The claims of a token that this issuer signed for our audience, under its name or its `alias`.
@@ -135,7 +138,7 @@ impl Issuer {
         let listed = match &self.grants {
             GrantSource::Claim(path) => claim(claims, path).clone(),
             GrantSource::Url(url, headers) => {
-                let answer = fetch(self.http.get(url.clone()).headers(headers.clone()).bearer_auth(token)).await;
+                let answer = fetch(self.http.get(url).headers(headers.clone()).bearer_auth(token)).await;
                 match answer {
                     Ok(list @ Value::Array(_)) => list,
                     Err(Some(401 | 403)) => return Err(invalid("the application no longer accepts it")),
@@ -157,7 +160,7 @@ impl Issuer {
 }
 
 impl Published {
-    async fn find(&self, id: Option<&str>, http: &reqwest::Client) -> Result<Jwk, Refusal> {
+    async fn find(&self, id: Option<&str>, http: &Client) -> Result<Jwk, Refusal> {
         let arrived = Instant::now();
         if let Some(key) = self.known_key(id) {
             return Ok(key);
@@ -167,7 +170,7 @@ impl Published {
         if last_fetch.is_none_or(|began| began < arrived) {
             tokio::time::sleep_until(last_fetch.map_or(arrived, |began| began + FETCH_GAP)).await;
             let began = Instant::now();
-            let fetched = fetch(http.get(self.url.clone())).await;
+            let fetched = fetch(http.get(&self.url)).await;
             *last_fetch = Some(began);
             // One key of a kind that is not supported must not spoil the others.
             match fetched.as_ref().map(|set| set["keys"].as_array()) {

@@ -11,5 +11,6 @@ pub mod mailer;
 pub mod mcp;
 mod mime;
 pub mod oidc;
+pub mod outbound;
 pub mod smtp;
 pub mod webhook;

@@ -28,7 +28,11 @@ use visto_core::{
 };
 use visto_gate::{Parcel, Transport, too_late};
 
-use crate::{departure::only_while, mime::compose};
+use crate::{
+    departure::only_while,
+    mime::compose,
+    outbound::{Blocked, Outbound},
+};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 const GOODBYE: std::time::Duration = std::time::Duration::from_secs(1);
@@ -38,7 +42,8 @@ pub struct Smtp {
     port: u16,
     security: Security,
     roots: Option<Vec<u8>>,
-    /// Made when first needed, since it loads the system's certificates.
+    outbound: Outbound,
+    /// Made when first needed, unless it is the one with the system's certificates, which is shared.
     tls: OnceLock<TlsParameters>,
     /// The name for EHLO, if the URL gives one.
     hello: Option<String>,
@@ -63,6 +68,8 @@ enum Failure {
     #[error(transparent)]
     Dialogue(#[from] smtp::Error),
     #[error(transparent)]
+    Blocked(#[from] Blocked),
+    #[error(transparent)]
     SignIn(smtp::Error),
     #[error("the mail server does not offer STARTTLS, and a password goes to another machine only under TLS")]
     Unencrypted,
@@ -70,7 +77,7 @@ enum Failure {
 
 impl Smtp {
     /// Reads the URL as lettre's own transport does, except that it refuses a parameter that lettre would ignore.
-    pub fn new(url: &str, timeout: Period, roots: Option<Vec<u8>>) -> anyhow::Result<Self> {
+    pub fn new(url: &str, timeout: Period, roots: Option<Vec<u8>>, outbound: &Outbound) -> anyhow::Result<Self> {
         const EXPECTED: &str = "must be smtps://HOST or smtp://HOST, with an optional USER:PASSWORD@ (percent-encoded) \
             and :PORT. The second may end in ?tls=required, ?tls=opportunistic or ?tls=off";
         let url = Url::parse(url).ok().context(EXPECTED)?;
@@ -88,6 +95,7 @@ impl Smtp {
             port: url.port().unwrap_or(port),
             security,
             roots,
+            outbound: outbound.clone(),
             tls: OnceLock::new(),
             hello: Some(url.path().trim_matches('/').to_owned()).filter(|name| !name.is_empty()),
             credentials: url.password().map(|password| Credentials::new(decode(url.username()), decode(password))),
@@ -97,7 +105,9 @@ impl Smtp {
             security != Security::Off || smtp.may_go_in_the_clear(),
             "has tls=off, but a password goes to another machine only under TLS. Remove one of the two"
         );
-        if !matches!(security, Security::Off | Security::Default) {
+        outbound.check_host(&smtp.host)?;
+        // There may be thousands of guarded ones, so they load no certificates before they send.
+        if !matches!(security, Security::Off | Security::Default) && !outbound.is_guarded() {
             smtp.tls()?;
         }
         Ok(smtp)
@@ -120,7 +130,7 @@ impl Smtp {
             None if self.security == Security::Default && self.credentials.is_none() => {
                 builder.certificate_store(CertificateStore::None).dangerous_accept_invalid_certs(true)
             }
-            None => builder,
+            None => return self.outbound.tls_for_mail(&self.host),
         };
         let tls = tls.build()?;
         Ok(self.tls.get_or_init(|| tls).clone())
@@ -150,9 +160,9 @@ impl Smtp {
 
     async fn connect(&self, sender: Option<&Address>) -> Result<AsyncSmtpConnection, Failure> {
         let hello = ClientId::Domain(self.hello.clone().unwrap_or_else(|| own_name(sender)));
+        let addresses = self.outbound.resolve(&self.host, self.port).await?;
         let wrapper = (self.security == Security::Implicit).then(|| self.tls()).transpose()?;
-        let mut connection =
-            AsyncSmtpConnection::connect_tokio1((&*self.host, self.port), None, &hello, wrapper, None).await?;
+        let mut connection = AsyncSmtpConnection::connect_tokio1(&addresses[..], None, &hello, wrapper, None).await?;
         let upgrades = match self.security {
             Security::Off | Security::Implicit => false,
             Security::Default | Security::Opportunistic => connection.can_starttls(),
@@ -210,7 +220,7 @@ impl Transport for Smtp {
                 let answer = Answer { status: error.status().map(u16::from), ..answer };
                 Report { result: SendResult::NotDone, answer, retry_after: None }
             }
-            Ok(Err(failure @ Failure::Unencrypted)) => {
+            Ok(Err(failure @ (Failure::Unencrypted | Failure::Blocked(_)))) => {
                 Report::error(SendResult::NotDone, format!("Not transmitted: {failure}."))
             }
             Ok(Err(Failure::Dialogue(error))) => match error.status().map(u16::from) {

@@ -1,9 +1,6 @@
 //! Pushes continuations to agents, as Standard Webhooks.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -15,14 +12,23 @@ use visto_gate::{
     continuation::{self, Push, Pushed},
 };
 
-use crate::http;
+use crate::{
+    http,
+    outbound::{Client, Outbound},
+};
 
 const PUSH_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 256 * 1024;
 /// For an agent's pushes to one host.
 const AT_ONCE: usize = 64;
 
-pub struct Webhooks;
+pub struct Webhooks(Client);
+
+impl Webhooks {
+    pub fn new(outbound: &Outbound) -> Self {
+        Self(outbound.client(PUSH_TIMEOUT))
+    }
+}
 
 #[async_trait]
 impl Worker for Webhooks {
@@ -36,7 +42,7 @@ impl Worker for Webhooks {
             return Ok(());
         };
         let failed = |error| (Completion::Retry, Pushed { error: Some(error), ..Pushed::default() });
-        let (result, pushed) = post(&push).await.unwrap_or_else(failed);
+        let (result, pushed) = post(&self.0, &push).await.unwrap_or_else(failed);
         continuation::finish(gate, job, result, pushed).await
     }
 }
@@ -47,10 +53,7 @@ struct Said {
     messages: Vec<String>,
 }
 
-async fn post(Push { url, keys, continuation: data }: &Push) -> Result<(Completion, Pushed), String> {
-    static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> =
-        LazyLock::new(|| http::client().timeout(PUSH_TIMEOUT).build());
-
+async fn post(client: &Client, Push { url, keys, continuation: data }: &Push) -> Result<(Completion, Pushed), String> {
     #[derive(Serialize)]
     #[serde(tag = "type", rename = "continuation")]
     struct Webhook<'a, T> {
@@ -63,7 +66,7 @@ async fn post(Push { url, keys, continuation: data }: &Push) -> Result<(Completi
     let body = json::to_bytes(&Webhook { timestamp, data });
     let sign = |key: &Vec<u8>| STANDARD.encode(signature(key, &data.id, timestamp.as_second(), &body));
     let signatures: Vec<_> = keys.iter().map(|key| format!("v1,{}", sign(key))).collect();
-    let call = CLIENT.as_ref().map_err(ToString::to_string)?.post(url).header(CONTENT_TYPE, "application/json");
+    let call = client.post(url).header(CONTENT_TYPE, "application/json");
     let call = call.header("webhook-id", &data.id).header("webhook-timestamp", timestamp.as_second());
     let response =
         call.header("webhook-signature", signatures.join(" ")).body(body).send().await.map_err(http::describe)?;

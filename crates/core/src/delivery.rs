@@ -86,7 +86,7 @@ impl SendResult {
     pub fn of_http_status(status: u16) -> Self {
         match status {
             200..=299 => Self::Accepted,
-            401 | 408 | 429 => Self::NotDone,
+            401 | 407 | 408 | 429 => Self::NotDone,
             409 => Self::Conflict,
             400..=499 => Self::Refused,
             _ => Self::InDoubt,

@@ -23,6 +23,7 @@ use crate::config::Config;
 
 pub struct FileCatalog {
     pub channels: Arc<Channels>,
+    webhooks: Arc<Webhooks>,
     actions: IndexMap<String, Arc<Action>>,
     destinations: Vec<Destination>,
     upstreams: Vec<Arc<Upstream>>,
@@ -42,6 +43,7 @@ impl FileCatalog {
             unlisted_grants: config.issuers.is_empty().then(|| by_groups.cloned().collect()),
             channel_scopes: channels.all().iter().map(|channel| channel.scopes.clone()).collect(),
             channels: Arc::new(channels),
+            webhooks: Arc::new(Webhooks::new(&config.outbound)),
             actions: take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
             destinations: take(&mut config.destinations),
             upstreams: take(&mut config.upstreams),
@@ -124,7 +126,7 @@ impl Catalog for FileCatalog {
 
     fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>> {
         match lane {
-            Lane::Push(..) => Some(Arc::new(Webhooks)),
+            Lane::Push(..) => Some(self.webhooks.clone()),
             Lane::Cards(_) | Lane::Poll(_) => Some(self.channels.clone()),
             Lane::Send(_) | Lane::Pull(_) | Lane::Reminders => None,
         }

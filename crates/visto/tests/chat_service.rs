@@ -22,7 +22,7 @@ use visto_store::{Store, driver::Sqlite};
 struct Pigeon {
     loft: Vec<String>,
     password: String,
-    api: (String, reqwest::Client),
+    api: (String, visto_connect::outbound::Client),
 }
 
 #[async_trait]
@@ -140,9 +140,8 @@ async fn a_card_goes_out_and_its_press_decides() {
 
     let press = async |account: &str, password: &str| {
         let call = json!({ "account": account, "password": password, "button": "approve", "ticket": card["ticket"] });
-        visto_connect::http::client()
-            .build()
-            .unwrap()
+        visto_connect::outbound::Outbound::default()
+            .client(std::time::Duration::from_secs(60))
             .post(format!("{url}/pigeon"))
             .json(&call)
             .send()

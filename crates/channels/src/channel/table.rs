@@ -9,7 +9,10 @@ use std::{
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use url::Url;
-use visto_connect::http;
+use visto_connect::{
+    http,
+    outbound::{Client, Outbound},
+};
 use visto_gate::secrets_in;
 
 use super::Channel;
@@ -37,12 +40,20 @@ pub struct Table<'a> {
     /// Where relative paths start.
     folder: &'a Path,
     earlier: &'a [Channel],
+    /// How its service is reached.
+    pub outbound: &'a Outbound,
     pub(super) secrets: Vec<String>,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(name: &'a str, values: Map<String, Value>, folder: &'a Path, earlier: &'a [Channel]) -> Self {
-        Self { name, values, folder, earlier, secrets: Vec::new() }
+    pub fn new(
+        name: &'a str,
+        values: Map<String, Value>,
+        folder: &'a Path,
+        earlier: &'a [Channel],
+        outbound: &'a Outbound,
+    ) -> Self {
+        Self { name, values, folder, earlier, outbound, secrets: outbound.secrets() }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Mistake> {
@@ -79,11 +90,11 @@ impl<'a> Table<'a> {
     }
 
     /// The `api_url` without a slash at its end, and a client for it.
-    pub fn api(&mut self, default: &str) -> Result<(String, reqwest::Client), Mistake> {
+    pub fn api(&mut self, default: &str) -> Result<(String, Client), Mistake> {
         let url = http::parse_web_url(self.url("api_url")?.as_deref().unwrap_or(default));
         let url = url.map_err(|problem| Mistake::new("api_url", problem))?;
-        let client = http::client_for(&url).timeout(super::TIMEOUT.to_duration()).build();
-        Ok((url.as_str().trim_end_matches('/').into(), client.map_err(|problem| Mistake::new("api_url", problem))?))
+        self.outbound.check(&url).map_err(|problem| Mistake::new("api_url", format!("cannot be used: {problem}")))?;
+        Ok((url.as_str().trim_end_matches('/').into(), self.outbound.client(super::TIMEOUT.to_duration())))
     }
 
     /// The certificates in `ca_file`.

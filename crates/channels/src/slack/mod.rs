@@ -12,7 +12,7 @@ use axum::{Router, routing::post};
 use reqwest::{RequestBuilder, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use visto_connect::http;
+use visto_connect::{http, outbound::Client};
 use visto_core::{authority::Person, notify::Thread, revision::FileInfo};
 use visto_gate::Gate;
 
@@ -68,7 +68,7 @@ pub struct Slack {
 
 struct Api {
     url: String,
-    client: reqwest::Client,
+    client: Client,
     /// The bot's own workspace.
     team: OnceCell<String>,
 }

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use axum::{Router, routing::post};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use visto_connect::http;
+use visto_connect::{http, outbound::Client};
 use visto_core::{Period, authority::Person};
 use visto_gate::{Gate, LinkCode};
 use visto_locale::Language;
@@ -41,7 +41,7 @@ pub struct Telegram {
     /// The first channel of each bot listens for all that share the bot.
     is_first: bool,
     url: String,
-    client: reqwest::Client,
+    client: Client,
     username: OnceCell<String>,
 }
 

@@ -21,7 +21,7 @@ impl Provider {
     }
 
     pub(super) async fn userinfo(&self, endpoints: &Endpoints, tokens: &Value, subject: &str) -> Option<Value> {
-        let call = self.http.get(endpoints.userinfo.clone()?).bearer_auth(tokens["access_token"].as_str()?);
+        let call = self.http.get(endpoints.userinfo.as_ref()?).bearer_auth(tokens["access_token"].as_str()?);
         fetch(call).await.ok().filter(|more| more["sub"] == subject)
     }
 
@@ -128,7 +128,7 @@ mod tests {
         };
         let mut claims = json!({ "sub": "1", "hd": "example.com", "email": "A@example.com", "groups": ["sales"] });
         claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        Provider::new(settings).unwrap().read(&claims)
+        Provider::new(settings, &Default::default()).read(&claims)
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub use self::confirm::keep_confirming;
 use crate::{
     http,
     jwt::{GrantSource, Issuer, Keys, MAX_ANSWER_BYTES, fetch},
+    outbound::{Client, Outbound},
 };
 
 const OFFLINE_ACCESS: &str = "offline_access";
@@ -45,7 +46,7 @@ pub struct ProviderSettings {
 
 pub struct Provider {
     pub settings: ProviderSettings,
-    http: reqwest::Client,
+    http: Client,
     /// Fetched at first use, so that a provider that is down does not stop the gate from starting.
     endpoints: OnceCell<Endpoints>,
 }
@@ -82,8 +83,8 @@ impl Flow {
 }
 
 impl Provider {
-    pub fn new(settings: ProviderSettings) -> anyhow::Result<Self> {
-        Ok(Self { settings, http: http::client().timeout(TIMEOUT).build()?, endpoints: OnceCell::new() })
+    pub fn new(settings: ProviderSettings, outbound: &Outbound) -> Self {
+        Self { settings, http: outbound.client(TIMEOUT), endpoints: OnceCell::new() }
     }
 
     /// Where to send the browser. With `chooses`, the provider asks which account to use.
@@ -139,8 +140,7 @@ impl Provider {
         mut form: Vec<(&str, &'a str)>,
     ) -> Result<Value, Option<Value>> {
         let settings = &self.settings;
-        let mut call =
-            self.http.post(endpoints.token.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let mut call = self.http.post(&endpoints.token).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         match settings.client_secret.as_deref() {
             Some(secret) if endpoints.takes_basic => {
@@ -187,7 +187,7 @@ impl Provider {
                 offers_offline_access: lists("scopes_supported", OFFLINE_ACCESS),
                 other_account: if has_chooser { "select_account" } else { "login" },
                 takes_basic: methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic")),
-                issuer: Issuer::new(issuer.clone(), client_id.clone(), keys, grants).map_err(|_| "no HTTP client")?,
+                issuer: Issuer::new(issuer.clone(), client_id.clone(), keys, grants, self.http.outbound()),
             })
         };
         self.endpoints.get_or_try_init(discover).await.map_err(|why| self.deny(Denial::Unreachable, why))

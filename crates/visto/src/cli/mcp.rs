@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, task::JoinSet};
 use url::Url;
-use visto_connect::{http, http::describe, mcp::wire};
+use visto_connect::{http::describe, mcp::wire, outbound};
 use visto_core::{Json, authority::Scope};
 
 /// How long a message waits for a gate that is restarting.
@@ -101,7 +101,8 @@ impl Bridge {
                 url.query_pairs_mut().append_pair(name, value);
             }
         }
-        let client = http::client_for(&url).default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]));
+        let client =
+            outbound::builder_for_command(&url)?.default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]));
 
         Ok(Self { client: client.connect_timeout(CONNECT_TIMEOUT).build()?, url, version: Mutex::default() })
     }

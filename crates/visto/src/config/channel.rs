@@ -5,7 +5,10 @@ use std::{path::Path, sync::Arc};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use visto_channels::{Channel, Mistake, Services, Table};
-use visto_connect::mcp::{self, Upstream};
+use visto_connect::{
+    mcp::{self, Upstream},
+    outbound::Outbound,
+};
 use visto_core::action::{Action, check_identifier};
 
 use super::{ConfigError, Source};
@@ -17,6 +20,7 @@ pub(super) fn compile(
     upstreams: &[Arc<Upstream>],
     source: &Source<'_>,
     folder: &Path,
+    outbound: &Outbound,
 ) -> Result<Vec<Channel>, ConfigError> {
     let tools = mcp::tool_settings(upstreams).map(|settings| (vec!["destinations", &settings.name, "tools"], settings));
     for (path, action) in actions.iter().map(|(name, action)| (vec!["actions", name], action)).chain(tools) {
@@ -33,7 +37,7 @@ pub(super) fn compile(
     let mut channels = Vec::new();
     for (name, values) in tables {
         check_identifier(&name).map_err(|problem| source.error(&["channels", &name], problem))?;
-        let channel = services.configure(Table::new(&name, values, folder, &channels));
+        let channel = services.configure(Table::new(&name, values, folder, &channels, outbound));
         channels.push(channel.map_err(|Mistake { key, problem }| source.error(&["channels", &name, &key], problem))?);
     }
     Ok(channels)

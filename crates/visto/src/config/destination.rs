@@ -14,6 +14,7 @@ use visto_connect::{
     http::parse_web_url,
     mailer::is_sender,
     mcp::{Endpoint, Mcp, Upstream},
+    outbound::Outbound,
     smtp::Smtp,
 };
 use visto_core::{
@@ -79,6 +80,7 @@ impl DestinationSpec {
         source: &Source<'_>,
         folder: &Path,
         installation: &Installation<'_>,
+        outbound: &Outbound,
     ) -> Result<(Destination, Option<Arc<Upstream>>), ConfigError> {
         let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
         check_identifier(name).map_err(|problem| source.error(&["destinations", name], problem))?;
@@ -141,7 +143,8 @@ impl DestinationSpec {
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
                 secrets.extend(secrets::of_headers(&headers, source));
-                let http = http::Http::new(url, header_map, timeout, roots)
+                secrets.extend(outbound.secrets());
+                let http = http::Http::new(url, header_map, timeout, roots, outbound)
                     .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
                 if is_mcp {
                     (DestinationKind::Mcp, http.origin(), http.base_url(), Way::Mcp(Endpoint::url(http)))
@@ -153,8 +156,8 @@ impl DestinationSpec {
                 }
             }
             Type::Smtp => {
-                let smtp =
-                    Smtp::new(url()?, timeout, roots).map_err(|problem| error("url", &format!("{problem:#}")))?;
+                let smtp = Smtp::new(url()?, timeout, roots, outbound)
+                    .map_err(|problem| error("url", &format!("{problem:#}")))?;
                 (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
             }
             Type::Mailbox => {

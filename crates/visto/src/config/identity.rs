@@ -5,6 +5,7 @@ use serde::Deserialize;
 use visto_connect::{
     http::parse_web_url,
     jwt::{GrantSource, Issuer, Keys},
+    outbound::Outbound,
 };
 
 use super::{ConfigError, Source, destination::parse_headers};
@@ -34,11 +35,14 @@ struct JwtSpec {
 }
 
 impl IdentitySpec {
-    pub fn compile(self, source: &Source<'_>) -> Result<Vec<Issuer>, ConfigError> {
+    pub fn compile(self, source: &Source<'_>, outbound: &Outbound) -> Result<Vec<Issuer>, ConfigError> {
         let mut issuers: Vec<Issuer> = Vec::new();
         for (index, spec) in self.jwt.into_iter().enumerate() {
             let error = |key: &str, problem: &str| source.error(&["identity", "jwt", &index.to_string(), key], problem);
-            let url = |key: &str, url: &str| parse_web_url(url).map_err(|problem| error(key, problem));
+            let url = |key: &str, url: &str| {
+                let url = parse_web_url(url).map_err(|problem| error(key, problem))?;
+                outbound.check(&url).map(|()| url).map_err(|problem| error(key, &format!("cannot be used: {problem}")))
+            };
             if issuers.iter().any(|earlier| earlier.name == spec.issuer) {
                 return Err(error("issuer", "is listed twice. Keep one"));
             }
@@ -64,8 +68,7 @@ impl IdentitySpec {
                 ),
                 _ => return Err(error("grants_claim", "or `grants_url` is needed, and only one of them")),
             };
-            let issuer = Issuer::new(spec.issuer, spec.audience, keys, grants);
-            issuers.push(issuer.map_err(|problem| error("issuer", &format!("cannot be used: {problem:#}")))?);
+            issuers.push(Issuer::new(spec.issuer, spec.audience, keys, grants, outbound));
         }
         Ok(issuers)
     }

@@ -22,7 +22,14 @@ use anyhow::Context;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use visto_channels::{Channel, Services};
-use visto_connect::{http::parse_web_url, jwt::Issuer, mailer::Mailer, mcp::Upstream, oidc::Provider};
+use visto_connect::{
+    http::parse_web_url,
+    jwt::Issuer,
+    mailer::Mailer,
+    mcp::Upstream,
+    oidc::Provider,
+    outbound::{Hosts, Outbound},
+};
 use visto_core::{
     Period,
     action::{Action, ActionSpec, Vars},
@@ -48,6 +55,8 @@ pub struct Config {
     pub requests_per_minute: Option<NonZeroU32>,
     /// How long a node holds a job without renewing it.
     pub lease: Period,
+    /// How everything outside is reached.
+    pub outbound: Outbound,
     pub destinations: Vec<Destination>,
     /// The destinations that are MCP servers, as the sources of tools that they are too.
     pub upstreams: Vec<Arc<Upstream>>,
@@ -108,6 +117,20 @@ struct Server {
     lease: Option<Period>,
     metrics_token: Option<String>,
     cors_origins: Vec<String>,
+    outbound_proxy: Option<String>,
+    no_proxy: Vec<String>,
+}
+
+impl Server {
+    fn outbound(&self, source: &Source<'_>) -> Result<Outbound, ConfigError> {
+        let error = |key: &str, problem: &str| source.error(&["server", key], problem);
+        let except = Hosts::parse(&self.no_proxy).map_err(|problem| error("no_proxy", &problem))?;
+        match &self.outbound_proxy {
+            Some(url) => Outbound::through(url, except).map_err(|problem| error("outbound_proxy", problem)),
+            None if self.no_proxy.is_empty() => Ok(Outbound::default()),
+            None => Err(error("no_proxy", "goes only with `outbound_proxy`. Remove it")),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -138,6 +161,7 @@ impl Config {
         let source = Source::parse(file, &text)?;
         let File { server, limits, vars, destinations, actions, channels, mut identity } = source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
+        let outbound = server.outbound(&source)?;
 
         let listen =
             server.listen.as_deref().unwrap_or(DEFAULT_LISTEN).to_socket_addrs().ok().and_then(|mut all| all.next());
@@ -157,7 +181,7 @@ impl Config {
         let actions = actions.into_iter().map(|(name, spec)| (name, spec.with_vars(&vars))).collect();
         let destinations = destinations
             .into_iter()
-            .map(|(name, spec)| spec.with_vars(&vars).compile(&name, &source, &folder, &installation));
+            .map(|(name, spec)| spec.with_vars(&vars).compile(&name, &source, &folder, &installation, &outbound));
         let (destinations, upstreams): (Vec<_>, Vec<_>) = destinations.collect::<Result<_, _>>()?;
         let upstreams: Vec<_> = upstreams.into_iter().flatten().collect();
         let lease = server.lease.unwrap_or(LEASE);
@@ -186,16 +210,17 @@ impl Config {
                 .map(|url| origin("cors_origins", url))
                 .collect::<Result<_, _>>()?,
             requests_per_minute: NonZeroU32::new(limits.requests_per_minute.unwrap_or(6000)),
-            channels: channel::compile(channels, &services, &actions, &upstreams, &source, &folder)?,
+            channels: channel::compile(channels, &services, &actions, &upstreams, &source, &folder, &outbound)?,
             services,
             lease,
             upstreams,
             vars,
             actions,
             destinations,
-            providers: sign_in::providers(std::mem::take(&mut identity.oidc), &source)?,
-            mailer: identity.email.take().map(|spec| spec.compile(&source, &folder)).transpose()?,
-            issuers: identity.compile(&source)?,
+            providers: sign_in::providers(std::mem::take(&mut identity.oidc), &source, &outbound)?,
+            mailer: identity.email.take().map(|spec| spec.compile(&source, &folder, &outbound)).transpose()?,
+            issuers: identity.compile(&source, &outbound)?,
+            outbound,
             folder,
         })
     }

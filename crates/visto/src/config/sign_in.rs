@@ -10,6 +10,7 @@ use visto_connect::{
     http::parse_web_url,
     mailer::Mailer,
     oidc::{Provider, ProviderSettings},
+    outbound::Outbound,
     smtp::Smtp,
 };
 use visto_core::{Period, action::check_identifier};
@@ -46,12 +47,16 @@ pub(super) struct EmailSpec {
     ca_file: Option<PathBuf>,
 }
 
-pub(super) fn providers(specs: IndexMap<String, OidcSpec>, source: &Source<'_>) -> Result<Vec<Provider>, ConfigError> {
-    specs.into_iter().map(|(name, spec)| spec.compile(&name, source)).collect()
+pub(super) fn providers(
+    specs: IndexMap<String, OidcSpec>,
+    source: &Source<'_>,
+    outbound: &Outbound,
+) -> Result<Vec<Provider>, ConfigError> {
+    specs.into_iter().map(|(name, spec)| spec.compile(&name, source, outbound)).collect()
 }
 
 impl OidcSpec {
-    fn compile(self, name: &str, source: &Source<'_>) -> Result<Provider, ConfigError> {
+    fn compile(self, name: &str, source: &Source<'_>, outbound: &Outbound) -> Result<Provider, ConfigError> {
         let error = |keys: &[&str], problem: &str| source.error(&[&["identity", "oidc", name], keys].concat(), problem);
         check_identifier(name).map_err(|problem| error(&[], &problem))?;
         let url = parse_web_url(&self.issuer).map_err(|problem| error(&["issuer"], problem))?;
@@ -91,17 +96,18 @@ impl OidcSpec {
             grants_last,
             offline_access,
         };
-        Provider::new(settings).map_err(|problem| error(&["issuer"], &format!("cannot be used: {problem:#}")))
+        outbound.check(&url).map_err(|problem| error(&["issuer"], &format!("cannot be used: {problem}")))?;
+        Ok(Provider::new(settings, outbound))
     }
 }
 
 impl EmailSpec {
-    pub fn compile(self, source: &Source<'_>, folder: &Path) -> Result<Mailer, ConfigError> {
+    pub fn compile(self, source: &Source<'_>, folder: &Path, outbound: &Outbound) -> Result<Mailer, ConfigError> {
         let error = |key: &str, problem: &str| source.error(&["identity", "email", key], problem);
         let roots = self.ca_file.map(|file| http::read_roots(&folder.join(file))).transpose();
         let roots = roots.map_err(|problem| error("ca_file", &problem))?;
-        let smtp =
-            Smtp::new(&self.url, MAIL_TIMEOUT, roots).map_err(|problem| error("url", &format!("{problem:#}")))?;
+        let smtp = Smtp::new(&self.url, MAIL_TIMEOUT, roots, outbound)
+            .map_err(|problem| error("url", &format!("{problem:#}")))?;
         Mailer::new(smtp, &self.from).map_err(|problem| error("from", problem))
     }
 }

@@ -15,7 +15,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
 };
-use visto_connect::{http, http::Http, smtp::Smtp};
+use visto_connect::{http::Http, outbound::Outbound, smtp::Smtp};
 use visto_core::{delivery::Report, revision::Message};
 use visto_gate::{Destination, Parcel, Transport};
 
@@ -77,18 +77,18 @@ impl Receiver {
     /// The destination keeps its name and its settings, so messages are sealed as they really would be. It loses its
     /// address and its credentials.
     pub fn stand_in_for(&self, destination: &mut Destination) -> Result<()> {
-        let timeout = destination.timeout;
+        let (timeout, direct) = (destination.timeout, Outbound::default());
 
         destination.transport = Box::new(StandIn {
-            http: Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None)?,
-            smtp: Smtp::new(&format!("smtp://{}", self.smtp), timeout, None)?,
+            http: Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None, &direct)?,
+            smtp: Smtp::new(&format!("smtp://{}", self.smtp), timeout, None, &direct)?,
         });
         Ok(())
     }
 
     /// Calls the receiver as an agent's own code would. Gives whether it accepted.
     pub async fn post(&self, key: &str, body: &str) -> bool {
-        let Ok(client) = http::client().tls_certs_only([]).build() else { return false };
+        let client = Outbound::default().client(Duration::from_secs(60));
         let call = client.post(format!("http://{}", self.http)).header(CONTENT_TYPE, "application/json");
         let answer = call.header("idempotency-key", key).body(body.to_owned()).send().await;
         answer.is_ok_and(|answer| answer.status().is_success())
