@@ -7,6 +7,7 @@ use visto_core::{
     literal::{mark, marked},
     request::{Decider, Decision, Request, State, Verdict},
     revision::Sealed,
+    steps::Step,
     words,
 };
 
@@ -183,6 +184,25 @@ impl Notice {
         self.status.extend(approved.into_iter().chain(declined));
     }
 
+    /// The chain is one line, which a card has room for however many steps there are.
+    fn tell_steps(&mut self, request: &Request) {
+        let Some(turn) = request.turn().filter(|_| request.has_steps()) else { return };
+        let link = |step: Step| {
+            let needs = request.sealed().needs.iter().filter(|need| need.step == step.number);
+            let permissions: Vec<_> = needs.map(|need| need.permissions.join(" + ")).collect();
+            let key = match step.number {
+                _ if step.given == step.needed => "card-step-done",
+                number if number == turn => "card-step-now",
+                _ => "card-step-later",
+            };
+            self.language.say(key, &[("n", step.number.into()), ("x", permissions.join(", ").into())])
+        };
+        let chain: Vec<_> = request.steps().into_iter().map(link).collect();
+        // An agent may name a permission of its own, so the chain is quoted like its other text.
+        let words = self.language.say("card-turn-text", &[("n", turn.into())]);
+        self.status.push(Line { words, quote: quote(Some(&chain.join(" → "))) });
+    }
+
     fn tell_standing(&mut self, request: &Request, shown: CardState, may_quote: bool) {
         let delivery = &request.delivery;
         if request.may_have_gone_out() {
@@ -194,6 +214,7 @@ impl Notice {
                 let counts = [("x", given.into()), ("y", needed.to_string().into())];
                 self.status.push(self.language.say("approvals", &counts).into());
             }
+            self.tell_steps(request);
             self.status.extend((request.approvals_voided() > 0).then(|| self.say("voided").into()));
             self.moment = Some((self.say("expires"), request.sealed().expires_at));
             return;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use visto_core::{
-    Code,
+    Code, Refusal,
     authority::{Caller, Person, PersonId},
     lifecycle::{Ability, Decide, MAX_COMMENT, abilities},
     request::{State, Via},
@@ -89,6 +89,7 @@ impl Press<'_> {
                 self.with_state("press-repeat", snapshot.request.state)
             }
             Ok(_) => refused("press-stale"),
+            Err(refusal) if refusal == Refusal::out_of_turn() => refused("press-out-of-turn"),
             Err(refusal) => match (refusal.code, refusal.state) {
                 (Code::Forbidden, _) if may_decide => refused("standing-own"),
                 (Code::Forbidden | Code::NotFound, _) => refused(why),

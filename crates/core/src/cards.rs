@@ -16,6 +16,7 @@ use crate::{
 pub struct CardState {
     pub revision: u32,
     pub state: State,
+    pub turn: Option<u32>,
     /// The last attempt surely did not arrive, and there will be another.
     pub is_retrying: bool,
     /// A voided approval counts twice, so that losing one redraws the card.
@@ -34,6 +35,7 @@ impl CardState {
         Self {
             revision: request.sealed().revision,
             state: if is_retrying { State::Approved } else { request.state },
+            turn: request.turn(),
             is_retrying,
             decisions: request.decisions.len() + request.approvals_voided(),
             is_erased: request.erased.is_some(),
@@ -55,6 +57,8 @@ impl CardState {
 words! {
     pub enum Reason {
         Ask = "ask",
+        /// The steps before this one are complete.
+        Turn = "turn",
         /// The first that this channel hears of the request.
         Escalation = "escalation",
         Reminder = "reminder",
@@ -79,7 +83,7 @@ pub struct Occasion {
 impl Occasion {
     /// Whether its message is a card, which follows the request. The others are said once.
     pub fn is_card(self) -> bool {
-        matches!(self.reason, Reason::Ask | Reason::Escalation)
+        matches!(self.reason, Reason::Ask | Reason::Turn | Reason::Escalation)
     }
 
     /// Whether a person still has something to do about it.

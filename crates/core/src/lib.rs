@@ -25,6 +25,7 @@ pub mod revision;
 pub mod search;
 pub mod secret;
 mod state;
+pub mod steps;
 pub mod time;
 pub mod word;
 

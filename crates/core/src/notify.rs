@@ -34,6 +34,8 @@ pub struct Notify {
     pub channels: Vec<String>,
     pub remind_after: Option<Period>,
     pub escalate: Option<Escalation>,
+    /// The channels of each rule that has its own, with the rule's index.
+    pub of_rules: Vec<(usize, Vec<String>)>,
 }
 
 impl Notify {
@@ -43,7 +45,7 @@ impl Notify {
     }
 
     pub fn every_channel(&self) -> impl Iterator<Item = &String> {
-        self.channels.iter().chain(self.later_channels())
+        self.channels.iter().chain(self.later_channels()).chain(self.of_rules.iter().flat_map(|(_, own)| own))
     }
 }
 
@@ -68,6 +70,9 @@ pub struct Cards {
     pub thread: Option<Thread>,
     /// Those that were asked. They follow the request to its end, whatever the action says by then.
     pub channels: Vec<String>,
+    /// Those of them that were asked only for a rule, and so are asked again only in that rule's turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub of_rules: Vec<String>,
     pub remind_at: Option<Timestamp>,
     pub escalate_at: Option<Timestamp>,
     /// When it counts as stuck, if it has not gone out by then.

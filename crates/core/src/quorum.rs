@@ -9,6 +9,29 @@ use crate::authority::{Person, Scope};
 pub struct Requirement {
     pub permissions: Vec<String>,
     pub approvals: u32,
+    /// It is asked for once the requirements of all lower steps are met.
+    #[serde(default = "first_step", skip_serializing_if = "is_first_step")]
+    pub step: u32,
+    /// The channels that are told when its turn comes. With none, those are the action's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notify: Vec<String>,
+}
+
+impl Requirement {
+    pub fn new(permissions: Vec<String>, approvals: u32) -> Self {
+        Self { permissions, approvals, step: FIRST_STEP, notify: Vec::new() }
+    }
+}
+
+/// The step of the action's own approvals.
+pub const FIRST_STEP: u32 = 1;
+
+fn first_step() -> u32 {
+    FIRST_STEP
+}
+
+fn is_first_step(step: &u32) -> bool {
+    *step == FIRST_STEP
 }
 
 /// The positions of the requirements towards which this person's approval may count.

@@ -50,6 +50,13 @@ impl Refusal {
         Self::new(Code::Forbidden, detail)
     }
 
+    /// For an approval in a step that has not come, or that is complete.
+    pub fn out_of_turn() -> Self {
+        let detail = "It is not your turn: this request waits for the approvals of another step, which `step` gives. \
+            You can reject it or ask for changes at any time.";
+        Self { state: Some(State::Pending), ..Self::new(Code::WrongState, detail) }
+    }
+
     pub fn unavailable(detail: &str) -> Self {
         let detail = format!("{detail} It is safe to repeat the call.");
         Self { retry_after: Some(Period::seconds(1)), ..Self::new(Code::Unavailable, detail) }

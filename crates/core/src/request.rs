@@ -219,7 +219,8 @@ impl Request {
 
     /// Whether anything but their grants stands in the way of this person's approval.
     pub fn may_be_approved_by(&self, person: &Person, now: Timestamp) -> bool {
-        self.state == State::Pending && !self.sealed().bars(person) && self.sealed().undo_fits(now)
+        let sealed = self.sealed();
+        self.state == State::Pending && !sealed.bars(person) && sealed.undo_fits(now) && !self.is_out_of_turn(person)
     }
 
     /// Refuses a caller who may not see it.

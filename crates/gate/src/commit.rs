@@ -145,7 +145,7 @@ impl Gate {
         Ok(Materials { files, spent: self.spent(catalog, action, content, Vec::new(), now).await? })
     }
 
-    async fn approvers(&self, request: &Request, command: &Command) -> Result<Vec<Person>, Refusal> {
+    pub(crate) async fn approvers(&self, request: &Request, command: &Command) -> Result<Vec<Person>, Refusal> {
         let mut approvers = Vec::new();
         for by in command.counts_on(request) {
             if let Decider::Person { id, .. } = by

@@ -21,7 +21,9 @@ impl Gate {
         let action = catalog.action_to_seal(&request.action, request.scope.as_ref()).await?;
         let action = action.as_deref();
         let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
-        let applied = lifecycle::apply(request, &command, self.context(loaded.now, action, &materials));
+        let approvers = &self.approvers(request, &command).await?;
+        let context = Context { approvers, ..self.context(loaded.now, action, &materials) };
+        let applied = lifecycle::apply(request, &command, context);
         applied.refusal.map_or_else(|| Ok(applied.change.map_or_else(|| request.clone(), |change| change.request)), Err)
     }
 }

@@ -8,6 +8,7 @@ use visto_core::{
     lifecycle::{abilities, retry_count},
     request::{Decider, Decision, Request, State},
     revision::{FileInfo, Message, Revision, Sealed},
+    steps::Step,
 };
 
 const RESTORED: &str = "The database was restored from a backup while this request was open. \
@@ -44,6 +45,8 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
         message: message(sealed),
         rules: sealed.rules.iter().map(rule).collect(),
         approvals: wire::Approvals { needed: request.approvals_needed(), given: request.approvals_given() },
+        step: request.turn().filter(|_| request.has_steps()),
+        steps: steps(request),
         decisions: request.decisions.iter().map(decision).collect(),
         undo_until: request
             .ready_at
@@ -135,6 +138,19 @@ fn message(sealed: &Sealed) -> Option<wire::Message> {
         },
         Message::Mcp(call) => wire::Message::Mcp { destination, origin, tool: call.tool, arguments: call.arguments },
     })
+}
+
+fn steps(request: &Request) -> Vec<wire::Step> {
+    let show = |Step { number, needed, given }| {
+        let needs = request.sealed().needs.iter().filter(|need| need.step == number);
+        wire::Step {
+            step: number,
+            permissions: needs.flat_map(|need| need.permissions.clone()).collect(),
+            needed,
+            given,
+        }
+    };
+    if request.has_steps() { request.steps().into_iter().map(show).collect() } else { Vec::new() }
 }
 
 fn decision(decision: &Decision) -> wire::Decision {

@@ -33,6 +33,8 @@ standing-yours-alone = Only your approval is needed.
 standing-yours-too = It needs more than one approval.
 standing-yours-last = Yours is the last approval needed.
 standing-not-yours = A colleague has given the approval that you could give.
+standing-yours-step = It is your turn. Another step follows.
+standing-out-of-turn = It is another step's turn. You can still reject it or ask for changes.
 standing-read-only = You can read this, but not decide it.
 standing-given = You have approved. Someone else must too.
 standing-own = This was requested on your behalf, so someone else must approve it.
@@ -104,6 +106,16 @@ need-holder = { $n ->
     [one] Waiting for someone who holds
    *[other] Waiting for { $n } people who hold
     }
+need-later = Then
+need-later-of = { $n ->
+    [one] Then one of:
+   *[other] Then { $n } of:
+    }
+need-later-holder = { $n ->
+    [one] Then someone who holds
+   *[other] Then { $n } people who hold
+    }
+step = Step { $n }
 you = you
 
 ## Deciding
@@ -189,6 +201,7 @@ event-revised = { $x } made revision { $n }
 event-edited = { $x } edited it, making revision { $n }
 event-approved = { $x } approved it
 event-approval_given = { $x } gave an approval
+event-approval_given-step = { $x } gave an approval in step { $y }
 event-commented = { $x } commented
 event-approval_voided = The approval of { $x } no longer counts
 event-claim_shortened = The agent's claim ends with the key that it was made with
@@ -407,6 +420,8 @@ notice-old-attempt = This request has been tried again
 notice-old-attempt-text = You were looking at an earlier attempt, so nothing was done. See what came of the new one.
 notice-wrong_state = Things have moved on
 notice-wrong_state-text = That is no longer possible, so nothing was done.
+notice-out-of-turn = It is not your turn
+notice-out-of-turn-text = This request waits for the approvals of another step, so nothing was done.
 notice-forbidden = You cannot do that
 notice-forbidden-text = Nothing was done.
 notice-admins-only = For administrators only

@@ -33,6 +33,8 @@ standing-yours-alone = Solo falta tu aprobación.
 standing-yours-too = Necesita más de una aprobación.
 standing-yours-last = La tuya es la última aprobación que falta.
 standing-not-yours = Otra persona ya dio la aprobación que tú podías dar.
+standing-yours-step = Es tu turno. Después sigue otro paso.
+standing-out-of-turn = Es el turno de otro paso. Aun así, puedes rechazarla o pedir cambios.
 standing-read-only = Puedes leerla, pero no decidir.
 standing-given = Ya la has aprobado. Falta alguien más.
 standing-own = Se pidió en tu nombre, así que debe aprobarla otra persona.
@@ -104,6 +106,16 @@ need-holder = { $n ->
     [one] Falta alguien con el permiso
    *[other] Faltan { $n } personas con el permiso
     }
+need-later = Después,
+need-later-of = { $n ->
+    [one] Después, una de estas personas:
+   *[other] Después, { $n } de estas personas:
+    }
+need-later-holder = { $n ->
+    [one] Después, alguien con el permiso
+   *[other] Después, { $n } personas con el permiso
+    }
+step = Paso { $n }
 you = tú
 
 ## Deciding
@@ -189,6 +201,7 @@ event-revised = { $x } hizo la versión { $n }
 event-edited = { $x } la editó y creó la versión { $n }
 event-approved = { $x } la aprobó
 event-approval_given = { $x } dio su aprobación
+event-approval_given-step = { $x } dio una aprobación en el paso { $y }
 event-commented = { $x } comentó
 event-approval_voided = La aprobación de { $x } ya no cuenta
 event-claim_shortened = El encargo del agente termina con la clave con la que lo tomó
@@ -407,6 +420,8 @@ notice-old-attempt = Esta solicitud se ha intentado de nuevo
 notice-old-attempt-text = Estabas viendo un intento anterior, así que no se hizo nada. Mira qué pasó con el nuevo.
 notice-wrong_state = La situación ha cambiado
 notice-wrong_state-text = Eso ya no es posible, así que no se hizo nada.
+notice-out-of-turn = No es tu turno
+notice-out-of-turn-text = Esta solicitud espera las aprobaciones de otro paso, así que no se hizo nada.
 notice-forbidden = No puedes hacer eso
 notice-forbidden-text = No se hizo nada.
 notice-admins-only = Solo para administradores

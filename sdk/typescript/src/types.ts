@@ -93,6 +93,10 @@ export interface ApprovalRequest {
   /** What the gate sends. Null where your own code acts. */
   message: Message | null;
   approvals: { needed: number; given: number };
+  /** The step whose approvals it waits for. Null unless it is pending and has `steps`. */
+  step: number | null;
+  /** In order. Empty unless a rule has added a later step. */
+  steps: { step: number; permissions: string[]; needed: number; given: number }[];
   decisions: Decision[];
   delivery: {
     attempts: number;

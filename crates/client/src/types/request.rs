@@ -37,6 +37,12 @@ pub struct Request {
     /// The rules that applied to this revision.
     pub rules: Vec<FiredRule>,
     pub approvals: Approvals,
+    /// The step whose approvals it waits for. Null unless it is pending and has `steps`.
+    pub step: Option<u32>,
+    /// In order. Empty unless a rule has added a later step.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub steps: Vec<Step>,
     pub decisions: Vec<Decision>,
     /// Until when an approval can still be taken back.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
@@ -123,6 +129,16 @@ pub struct FiredRule {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Approvals {
+    pub needed: u32,
+    pub given: u32,
+}
+
+/// The approvals that are asked for together.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Step {
+    pub step: u32,
+    pub permissions: Vec<String>,
     pub needed: u32,
     pub given: u32,
 }

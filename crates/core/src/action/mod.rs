@@ -194,7 +194,7 @@ impl Action {
         sealed.destination = self.send.as_ref().map(|send| send.destination.pin(circumstances.secret));
         (sealed.grace, sealed.undo_window) = (self.grace, self.undo_window);
         let permissions = std::iter::once(self.permission.as_str()).chain(narrowed_to).map(String::from).collect();
-        sealed.needs = vec![Requirement { permissions, approvals: self.approvals }];
+        sealed.needs = vec![Requirement::new(permissions, self.approvals)];
         let rules = if is_draft { &[] } else { self.rules.as_slice() };
         let is_unclear = values.mimics_request() && rules.iter().any(|rule| rule.reads(Given::Request));
         let unclear = is_unclear.then_some("the content has a `request` of its own, which rules do not read");

@@ -16,9 +16,11 @@ use super::{
 };
 use crate::{
     change::Spending,
-    quorum::Requirement,
+    quorum::{FIRST_STEP, Requirement},
     revision::{FiredRule, RuleEffect},
 };
+
+const LAST_STEP: u32 = 10;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,6 +31,8 @@ pub(super) struct RuleSpec {
     reason: Option<String>,
     permission: Option<String>,
     approvals: Option<u32>,
+    step: Option<u32>,
+    pub notify: Option<Vec<String>>,
     budget: Option<BudgetSpec>,
 }
 
@@ -70,12 +74,21 @@ impl Rule {
         };
         only_with("permission", spec.permission.is_some(), RuleEffect::Require)?;
         only_with("approvals", spec.approvals.is_some(), RuleEffect::Require)?;
+        only_with("step", spec.step.is_some(), RuleEffect::Require)?;
+        only_with("notify", spec.notify.is_some(), RuleEffect::Require)?;
         only_with("budget", spec.budget.is_some(), RuleEffect::Approve)?;
         let says_who = spec.then != RuleEffect::Require || spec.permission.is_some();
         Mistake::unless(says_who, &["then"], "needs a `permission` beside it, to say who else must approve")?;
+        let step = spec.step.unwrap_or(FIRST_STEP);
+        let steps =
+            format!("must be from {FIRST_STEP} to {LAST_STEP}. The action's own approvals are step {FIRST_STEP}");
+        Mistake::unless((FIRST_STEP..=LAST_STEP).contains(&step), &["step"], steps)?;
+        let names_one = spec.notify.as_ref().is_none_or(|channels| !channels.is_empty());
+        Mistake::unless(names_one, &["notify"], "must name at least one channel. Remove it to use the action's")?;
         let requirement = |permission: String| {
             check_deciding_permission(&permission).map_err(Mistake::at(&["permission"]))?;
-            Ok(Requirement { permissions: vec![permission], approvals: check_approvals(spec.approvals)? })
+            let (approvals, notify) = (check_approvals(spec.approvals)?, spec.notify.unwrap_or_default());
+            Ok(Requirement { permissions: vec![permission], approvals, step, notify })
         };
         let owner = Owner { action, name: spec.name.as_deref(), when: &spec.when, place };
         Ok(Self {

@@ -117,6 +117,8 @@ impl Action {
         };
         let send = spec.send.map(|send| Send::compile(send, &shape, destinations));
         let max_expires_in = spec.max_expires_in.unwrap_or(Period::days(30).max(spec.expires_in.unwrap_or_default()));
+        let of_rules = spec.rules.iter().enumerate().filter_map(|(index, rule)| Some((index, rule.notify.clone()?)));
+        let of_rules = of_rules.collect();
         let action = Self {
             name: name.into(),
             plain_title: spec.description.clone().filter(|text| !text.is_empty()).unwrap_or_else(|| name.into()),
@@ -130,7 +132,12 @@ impl Action {
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
             batch: spec.batch,
-            notify: Notify { channels: spec.notify, remind_after: spec.remind_after, escalate: spec.escalate },
+            notify: Notify {
+                channels: spec.notify,
+                remind_after: spec.remind_after,
+                escalate: spec.escalate,
+                of_rules,
+            },
             title: template("title", spec.title, Escape::None)?,
             reference: template("reference", spec.reference, Escape::None)?,
             link: template("link", spec.link, Escape::Link)?,
@@ -177,7 +184,8 @@ impl Action {
         };
         if let Some(after) = self.notify.remind_after {
             in_time(after, &["remind_after"])?;
-            Mistake::unless(!self.notify.channels.is_empty(), &["remind_after"], "has nobody to remind. Add `notify`")?;
+            let tells_anyone = !self.notify.channels.is_empty() || !self.notify.of_rules.is_empty();
+            Mistake::unless(tells_anyone, &["remind_after"], "has nobody to remind. Add `notify`")?;
         }
         if let Some(Escalation { after, notify }) = &self.notify.escalate {
             in_time(*after, &["escalate", "after"])?;

@@ -8,10 +8,11 @@ use crate::{
     change::{JobStep, Lane},
     event::Actor,
     notify::Notify,
+    quorum::Requirement,
     request::State,
 };
 
-static NOBODY: Notify = Notify { channels: Vec::new(), remind_after: None, escalate: None };
+static NOBODY: Notify = Notify { channels: Vec::new(), remind_after: None, escalate: None, of_rules: Vec::new() };
 
 impl Transition<'_> {
     pub(super) fn tell_channels(&mut self) {
@@ -23,7 +24,10 @@ impl Transition<'_> {
         // Drafts ask nobody, and neither does a rule's decision, unless it takes the place of a card.
         let has_cards = !self.request.cards.channels.is_empty();
         if self.sealed && (card.state == State::Pending || (has_cards && card.state != State::Draft)) {
-            self.ask(notify);
+            // An agent that keeps revising must not put the escalation off.
+            self.ask(notify, Reason::Ask, self.card.state != State::Pending);
+        } else if self.card.turn.is_some() && card.turn > self.card.turn {
+            self.ask(notify, Reason::Turn, true);
         } else if card != self.card {
             self.request.cards.channels.clone().iter().for_each(|channel| self.queue_card(channel, None));
         }
@@ -33,8 +37,7 @@ impl Transition<'_> {
             (self.request.cards.remind_at, self.request.cards.escalate_at) = (None, None);
         }
         if card.state == State::Pending && self.has_recorded("approval_voided") && !self.sealed {
-            let told = self.request.cards.channels.clone();
-            told.iter().for_each(|channel| self.queue_card(channel, Some(Reason::Voided)));
+            self.channels_in_turn().iter().for_each(|channel| self.queue_card(channel, Some(Reason::Voided)));
         }
         self.alert(notify);
         let due = self.request.cards.due_at();
@@ -44,16 +47,41 @@ impl Transition<'_> {
         }
     }
 
-    fn ask(&mut self, notify: &Notify) {
+    fn ask(&mut self, notify: &Notify, reason: Reason, restarts_escalation: bool) {
         let (now, new) = (self.now(), self.not_yet_told(&notify.channels));
+        self.request.cards.channels.extend(new);
+        let of_rules =
+            self.not_yet_told(&self.needs_in_turn().flat_map(|need| need.notify.clone()).collect::<Vec<_>>());
         let cards = &mut self.request.cards;
-        cards.channels.extend(new);
+        cards.channels.extend(of_rules.clone());
+        cards.of_rules.extend(of_rules);
+        cards.of_rules.retain(|channel| !notify.channels.contains(channel));
         cards.remind_at = notify.remind_after.filter(|_| !cards.channels.is_empty()).map(|after| now + after);
-        // An agent that keeps revising must not put the escalation off.
-        if self.card.state != State::Pending {
+        if restarts_escalation {
             cards.escalate_at = notify.escalate.as_ref().map(|escalation| now + escalation.after);
         }
-        cards.channels.clone().iter().for_each(|channel| self.queue_card(channel, Some(Reason::Ask)));
+        let asked = self.channels_in_turn();
+        for channel in self.request.cards.channels.clone() {
+            self.queue_card(&channel, asked.contains(&channel).then_some(reason));
+        }
+    }
+
+    fn needs_in_turn(&self) -> impl Iterator<Item = &Requirement> {
+        let turn = self.request.turn();
+        self.request.sealed().needs.iter().filter(move |need| Some(need.step) == turn)
+    }
+
+    /// Those that have a card, and to which the present step speaks.
+    fn channels_in_turn(&self) -> Vec<String> {
+        let cards = &self.request.cards;
+        let can_be_told = |need: &Requirement| need.notify.iter().any(|channel| cards.channels.contains(channel));
+        // A rule whose channels do not cover this scope falls back on the action's, so that somebody hears.
+        let tells_action = self.request.turn().is_none() || !self.needs_in_turn().all(can_be_told);
+        let is_asked = |channel: &&String| {
+            (tells_action && !cards.of_rules.contains(channel))
+                || self.needs_in_turn().any(|need| need.notify.contains(channel))
+        };
+        cards.channels.iter().filter(is_asked).cloned().collect()
     }
 
     fn remind_and_escalate(&mut self, notify: &Notify) {
@@ -62,7 +90,7 @@ impl Transition<'_> {
         let told = self.request.cards.channels.clone();
         if self.request.cards.remind_at.take_if(is_due).is_some() {
             self.record("reminded", Actor::gate());
-            told.iter().for_each(|channel| self.queue_card(channel, Some(Reason::Reminder)));
+            self.channels_in_turn().iter().for_each(|channel| self.queue_card(channel, Some(Reason::Reminder)));
         }
         if self.request.cards.escalate_at.take_if(is_due).is_some() {
             let new = self.not_yet_told(notify.later_channels());

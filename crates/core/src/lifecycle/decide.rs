@@ -93,6 +93,7 @@ impl Transition<'_> {
                     check_undo_fits(self.request.sealed(), self.now())?;
                 }
                 self.expect(digest, state == State::Pending, "approved")?;
+                self.check_turn(person)?;
                 if let Some((content, call)) = edit {
                     self.edit(person, content, decide.comment.as_deref(), call)?;
                 }
@@ -161,6 +162,14 @@ impl Transition<'_> {
         Err(Refusal::new(Code::WrongState, detail))
     }
 
+    fn check_turn(&mut self, person: &Person) -> Result<(), Refusal> {
+        if self.request.has_steps() {
+            // An earlier step is open again if one of its approvers has lost the grant.
+            self.recheck_approvers();
+        }
+        if self.request.is_out_of_turn(person) { Err(Refusal::out_of_turn()) } else { Ok(()) }
+    }
+
     /// Seals the person's content as a new revision, in which only editable fields differ.
     fn edit(
         &mut self,
@@ -187,24 +196,22 @@ impl Transition<'_> {
         check_undo_fits(&prepared.sealed, self.now())?;
         self.seal(prepared, "edited", Actor::person(person), Some(call_hash));
         // Their approval would carry the comment, but after this edit there may be none for them to give.
-        if comment.is_some() && (self.request.state != State::Pending || !self.request.may_be_decided_by(person)) {
+        if comment.is_some() && (self.request.state != State::Pending || self.request.fills_in_turn(person).is_empty())
+        {
             self.record("commented", Actor::person(person)).words("comment", comment);
         }
         Ok(())
     }
 
     fn approve(&mut self, person: &Person, decide: &Decide, attempt: Option<&Attempt>) {
-        let fills = self.request.fills(person);
-        // After an edit, a rule may have decided already, or the editor's permission may no longer be needed.
+        let fills = self.request.fills_in_turn(person);
+        // After an edit, a rule may have decided already, or the editor's permission may not be needed, or not yet.
         if self.request.state != State::Pending || fills.is_empty() {
             return;
         }
         self.commit_before(self.request.sealed().expires_at);
         self.recheck_approvers();
-        let approvers: Vec<_> =
-            self.request.approvals().map(|earlier| earlier.fills.as_slice()).chain([fills.as_slice()]).collect();
-        let needs = &self.request.sealed().needs;
-        let complete = quorum::given(needs, &approvers) == quorum::needed(needs);
+        let complete = self.request.given_with(&[&fills]) == quorum::needed(&self.request.sealed().needs);
         self.note(person, decide, if complete { "approved" } else { "approval_given" }, fills);
         if complete {
             self.become_approved(attempt);
@@ -219,6 +226,7 @@ impl Transition<'_> {
                 continue;
             }
             let Some((name, fills)) = self.fills_now(&earlier.by) else { continue };
+            let fills = self.request.within_step(fills, self.request.step_of(&earlier.fills));
             if fills.is_empty() {
                 self.record("approval_voided", Actor::gate()).fact("person", name);
             }
@@ -238,8 +246,9 @@ impl Transition<'_> {
     fn note(&mut self, person: &Person, decide: &Decide, event: &str, fills: Vec<usize>) {
         let (digest, revision) = (self.request.digest().to_owned(), self.request.sealed().revision);
         let (verdict, via, comment) = (decide.verdict, decide.via.clone(), decide.comment.clone());
+        let step = self.request.step_of(&fills).filter(|_| self.request.has_steps());
         let record = self.record(event, Actor::person(person));
-        record.fact("digest", digest).fact("via", via.as_str()).words("comment", comment.clone());
+        record.fact("digest", digest).fact("via", via.as_str()).fact("step", step).words("comment", comment.clone());
         if let PersonId::Subject { issuer, subject } = &person.id {
             record.fact("issuer", issuer.as_str()).fact("subject", subject.as_str());
         }

@@ -44,6 +44,10 @@ pub fn reviewer() -> Caller {
     Caller::Person(person("reviewer", &["approve"]))
 }
 
+pub fn decision(verdict: Verdict, digest: &str) -> Decide {
+    Decide { verdict, digest: digest.into(), comment: Some("Because.".into()), content: None, via: Via::Api }
+}
+
 fn destinations() -> [Destination; 2] {
     let destination = |name: &str, kind| Destination {
         name: name.into(),
@@ -141,9 +145,7 @@ impl Bench {
     }
 
     pub fn decide_on(&mut self, caller: Caller, verdict: Verdict, digest: &str) -> Result<bool, Code> {
-        let decide =
-            Decide { verdict, digest: digest.into(), comment: Some("Because.".into()), content: None, via: Via::Api };
-        self.run(Command::Decide(caller, decide, None))
+        self.run(Command::Decide(caller, decision(verdict, digest), None))
     }
 
     pub fn decide(&mut self, caller: Caller, verdict: Verdict) -> Result<bool, Code> {

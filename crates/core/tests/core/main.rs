@@ -11,4 +11,5 @@ mod promises;
 mod sealing;
 mod sending;
 mod states;
+mod steps;
 mod values;

@@ -1,6 +1,11 @@
 ## Cards in chat and email
 
 card-ask = Approval needed
+card-turn = Approval needed: the next step
+card-turn-text = It is the turn of step { $n }.
+card-step-done = { $n }. { $x } ✓
+card-step-now = { $n }. { $x } (now)
+card-step-later = { $n }. { $x }
 card-escalation = Escalated: still waiting for a decision
 card-reminder = Reminder: still waiting for a decision
 card-alert-failed = Needs attention: the delivery failed
@@ -48,6 +53,7 @@ press-expired = Too late: this request has expired. Nothing was sent.
 press-stale = This card is of an earlier revision, so nothing was done. Read the new one.
 press-moved-on = That is no longer possible, so nothing was done. The request is now: { $x }.
 press-repeat = You had already done that, and it counts once. The request is now: { $x }.
+press-out-of-turn = It is not your turn to approve, so nothing was done. You can reject it or ask for changes at any time.
 press-not-whole = This card does not show the whole request, so it cannot approve it. Open it in Visto.
 press-unknown = This button belongs to no request here, so nothing was done.
 press-failed = That may not have gone through. Try again, or decide in Visto: a repeated decision counts once.

@@ -1,6 +1,11 @@
 ## Cards in chat and email
 
 card-ask = Necesita aprobación
+card-turn = Se necesita aprobación: el paso siguiente
+card-turn-text = Es el turno del paso { $n }.
+card-step-done = { $n }. { $x } ✓
+card-step-now = { $n }. { $x } (ahora)
+card-step-later = { $n }. { $x }
 card-escalation = Escalada: sigue sin decidirse
 card-reminder = Recordatorio: sigue sin decidirse
 card-alert-failed = Requiere atención: el envío falló
@@ -48,6 +53,7 @@ press-expired = Demasiado tarde: esta solicitud ha caducado. No se envió nada.
 press-stale = Esta tarjeta es de una versión anterior, así que no se hizo nada. Lee la nueva.
 press-moved-on = Eso ya no es posible, así que no se hizo nada. Estado de la solicitud: { $x }.
 press-repeat = Ya lo habías hecho, y cuenta una sola vez. Estado de la solicitud: { $x }.
+press-out-of-turn = No es tu turno de aprobar, así que no se hizo nada. Puedes rechazarla o pedir cambios en cualquier momento.
 press-not-whole = Esta tarjeta no muestra la solicitud entera, así que no puede aprobarla. Ábrela en Visto.
 press-unknown = Este botón no corresponde a ninguna solicitud, así que no se hizo nada.
 press-failed = Puede que no se haya registrado. Inténtalo otra vez o decide en Visto: una decisión repetida cuenta una sola vez.

@@ -128,7 +128,7 @@ fn confinement_of(upstream: &Upstream) -> Option<(serde_json::Value, String)> {
 
 fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output: Output) -> Result<()> {
     let sealed = request.sealed();
-    let may_approve = |person: &&Person| request.may_be_approved_by(person, request.created_at);
+    let may_approve = |person: &&Person| !sealed.bars(person) && sealed.undo_fits(request.created_at);
     let eligible: Vec<_> =
         people.iter().filter(may_approve).map(|person| (person.name(), request.fills(person))).collect();
     let (mut text, mut needs, mut warnings) = (describe(&Card::new(sealed)) + "\n", Vec::new(), Vec::new());
@@ -140,9 +140,14 @@ fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output:
         if holders.is_empty() {
             warnings.push(format!("Nobody who may approve holds `{permissions}` on this scope{unless_signed_in}."));
         } else {
-            add_row(&mut text, "Could approve", &format!("{} ({permissions})", holders.join(", ")));
+            let step = if request.has_steps() { format!(", in step {}", need.step) } else { String::new() };
+            add_row(&mut text, "Could approve", &format!("{} ({permissions}{step})", holders.join(", ")));
         }
-        needs.push(json!({ "permissions": need.permissions, "approvals": need.approvals, "people": holders }));
+        let mut shown = json!({ "permissions": need.permissions, "approvals": need.approvals, "people": holders });
+        if request.has_steps() {
+            shown["step"] = need.step.into();
+        }
+        needs.push(shown);
     }
     let possible = visto_core::quorum::given(
         &sealed.needs,

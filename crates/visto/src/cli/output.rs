@@ -61,13 +61,18 @@ pub fn describe(card: &Card<'_>) -> String {
         add_row(&mut text, &field.label, &if values.is_empty() { "(missing)".into() } else { values.join("\n") });
     }
     text.push('\n');
-    let needs = sealed.needs.iter().map(|need| format!("{} with {}", need.approvals, need.permissions.join(" and ")));
+    let mut needs: Vec<_> = sealed.needs.iter().collect();
+    needs.sort_by_key(|need| need.step);
+    let steps = needs.chunk_by(|one, other| one.step == other.step).map(|step| {
+        let needs = step.iter().map(|need| format!("{} with {}", need.approvals, need.permissions.join(" and ")));
+        needs.collect::<Vec<_>>().join(", and ")
+    });
     let about = [
         ("Reference", sealed.reference.clone()),
         ("Record", sealed.link.clone()),
         ("Scope", sealed.scope.as_ref().map(|scope| scope.as_str().into())),
         ("Expires", Some(sealed.expires_at.to_string())),
-        ("Approvals", Some(needs.collect::<Vec<_>>().join(", and "))),
+        ("Approvals", Some(steps.collect::<Vec<_>>().join("; then "))),
         ("Agent's words", sealed.summary.clone()),
     ];
     about

@@ -143,6 +143,11 @@ async fn show(client: &Client, request: &Request) -> Result<String> {
         "State",
         &format!("{}, with {} of {} approvals", request.state, request.approvals.given, request.approvals.needed),
     );
+    for step in &request.steps {
+        let turn = if request.step == Some(step.step) { ", and it is their turn" } else { "" };
+        let words = format!("{} of {} ({}){turn}", step.given, step.needed, step.permissions.join(", "));
+        add_row(&mut text, &format!("Step {}", step.step), &words);
+    }
     for decision in &request.decisions {
         let by = decision.person.as_ref().or(decision.rule.as_ref()).map_or("", String::as_str);
         let comment = decision.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();

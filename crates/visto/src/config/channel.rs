@@ -24,13 +24,18 @@ pub(super) fn compile(
 ) -> Result<Vec<Channel>, ConfigError> {
     let tools = mcp::tool_settings(upstreams).map(|settings| (vec!["destinations", &settings.name, "tools"], settings));
     for (path, action) in actions.iter().map(|(name, action)| (vec!["actions", name], action)).chain(tools) {
-        let lists =
-            [(&["notify"][..], &action.notify.channels[..]), (&["escalate", "notify"], action.notify.later_channels())];
-        for (keys, named) in lists {
+        let lists = [
+            (vec!["notify"], &action.notify.channels[..]),
+            (vec!["escalate", "notify"], action.notify.later_channels()),
+        ];
+        let of_rules: Vec<_> =
+            action.notify.of_rules.iter().map(|(index, own)| (index.to_string(), &own[..])).collect();
+        let of_rules = of_rules.iter().map(|(index, own)| (vec!["rules", index, "notify"], *own));
+        for (keys, named) in lists.into_iter().chain(of_rules) {
             if let Some(unknown) = named.iter().find(|channel| !tables.contains_key(*channel)) {
                 let problem =
                     format!("names `{unknown}`, which is not a channel. Add [channels.{unknown}], or correct the name");
-                return Err(source.error(&[&path, keys].concat(), problem));
+                return Err(source.error(&[path, keys].concat(), problem));
             }
         }
     }

@@ -72,6 +72,7 @@ async fn open(
         State::Expired => Refusal::new(Code::Expired, ""),
         _ if form.get("digest") != request.digest() => Refusal::new(Code::StaleDigest, ""),
         _ if abilities(request, &reviewer.caller(), loaded.now).contains(&Ability::Edit) => return Ok(loaded),
+        _ if request.is_out_of_turn(&reviewer.person) => Refusal::out_of_turn(),
         State::Pending => Refusal::new(Code::Forbidden, ""),
         state => Refusal { state: Some(state), ..Refusal::new(Code::WrongState, "") },
     };

@@ -107,6 +107,10 @@ impl<'a> Row<'a> {
         Self { entry, ..Self::new(request) }
     }
 
+    fn step(&self) -> Option<u32> {
+        self.request.turn().filter(|_| self.request.has_steps())
+    }
+
     fn is_voided(&self) -> bool {
         self.request.state == State::Pending && self.request.approvals_voided() > 0
     }

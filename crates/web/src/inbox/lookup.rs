@@ -5,7 +5,6 @@ use visto_core::{
     authority::{AUDIT, Caller, Person},
     id::RequestId,
     lifecycle::{Ability, abilities},
-    quorum,
     request::{Request, State},
 };
 use visto_gate::{Browse, Browsed, Gate, Place, Shelf, Snapshot};
@@ -32,12 +31,6 @@ pub async fn related(gate: &Gate, person: &Person, request: &Request) -> Result<
     Ok(gate.browse(person, &browse, None, MOST_RELATED, |other, _| other.id != request.id).await?.requests)
 }
 
-/// How many approvals would count if more came, each towards these requirements.
-pub fn given_with(request: &Request, more: &[&[usize]]) -> u32 {
-    let given = request.approvals().map(|given| given.fills.as_slice());
-    quorum::given(&request.sealed().needs, &given.chain(more.iter().copied()).collect::<Vec<_>>())
-}
-
 /// What still needs an approval that this person can give, soonest deadline first.
 pub async fn waiting(
     gate: &Gate,
@@ -51,7 +44,7 @@ pub async fn waiting(
     let caller = Caller::Person(person.clone());
     gate.browse(&person, browse, after, limit, |request, now| {
         abilities(request, &caller, now).contains(&Ability::Approve)
-            && given_with(request, &[&request.fills(&person)]) > request.approvals_given()
+            && request.given_with(&[&request.fills_in_turn(&person)]) > request.approvals_given()
     })
     .await
 }

@@ -7,6 +7,7 @@ mod assets;
 mod attention;
 mod batch;
 mod batch_result;
+mod chain;
 mod changes;
 mod chat;
 mod deciding;

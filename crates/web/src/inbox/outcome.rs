@@ -49,6 +49,9 @@ impl Outcome {
             _ if !is_current => skipped(Code::StaleDigest),
             (Some(Verdict::Approve), Some(Code::WrongState), _) => Some(v.t("done-too-late")),
             (Some(_), None | Some(Code::Unavailable), _) => None,
+            (None, Some(Code::WrongState), None) if request.is_out_of_turn(person) => {
+                Some(v.with("batch-skipped", v.t("notice-out-of-turn")))
+            }
             (None, _, Some(last)) => Some(match &last.by {
                 Decider::Rule(rule) => v.with(&format!("done-{}", last.verdict), v.with("the-rule", brief(rule))),
                 Decider::Person { .. } => v.with(&format!("done-{}", last.verdict), brief(name_of(last))),

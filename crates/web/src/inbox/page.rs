@@ -37,7 +37,8 @@ impl From<Refusal> for ErrorPage {
         if refusal == Refusal::unconfirmed() {
             return Self::about(refusal.code, "unconfirmed");
         }
-        Self { refusal: Box::new(refusal), topic: None, back: None }
+        let topic = (refusal == Refusal::out_of_turn()).then(|| "out-of-turn".into());
+        Self { refusal: Box::new(refusal), topic, back: None }
     }
 }
 

@@ -12,6 +12,7 @@ use visto_core::{
 use visto_gate::{Shelf, Snapshot};
 
 use super::{
+    chain::{Link, chain},
     changes::{Changes, changes, name_of},
     filter::Filter,
     form::Form,
@@ -19,7 +20,7 @@ use super::{
     lookup::{load, next_waiting, related, undo_until},
     outcome::Outcome,
     page::{Shown, render},
-    standing::{Need, destination_has_changed, needs, next_try, retry_count, standing},
+    standing::{destination_has_changed, next_try, retry_count, standing},
     text::{address, brief, ends, literal, size},
     timeline::{self, Moment},
     visitor::{Reviewer, Visitor},
@@ -38,7 +39,7 @@ struct RequestPage<'a> {
     stamp: String,
     next_try: Option<Timestamp>,
     undo: Option<Timestamp>,
-    needs: Vec<Need>,
+    chain: Vec<Link<'a>>,
     retry_count: Option<String>,
     related: Vec<Request>,
     changes: Option<Changes<'a>>,
@@ -72,7 +73,7 @@ pub async fn show(
         next_try: next_try(request, &events),
         retry_count: retry_count(request, &reviewer),
         can,
-        needs: needs(gate, &reviewer, request).await?,
+        chain: chain(gate, &reviewer, request).await?,
         related: related(gate, person, request).await?,
         changes: changes(gate, person, request, query.parsed("since").ok(), &mut Patience::default()).await?,
         timeline: timeline::of(events, &reviewer.v),

@@ -2,7 +2,7 @@
 
 use visto_channels::card;
 use visto_core::{
-    Refusal, Timestamp,
+    Timestamp,
     authority::Person,
     event::Event,
     lifecycle::Ability,
@@ -10,21 +10,22 @@ use visto_core::{
 };
 use visto_gate::Gate;
 
-use super::{lookup::given_with, visitor::Reviewer};
-
-const MOST_NAMES: usize = 4;
+use super::visitor::Reviewer;
 
 /// Names the message that says where the request stands for this person.
 pub fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static str {
-    let with_mine = given_with(request, &[&request.fills(person)]);
+    let with_mine = request.given_with(&[&request.fills_in_turn(person)]);
+    let has_later_step = request.sealed().needs.iter().any(|need| Some(need.step) > request.turn());
     match request.state {
         State::Pending if can.contains(&Ability::Approve) && request.approvals_needed() < 2 => "yours-alone",
         State::Pending if can.contains(&Ability::Approve) && with_mine == request.approvals_needed() => "yours-last",
         State::Pending if can.contains(&Ability::Approve) && with_mine == request.approvals_given() => "not-yours",
+        State::Pending if can.contains(&Ability::Approve) && has_later_step => "yours-step",
         State::Pending if can.contains(&Ability::Approve) => "yours-too",
         State::Pending if !request.may_be_decided_by(person) => "read-only",
         State::Pending if request.approvals().any(|given| given.by.is(person)) => "given",
         State::Pending if request.sealed().not_by.is_some() && request.sealed().not_by == person.email => "own",
+        State::Pending if request.is_out_of_turn(person) => "out-of-turn",
         State::Pending => "too-late",
         State::Sending if request.delivery.in_doubt && request.is_sent_by_gate() => "repeating",
         state => card::standing(request, state),
@@ -40,35 +41,6 @@ pub fn retry_count(request: &Request, Reviewer { person, v, .. }: &Reviewer) -> 
     let own = if request.sealed().bars(person) { Some("retry-own") } else { has_asked.then_some("retry-given") };
     let sentences: Vec<_> = so_far.into_iter().chain(own.map(|key| v.t(key))).collect();
     (!sentences.is_empty()).then(|| sentences.join(" "))
-}
-
-/// A requirement that is not met yet, with the listed people who could still help to meet it.
-pub struct Need {
-    pub approvals: u32,
-    pub permissions: String,
-    pub names: Vec<String>,
-}
-
-pub async fn needs(gate: &Gate, reviewer: &Reviewer, request: &Request) -> Result<Vec<Need>, Refusal> {
-    if request.state != State::Pending || request.approvals_needed() < 2 {
-        return Ok(Vec::new());
-    }
-    let mut people = gate.people().await?;
-    people.retain(|person| {
-        request.may_be_approved_by(person, reviewer.v.now) && !request.approvals().any(|given| given.by.is(person))
-    });
-    people.sort_by_key(|person| person.id != reviewer.person.id);
-    let name =
-        |person: &Person| if person.id == reviewer.person.id { reviewer.v.t("you") } else { person.name().into() };
-    let needs = request.sealed().needs.iter().enumerate().map(|(position, need)| {
-        let mut able = people.iter().filter(|person| request.fills(person).contains(&position));
-        let mut names: Vec<_> = able.by_ref().take(MOST_NAMES).map(name).collect();
-        names.extend(able.next().map(|_| "…".into()));
-        let approvals =
-            given_with(request, &vec![&[position][..]; need.approvals as usize]) - request.approvals_given();
-        Need { approvals, permissions: need.permissions.join(" + "), names }
-    });
-    Ok(needs.filter(|need| need.approvals > 0).collect())
 }
 
 /// Whether it waits to go to a destination that is gone or points elsewhere, so that sending it would fail.

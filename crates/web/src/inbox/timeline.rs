@@ -45,8 +45,14 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     // The gate withdraws a request for one reason, which the message gives in the reader's language.
     let is_of_removal = event.kind == "withdrawn" && event.actor_type == ActorType::Gate;
     let variant = if is_of_removal { Some("agent-removed") } else { fact("resolution") };
+    let step = detail("step").filter(|_| event.kind == "approval_given");
+    let variant = variant.or(step.map(|_| "step"));
     let key = format!("event-{}{}", event.kind, variant.map(|word| format!("-{word}")).unwrap_or_default());
-    let values = [("x", fact("person").map_or(who, String::from).into()), ("n", event.revision.into())];
+    let values = [
+        ("x", fact("person").map_or(who, String::from).into()),
+        ("n", event.revision.into()),
+        ("y", step.map(Value::to_string).unwrap_or_default().into()),
+    ];
     let text = v.language.find(&key, &values).unwrap_or_else(|| event.kind.replace('_', " "));
     let messages = detail("messages").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
     let said = ["comment", "reason", "error"].into_iter().filter_map(fact).filter(|_| !is_of_removal);

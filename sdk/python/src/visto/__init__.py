@@ -38,6 +38,7 @@ from ._types import (
     Revision,
     Route,
     State,
+    Step,
     Token,
     Verdict,
 )
@@ -75,6 +76,7 @@ __all__ = [
     "Route",
     "StaleDigest",
     "State",
+    "Step",
     "Token",
     "TooLarge",
     "Unauthenticated",

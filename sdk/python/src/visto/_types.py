@@ -1,7 +1,7 @@
 """What the gate answers. Fields that a newer gate adds are ignored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime
 from functools import cache
 from types import NoneType, UnionType
@@ -35,6 +35,16 @@ class FieldError:
 
 @dataclass(frozen=True)
 class Approvals:
+    needed: int
+    given: int
+
+
+@dataclass(frozen=True)
+class Step:
+    """The approvals that are asked for together."""
+
+    step: int
+    permissions: list[str]
     needed: int
     given: int
 
@@ -122,6 +132,9 @@ class Request:
     undo_until: datetime | None
     erased_at: datetime | None
     warning: str | None
+    step: int | None = None
+    """The step whose approvals it waits for. None unless it is pending and has `steps`."""
+    steps: list[Step] = field(default_factory=list)
 
     @property
     def comment(self) -> str | None:
