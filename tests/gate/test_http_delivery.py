@@ -253,3 +253,21 @@ def test_https_sends_nothing_to_a_certificate_that_it_cannot_trust(new_gate, tmp
     assert "certificate" in eventually(lambda: gate.agent.read(request)["delivery"]["error"])
     assert not gate.agent.read(request)["delivery"]["in_doubt"]
     assert secure.ledger == []
+
+
+def test_a_receivers_advice_on_retrying_is_followed(gate, agent, receiver):
+    yes, no = {"Stripe-Should-Retry": "true"}, {"Stripe-Should-Retry": "false"}
+    cases = [
+        (Answer(425), "send_offer", "sent"),
+        (Answer(403, headers={"Retry-After": 1}), "send_offer", "sent"),
+        (Answer(403), "send_offer", "failed"),
+        (Answer(409, headers=yes), "send_offer", "sent"),
+        (Answer(429, headers=no), "send_offer", "failed"),
+        (Answer(401, headers=no), "send_offer", "sent"),
+        (Answer(500, headers=yes), "send_offer", "unknown"),
+        (Answer(500, headers=yes), "send_deduplicated", "sent"),
+        (Answer(500, headers=no), "send_deduplicated", "unknown"),
+    ]
+    requests = [answered(gate, receiver, answer, 200, action=name) for answer, name, _ in cases]
+    for request, (_, _, state) in zip(requests, cases, strict=True):
+        assert_identical(receiver.received(order_of(agent.until(request, state))), 2 if state == "sent" else 1)

@@ -50,6 +50,11 @@ impl Departure {
         may_write
     }
 
+    /// Forgets what has left, once the receiver has said that it did nothing with it.
+    pub fn start_over(&self) {
+        self.0.progress.lock().has_left = false;
+    }
+
     /// Stops what is still waiting for its turn, and takes the doubt out of a report if nothing has left.
     pub fn settle(&self, report: Report) -> Report {
         let mut progress = self.0.progress.lock();

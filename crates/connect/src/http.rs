@@ -1,26 +1,16 @@
-//! HTTP destinations, and the reading of answers that every outgoing call shares.
+//! A base URL with its client, and the reading of answers that every outgoing call shares.
 
 use std::{error::Error, path::Path, sync::Arc};
 
 use anyhow::ensure;
-use async_trait::async_trait;
 use reqwest::{
     Certificate, Response,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, RETRY_AFTER},
+    header::{AUTHORIZATION, HeaderMap, RETRY_AFTER},
 };
 use url::Url;
-use visto_core::{
-    Period,
-    delivery::{Answer, Report, SendResult},
-    revision::{HttpMessage, Message},
-};
-use visto_gate::{Parcel, Transport, too_late};
+use visto_core::Period;
 
-use crate::{
-    acceptance::Acceptance,
-    departure::Departure,
-    outbound::{Client, Outbound},
-};
+use crate::outbound::{Client, Outbound};
 
 pub fn parse_web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -42,7 +32,7 @@ pub struct Http {
     client: Client,
     headers: Arc<HeaderMap>,
     base: Url,
-    acceptance: Acceptance,
+    timeout: Period,
 }
 
 impl Http {
@@ -59,16 +49,11 @@ impl Http {
         if !base.username().is_empty() || base.password().is_some() {
             headers.remove(AUTHORIZATION);
         }
-        Ok(Self {
-            client: outbound.client(timeout.to_duration()),
-            headers: headers.into(),
-            base,
-            acceptance: Acceptance::default(),
-        })
+        Ok(Self { client: outbound.client(timeout.to_duration()), headers: headers.into(), base, timeout })
     }
 
-    pub fn accepting(self, acceptance: Acceptance) -> Self {
-        Self { acceptance, ..self }
+    pub fn timeout(&self) -> Period {
+        self.timeout
     }
 
     /// A call to the base URL itself.
@@ -79,6 +64,11 @@ impl Http {
     /// With the destination's headers.
     fn request(&self, method: reqwest::Method, url: &Url) -> reqwest::RequestBuilder {
         self.client.request(method, url).headers(HeaderMap::clone(&self.headers))
+    }
+
+    /// A call to a path below it.
+    pub fn call_at(&self, method: reqwest::Method, path: &str) -> reqwest::RequestBuilder {
+        self.request(method, &self.url(path))
     }
 
     pub fn origin(&self) -> String {
@@ -101,41 +91,6 @@ impl Http {
             url.set_query(Some(&self.base.query().map_or(query.into(), |fixed| format!("{fixed}&{query}"))));
         }
         url
-    }
-}
-
-#[async_trait]
-impl Transport for Http {
-    async fn send(&self, parcel: Parcel<'_>) -> Report {
-        match &parcel.request.sealed().message {
-            Some(Message::Http(message)) => self.transmit(message, parcel).await,
-            _ => Report::error(SendResult::Refused, "This is no HTTP message."),
-        }
-    }
-}
-
-impl Http {
-    pub async fn transmit(&self, message: &HttpMessage, parcel: Parcel<'_>) -> Report {
-        let Ok(method) = message.method.parse() else {
-            return Report::error(SendResult::Refused, "This is no HTTP method.");
-        };
-        let body = parcel.with_files(&message.body, message.content_type != "application/json");
-        if !(parcel.may_transmit)() {
-            return too_late();
-        }
-
-        let departure = Departure::new(parcel.may_transmit);
-        let call = self.request(method, &self.url(&message.path)).header(CONTENT_TYPE, &message.content_type);
-        let call = call.header("idempotency-key", parcel.request.idempotency_key());
-        match call.body(departure.body(body.into())).send().await {
-            Ok(response) => {
-                let (status, retry_after) = (response.status().as_u16(), retry_after(&response));
-                let (result, error, start) = self.acceptance.judge(response, message).await;
-                let answer = Answer { status: Some(status), response: Some(start), error, ..Answer::default() };
-                Report { result, answer, retry_after }
-            }
-            Err(error) => departure.settle(Report::error(SendResult::InDoubt, describe(error))),
-        }
     }
 }
 

@@ -6,10 +6,12 @@
 pub mod acceptance;
 mod departure;
 pub mod http;
+pub mod http_transport;
 pub mod jwt;
 pub mod mailer;
 pub mod mcp;
 mod mime;
+pub mod oauth;
 pub mod oidc;
 pub mod outbound;
 pub mod smtp;

@@ -82,14 +82,35 @@ pub enum SendResult {
     Unclear,
 }
 
+/// What the headers of an HTTP answer say about trying again.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct RetryAdvice {
+    /// `Stripe-Should-Retry`
+    pub should_retry: Option<bool>,
+    /// `Retry-After`
+    pub names_a_time: bool,
+}
+
 impl SendResult {
     pub fn of_http_status(status: u16) -> Self {
         match status {
             200..=299 => Self::Accepted,
-            401 | 407 | 408 | 429 => Self::NotDone,
+            401 | 407 | 408 | 425 | 429 => Self::NotDone,
             409 => Self::Conflict,
             400..=499 => Self::Refused,
             _ => Self::InDoubt,
+        }
+    }
+
+    /// The same, with what the answer's headers advise. No advice takes the doubt out of a server's error.
+    pub fn of_http_answer(status: u16, advice: RetryAdvice) -> Self {
+        match (status, advice.should_retry) {
+            // A credential that is put right mends this one, which the receiver cannot know.
+            (401, _) | (400..=499, Some(true)) => Self::NotDone,
+            (400..=499, Some(false)) => Self::Refused,
+            (403, None) if advice.names_a_time => Self::NotDone,
+            (500.., Some(false)) => Self::Unclear,
+            _ => Self::of_http_status(status),
         }
     }
 

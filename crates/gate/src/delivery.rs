@@ -113,7 +113,10 @@ impl Sender {
         let (taken, time_left) = (begun.taken, (policy.transmit_before(request) - begun.now).to_duration());
         let is_held = self.holding.liveness();
         let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held());
-        let report = destination.transport.send(Parcel { request, files, may_transmit, store: &gate.store }).await;
+        let report = destination
+            .transport
+            .send(Parcel { request, files, may_transmit, tokens: gate.token_store(), store: &gate.store })
+            .await;
         if report.result != SendResult::Accepted {
             let (destination, status) = (&destination.identity.name, report.answer.status);
             tracing::warn!(request = %request.id, destination, result = ?report.result, status, "an attempt did not succeed");

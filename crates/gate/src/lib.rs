@@ -47,6 +47,7 @@ mod statistics;
 pub mod submissions;
 mod survey;
 mod sweep;
+mod token_store;
 mod token_uses;
 mod tokens;
 mod tools;
@@ -74,6 +75,7 @@ pub use self::{
     read::Page,
     sign_in::Session,
     sources::Sources,
+    token_store::{RENEWAL_TIME, Stored, TokenSlot, TokenStore},
     tools::ToolCache,
-    transport::{Destination, Mailbox, Parcel, Transport, too_late},
+    transport::{Destination, Mailbox, Parcel, Query, Reading, Transport, too_late},
 };

@@ -9,6 +9,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0004_submissions.sql"),
     include_str!("../migrations/0005_budgets.sql"),
     include_str!("../migrations/0006_lists.sql"),
+    include_str!("../migrations/0007_oauth.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -109,6 +110,12 @@ pub const TABLES: &[Table] = &[
         weight: "0",
     },
     Table { name: "accounts", key: &["issuer", "subject"], others: &["email", "record", "due_at"], weight: "0" },
+    Table {
+        name: "oauth_tokens",
+        key: &["id"],
+        others: &["version", "holder", "held_until", "encrypted"],
+        weight: "0",
+    },
     Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
     Table { name: "history", key: &["number"], others: &["record", "items"], weight: "length(items)" },
     Table { name: "history_index", key: &["prefix"], others: &["written_at", "record"], weight: "length(record)" },

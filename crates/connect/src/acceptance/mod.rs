@@ -10,12 +10,13 @@ use reqwest::{Response, StatusCode, header::CONTENT_TYPE};
 use visto_core::{
     Json,
     action::Condition,
-    delivery::{MAX_RESPONSE_BYTES, SendResult},
+    delivery::{MAX_RESPONSE_BYTES, RetryAdvice, SendResult},
     json::Object,
     revision::{FieldType, HttpMessage},
 };
 
 use self::signs::Sign;
+use crate::http::retry_after;
 
 const MAX_JUDGED_BYTES: usize = 4 << 20;
 /// Beyond what is kept, so that a secret across the cut is still recognised.
@@ -40,7 +41,7 @@ impl Acceptance {
     /// Gives the result, the error if it is no success, and the start of the body.
     pub(crate) async fn judge(&self, response: Response, sent: &HttpMessage) -> (SendResult, Option<String>, String) {
         let status = response.status();
-        let usual = SendResult::of_http_status(status.as_u16());
+        let usual = SendResult::of_http_answer(status.as_u16(), advice(&response));
         // `not body.error` is true of a proxy's error page too, so only a condition on `status` reaches past 2xx.
         let condition = self.0.as_ref().filter(|condition| status.is_success() || condition.reads("status"));
         let needs_whole = |body: &Body| match condition {
@@ -49,7 +50,7 @@ impl Acceptance {
         };
         let body = Body::read(response, needs_whole).await;
         let (result, why) = match condition {
-            Some(condition) => by_condition(condition, status, &body),
+            Some(condition) => by_condition(condition, status, usual, &body),
             None if status.is_success() => by_default(status, &body, sent),
             None => (usual, None),
         };
@@ -59,12 +60,19 @@ impl Acceptance {
     }
 }
 
-fn by_condition(condition: &Condition, status: StatusCode, body: &Body) -> Finding {
-    let usual = SendResult::of_http_status(status.as_u16());
+fn advice(response: &Response) -> RetryAdvice {
+    let should_retry = response.headers().get("stripe-should-retry").and_then(|value| value.to_str().ok());
+    RetryAdvice {
+        should_retry: should_retry.and_then(|value| value.trim().to_lowercase().parse().ok()),
+        names_a_time: retry_after(response).is_some(),
+    }
+}
+
+fn by_condition(condition: &Condition, status: StatusCode, usual: SendResult, body: &Body) -> Finding {
     let undecided = |(result, why): Finding| match usual {
         SendResult::Accepted => (result, why),
         // With no success to doubt, these are as safe to repeat as they always are.
-        SendResult::NotDone | SendResult::InDoubt => (usual, None),
+        SendResult::NotDone | SendResult::InDoubt | SendResult::Unclear => (usual, None),
         _ => (result, why),
     };
     let mut values = Object::from([("status".into(), u32::from(status.as_u16()).into())]);

@@ -20,7 +20,7 @@ pub use self::{
     budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Tally},
     condition::Condition,
     field::Field,
-    message::{Destination, DestinationKind},
+    message::{Destination, DestinationKind, is_reserved_header},
     mistake::{Mistake, check_identifier},
     rule::Ruling,
     spec::ActionSpec,

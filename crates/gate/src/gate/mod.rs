@@ -20,7 +20,10 @@ pub use self::{
     catalog::{Catalog, Edition},
     worker::Worker,
 };
-use crate::{detach::Detached, hub::Hub, lanes::Lanes, leases::Leases, limits::Limits, token_uses::TokenUses};
+use crate::{
+    detach::Detached, hub::Hub, lanes::Lanes, leases::Leases, limits::Limits, token_store::TokenStore,
+    token_uses::TokenUses,
+};
 
 pub struct Gate {
     pub(crate) store: Store,
@@ -92,6 +95,10 @@ impl Gate {
     /// For the keyed hashes in what a surface hands out, such as a button or a form.
     pub fn secret(&self) -> &Secret {
         self.store.secret()
+    }
+
+    pub fn token_store(&self) -> TokenStore {
+        TokenStore { store: self.store.clone(), tasks: self.tasks.clone(), stopping: self.stopping.clone() }
     }
 
     /// The database's clock.

@@ -5,7 +5,7 @@ mod mailbox;
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use visto_core::{
-    Period, action,
+    Json, Period, action,
     delivery::{Report, SendResult},
     request::Request,
     revision::FileInfo,
@@ -13,7 +13,7 @@ use visto_core::{
 use visto_store::Store;
 
 pub use self::mailbox::Mailbox;
-use crate::mask::Mask;
+use crate::{mask::Mask, token_store::TokenStore};
 
 pub struct Destination {
     pub identity: action::Destination,
@@ -28,6 +28,45 @@ pub struct Destination {
 pub trait Transport: Send + Sync {
     /// Makes one attempt, within the destination's time-out.
     async fn send(&self, parcel: Parcel<'_>) -> Report;
+
+    /// Asks for something with the destination's credential, and changes nothing there. See [`Destination::read`].
+    async fn read(&self, _query: Query<'_>, _tokens: &TokenStore) -> Result<Reading, String> {
+        Err("Only an HTTP destination can be read.".into())
+    }
+
+    /// Whether its credential changes with use, and so works only with the installation's own database.
+    fn stores_tokens(&self) -> bool {
+        false
+    }
+}
+
+impl Destination {
+    /// Gives a whole answer of any status, or a sentence that says why there is none. Both have their secrets masked.
+    pub async fn read(&self, query: Query<'_>, tokens: &TokenStore) -> Result<Reading, String> {
+        let reading = self.transport.read(query, tokens).await.map_err(|why| self.mask.text(why))?;
+        Ok(Reading { body: self.mask.json(reading.body), ..reading })
+    }
+}
+
+/// A `GET`.
+#[derive(Debug, Clone, Copy)]
+pub struct Query<'a> {
+    /// Appended to the destination's base URL. It is empty or starts with `/` or `?`, and its values are encoded.
+    pub path: &'a str,
+    /// Besides the destination's own.
+    pub headers: &'a [(&'a str, &'a str)],
+    /// For all of it, a token's fetch included.
+    pub timeout: Period,
+    /// A longer answer is no answer.
+    pub most_bytes: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Reading {
+    pub status: u16,
+    /// The answer's JSON, or else its text.
+    pub body: Json,
+    pub is_json: bool,
 }
 
 pub struct Parcel<'a> {
@@ -36,13 +75,14 @@ pub struct Parcel<'a> {
     pub files: Vec<(&'a FileInfo, Vec<u8>)>,
     /// To be asked once connected, just before the message is transmitted: the lease and the deadline still hold.
     pub may_transmit: Box<dyn Fn() -> bool + Send + Sync>,
+    pub tokens: TokenStore,
     pub(crate) store: &'a Store,
 }
 
 impl Parcel<'_> {
     /// The same parcel for a further attempt that nothing holds back.
     pub fn again(&self) -> Self {
-        Self { request: self.request, files: self.files.clone(), may_transmit: Box::new(|| true), store: self.store }
+        Self { files: self.files.clone(), may_transmit: Box::new(|| true), tokens: self.tokens.clone(), ..*self }
     }
 
     /// A sealed body, with each file's base64 in place of its placeholder.

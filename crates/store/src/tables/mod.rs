@@ -20,6 +20,7 @@ pub mod journal;
 mod keyed;
 pub mod lists;
 pub mod mailbox;
+mod oauth_tokens;
 pub mod overview;
 pub mod people;
 mod records;

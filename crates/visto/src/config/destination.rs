@@ -6,14 +6,16 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use visto_connect::{
     acceptance::Acceptance,
     http,
     http::parse_web_url,
+    http_transport::HttpTransport,
     mailer::is_sender,
     mcp::{Endpoint, Mcp, Upstream},
+    oauth::{OAuth, OAuthSettings},
     outbound::Outbound,
     smtp::Smtp,
 };
@@ -44,6 +46,8 @@ pub(super) struct DestinationSpec {
     kind: Type,
     url: Option<String>,
     headers: Option<IndexMap<String, String>>,
+    oauth: Option<OAuthSettings>,
+    idempotency_header: Option<String>,
     accepted_when: Option<String>,
     from: Option<String>,
     ca_file: Option<PathBuf>,
@@ -89,6 +93,8 @@ impl DestinationSpec {
             ("url", self.url.is_some() && self.kind == Type::Mailbox),
             ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
             ("headers", self.headers.is_some() && self.kind != Type::Http && !is_mcp),
+            ("oauth", self.oauth.is_some() && self.kind != Type::Http),
+            ("idempotency_header", self.idempotency_header.is_some() && self.kind != Type::Http),
             ("accepted_when", self.accepted_when.is_some() && self.kind != Type::Http),
             ("from", self.from.is_some() && (self.kind == Type::Http || is_mcp)),
             ("dedupes_for", self.dedupes_for.is_some() && is_mcp),
@@ -129,6 +135,10 @@ impl DestinationSpec {
         let roots = roots.map_err(|problem| error("ca_file", &problem))?;
 
         let mut secrets = self.url.as_ref().map(|url| secrets::of_url(url, source)).unwrap_or_default();
+        // The file's destinations all belong to the operator, so they have no owner.
+        let oauth = self.oauth.map(|settings| OAuth::new(settings, "", roots.clone(), outbound)).transpose();
+        let oauth = oauth.map_err(|(key, problem)| source.error(&["destinations", name, "oauth", key], problem))?;
+        secrets.extend(oauth.iter().flat_map(OAuth::secrets).cloned());
         let (kind, origin, base_url, way) = match self.kind {
             Type::Mcp if has_command => {
                 let (command, args) = (self.command.unwrap_or_default(), self.args.unwrap_or_default());
@@ -143,6 +153,15 @@ impl DestinationSpec {
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
                 secrets.extend(secrets::of_headers(&headers, source));
+                let has_user = !url.username().is_empty() || url.password().is_some();
+                if oauth.is_some() && (has_user || header_map.contains_key(AUTHORIZATION)) {
+                    return Err(error(
+                        "oauth",
+                        &"cannot stand beside an `Authorization` header or a user in the URL. Keep one",
+                    ));
+                }
+                let key_header = self.idempotency_header.as_deref().map(|name| parse_key_header(name, &header_map));
+                let key_header = key_header.transpose().map_err(|problem| error("idempotency_header", &problem))?;
                 secrets.extend(outbound.secrets());
                 let http = http::Http::new(url, header_map, timeout, roots, outbound)
                     .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
@@ -151,8 +170,10 @@ impl DestinationSpec {
                 } else {
                     let acceptance = self.accepted_when.as_deref().map(Acceptance::when).transpose();
                     let acceptance = acceptance.map_err(|problem| error("accepted_when", &problem))?;
-                    let http = http.accepting(acceptance.unwrap_or_default());
-                    (DestinationKind::Http, http.origin(), http.base_url(), Way::Plain(Box::new(http)))
+                    let (origin, base_url, mut http) = (http.origin(), http.base_url(), HttpTransport::new(http));
+                    (http.acceptance, http.oauth) = (acceptance.unwrap_or_default(), oauth);
+                    http.idempotency_header = key_header.unwrap_or(http.idempotency_header);
+                    (DestinationKind::Http, origin, base_url, Way::Plain(Box::new(http)))
                 }
             }
             Type::Smtp => {
@@ -190,6 +211,16 @@ impl DestinationSpec {
             mask,
         };
         Ok((destination, upstream))
+    }
+}
+
+fn parse_key_header(name: &str, fixed: &HeaderMap) -> Result<HeaderName, &'static str> {
+    let name = HeaderName::try_from(name).map_err(|_| "must be a header's name, such as PayPal-Request-Id")?;
+    let is_taken = fixed.contains_key(&name) || action::is_reserved_header(name.as_str());
+    if is_taken {
+        Err("names a header that has another use. Choose the one that the receiver documents")
+    } else {
+        Ok(name)
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
 };
-use visto_connect::{http::Http, outbound::Outbound, smtp::Smtp};
+use visto_connect::{http::Http, http_transport::HttpTransport, outbound::Outbound, smtp::Smtp};
 use visto_core::{delivery::Report, revision::Message};
 use visto_gate::{Destination, Parcel, Transport};
 
@@ -79,8 +79,9 @@ impl Receiver {
     pub fn stand_in_for(&self, destination: &mut Destination) -> Result<()> {
         let (timeout, direct) = (destination.timeout, Outbound::default());
 
+        let http = Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None, &direct)?;
         destination.transport = Box::new(StandIn {
-            http: Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None, &direct)?,
+            http: HttpTransport::new(http),
             smtp: Smtp::new(&format!("smtp://{}", self.smtp), timeout, None, &direct)?,
         });
         Ok(())
@@ -106,7 +107,7 @@ impl Receiver {
 }
 
 struct StandIn {
-    http: Http,
+    http: HttpTransport,
     smtp: Smtp,
 }
 

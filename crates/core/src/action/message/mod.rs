@@ -1,5 +1,6 @@
 //! Renders the outgoing message. A value stays one value: it cannot add a header, a recipient, a key or a segment.
 
+mod headers;
 mod http;
 mod mail;
 mod mcp;
@@ -7,6 +8,7 @@ mod mcp;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+pub use self::headers::is_reserved_header;
 use self::{http::Http, mail::Mail, mcp::ToolCall};
 use super::{Mistake, Shape, Values};
 use crate::{

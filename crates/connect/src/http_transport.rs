@@ -1,0 +1,130 @@
+//! HTTP destinations: an attempt at a sealed message, and a read with the same credential.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use reqwest::{
+    Method, RequestBuilder, Response, StatusCode,
+    header::{CONTENT_TYPE, HeaderName},
+};
+use visto_core::{
+    Json, Period,
+    delivery::{Answer, Report, SendResult},
+    revision::{HttpMessage, Message},
+};
+use visto_gate::{Mask, Parcel, Query, Reading, TokenStore, Transport, too_late};
+
+use crate::{
+    acceptance::Acceptance,
+    departure::Departure,
+    http::{Http, describe, retry_after},
+    oauth::{NoToken, OAuth},
+};
+
+#[derive(Clone)]
+pub struct HttpTransport {
+    pub http: Http,
+    pub acceptance: Acceptance,
+    pub idempotency_header: HeaderName,
+    pub oauth: Option<OAuth>,
+}
+
+/// What came of a call, and what hides the tokens that went with it.
+struct Called {
+    response: reqwest::Result<Response>,
+    mask: Mask,
+}
+
+#[async_trait]
+impl Transport for HttpTransport {
+    async fn send(&self, parcel: Parcel<'_>) -> Report {
+        match &parcel.request.sealed().message {
+            Some(Message::Http(message)) => self.transmit(message, parcel).await,
+            _ => Report::error(SendResult::Refused, "This is no HTTP message."),
+        }
+    }
+
+    async fn read(&self, query: Query<'_>, tokens: &TokenStore) -> Result<Reading, String> {
+        let call = || {
+            let call = self.http.call_at(Method::GET, query.path).timeout(query.timeout.to_duration());
+            query.headers.iter().fold(call, |call, (name, value)| call.header(*name, *value))
+        };
+        let read = async {
+            let called = self.call(call, tokens, query.timeout).await.map_err(|failure| failure.to_string())?;
+            let mut response = called.response.map_err(describe)?;
+            let (status, mut bytes) = (response.status().as_u16(), Vec::new());
+            while let Some(chunk) = response.chunk().await.map_err(describe)? {
+                bytes.extend_from_slice(&chunk);
+                if bytes.len() > query.most_bytes {
+                    return Err(format!("The answer is longer than {} KiB.", query.most_bytes / 1024));
+                }
+            }
+            let text = String::from_utf8_lossy(&bytes);
+            let text = text.trim_start_matches('\u{feff}').trim();
+            let json = Json::parse(text.as_bytes()).ok();
+            Ok(Reading { status, is_json: json.is_some(), body: called.mask.json(json.unwrap_or_else(|| text.into())) })
+        };
+        let reading = tokio::time::timeout(query.timeout.to_duration(), read).await;
+        reading.unwrap_or_else(|_| Err("No answer came in time.".into()))
+    }
+
+    fn stores_tokens(&self) -> bool {
+        self.oauth.as_ref().is_some_and(OAuth::needs_store)
+    }
+}
+
+impl HttpTransport {
+    pub fn new(http: Http) -> Self {
+        let idempotency_header = HeaderName::from_static("idempotency-key");
+        Self { http, acceptance: Acceptance::default(), idempotency_header, oauth: None }
+    }
+
+    pub async fn transmit(&self, message: &HttpMessage, parcel: Parcel<'_>) -> Report {
+        let Ok(method) = message.method.parse::<Method>() else {
+            return Report::error(SendResult::Refused, "This is no HTTP method.");
+        };
+        let body = Bytes::from(parcel.with_files(&message.body, message.content_type != "application/json"));
+        if !(parcel.may_transmit)() {
+            return too_late();
+        }
+
+        let (key, departure) = (parcel.request.idempotency_key(), Departure::new(parcel.may_transmit));
+        let call = || {
+            // An earlier call can only have been answered 401, so it leaves no doubt.
+            departure.start_over();
+            let call = self.http.call_at(method.clone(), &message.path).header(CONTENT_TYPE, &message.content_type);
+            call.header(&self.idempotency_header, &key).body(departure.body(body.clone()))
+        };
+        match self.call(call, &parcel.tokens, self.http.timeout()).await {
+            Ok(Called { response: Ok(response), mask }) => {
+                let (status, retry_after) = (response.status().as_u16(), retry_after(&response));
+                let (result, error, start) = self.acceptance.judge(response, message).await;
+                let answer =
+                    Answer { status: Some(status), response: Some(mask.text(start)), error, ..Answer::default() };
+                Report { result, answer, retry_after }
+            }
+            Ok(Called { response: Err(error), .. }) => {
+                departure.settle(Report::error(SendResult::InDoubt, describe(error)))
+            }
+            Err(failure) => failure.report(),
+        }
+    }
+
+    /// Makes the call, and makes it once more with a new token if the receiver does not take the one that it had.
+    async fn call(
+        &self,
+        call: impl Fn() -> RequestBuilder,
+        tokens: &TokenStore,
+        within: Period,
+    ) -> Result<Called, NoToken> {
+        let Some(oauth) = &self.oauth else {
+            return Ok(Called { response: call().send().await, mask: Mask::default() });
+        };
+        let first = oauth.token(Some(tokens), None, within).await?;
+        match call().bearer_auth(&first).send().await {
+            Ok(response) if response.status() == StatusCode::UNAUTHORIZED => drop(response),
+            response => return Ok(Called { response, mask: Mask::new([&first]) }),
+        }
+        let second = oauth.token(Some(tokens), Some(&first), within).await?;
+        Ok(Called { response: call().bearer_auth(&second).send().await, mask: Mask::new([&first, &second]) })
+    }
+}
