@@ -36,7 +36,8 @@ pub async fn move_installation(
     mut report: impl FnMut(Progress),
 ) -> Result<u64> {
     let is_resumed = setting(target, CLOSED).await?.as_deref() == Some(UNFINISHED);
-    let ticket = setting(target, TICKET).await?.filter(|_| is_resumed).map_or_else(new_ticket, Ok)?;
+    let ticket = setting(target, TICKET).await?.filter(|_| is_resumed);
+    let ticket = ticket.unwrap_or_else(|| rand::random::<u128>().to_string());
     if setting(source, TICKET).await?.is_some_and(|moved_with| moved_with != ticket) {
         return Err(Error::Unusable(MOVED.into()));
     }
@@ -87,12 +88,6 @@ pub async fn move_installation(
         .write(vec![Statement::new("DELETE FROM visto.settings WHERE name IN (?1, ?2)").bind(CLOSED).bind(TICKET)])
         .await?;
     Ok(rows)
-}
-
-fn new_ticket() -> Result<String> {
-    let mut bytes = [0; 16];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|error| Error::Unavailable(error.to_string()))?;
-    Ok(u128::from_be_bytes(bytes).to_string())
 }
 
 fn close(reason: &str, ticket: &str) -> Vec<Statement> {

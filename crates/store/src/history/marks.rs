@@ -62,9 +62,7 @@ impl MarkFiles {
 
     /// Each has a new name, so that copying an older folder over this one does not replace it.
     pub(super) fn create(&self) -> io::Result<Mark> {
-        let mut random = [0; 8];
-        aws_lc_rs::rand::fill(&mut random).map_err(io::Error::other)?;
-        let name = format!("{}{:016x}", self.prefix, u64::from_be_bytes(random));
+        let name = format!("{}{:016x}", self.prefix, rand::random::<u64>());
         let mut made = Err(io::ErrorKind::NotFound.into());
         for folder in &self.folders {
             made = made.or_else(|_| Mark::create(folder, &name));
@@ -75,7 +73,7 @@ impl MarkFiles {
 
 fn read(path: PathBuf, secret: &Secret) -> Option<Testimony> {
     let bytes = fs::read(&path).ok()?;
-    let mut lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+    let mut lines = bytes.trim_ascii_end().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
     let (mut seen, mut items) = (secret.read_record::<Seen>(FIRST_LINE, lines.next()?)?, Vec::new());
     for (epoch, commits, item) in lines.filter_map(|line| secret.read_record::<(Timestamp, i64, Item)>(LINE, line)) {
         if epoch == seen.epoch {
