@@ -55,7 +55,9 @@ def test_a_revision_altered_before_approval_is_neither_shown_nor_approved(gate, 
     alter_text(gate, request)
     reviewer.approve(request, refused="corrupt")
     assert "90 %" not in gate.sign_in(reviewer).open(request["url"]).text
-    assert agent.list(limit=2) == [intact]
+    newest, *others = agent.list(limit=2)
+    assert newest == intact
+    assert request["id"] not in [other["id"] for other in others]
 
 
 def add_send_job(gate, request):

@@ -21,6 +21,7 @@ def offers(*orders):
 @pytest.mark.both_databases
 def test_each_request_is_on_its_shelf_and_the_soonest_deadline_is_on_top(team, receiver):
     agent, reviewer = team.agent, team.reviewer
+    team.add("finance.approve")
     for order, hours in [("2", 2), ("3", 3), ("1", 1)]:
         team.offer(order, expires_in=hours * 3600)
     reviewer.approve(team.offer("half approved", changes={"price": 5000}))

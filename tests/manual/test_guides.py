@@ -98,6 +98,7 @@ def test_reviewing_from_a_terminal(gate, receiver, terminal):
     [commands] = snippets("docs/command-line.md", "sh")
     token, listing, show, *decisions, resolve = commands.splitlines()
     gate.add_person("approve", email="you@example.com")
+    gate.agent = gate.add_agent(name="sales")
     shell = terminal(gate.folder, VISTO_URL=gate.url)
     shell.run(token)
     for decide, state in zip(decisions, ["sent", "rejected", "changes_requested"], strict=True):
