@@ -8,18 +8,19 @@ use xtask::{is_root, output, own_tools, search_path};
 use crate::run;
 
 /// Programs, and the Debian packages that have them.
-const SYSTEM: [(&str, &str); 8] = [
+const SYSTEM: [(&str, &str); 9] = [
     ("initdb", "postgresql"),
     ("pgbouncer", "pgbouncer"),
     ("chromium-headless-shell", "chromium-headless-shell"),
+    ("firefox-esr", "firefox-esr"),
     ("faketime", "faketime"),
     ("openssl", "openssl"),
     ("prlimit", "util-linux"),
     ("curl", "curl"),
     ("jq", "jq"),
 ];
-/// From conda-forge, since Debian has no Mailpit and its Node.js is too old for the frameworks.
-const CONDA: [&str; 2] = ["nodejs=24", "mailpit"];
+/// From conda-forge, since Debian has neither Mailpit nor geckodriver, and its Node.js is too old for the frameworks.
+const CONDA: [&str; 3] = ["nodejs=24", "mailpit", "geckodriver"];
 
 pub fn install() -> Result<()> {
     let own = own_tools();
@@ -33,10 +34,12 @@ pub fn install() -> Result<()> {
         run(apt_get().args(["update", "-qq"]))?;
         run(apt_get().args(["install", "-qqy", "--no-install-recommends"]).args(missing))?;
     }
-    if !["node", "mailpit"].iter().all(|program| own.join("bin").join(program).exists()) {
+    if !["node", "mailpit", "geckodriver"].iter().all(|program| own.join("bin").join(program).exists()) {
         let manager = ["micromamba", "mamba", "conda"].into_iter().find(|manager| is_installed(manager));
         let manager = manager.ok_or_else(|| {
-            anyhow::anyhow!("install micromamba or conda, which fetches Node.js and Mailpit from conda-forge")
+            anyhow::anyhow!(
+                "install micromamba or conda, which fetches Node.js, Mailpit and geckodriver from conda-forge"
+            )
         })?;
         run(Command::new(manager)
             .args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"])
