@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness.database import everything_in
-from harness.oauth import SECRET, Provider, refusal
+from harness.oauth import SECRET, Provider, refusal, service_account
 from harness.offers import action, answered, approved, by_http, http_destination, offer, order_of
 from harness.receiver import CUT, Answer
 from harness.waiting import at_once, eventually
@@ -138,7 +138,7 @@ def test_racing_nodes_never_use_a_refresh_token_twice(new_gate, receiver):
 def test_a_service_account_signs_its_own_grant(new_gate, receiver):
     provider = Provider(receiver)
     table = 'oauth = { service_account = "${KEY}", subject = "ana@example.com", scopes = ["a", "b"] }'
-    gate = new_gate(by_http(receiver.url, table), env={"KEY": provider.service_account()})
+    gate = new_gate(by_http(receiver.url, table), env={"KEY": service_account(provider.url)})
     send(gate, receiver, provider)
     assert [(grant["sub"], grant["scope"]) for grant in provider.grants] == [("ana@example.com", "a b")]
 

@@ -1,17 +1,19 @@
-"""An OAuth 2 token endpoint, as RFC 6749 and RFC 7523 describe one, on a receiver."""
+"""An OAuth 2 token endpoint, as RFC 6749 and RFC 7523 describe one, on a receiver, and a mail server for its tokens."""
 
 import json
 import threading
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from functools import cache
 from urllib.parse import parse_qsl, unquote_plus
 
 import jwt
+from aiosmtpd.smtp import AuthResult
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from harness.names import unique
 from harness.receiver import Answer
+from harness.smtp import ScriptedSmtp
 
 CLIENT_ID, SECRET = "visto", "s3cr+t/of:9f8e7d"
 ACCOUNT = "gate@shop.iam.gserviceaccount.com"
@@ -20,6 +22,15 @@ ACCOUNT = "gate@shop.iam.gserviceaccount.com"
 @cache
 def private_key():
     return rsa.generate_private_key(65537, 2048)
+
+
+def service_account(token_url):
+    """The key, as Google gives it to download."""
+    pem = private_key().private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    key = {"type": "service_account", "private_key_id": "key-1", "private_key": pem.decode()}
+    return json.dumps(key | {"client_email": ACCOUNT, "token_uri": token_url}, indent=2)
 
 
 def refusal(status, error, description=None):
@@ -45,14 +56,6 @@ class Provider:
 
     def refreshing(self, more=""):
         return self.table(f', refresh_token = "{self.first_refresh_token}"{more}')
-
-    def service_account(self):
-        """The key, as Google gives it to download."""
-        pem = private_key().private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-        key = {"type": "service_account", "private_key_id": "key-1", "private_key": pem.decode()}
-        return json.dumps(key | {"client_email": ACCOUNT, "token_uri": self.url}, indent=2)
 
     def takes(self, token):
         return token in self.tokens and not self.is_revoked
@@ -94,3 +97,26 @@ class Provider:
             return [form.get("client_id"), form.get("client_secret")]
         basic = b64decode(entry.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         return [unquote_plus(part) for part in basic.split(":")]
+
+
+class TokenSmtp(ScriptedSmtp):
+    """Takes only the provider's tokens. It refuses one as Microsoft 365 does or, with `challenges`, as Google does."""
+
+    def __init__(self, provider, *, challenges=False, **options):
+        super().__init__(auth_required=True, auth_require_tls=False, **options)
+        self.provider, self.challenges, self.users, self.refusals = provider, challenges, [], 0
+
+    async def auth_XOAUTH2(self, server, arguments):
+        user, bearer, *_ = b64decode(arguments[1]).decode().split("\x01")
+        if self.provider.takes(bearer.removeprefix("auth=Bearer ")):
+            self.users.append(user.removeprefix("user="))
+            return AuthResult(success=True)
+        self.refusals += 1
+        if self.challenges:
+            await server.push("334 " + b64encode(b'{"status":"401","schemes":"bearer"}').decode())
+            assert await server._reader.readline() == b"\r\n"
+        return AuthResult(success=False, handled=False, message=f"535 5.7.3 Not accepted: {arguments[1]} {bearer}")
+
+    async def auth_PLAIN(self, server, arguments):
+        refusal = "550 5.7.30 Basic authentication is not supported for Client Submission."
+        return AuthResult(success=False, handled=False, message=refusal)

@@ -8,6 +8,7 @@ import tomli_w
 
 from harness.gate import ROOT, visto
 from harness.manual import FENCE, snippets
+from harness.oauth import service_account
 
 PAGES = [
     ROOT / "README.md",
@@ -92,7 +93,7 @@ def test_each_configuration_is_valid(snippet, tmp_path):
     config.get("server", {}).pop("database", None)
     (tmp_path / "visto.toml").write_text(tomli_w.dumps(config))
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", snippet), "sixteen-or-more-letters")
-    visto("check", cwd=tmp_path, env=variables | VARIABLES)
+    visto("check", cwd=tmp_path, env=variables | VARIABLES | {"GOOGLE_KEY": service_account("http://127.0.0.1:1")})
 
 
 @pytest.mark.parametrize("snippet", [one for one in every("sh") if re.search(r"\bvisto [a-z]", one.values[0])])

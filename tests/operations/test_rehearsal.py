@@ -7,7 +7,8 @@ import pytest
 from harness import digits
 from harness.gate import ROOT, visto
 from harness.names import unique
-from harness.offers import action, approved, by_http, by_mail, offer
+from harness.oauth import Provider
+from harness.offers import MAIL, POST, action, answered, approved, by_http, by_mail, http_destination, offer
 from harness.receiver import Answer
 
 pytestmark = pytest.mark.only("sqlite")
@@ -154,3 +155,27 @@ def test_live_sends_twice_under_one_key_and_reads_the_answers(rehearse, receiver
     assert len(entries) == len(answers)
     assert len({(entry.key, entry.body) for entry in entries}) == 1
     assert (entries[0].json, entries[0].headers["Authorization"]) == (content, "Bearer sesame-1234")
+
+
+def test_a_mails_copies_are_compared(rehearse):
+    send = f'{MAIL}\ncc = "cc@example.com"\nbcc = "blind@example.com"\nreply_to = "help@example.com"'
+    trials = seen(rehearse(by_mail("smtp://127.0.0.1:1", send=send), offer(), "--json"))
+    assert "cc@example.com, blind@example.com" in trials["approval"]
+
+
+def test_confirm_is_rehearsed_and_a_live_trial_keeps_the_new_refresh_token(new_gate, receiver):
+    provider, content = Provider(receiver), offer()
+    confirm = 'confirm = { path = "/offers/{{ order }}", arrived_when = "body.id is defined" }'
+    send = f'{POST}\nheaders = {{ Idempotency-Key = "{{{{ visto.key }}}}" }}\n{confirm}'
+    settings = f'idempotency_header = "Request-Id"\n{provider.refreshing()}'
+    gate = new_gate(http_destination("crm", receiver.url, settings) + action("send_offer", "crm", send=send))
+    (gate.folder / "content.json").write_text(digits.dumps(content))
+    receiver.script(content["order"], provider.guard(404), provider.guard(Answer(200, {"id": 7})))
+    done = gate.cli("rehearse", "send_offer", "--content", gate.folder / "content.json", "--live", "--yes", "--json")
+    for trial in ("retry", "restart"):
+        assert f"`confirm` got 404 for GET /offers/{content['order']}, so it is `unknown`" in seen(done)[trial]
+    assert [check["finding"] for check in json.loads(done.stdout)["live"]["checks"]] == ["absent", "arrived"]
+
+    provider.tokens.clear()
+    gate.agent.until(answered(gate, receiver, provider.guard()), "sent")
+    assert (len(provider.grants), provider.is_revoked) == (2, False)

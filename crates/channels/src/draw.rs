@@ -163,7 +163,10 @@ impl Notice {
         self.entries.push(Entry::Heading(self.say(if card.message.is_empty() { "effect-agent" } else { "exact" })));
         for (part, text) in &card.message {
             let label = self.language.find(&format!("part-{part}"), &[]).unwrap_or_else(|| part.to_string());
-            self.add(Label::Ours(label), if *part == "To" { address(text) } else { marked(text) });
+            self.add(
+                Label::Ours(label),
+                if card.addresses().iter().any(|(list, _)| list == part) { address(text) } else { marked(text) },
+            );
         }
     }
 
@@ -226,6 +229,10 @@ impl Notice {
         };
         let has_error = may_quote && matches!(shown.state, State::Failed | State::Unknown);
         self.status.push(Line { words, quote: quote(delivery.answer.error.as_deref().filter(|_| has_error)) });
+        if let Some(check) = delivery.last_check().filter(|_| shown.state == State::Unknown) {
+            let said = check.answer.error.as_deref().or(check.answer.response.as_deref()).filter(|_| may_quote);
+            self.status.push(Line { words: self.say(&format!("finding-{}", check.finding)), quote: quote(said) });
+        }
         let is_settled = matches!(shown.state, State::Sent | State::Failed);
         let resolved = delivery.resolutions.last().filter(|last| is_settled && last.attempt == delivery.attempts);
         if let Some((Decider::Person { name, .. }, resolution)) = resolved.map(|last| (&last.by, last.resolution)) {

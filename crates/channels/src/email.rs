@@ -29,7 +29,7 @@ pub struct Email {
 #[async_trait]
 impl Service for Email {
     fn kind() -> Kind {
-        Kind { name: "email", label: "Email", keys: &["url", "from", "to", "ca_file"], links_by_code: false }
+        Kind { name: "email", label: "Email", keys: &["url", "from", "to", "ca_file", "oauth"], links_by_code: false }
     }
 
     fn configure(table: &mut Table<'_>) -> Result<Self, Mistake> {
@@ -37,10 +37,11 @@ impl Service for Email {
         let smtp = Smtp::new(&url, TIMEOUT, table.roots()?, table.outbound);
         let smtp = smtp.map_err(|problem| Mistake::new("url", format!("{problem:#}")))?;
         let mailer = Mailer::new(smtp, &table.get::<String>("from")?.unwrap_or_default());
+        let mailer = mailer.map_err(|problem| Mistake::new("from", problem))?.with_oauth(table.get("oauth")?);
         let to = table.get::<Vec<String>>("to")?.unwrap_or_default();
         let to = to.iter().map(|address| normal_email(address.trim())).collect::<Result<IndexSet<_>, _>>();
         Ok(Self {
-            mailer: mailer.map_err(|problem| Mistake::new("from", problem))?,
+            mailer: mailer.map_err(|(keys, problem)| Mistake::new(&keys.join("."), problem))?,
             to: to.map_err(|problem| Mistake::new("to", format!("has an entry that {problem}")))?.into_iter().collect(),
         })
     }

@@ -71,6 +71,10 @@ impl Http {
         self.request(method, &self.url(path))
     }
 
+    pub fn header_names(&self) -> impl Iterator<Item = &reqwest::header::HeaderName> {
+        self.headers.keys()
+    }
+
     pub fn origin(&self) -> String {
         self.base.origin().ascii_serialization()
     }

@@ -44,6 +44,7 @@ impl Transport for HttpTransport {
     }
 
     async fn read(&self, query: Query<'_>, tokens: &TokenStore) -> Result<Reading, String> {
+        self.check_headers(query.headers.iter().map(|(name, _)| *name))?;
         let call = || {
             let call = self.http.call_at(Method::GET, query.path).timeout(query.timeout.to_duration());
             query.headers.iter().fold(call, |call, (name, value)| call.header(*name, *value))
@@ -82,7 +83,10 @@ impl HttpTransport {
         let Ok(method) = message.method.parse::<Method>() else {
             return Report::error(SendResult::Refused, "This is no HTTP method.");
         };
-        let body = Bytes::from(parcel.with_files(&message.body, message.content_type != "application/json"));
+        let body = Bytes::from(parcel.with_files(&message.body, message.is_form()));
+        if let Err(why) = self.check_headers(message.headers.keys().map(String::as_str)) {
+            return Report::error(SendResult::Refused, format!("Not transmitted. {why}"));
+        }
         if !(parcel.may_transmit)() {
             return too_late();
         }
@@ -92,6 +96,7 @@ impl HttpTransport {
             // An earlier call can only have been answered 401, so it leaves no doubt.
             departure.start_over();
             let call = self.http.call_at(method.clone(), &message.path).header(CONTENT_TYPE, &message.content_type);
+            let call = message.headers.iter().fold(call, |call, (name, value)| call.header(name, value));
             call.header(&self.idempotency_header, &key).body(departure.body(body.clone()))
         };
         match self.call(call, &parcel.tokens, self.http.timeout()).await {
@@ -106,6 +111,19 @@ impl HttpTransport {
                 departure.settle(Report::error(SendResult::InDoubt, describe(error)))
             }
             Err(failure) => failure.report(),
+        }
+    }
+
+    /// The names of the headers that no action may set.
+    pub fn own_headers(&self) -> impl Iterator<Item = &str> {
+        self.http.header_names().chain([&self.idempotency_header]).map(HeaderName::as_str)
+    }
+
+    /// The destination may have been given one of these since they were sealed.
+    fn check_headers<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+        match names.find(|name| self.own_headers().any(|own| own.eq_ignore_ascii_case(name))) {
+            Some(name) => Err(format!("The action's header `{name}` would replace the destination's own.")),
+            None => Ok(()),
         }
     }
 

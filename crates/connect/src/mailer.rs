@@ -5,7 +5,9 @@ use lettre::message::{
     header::{ContentType, HeaderName, HeaderValue},
 };
 
-use crate::smtp::Smtp;
+use visto_core::delivery::SendResult;
+
+use crate::{oauth::OAuthSettings, smtp::Smtp};
 
 pub struct Mailer {
     pub smtp: Smtp,
@@ -44,6 +46,16 @@ impl Mailer {
         Ok(Self { smtp, from: from.parse().map_err(|_| r#"must be a sender, such as "Visto <visto@example.com>""#)? })
     }
 
+    /// The error is as that of [`Smtp::with_oauth`].
+    pub fn with_oauth(self, settings: Option<OAuthSettings>) -> Result<Self, (Vec<&'static str>, String)> {
+        let Some(settings) = settings else { return Ok(self) };
+        if settings.refresh_token.is_some() {
+            let problem = "goes only with a destination. Use client credentials or a service account here";
+            return Err((vec!["oauth", "refresh_token"], problem.into()));
+        }
+        Ok(Self { smtp: self.smtp.with_oauth(settings, self.from.email.as_ref(), "")?, ..self })
+    }
+
     /// Tries once, and gives the `Message-ID`.
     pub async fn send(&self, mail: PlainMail<'_>) -> Result<String, MailError> {
         let id = format!("<{}@{}>", mail.id, self.from.email.domain());
@@ -73,5 +85,8 @@ impl Mailer {
 fn classify(error: anyhow::Error) -> MailError {
     let code = error.downcast_ref::<lettre::transport::smtp::Error>().and_then(|error| error.status()).map(u16::from);
     // These are about one message or one mailbox. Other permanent replies, as to a wrong password, are about us.
-    if matches!(code, Some(550..=554)) { MailError::Refused(error) } else { MailError::Down(error) }
+    let is_of_mail = |code| {
+        matches!(code, 550..=554) && SendResult::of_smtp_refusal(code, &error.to_string()) == SendResult::Refused
+    };
+    if code.is_some_and(is_of_mail) { MailError::Refused(error) } else { MailError::Down(error) }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use email_encoding::headers::{rfc2047, writer::EmailWriter};
 use lettre::{
     Address,
+    address::Envelope,
     message::{
         Attachment, Body, Mailbox, MultiPart, SinglePart,
         header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue},
@@ -18,7 +19,10 @@ pub(crate) fn compose(mail: &MailMessage, parcel: &Parcel<'_>) -> Result<lettre:
     let (request, key) = (parcel.request, parcel.request.idempotency_key());
     let from: Mailbox = mail.from.parse()?;
     let from = Mailbox::new(from.name, address(from.email.as_ref())?);
+    // A blind copy is in the envelope alone.
+    let recipients = mail.recipients().map(|recipient| address(recipient)).collect::<Result<_>>()?;
     let mut builder = lettre::Message::builder()
+        .envelope(Envelope::new(Some(from.email.clone()), recipients)?)
         .date(
             UNIX_EPOCH + (request.delivery.first_attempt_at.unwrap_or(request.created_at) - Timestamp(0)).to_duration(),
         )
@@ -27,6 +31,12 @@ pub(crate) fn compose(mail: &MailMessage, parcel: &Parcel<'_>) -> Result<lettre:
         .raw_header(subject(&mail.subject)?);
     for recipient in &mail.to {
         builder = builder.to(Mailbox::new(None, address(recipient)?));
+    }
+    for recipient in &mail.cc {
+        builder = builder.cc(Mailbox::new(None, address(recipient)?));
+    }
+    for reader in &mail.reply_to {
+        builder = builder.reply_to(Mailbox::new(None, address(reader)?));
     }
 
     // Neither encoding used here can produce `=_`, so no text contains a boundary.

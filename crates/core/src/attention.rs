@@ -85,10 +85,12 @@ fn retry_cause(request: &Request) -> Option<Cause> {
     // The answer that a person has resolved stays on the request until the next attempt ends.
     let is_news = delivery.resolutions.last().is_none_or(|resolved| resolved.attempt < ended);
     let is_under_way = matches!(request.state, State::Approved | State::Sending) && request.is_sent_by_gate();
-    (is_under_way && is_news && delivery.answer.error.is_some()).then_some(match delivery.answer.status {
+    // The checks end within moments, and `unknown` is told then.
+    let is_retried = is_under_way && !delivery.is_confirming();
+    (is_retried && is_news && delivery.answer.error.is_some()).then_some(match delivery.answer.status {
         _ if delivery.in_doubt => Cause::Unconfirmed,
         None => Cause::Unreachable,
-        Some(401) => Cause::Unauthorized,
+        Some(401 | 530 | 534 | 535) => Cause::Unauthorized,
         Some(429) => Cause::Throttled,
         Some(_) => Cause::Deferred,
     })

@@ -30,13 +30,55 @@ pub struct Delivery {
     /// Those that are not yet enough to send it again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retry_requests: Vec<RetryRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Box<Confirmation>>,
 }
 
 impl Delivery {
+    /// Whether the send job's next step is to ask the receiver, and not to send.
+    pub fn has_check_due(&self) -> bool {
+        self.confirmation.as_ref().is_some_and(|confirmation| confirmation.checks_left > 0)
+    }
+
+    /// Whether the gate has given up on sending, and is only asking the receiver.
+    pub fn is_confirming(&self) -> bool {
+        self.has_check_due() && self.confirmation.as_ref().is_some_and(|confirmation| confirmation.repeat_at.is_none())
+    }
+
+    /// What the receiver said when it was last asked about the last attempt.
+    pub fn last_check(&self) -> Option<&Check> {
+        self.confirmation.as_ref()?.last.as_ref()
+    }
+
     /// Those that count, because they are about the last attempt.
     pub fn current_retry_requests(&self) -> impl Iterator<Item = &RetryRequest> {
         self.retry_requests.iter().filter(|asked| asked.attempt == self.attempts)
     }
+}
+
+/// The gate's asking of the receiver, by an action's `confirm`, about the last attempt.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub checks: u32,
+    pub checks_left: u32,
+    /// When the message goes again if it is not found. Only a receiver that deduplicates allows that.
+    pub repeat_at: Option<Timestamp>,
+    pub last: Option<Check>,
+}
+
+words! {
+    pub enum Finding {
+        Arrived = "arrived",
+        /// It may still be on its way, so this proves nothing.
+        Absent = "absent",
+        Unanswered = "unanswered",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub finding: Finding,
+    pub answer: Answer,
 }
 
 /// What the last attempt brought back.
@@ -114,9 +156,14 @@ impl SendResult {
         }
     }
 
-    /// For a negative reply at any stage of the dialogue. 530 asks for a sign-in, as HTTP's 401 does.
-    pub fn of_smtp_refusal(code: u16) -> Self {
-        if code >= 500 && code != 530 { Self::Refused } else { Self::NotDone }
+    /// For a negative reply at any stage of the dialogue. Some ask for a sign-in, as HTTP's 401 does: 530, and
+    /// Microsoft's 5.7.30, which wants OAuth.
+    pub fn of_smtp_refusal(code: u16, text: &str) -> Self {
+        if code >= 500 && code != 530 && !text.split_whitespace().any(|word| word == "5.7.30") {
+            Self::Refused
+        } else {
+            Self::NotDone
+        }
     }
 }
 

@@ -143,6 +143,9 @@ impl Request {
 
     /// The same for every attempt at this revision, and for no other.
     pub fn idempotency_key(&self) -> String {
+        if let Some(key) = &self.sealed().idempotency_key {
+            return key.clone();
+        }
         let mut hash = sha256(format!("{} {}", self.id, self.digest()).as_bytes());
         hash.truncate(40);
         format!("visto-{hash}")

@@ -1,5 +1,6 @@
 //! Sealed revisions. The stored bytes are the truth: cards and messages are drawn from them, and the digest names them.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -52,9 +53,20 @@ pub struct Sealed {
     pub destination: Option<DestinationRef>,
     /// Absent in a draft too.
     pub message: Option<Message>,
+    /// Set where the message holds its own key, which then cannot follow from the digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
 }
 
 impl Sealed {
+    pub fn http(&self) -> Option<&HttpMessage> {
+        if let Some(Message::Http(http)) = &self.message { Some(http) } else { None }
+    }
+
+    pub fn confirm(&self) -> Option<&Confirm> {
+        self.http()?.confirm.as_ref()
+    }
+
     /// Whether the request is on this person's behalf, so that they may not approve it.
     pub fn bars(&self, person: &Person) -> bool {
         // Without an address there is no telling, and doubt means no.
@@ -196,25 +208,60 @@ pub enum Message {
     Mcp(McpMessage),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub const JSON_TYPE: &str = "application/json";
+pub const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HttpMessage {
     pub method: String,
     /// Appended to the destination's base URL.
     pub path: String,
     pub content_type: String,
     pub body: String,
+    /// The action's own, besides the destination's.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub headers: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirm: Option<Confirm>,
+}
+
+impl HttpMessage {
+    pub fn is_form(&self) -> bool {
+        self.content_type.get(..FORM_TYPE.len()).is_some_and(|start| start.eq_ignore_ascii_case(FORM_TYPE))
+    }
+}
+
+/// How to ask the receiver whether a message that is in doubt has arrived.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Confirm {
+    /// Of a `GET`.
+    pub path: String,
+    pub arrived_when: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MailMessage {
     pub from: String,
     pub to: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cc: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bcc: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reply_to: Vec<String>,
     pub subject: String,
     pub text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub html: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<FileId>,
+}
+
+impl MailMessage {
+    /// All who get it.
+    pub fn recipients(&self) -> impl Iterator<Item = &String> {
+        self.to.iter().chain(&self.cc).chain(&self.bcc)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

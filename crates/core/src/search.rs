@@ -30,7 +30,9 @@ pub fn words_of(request: &Request) -> IndexSet<String> {
     sealed.scope.iter().for_each(|scope| words.add(scope.as_str()));
     sealed.files.iter().for_each(|file| words.add(&file.name));
     let mail = if let Some(Message::Mail(mail)) = &sealed.message { Some(mail) } else { None };
-    mail.iter().flat_map(|mail| mail.to.iter().chain([&mail.subject])).for_each(|text| words.add(text));
+    mail.iter()
+        .flat_map(|mail| mail.recipients().chain(&mail.reply_to).chain([&mail.subject]))
+        .for_each(|text| words.add(text));
     // An amount is shown with its scale and unit, and found either way.
     for look in sealed.fields.iter().filter(|look| matches!(look.kind, FieldType::Integer | FieldType::Number)) {
         let values = sealed.content.get(&look.name).into_iter().flat_map(Json::items);

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use visto_core::{
     Code, Period, Refusal,
-    delivery::{Report, SendResult},
+    delivery::{Answer, Check, Finding, Report, SendResult},
     id::RequestId,
     lifecycle::{Attempt, Command, SendPolicy},
     request::Request,
@@ -32,6 +32,9 @@ pub(crate) struct Sender {
 pub(crate) async fn work(gate: Arc<Gate>, destination: &str, id: RequestId, holding: Holding) -> Result<(), Refusal> {
     let loaded = gate.load(&id).await?;
     let sender = Sender::new(&gate, destination, &loaded.request, holding);
+    if loaded.request.delivery.has_check_due() {
+        return sender.check(&gate, &loaded.request).await;
+    }
     let begun = gate.apply_to(loaded, &Command::Begin(sender.attempt.clone())).await;
     sender.carry_out(gate, id, begun).await
 }
@@ -89,6 +92,22 @@ impl Sender {
                 finished => return finished.map(drop),
             }
         }
+    }
+
+    /// Asking changes nothing at the receiver, so a check that is lost is simply made again when the lease lapses.
+    async fn check(self, gate: &Gate, request: &Request) -> Result<(), Refusal> {
+        let policy = self.attempt.policy.as_ref().filter(|_| self.attempt.fits(request));
+        let check = match policy.and_then(|policy| self.catalog.destination(&policy.pin.name, request.scope.as_ref())) {
+            Some(destination) => {
+                destination.check(request.sealed(), &request.idempotency_key(), &gate.token_store()).await
+            }
+            None => {
+                let answer = Answer::error("The destination is gone, or points elsewhere.");
+                Check { finding: Finding::Unanswered, answer }
+            }
+        };
+        let checked = Command::Checked { lease: self.attempt.lease.clone(), digest: request.digest().into(), check };
+        gate.apply(&request.id, &checked).await.map(drop)
     }
 
     fn cleared_for(&self, request: &Request) -> Option<(&Destination, &SendPolicy)> {

@@ -4,6 +4,7 @@ use visto_client as wire;
 use visto_core::{
     Json, Timestamp,
     authority::Caller,
+    delivery::{Check, Delivery},
     event::Event,
     lifecycle::{abilities, retry_count},
     request::{Decider, Decision, Request, State},
@@ -60,6 +61,7 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
             status: delivery.answer.status,
             response: delivery.answer.response.clone(),
             error: delivery.answer.error.clone(),
+            confirmation: confirmation(delivery),
         },
         continuation: request.continuation.as_ref().map(|continuation| wire::ContinuationState {
             thread: continuation.route.thread.clone(),
@@ -111,6 +113,12 @@ pub fn json(value: &Json) -> wire::Json {
     wire::Json::from_value(value).unwrap_or_default()
 }
 
+pub fn confirmation(delivery: &Delivery) -> Option<wire::Confirmation> {
+    let (checks, Check { finding, answer }) = (delivery.confirmation.as_ref()?.checks, delivery.last_check()?.clone());
+    let (status, response, error) = (answer.status, answer.response, answer.error);
+    Some(wire::Confirmation { finding: finding.as_str().into(), checks, status, response, error })
+}
+
 fn edited_by(request: &Request, sealed: &Sealed) -> Option<String> {
     request.revisions.get(sealed.revision.checked_sub(1)? as usize)?.edited_by.clone()
 }
@@ -124,6 +132,7 @@ fn message(sealed: &Sealed) -> Option<wire::Message> {
             method: http.method,
             path: http.path,
             content_type: http.content_type,
+            headers: http.headers.into_iter().collect(),
             body: http.body,
         },
         Message::Mail(mail) => wire::Message::Mail {
@@ -131,6 +140,9 @@ fn message(sealed: &Sealed) -> Option<wire::Message> {
             origin,
             from: mail.from,
             to: mail.to,
+            cc: mail.cc,
+            bcc: mail.bcc,
+            reply_to: mail.reply_to,
             subject: mail.subject,
             text: mail.text,
             html: mail.html,

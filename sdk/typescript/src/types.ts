@@ -51,11 +51,14 @@ export interface FileInfo {
 }
 
 export type Message = { destination: string; origin: string } & (
-  | { type: "http"; method: string; path: string; content_type: string; body: string }
+  | { type: "http"; method: string; path: string; content_type: string; headers?: Record<string, string>; body: string }
   | {
       type: "mail";
       from: string;
       to: string[];
+      cc?: string[];
+      bcc?: string[];
+      reply_to?: string[];
       subject: string;
       text: string;
       html: string | null;
@@ -107,6 +110,14 @@ export interface ApprovalRequest {
     status: number | null;
     response: string | null;
     error: string | null;
+    /** What the receiver last said when the gate asked it, by the action's `confirm`, whether the message has arrived. */
+    confirmation?: {
+      finding: "arrived" | "absent" | "unanswered";
+      checks: number;
+      status: number | null;
+      response: string | null;
+      error: string | null;
+    };
   };
   continuation: {
     thread: string | null;

@@ -8,7 +8,7 @@ mod standing;
 use visto_core::{
     Json,
     literal::has_hidden,
-    revision::{FieldLook, FieldType, FileInfo, MailMessage, Message, Sealed},
+    revision::{FORM_TYPE, FieldLook, FieldType, FileInfo, JSON_TYPE, MailMessage, Message, Sealed},
 };
 
 pub use self::{
@@ -69,13 +69,18 @@ impl<'a> Card<'a> {
     /// Whether an address holds a letter that passes for another.
     pub fn has_lookalikes(&self) -> bool {
         let values = self.fields.iter().flat_map(|field| field.values.iter().filter(|value| field.is_address(value)));
-        let recipients = self.mail().into_iter().flat_map(|mail| &mail.to);
+        let recipients = self.mail().into_iter().flat_map(|mail| mail.recipients().chain(&mail.reply_to));
         let mut addresses = values.map(|value| &value.text).chain(recipients).chain(&self.sealed.link);
         addresses.any(|address| !lookalikes(address).is_empty())
     }
 
     pub fn mail(&self) -> Option<&'a MailMessage> {
         if let Some(Message::Mail(mail)) = &self.sealed.message { Some(mail) } else { None }
+    }
+
+    /// A mail's lists of addresses, by the names of their parts.
+    pub fn addresses(&self) -> Vec<(&'static str, &'a [String])> {
+        self.mail().into_iter().flat_map(addresses).collect()
     }
 
     pub fn attachments(&self) -> Vec<&'a FileInfo> {
@@ -165,22 +170,29 @@ pub fn label(name: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+fn addresses(mail: &MailMessage) -> impl Iterator<Item = (&'static str, &[String])> {
+    let lists = [("To", &mail.to), ("Cc", &mail.cc), ("Bcc", &mail.bcc), ("Reply-To", &mail.reply_to)];
+    lists.into_iter().filter(|(_, all)| !all.is_empty()).map(|(part, all)| (part, all.as_slice()))
+}
+
 fn message(sealed: &Sealed) -> Vec<(&'static str, String)> {
     let Some((pin, message)) = sealed.destination.as_ref().zip(sealed.message.as_ref()) else { return Vec::new() };
     let via = ("Via", format!("{} ({})", pin.name, pin.origin));
     match message {
         Message::Http(http) => {
-            vec![via, ("Call", format!("{} {}", http.method, http.path)), ("Body", http.body.clone())]
+            let mut lines = vec![via, ("Call", format!("{} {}", http.method, http.path))];
+            let is_usual = [JSON_TYPE, FORM_TYPE].contains(&http.content_type.as_str());
+            lines.extend((!is_usual).then(|| ("Header", format!("Content-Type: {}", http.content_type))));
+            lines.extend(http.headers.iter().map(|(name, value)| ("Header", format!("{name}: {value}"))));
+            lines.push(("Body", http.body.clone()));
+            lines.extend(http.confirm.iter().map(|confirm| ("Confirm", format!("GET {}", confirm.path))));
+            lines
         }
         Message::Mcp(call) => vec![via, ("Tool", call.tool.clone()), ("Arguments", call.arguments.clone())],
         Message::Mail(mail) => {
-            let mut lines = vec![
-                via,
-                ("From", mail.from.clone()),
-                ("To", mail.to.join(", ")),
-                ("Subject", mail.subject.clone()),
-                ("Text", mail.text.clone()),
-            ];
+            let mut lines = vec![via, ("From", mail.from.clone())];
+            lines.extend(addresses(mail).map(|(part, all)| (part, all.join(", "))));
+            lines.extend([("Subject", mail.subject.clone()), ("Text", mail.text.clone())]);
             lines.extend(mail.html.clone().map(|html| ("HTML", html)));
             let attached = sealed.files.iter().filter(|file| mail.attachments.contains(&file.id));
             lines.extend(attached.map(|file| ("Attached", file.name.clone())));

@@ -1,7 +1,7 @@
 //! What became of a request, in words that hold whatever the cause.
 
 use visto_core::{
-    delivery::Resolution,
+    delivery::{Finding, Resolution},
     request::{Request, State},
 };
 
@@ -11,6 +11,8 @@ pub fn standing(request: &Request, state: State) -> &'static str {
     let last = delivery.resolutions.last().filter(|last| last.attempt == delivery.attempts);
     match state {
         State::Withdrawn if request.agent_removed => "agent-removed",
+        State::Sending if delivery.is_confirming() => "confirming",
+        State::Sent if delivery.last_check().is_some_and(|check| check.finding == Finding::Arrived) => "confirmed",
         State::Failed if last.is_some_and(|last| last.resolution == Resolution::NotSent) => "not-arrived",
         State::Failed if !request.is_sent_by_gate() => "agent-failed",
         State::Failed if answer.status.is_some() || answer.response.is_some() => "refused",

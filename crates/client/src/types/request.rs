@@ -1,9 +1,11 @@
 //! A request, as the API shows it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ability, ContinuationStatus, File, Json, Outcome, RuleEffect, State, Verdict};
+use super::{Ability, ContinuationStatus, File, Finding, Json, Outcome, RuleEffect, State, Verdict};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -94,6 +96,9 @@ pub enum Message {
         /// Appended to the destination's base URL.
         path: String,
         content_type: String,
+        /// The action's own. Absent if it has none.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        headers: BTreeMap<String, String>,
         body: String,
     },
     Mail {
@@ -101,6 +106,13 @@ pub enum Message {
         origin: String,
         from: String,
         to: Vec<String>,
+        /// This and the next two are absent if they are empty.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        cc: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        bcc: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        reply_to: Vec<String>,
         subject: String,
         text: String,
         html: Option<String>,
@@ -170,6 +182,22 @@ pub struct Delivery {
     pub retry: Option<Approvals>,
     pub status: Option<u16>,
     pub response: Option<String>,
+    pub error: Option<String>,
+    /// Absent unless the gate has asked the receiver about the last attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Confirmation>,
+}
+
+/// What the receiver last said when it was asked, by the action's `confirm`, whether the message has arrived.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Confirmation {
+    pub finding: Finding,
+    /// How often it was asked.
+    pub checks: u32,
+    pub status: Option<u16>,
+    pub response: Option<String>,
+    /// Why the finding is `unanswered`.
     pub error: Option<String>,
 }
 

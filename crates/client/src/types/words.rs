@@ -72,6 +72,8 @@ words! {
         Retry = "retry", Replay = "replay", Revise = "revise", Withdraw = "withdraw", Claim = "claim", Result = "result",
     }
     Resolution { Sent = "sent", NotSent = "not_sent", Retry = "retry" }
+    /// What the receiver said when it was asked whether a message has arrived.
+    Finding { Arrived = "arrived", Absent = "absent", Unanswered = "unanswered" }
     ClaimResult { Sent = "sent", Failed = "failed", Unknown = "unknown" }
     Completion { Continued = "continued", NoBranch = "no_branch", Retry = "retry" }
     ContinuationStatus {

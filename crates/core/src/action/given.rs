@@ -3,7 +3,10 @@
 //! Whether a name is the gate's or the content's is settled when the action is compiled, so no content can change it.
 //! Where it could be taken for either, the action is refused.
 
-use super::shape::{Asker, Given, Shape, Values};
+use super::{
+    key::Key,
+    shape::{Asker, Given, Shape, Values},
+};
 use crate::{Json, json::Object, revision::FieldType};
 
 const OF_REQUEST: [&str; 3] = ["scope", "agent", "requested_by"];
@@ -23,6 +26,7 @@ impl Shape {
         match given {
             Given::Vars => self.vars.names(),
             Given::Request => OF_REQUEST.into(),
+            Given::Visto => Vec::from_iter(self.has_key.then_some("key")),
             Given::Facts => Vec::new(),
         }
     }
@@ -33,8 +37,8 @@ impl Shape {
         let members = self.members(given);
         let member = if let Access::Dot(member) | Access::Brackets(member) = access { Some(member) } else { None };
         let is_member = member.is_some_and(|member| members.contains(&member));
-        // Declaring vars or facts says that the name is meant to be the gate's. Nothing says so of `request`.
-        let is_taken = given != Given::Request && !members.is_empty();
+        // Declaring vars or facts says that the name is meant to be the gate's. Nothing says so of the others.
+        let is_taken = !matches!(given, Given::Request | Given::Visto) && !members.is_empty();
         let is_field = self.declared().map(|declared| declared.contains(&name));
         match (is_field, access) {
             (Some(true), _) if is_member || (is_taken && access != Access::Whole) => Err(format!(
@@ -51,6 +55,7 @@ impl Shape {
                 let remedy = match given {
                     _ if !members.is_empty() => format!("`{name}` has: {}", members.join(", ")),
                     Given::Facts => "Declare it under this action's `facts`".into(),
+                    Given::Visto => "`visto.key` is known only under `send`".into(),
                     _ => "Declare it under [vars]".into(),
                 };
                 let of_content = match member.filter(|_| is_field.is_none() && !is_taken) {
@@ -77,6 +82,7 @@ impl Values<'_> {
     pub(super) fn given(&self, given: Given) -> Json {
         match given {
             Given::Vars => self.shape.vars.values().clone().into(),
+            Given::Visto => Object::from([("key".into(), self.key.map_or("", Key::get).into())]).into(),
             Given::Request => {
                 let Asker { scope, agent, requested_by } = self.asker;
                 let values = [scope, agent, requested_by].map(|value| Json::from(value.unwrap_or("")));

@@ -1,10 +1,12 @@
 //! An action: what the operator lets agents propose, and how content becomes a sealed revision.
 
+mod arrival;
 mod budget;
 mod condition;
 mod expression;
 mod field;
 mod given;
+mod key;
 mod message;
 mod mistake;
 mod reach;
@@ -17,6 +19,7 @@ mod tool;
 mod vars;
 
 pub use self::{
+    arrival::ArrivedWhen,
     budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Tally},
     condition::Condition,
     field::Field,
@@ -28,6 +31,7 @@ pub use self::{
     vars::Vars,
 };
 use self::{
+    key::Key,
     message::Send,
     reach::ScopePattern,
     rule::Rule,
@@ -167,7 +171,8 @@ impl Action {
             agent: Some(circumstances.agent),
             requested_by: circumstances.requested_by,
         };
-        let values = Values { shape: &self.shape, content, files: &sealed.files, asker };
+        let key = Key::new(&sealed.request, sealed.revision, &sealed.content, circumstances.secret);
+        let values = Values { shape: &self.shape, content, files: &sealed.files, key: None, asker };
         let is_draft = !sealed.missing.is_empty();
         let mut render = |part: &str, template: &Option<Template>| {
             let template = template.as_ref()?;
@@ -181,8 +186,12 @@ impl Action {
         sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title.clone());
         sealed.reference = render("reference", &self.reference);
         sealed.link = render("link", &self.link).filter(|link| field::is_web_url(link));
-        sealed.message =
-            self.send.as_ref().filter(|_| !is_draft).and_then(|send| send.render(values, &sealed.salt, &mut flaws));
+        sealed.message = self
+            .send
+            .as_ref()
+            .filter(|_| !is_draft)
+            .and_then(|send| send.render(Values { key: Some(&key), ..values }, &sealed.salt, &mut flaws));
+        sealed.idempotency_key = key.if_read();
         flaws.check()?;
 
         sealed.action.clone_from(&self.name);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Field, Vars, field, schema::Schema};
+use super::{Field, Vars, field, key::Key, schema::Schema};
 use crate::{Json, json::Object, refusal::Flaws, revision::FileInfo, words};
 
 words! {
@@ -13,6 +13,7 @@ words! {
         Vars = "vars",
         Request = "request",
         Facts = "facts",
+        Visto = "visto",
     }
 }
 
@@ -28,6 +29,8 @@ impl Given {
 pub(super) struct Shape {
     pub content: Content,
     pub vars: Vars,
+    /// Only the message has a key.
+    pub has_key: bool,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -89,12 +92,13 @@ pub(super) struct Values<'a> {
     pub content: &'a Object,
     pub files: &'a [FileInfo],
     pub asker: Asker<'a>,
+    pub key: Option<&'a Key<'a>>,
 }
 
 impl<'a> Values<'a> {
     /// For what reads nothing but the content.
     pub(super) fn of(shape: &'a Shape, content: &'a Object) -> Self {
-        Self { shape, content, files: &[], asker: Asker::default() }
+        Self { shape, content, files: &[], asker: Asker::default(), key: None }
     }
 
     /// A field as templates and rules see it: a decimal string is a number, and a file is its description.

@@ -111,7 +111,7 @@ impl Action {
             }
             (None, None) => Content::Any,
         };
-        let shape = Shape { content, vars: spec.vars };
+        let shape = Shape { content, vars: spec.vars, has_key: false };
         let template = |key: &str, source: Option<String>, escape: Escape| {
             source.map(|source| Template::compile(&source, escape, &shape).map_err(Mistake::at(&[key]))).transpose()
         };

@@ -45,7 +45,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub(super) fn fits(&self, request: &Request) -> bool {
+    pub fn fits(&self, request: &Request) -> bool {
         self.policy.as_ref().is_some_and(|policy| Some(&policy.pin) == request.sealed().destination.as_ref())
     }
 }
@@ -65,15 +65,18 @@ impl Transition<'_> {
             }
             return;
         }
+        if self.request.delivery.has_check_due() {
+            return self.set_send_job(JobStep::Postpone(self.now()));
+        }
         if let Some(ready_at) = self.request.ready_at.filter(|ready_at| self.now() < *ready_at) {
             return self.set_send_job(JobStep::Postpone(ready_at));
         }
         match policy.map(|policy| policy.transmit_before(&self.request)) {
             None => {
                 self.request.delivery.answer = Answer::error(DESTINATION_CHANGED);
-                self.give_up();
+                self.give_up(None);
             }
-            Some(limit) if limit <= self.now() => self.give_up(),
+            Some(limit) if limit <= self.now() => self.give_up(policy),
             Some(limit) => {
                 self.commit_before(limit);
                 self.start_attempt(attempt);
@@ -90,6 +93,7 @@ impl Transition<'_> {
         self.enter(State::Sending);
         let delivery = &mut self.request.delivery;
         delivery.attempts += 1;
+        delivery.confirmation = None;
         delivery.first_attempt_at.get_or_insert(self.context.now);
         let attempt = delivery.attempts;
         self.record(event, actor).fact("attempt", attempt);
@@ -117,14 +121,19 @@ impl Transition<'_> {
         let retry_at = self.now() + back_off(self.request.delivery.attempts, self.context.entropy, report.retry_after);
         match report.result {
             SendResult::Accepted => self.close_delivery(State::Sent, Actor::gate()),
-            SendResult::Refused | SendResult::Unclear => self.give_up(),
-            SendResult::Conflict if !was_in_doubt => self.give_up(),
+            SendResult::Refused | SendResult::Unclear => self.give_up(policy),
+            SendResult::Conflict if !was_in_doubt => self.give_up(policy),
             SendResult::NotDone if !was_in_doubt => {
                 self.retry(retry_at);
                 self.enter(State::Approved);
             }
-            _ if policy.is_some_and(|policy| retry_at < policy.transmit_before(&self.request)) => self.retry(retry_at),
-            _ => self.give_up(),
+            _ if policy.is_some_and(|policy| retry_at < policy.transmit_before(&self.request)) => {
+                self.retry(retry_at);
+                if report.result == SendResult::InDoubt {
+                    self.begin_checks(Some(retry_at));
+                }
+            }
+            _ => self.give_up(policy),
         }
     }
 
@@ -134,7 +143,12 @@ impl Transition<'_> {
         self.record_answer("attempt_failed", Actor::gate()).fact("in_doubt", in_doubt).fact("retry_at", at.to_string());
     }
 
-    fn give_up(&mut self) {
+    /// Without a policy there is no destination to ask.
+    fn give_up(&mut self, policy: Option<&SendPolicy>) {
+        if self.request.delivery.in_doubt && policy.is_some() && self.begin_checks(None) {
+            self.record_answer("confirming", Actor::gate());
+            return;
+        }
         self.close_delivery(if self.request.delivery.in_doubt { State::Unknown } else { State::Failed }, Actor::gate());
     }
 
@@ -147,16 +161,17 @@ impl Transition<'_> {
 
     /// A worker or claimant that was given up on reports that it did arrive.
     pub(super) fn late_success(&mut self, of_current_revision: bool, answer: Answer, actor: Actor) {
-        let would_mislead = matches!(
-            self.request.state,
-            State::Approved | State::Sending | State::Unknown | State::Failed | State::Expired
-        );
-        if of_current_revision && would_mislead {
+        if of_current_revision && self.would_mislead() {
             self.request.delivery.answer = answer;
             self.close_delivery(State::Sent, actor);
         } else if !of_current_revision || self.request.state != State::Sent {
             self.record("late_success", actor).fact("status", answer.status).words("response", answer.response);
         }
+    }
+
+    /// Whether its state would be untrue of a message that has arrived.
+    pub(super) fn would_mislead(&self) -> bool {
+        matches!(self.request.state, State::Approved | State::Sending | State::Unknown | State::Failed | State::Expired)
     }
 
     fn record_answer(&mut self, kind: &str, actor: Actor) -> &mut crate::event::Event {

@@ -72,6 +72,7 @@ fn remains(sealed: &Sealed) -> Sealed {
         needs: sealed.needs.clone(),
         rules: sealed.rules.iter().map(|fired| FiredRule { note: None, ..fired.clone() }).collect(),
         destination: sealed.destination.clone(),
+        idempotency_key: sealed.idempotency_key.clone(),
         ..Sealed::default()
     }
 }

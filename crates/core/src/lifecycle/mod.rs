@@ -4,6 +4,7 @@ mod attempt;
 mod attention;
 mod cards;
 mod claim;
+mod confirm;
 mod continuation;
 mod decide;
 mod erase;
@@ -31,7 +32,7 @@ use crate::{
     authority::{Agent, Caller, Person},
     cause::Cause,
     change::{Change, LEASE},
-    delivery::{ClaimResult, Report, Resolution},
+    delivery::{Check, ClaimResult, Report, Resolution},
     event::Actor,
     id::LeaseToken,
     notify::ChannelScopes,
@@ -129,6 +130,12 @@ pub enum Command {
         report: Report,
         policy: Option<SendPolicy>,
     },
+    /// What the holder of that lease found when it asked the receiver about that revision.
+    Checked {
+        lease: LeaseToken,
+        digest: String,
+        check: Check,
+    },
     Complete(OfferResult),
     /// The key under which the agent claimed the request ends at this time.
     EndClaim(Timestamp),
@@ -196,6 +203,10 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
         }
         Command::Finish { lease, digest, report, policy } => {
             transition.finish_attempt(lease, digest, report, policy.as_ref());
+            Ok(())
+        }
+        Command::Checked { lease, digest, check } => {
+            transition.finish_check(lease, digest, check);
             Ok(())
         }
         Command::EndClaim(at) => {

@@ -10,6 +10,8 @@ impl Transition<'_> {
             return;
         }
         self.request.restored_from = Some(backup);
+        // It may have been sent again since the receiver was asked.
+        self.request.delivery.confirmation = None;
         self.record("restored", Actor::gate());
         if matches!(self.request.state, State::Approved | State::Sending) {
             let doubt = "The database was restored from a backup, which cannot know whether this was sent.";

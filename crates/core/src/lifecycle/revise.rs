@@ -196,6 +196,7 @@ impl<'a> Transition<'a> {
         request.revisions.push(RevisionMark { digest: digest.clone(), content_hash, call_hash, edited_by, is_draft });
         request.ready_at = None;
         request.delivery.retry_requests.clear();
+        request.delivery.confirmation = None;
         (request.delivery.first_attempt_at, request.delivery.answer) = (None, Answer::default());
         self.record(event, actor).fact("digest", digest);
 

@@ -96,6 +96,9 @@ impl<'a> Transition<'a> {
         if has_job(self.request.state) && !has_job(state) {
             self.set_send_job(JobStep::Remove);
         }
+        if let Some(confirmation) = self.request.delivery.confirmation.as_mut().filter(|_| state != State::Sending) {
+            confirmation.checks_left = 0;
+        }
         self.request.state = state;
         self.request.closed_at = state.is_closed().then_some(self.now());
     }
@@ -188,6 +191,9 @@ fn forget_words(request: &mut Request) {
     (answer.response, answer.whole, answer.whole_hash) = (None, None, None);
     // A mail server's refusal quotes the recipient.
     answer.error.take_if(|error| error != DESTINATION_CHANGED);
+    if let Some(check) = request.delivery.confirmation.as_mut().and_then(|confirmation| confirmation.last.as_mut()) {
+        (check.answer.response, check.answer.error) = (None, None);
+    }
     if let Some(continuation) = &mut request.continuation {
         continuation.route.data = Json::Null;
         continuation.offers.iter_mut().for_each(|offer| offer.error = None);

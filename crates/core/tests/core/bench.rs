@@ -54,6 +54,7 @@ fn destinations() -> [Destination; 2] {
         origin: "https://example.com".into(),
         base_url: name.into(),
         kind,
+        headers: vec!["x-api-key".into(), "idempotency-key".into()],
     };
     [
         destination("crm", DestinationKind::Http),

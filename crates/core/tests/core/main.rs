@@ -4,7 +4,9 @@
 mod attention;
 mod bench;
 mod cards;
+mod confirming;
 mod literal;
+mod messages;
 mod names;
 mod numbers;
 mod promises;

@@ -21,7 +21,7 @@ fn compile(mut settings: Value, vars: &Vars) -> Result<Action, String> {
     settings["permission"] = "approve".into();
     let spec: ActionSpec = serde_json::from_value(settings).unwrap();
     let (name, origin) = ("crm".to_owned(), "https://example.com".to_owned());
-    let crm = Destination { name, base_url: origin.clone(), origin, kind: DestinationKind::Http };
+    let crm = Destination { name, base_url: origin.clone(), origin, kind: DestinationKind::Http, headers: vec![] };
     Action::compile("cancel", spec.with_vars(vars), None, &[crm]).map_err(|mistake| mistake.problem)
 }
 

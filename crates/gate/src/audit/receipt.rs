@@ -30,7 +30,7 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
         let kinds = ["approval_given", "approved", "approval_voided", "rejected", "changes_requested", "resolved"];
         kinds.contains(&&*event.kind) || ["retry_requested", "retry_voided"].contains(&&*event.kind)
     };
-    json!({
+    let mut receipt = json!({
         "format": 1,
         "request": request.id,
         "action": request.action,
@@ -56,7 +56,11 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
             "response": delivery.answer.response,
             "error": delivery.answer.error,
         },
-    })
+    });
+    if let Some(confirmation) = view::confirmation(delivery) {
+        receipt["delivery"]["confirmation"] = json!(confirmation);
+    }
+    receipt
 }
 
 /// Gives what the receipt says, if this key signed it.

@@ -1,5 +1,6 @@
 //! The seam through which an approved message leaves.
 
+mod confirm;
 mod mailbox;
 
 use async_trait::async_trait;

@@ -73,6 +73,7 @@ impl Fixture {
             origin: String::new(),
             base_url: String::new(),
             kind: DestinationKind::Http,
+            headers: vec![],
         };
         let spec = serde_json::from_value(json!({ "permission": "approve", "send": { "via": "crm" } })).unwrap();
         Self {

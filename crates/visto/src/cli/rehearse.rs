@@ -76,7 +76,8 @@ pub async fn run(
     let live = if live && have_passed { Some(unless_stopped(rehearsal::send_twice(&script)).await??) } else { None };
     if let Some(live) = &live {
         text += &format!("{}  Live: {}\n", mark(live.passed), live.explanation);
-        for (label, answer) in ["First answer", "Second answer"].into_iter().zip(&live.answers) {
+        let checks = ["Asked before", "Asked after"].into_iter().zip(live.checks.iter().map(|check| &check.answer));
+        for (label, answer) in ["First answer", "Second answer"].into_iter().zip(&live.answers).chain(checks) {
             let parts = [answer.status.map(|status| status.to_string()), answer.error.clone(), answer.response.clone()];
             add_row(&mut text, label, &parts.into_iter().flatten().collect::<Vec<_>>().join(" "));
         }

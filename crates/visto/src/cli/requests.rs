@@ -164,6 +164,11 @@ async fn show(client: &Client, request: &Request) -> Result<String> {
             &format!("{} {}", request.delivery.attempts, request.delivery.error.as_deref().unwrap_or("")),
         );
     }
+    if let Some(found) = &request.delivery.confirmation {
+        let parts = [found.status.map(|status| status.to_string()), found.error.clone(), found.response.clone()];
+        let said = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        add_row(&mut text, "Confirm", &format!("{}, at check {}: {said}", found.finding, found.checks));
+    }
     add_retry(&mut text, request);
     add_row(&mut text, &format!("Revision {}", request.revision), &request.digest);
     Ok(text)

@@ -93,7 +93,7 @@ impl DestinationSpec {
             ("url", self.url.is_some() && self.kind == Type::Mailbox),
             ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
             ("headers", self.headers.is_some() && self.kind != Type::Http && !is_mcp),
-            ("oauth", self.oauth.is_some() && self.kind != Type::Http),
+            ("oauth", self.oauth.is_some() && !matches!(self.kind, Type::Http | Type::Smtp)),
             ("idempotency_header", self.idempotency_header.is_some() && self.kind != Type::Http),
             ("accepted_when", self.accepted_when.is_some() && self.kind != Type::Http),
             ("from", self.from.is_some() && (self.kind == Type::Http || is_mcp)),
@@ -135,10 +135,9 @@ impl DestinationSpec {
         let roots = roots.map_err(|problem| error("ca_file", &problem))?;
 
         let mut secrets = self.url.as_ref().map(|url| secrets::of_url(url, source)).unwrap_or_default();
-        // The file's destinations all belong to the operator, so they have no owner.
-        let oauth = self.oauth.map(|settings| OAuth::new(settings, "", roots.clone(), outbound)).transpose();
-        let oauth = oauth.map_err(|(key, problem)| source.error(&["destinations", name, "oauth", key], problem))?;
-        secrets.extend(oauth.iter().flat_map(OAuth::secrets).cloned());
+        // The file's destinations all belong to the operator, so their stored tokens have no owner.
+        let owner = "";
+        let (mut own_headers, mut concurrency) = (Vec::new(), self.concurrency.map(|count| usize::from(count.get())));
         let (kind, origin, base_url, way) = match self.kind {
             Type::Mcp if has_command => {
                 let (command, args) = (self.command.unwrap_or_default(), self.args.unwrap_or_default());
@@ -153,6 +152,10 @@ impl DestinationSpec {
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
                 secrets.extend(secrets::of_headers(&headers, source));
+                let oauth = self.oauth.map(|settings| OAuth::new(settings, owner, roots.clone(), outbound)).transpose();
+                let oauth =
+                    oauth.map_err(|(key, problem)| source.error(&["destinations", name, "oauth", key], problem))?;
+                secrets.extend(oauth.iter().flat_map(OAuth::secrets).cloned());
                 let has_user = !url.username().is_empty() || url.password().is_some();
                 if oauth.is_some() && (has_user || header_map.contains_key(AUTHORIZATION)) {
                     return Err(error(
@@ -173,13 +176,22 @@ impl DestinationSpec {
                     let (origin, base_url, mut http) = (http.origin(), http.base_url(), HttpTransport::new(http));
                     (http.acceptance, http.oauth) = (acceptance.unwrap_or_default(), oauth);
                     http.idempotency_header = key_header.unwrap_or(http.idempotency_header);
+                    own_headers.extend(http.own_headers().map(String::from));
                     (DestinationKind::Http, origin, base_url, Way::Plain(Box::new(http)))
                 }
             }
             Type::Smtp => {
-                let smtp = Smtp::new(url()?, timeout, roots, outbound)
+                let mut smtp = Smtp::new(url()?, timeout, roots, outbound)
                     .map_err(|problem| error("url", &format!("{problem:#}")))?;
-                (DestinationKind::Smtp { from: from(None)? }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
+                let from = from(None)?;
+                if let Some(settings) = self.oauth {
+                    let error = |(keys, problem)| source.error(&[vec!["destinations", name], keys].concat(), problem);
+                    smtp = smtp.with_oauth(settings, &from, owner).map_err(error)?;
+                }
+                secrets.extend(smtp.oauth().into_iter().flat_map(OAuth::secrets).cloned());
+                let count = *concurrency.get_or_insert(smtp.known_limit().unwrap_or(8));
+                smtp.limit_connections(count);
+                (DestinationKind::Smtp { from }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
             }
             Type::Mailbox => {
                 let kind = DestinationKind::Mailbox { from: from(Some("visto@localhost"))? };
@@ -187,7 +199,7 @@ impl DestinationSpec {
             }
         };
         let mut mask = Mask::new(&secrets);
-        let identity = action::Destination { name: name.into(), origin, base_url, kind };
+        let identity = action::Destination { name: name.into(), origin, base_url, kind, headers: own_headers };
         let (transport, upstream): (Box<dyn Transport>, _) = match way {
             Way::Plain(transport) => (transport, None),
             Way::Mcp(endpoint) => {
@@ -204,9 +216,7 @@ impl DestinationSpec {
             // The built-in mailbox keeps one copy of each revision for good.
             dedupes_for: self.dedupes_for.or((self.kind == Type::Mailbox).then_some(Period::days(3650))),
             timeout,
-            concurrency: self
-                .concurrency
-                .map_or(if self.kind == Type::Smtp { 8 } else { 64 }, |count| count.get().into()),
+            concurrency: concurrency.unwrap_or(64),
             transport,
             mask,
         };

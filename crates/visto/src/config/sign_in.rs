@@ -9,6 +9,7 @@ use visto_connect::{
     http,
     http::parse_web_url,
     mailer::Mailer,
+    oauth::OAuthSettings,
     oidc::{Provider, ProviderSettings},
     outbound::Outbound,
     smtp::Smtp,
@@ -45,6 +46,7 @@ pub(super) struct EmailSpec {
     url: String,
     from: String,
     ca_file: Option<PathBuf>,
+    oauth: Option<OAuthSettings>,
 }
 
 pub(super) fn providers(
@@ -108,6 +110,7 @@ impl EmailSpec {
         let roots = roots.map_err(|problem| error("ca_file", &problem))?;
         let smtp = Smtp::new(&self.url, MAIL_TIMEOUT, roots, outbound)
             .map_err(|problem| error("url", &format!("{problem:#}")))?;
-        Mailer::new(smtp, &self.from).map_err(|problem| error("from", problem))
+        let mailer = Mailer::new(smtp, &self.from).map_err(|problem| error("from", problem))?.with_oauth(self.oauth);
+        mailer.map_err(|(keys, problem)| source.error(&[vec!["identity", "email"], keys].concat(), problem))
     }
 }

@@ -10,9 +10,14 @@ use visto_core::{
     secret::sha256,
 };
 
+/// Its own name, so that it meets no header of the action's.
+pub const KEY_HEADER: &str = "visto-rehearsal-key";
+/// Compared by themselves, or set by any client.
+const OTHER_HEADERS: [&str; 6] = [KEY_HEADER, "content-type", "content-length", "host", "accept", "user-agent"];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Arrival {
-    /// The `Idempotency-Key`, or the start of the `Message-ID`.
+    /// From its header, or the start of the `Message-ID`.
     key: String,
     parts: Vec<(&'static str, String)>,
 }
@@ -21,7 +26,9 @@ impl Arrival {
     pub fn of_call(head: &Parts, body: &[u8]) -> Self {
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or("");
         let body = String::from_utf8_lossy(body).into();
-        Self::call(header("idempotency-key"), head.method.as_str(), &head.uri.to_string(), header("content-type"), body)
+        let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or("")));
+        Self::call(header(KEY_HEADER), head.method.as_str(), &head.uri.to_string(), header("content-type"), body)
+            .with_headers(headers)
     }
 
     /// Read by a parser that has nothing in common with the code that wrote it.
@@ -39,6 +46,9 @@ impl Arrival {
             html,
             attached,
         )
+        .with_addresses([mail.to(), mail.cc(), mail.bcc(), mail.reply_to()].map(|header| {
+            header.iter().flat_map(|all| all.iter()).filter_map(|one| one.address().map(String::from)).collect()
+        }))
     }
 
     /// `files` has the bytes of each upload, by id.
@@ -47,9 +57,9 @@ impl Arrival {
             Some(Message::Mcp(call)) => {
                 Self::expected(&Sealed { message: Some(Message::Http(as_post(call))), ..sealed.clone() }, key, files)
             }
-            None => Self::call(key, "POST", "", "application/json", sealed.content.to_string()),
+            None => Self::call(key, "POST", "", "application/json", sealed.content.to_string()).with_headers([]),
             Some(Message::Http(http)) => {
-                let is_form = http.content_type != "application/json";
+                let is_form = http.is_form();
                 let body = sealed.files.iter().fold(http.body.clone(), |body, info| {
                     let file = files.iter().find(|(id, _)| id == info.id.as_str());
                     let base64 = file.map(|(_, bytes)| STANDARD.encode(bytes)).unwrap_or_default();
@@ -58,11 +68,14 @@ impl Arrival {
                     body.replace(&info.placeholder(&sealed.salt), &value)
                 });
                 Self::call(key, &http.method, &http.path, &http.content_type, body)
+                    .with_headers(http.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             }
             Some(Message::Mail(mail)) => {
                 let attached = mail.attachments.iter().filter_map(|id| sealed.files.iter().find(|info| info.id == *id));
                 let attached = attached.map(|FileInfo { name, sha256, .. }| (name.as_str(), sha256.clone()));
-                Self::mail(key, &mail.to, &mail.subject, &mail.text, mail.html.as_deref(), attached)
+                let recipients: Vec<_> = mail.recipients().cloned().collect();
+                Self::mail(key, &recipients, &mail.subject, &mail.text, mail.html.as_deref(), attached)
+                    .with_addresses([mail.to.clone(), mail.cc.clone(), Vec::new(), mail.reply_to.clone()])
             }
         }
     }
@@ -81,20 +94,31 @@ impl Arrival {
         html: Option<&str>,
         attached: impl Iterator<Item = (&'a str, String)>,
     ) -> Self {
-        // On the wire a domain is in ASCII, each line ends in CRLF, and so does the text.
-        let in_ascii = |address: &String| {
-            let (user, domain) = address.rsplit_once('@').unwrap_or_default();
-            format!("{user}@{}", url::Host::parse(domain).map_or(domain.into(), |host| host.to_string()))
-        };
+        // On the wire each line ends in CRLF, and so does the text.
         let lines = |text: &str| text.replace("\r\n", "\n").trim_end_matches('\n').to_owned();
         let parts = vec![
-            ("recipients", recipients.iter().map(in_ascii).collect::<Vec<_>>().join(", ")),
+            ("recipients", listed(recipients)),
             ("subject", subject.trim().into()),
             ("text", lines(text)),
             ("HTML", html.map(lines).unwrap_or_default()),
             ("attachments", attached.map(|(name, hash)| format!("{name} {hash}\n")).collect()),
         ];
         Self { key: key.into(), parts }
+    }
+
+    fn with_headers<'a>(mut self, headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let headers = headers.into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value));
+        let own = headers.filter(|(name, _)| !OTHER_HEADERS.contains(&name.as_str()));
+        let mut lines: Vec<_> = own.map(|(name, value)| format!("{name}: {value}\n")).collect();
+        lines.sort();
+        self.parts.push(("headers", lines.concat()));
+        self
+    }
+
+    /// As the mail's headers give them.
+    fn with_addresses(mut self, lists: [Vec<String>; 4]) -> Self {
+        self.parts.extend(["To", "Cc", "Bcc", "Reply-To"].into_iter().zip(lists.map(|list| listed(&list))));
+        self
     }
 
     pub fn check_is(&self, expected: &Self) -> Result<()> {
@@ -115,8 +139,23 @@ impl Arrival {
     }
 }
 
+/// On the wire a domain is in ASCII.
+fn listed(addresses: &[String]) -> String {
+    let in_ascii = |address: &String| {
+        let (user, domain) = address.rsplit_once('@').unwrap_or_default();
+        format!("{user}@{}", url::Host::parse(domain).map_or(domain.into(), |host| host.to_string()))
+    };
+    addresses.iter().map(in_ascii).collect::<Vec<_>>().join(", ")
+}
+
 /// How a call of a tool reaches the receiver, which stands in for its server.
 pub fn as_post(call: &McpMessage) -> HttpMessage {
     let path = format!("/{}", utf8_percent_encode(&call.tool, NON_ALPHANUMERIC));
-    HttpMessage { method: "POST".into(), path, content_type: "application/json".into(), body: call.arguments.clone() }
+    HttpMessage {
+        method: "POST".into(),
+        path,
+        content_type: "application/json".into(),
+        body: call.arguments.clone(),
+        ..HttpMessage::default()
+    }
 }

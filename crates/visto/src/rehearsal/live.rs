@@ -1,18 +1,25 @@
 //! The live trial: one approved message goes to the real destination twice, under one key.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tokio::sync::mpsc;
 use visto_core::{
-    delivery::{Answer, Report, SendResult},
+    delivery::{self, Answer, Check, Report, SendResult},
     words,
 };
+use visto_gate::TokenStore;
 
 use super::{
     Script,
     stage::{Stage, Tuning},
     witness::Witness,
 };
+use crate::installation::open_store;
+
+/// A receiver may take a moment to list what it has taken.
+const PAUSES: [u64; 4] = [0, 1, 2, 5];
 
 words! {
     pub enum Finding {
@@ -27,15 +34,48 @@ words! {
 pub struct Live {
     pub answers: Vec<Answer>,
     pub finding: Finding,
+    /// What `confirm` found before the message was sent, and afterwards.
+    pub checks: Vec<Check>,
     pub passed: bool,
     pub explanation: String,
 }
 
 pub async fn send_twice(script: &Script) -> Result<Live> {
-    let (witness, mut heard) = mpsc::unbounded_channel();
-    let stage = Stage::open(script, Tuning { live: Some(Witness(witness)), ..Tuning::default() }).await?;
-    stage.approve(&stage.propose().await?).await?;
-    let reports = heard.recv().await.context("nothing was sent")?;
+    let (config, action) = script.load()?;
+    let real = config.destinations.iter().find(|one| Some(&*one.identity.name) == action.destination());
+    let real = real.context("the action has no destination")?;
+    // A refresh token that was replaced here and then forgotten would lock the real gate out.
+    let own = if real.transport.stores_tokens() { Some(TokenStore::of(open_store(&config).await?)) } else { None };
+    let (reports, mut heard) = mpsc::unbounded_channel();
+    let live = Some(Witness { reports, tokens: own.clone() });
+    let stage = Stage::open(script, Tuning { live, ..Tuning::default() }).await?;
+    let tokens = own.clone().unwrap_or_else(|| stage.token_store());
+
+    let trial = async {
+        let request = stage.propose().await?;
+        let (revision, mut checks) = (stage.revision(&request).await?, Vec::new());
+        let check = || real.check(revision.sealed(), &request.delivery.idempotency_key, &tokens);
+        if revision.sealed().confirm().is_some() {
+            checks.push(check().await);
+        }
+        stage.approve(&request).await?;
+        let reports = heard.recv().await.context("nothing was sent")?;
+        if !checks.is_empty() && reports.len() > 1 {
+            for pause in PAUSES {
+                tokio::time::sleep(Duration::from_secs(pause)).await;
+                checks.truncate(1);
+                if checks.push_mut(check().await).finding == delivery::Finding::Arrived {
+                    break;
+                }
+            }
+        }
+        anyhow::Ok((reports, checks))
+    };
+    let tried = trial.await;
+    if let Some(own) = own {
+        own.close().await;
+    }
+    let (reports, checks) = tried?;
 
     let (finding, why) = judge(&reports);
     let advice = match (finding, stage.dedupes_for) {
@@ -49,12 +89,26 @@ pub async fn send_twice(script: &Script) -> Result<Live> {
         (Finding::NotAccepted, _) => "Mend that, and try again.",
     };
     let is_refuted = finding == Finding::DoesNotDeduplicate && stage.dedupes_for.is_some();
+    let (is_sound, of_confirm) = judge_checks(&checks);
     Ok(Live {
+        checks,
         answers: reports.into_iter().map(|report| report.answer).collect(),
         finding,
-        passed: finding != Finding::NotAccepted && !is_refuted,
-        explanation: format!("{why} {advice}"),
+        passed: finding != Finding::NotAccepted && !is_refuted && is_sound,
+        explanation: format!("{why} {advice}{of_confirm}"),
     })
+}
+
+fn judge_checks(checks: &[Check]) -> (bool, &'static str) {
+    use delivery::Finding::Arrived;
+    match checks.iter().map(|check| check.finding).collect::<Vec<_>>()[..] {
+        [Arrived, ..] => {
+            (false, " `confirm` found it before it was sent, so it could call a lost message `sent`. Narrow it.")
+        }
+        [_, Arrived] => (true, " `confirm` found it once it was sent, and not before."),
+        [_, _] => (false, " `confirm` did not find it after it was sent. Check its `path` and its `arrived_when`."),
+        _ => (true, ""),
+    }
 }
 
 fn judge(reports: &[Report]) -> (Finding, &'static str) {

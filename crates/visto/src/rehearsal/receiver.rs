@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use axum::{
     Router,
     extract::{Request, State},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{Method, StatusCode, header::CONTENT_TYPE},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -17,9 +17,9 @@ use tokio::{
 };
 use visto_connect::{http::Http, http_transport::HttpTransport, outbound::Outbound, smtp::Smtp};
 use visto_core::{delivery::Report, revision::Message};
-use visto_gate::{Destination, Parcel, Transport};
+use visto_gate::{Destination, Parcel, Query, Reading, TokenStore, Transport};
 
-use super::arrival::{Arrival, as_post};
+use super::arrival::{Arrival, KEY_HEADER, as_post};
 
 /// What the receiver does once the first message has wholly arrived. It accepts all later ones.
 #[derive(Default, Clone, Copy)]
@@ -34,6 +34,8 @@ pub enum FirstAnswer {
 struct Ledger {
     first_answer: FirstAnswer,
     arrivals: Mutex<Vec<Arrival>>,
+    /// The paths that it was asked for.
+    questions: Mutex<Vec<String>>,
 }
 
 impl Ledger {
@@ -61,7 +63,7 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn start(first_answer: FirstAnswer) -> Result<Self> {
-        let ledger = Arc::new(Ledger { first_answer, arrivals: Mutex::default() });
+        let ledger = Arc::new(Ledger { first_answer, arrivals: Mutex::default(), questions: Mutex::default() });
         let (calls, mails) = (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
         let (http, smtp, mut servers) = (calls.local_addr()?, mails.local_addr()?, JoinSet::new());
         let (router, for_mail) = (Router::new().fallback(take_call).with_state(ledger.clone()), ledger.clone());
@@ -81,7 +83,7 @@ impl Receiver {
 
         let http = Http::new(format!("http://{}", self.http).parse()?, Default::default(), timeout, None, &direct)?;
         destination.transport = Box::new(StandIn {
-            http: HttpTransport::new(http),
+            http: HttpTransport { idempotency_header: KEY_HEADER.parse()?, ..HttpTransport::new(http) },
             smtp: Smtp::new(&format!("smtp://{}", self.smtp), timeout, None, &direct)?,
         });
         Ok(())
@@ -91,12 +93,16 @@ impl Receiver {
     pub async fn post(&self, key: &str, body: &str) -> bool {
         let client = Outbound::default().client(Duration::from_secs(60));
         let call = client.post(format!("http://{}", self.http)).header(CONTENT_TYPE, "application/json");
-        let answer = call.header("idempotency-key", key).body(body.to_owned()).send().await;
+        let answer = call.header(KEY_HEADER, key).body(body.to_owned()).send().await;
         answer.is_ok_and(|answer| answer.status().is_success())
     }
 
     pub fn arrivals(&self) -> Vec<Arrival> {
         self.ledger.arrivals.lock().clone()
+    }
+
+    pub fn questions(&self) -> Vec<String> {
+        self.ledger.questions.lock().clone()
     }
 
     pub async fn first_arrival(&self) {
@@ -120,10 +126,19 @@ impl Transport for StandIn {
             _ => self.http.send(parcel).await,
         }
     }
+
+    async fn read(&self, query: Query<'_>, tokens: &TokenStore) -> Result<Reading, String> {
+        self.http.read(query, tokens).await
+    }
 }
 
 async fn take_call(State(ledger): State<Arc<Ledger>>, call: Request) -> StatusCode {
     let (head, body) = call.into_parts();
+    // It cannot know what the real one would say, so it plays the worst case: it has the message, and denies it.
+    if head.method == Method::GET {
+        ledger.questions.lock().push(head.uri.to_string());
+        return StatusCode::NOT_FOUND;
+    }
     let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return StatusCode::BAD_REQUEST };
     if ledger.note(Arrival::of_call(&head, &body)).await { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR }
 }

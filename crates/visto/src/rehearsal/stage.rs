@@ -181,6 +181,10 @@ impl<'a> Stage<'a> {
         Revision::open(sealed.into(), &request.digest).context("the revision does not match its digest")
     }
 
+    pub fn token_store(&self) -> visto_gate::TokenStore {
+        self.server.gate.token_store()
+    }
+
     pub fn caller(&self, credential: &str) -> Result<Client> {
         Ok(Client::new(&self.server.url, credential)?)
     }

@@ -187,7 +187,18 @@ impl Stage<'_> {
     }
 
     async fn expect_no_second(&self, request: &Request, mishap: &str) -> Result<String> {
-        match (self.arrivals(request).await?, self.dedupes_for) {
+        let arrivals = self.arrivals(request).await?;
+        let asked = self.receiver.questions().pop();
+        let has_confirm = self.revision(request).await?.sealed().confirm().is_some();
+        ensure!(asked.is_some() || !has_confirm, "{mishap}, and `confirm` did not ask the receiver");
+        let mishap = match asked {
+            Some(path) => format!("{mishap}, and `confirm` got 404 for GET {path}"),
+            None => mishap.into(),
+        };
+        match (arrivals, self.dedupes_for) {
+            ((ended, 1, _), _) if ended.state == State::Sent && ended.delivery.confirmation.is_some() => {
+                Ok(format!("the receiver got it once; {mishap}, which `arrived_when` takes for its arrival"))
+            }
             ((ended, 1, _), _) if ended.state == State::Unknown => {
                 Ok(format!("the receiver got it once; {mishap}, so it is `unknown` until a person resolves it"))
             }

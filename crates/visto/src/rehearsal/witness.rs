@@ -4,11 +4,15 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use visto_core::delivery::{Report, SendResult};
-use visto_gate::{Destination, Mailbox, Mask, Parcel, Transport};
+use visto_gate::{Destination, Mailbox, Mask, Parcel, TokenStore, Transport};
 
 /// Hears the real destination's answers.
 #[derive(Clone)]
-pub struct Witness(pub mpsc::UnboundedSender<Vec<Report>>);
+pub struct Witness {
+    pub reports: mpsc::UnboundedSender<Vec<Report>>,
+    /// The installation's own, in place of the stage's.
+    pub tokens: Option<TokenStore>,
+}
 
 impl Witness {
     pub fn attend(&self, destination: &mut Destination) {
@@ -29,13 +33,15 @@ struct Twice {
 impl Transport for Twice {
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         let witness = self.witness.lock().take();
-        if let Some(Witness(witness)) = witness {
+        if let Some(witness) = witness {
             let mut reports: Vec<Report> = Vec::new();
             while reports.len() < 2 && reports.iter().all(|report| report.result == SendResult::Accepted) {
-                let report = self.real.send(parcel.again()).await;
+                let mut parcel = parcel.again();
+                parcel.tokens = witness.tokens.clone().unwrap_or(parcel.tokens);
+                let report = self.real.send(parcel).await;
                 reports.push(Report { answer: self.mask.apply(report.answer), ..report });
             }
-            let _ = witness.send(reports);
+            let _ = witness.reports.send(reports);
         }
         Report::error(SendResult::Refused, "The live trial is over.")
     }

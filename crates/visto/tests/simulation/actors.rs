@@ -94,7 +94,7 @@ fn new_text(world: &World) -> String {
 async fn propose(world: Arc<World>, agent: Agent) -> Option<()> {
     let thread = Some(format!("thread {}", world.pick(0..4)));
     let proposal = Proposal {
-        action: world.choose(&["offer", "refund", "refund", "contract", "cancellation"]).to_string(),
+        action: world.choose(&["offer", "refund", "refund", "contract", "payout", "cancellation"]).to_string(),
         content: content(&world, &new_text(&world)),
         key: world.chance(0.5).then(|| format!("key {}", world.pick(0..u64::MAX))),
         expiry: Some(Expiry::In(Period(world.pick(1000..*world.choose(&[6000, 40_000, 40_000])) as i64))),

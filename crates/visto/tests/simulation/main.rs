@@ -92,6 +92,8 @@ fn the_promises_hold_under_every_seed() {
         "stopped before transmitting",
         "late success",
         "resolved",
+        "confirmed",
+        "not confirmed",
         "approved by rule",
         "over budget",
         "approved by quorum",

@@ -221,6 +221,12 @@ fn check_step(world: &World, old: &Request, new: &Request) {
     } else if old.state == State::Unknown && new.state == State::Sent {
         world.count("late success");
     }
+    if old.state == State::Sending && new.state != old.state && !is_resolved && new.delivery.last_check().is_some() {
+        world.count(if new.state == State::Sent { "confirmed" } else { "not confirmed" });
+    }
+    if new.state == State::Unknown && old.state == State::Sending && new.sealed().confirm().is_some() {
+        require(new.delivery.last_check().is_some(), "the receiver is asked before a person is");
+    }
     if new.state == State::Sent {
         let has_effect = world.books.lock().effects.contains_key(&new.id);
         require(has_effect, "`sent` means that it arrived");

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use visto_core::{
-    Period,
+    Json, Period,
     delivery::{Report, SendResult},
     revision::Message,
 };
-use visto_gate::{Parcel, Transport};
+use visto_gate::{Parcel, Query, Reading, TokenStore, Transport};
 
 use crate::{node::Process, promises};
 
@@ -51,5 +51,19 @@ impl Transport for Receiver {
         world.pause(if world.fault("slow receiver", 0.1) { 1000..12_000 } else { 0..50 }).await;
         self.process.step(0.04).await;
         Report::error(result, "simulated")
+    }
+
+    async fn read(&self, query: Query<'_>, _: &TokenStore) -> Result<Reading, String> {
+        let world = self.process.world();
+        world.pause(0..50).await;
+        let has_it = world.books.lock().effects.values().flatten().any(|(_, key)| *key == query.path[1..]);
+        let status = match () {
+            () if world.fault("unanswered check", 0.15) => 503,
+            () if has_it && !world.fault("lagging list", 0.3) => 200,
+            () => 404,
+        };
+        world.pause(if world.fault("slow receiver", 0.1) { 1000..12_000 } else { 0..50 }).await;
+        self.process.step(0.04).await;
+        Ok(Reading { status, body: Json::Null, is_json: true })
     }
 }

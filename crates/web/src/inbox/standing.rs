@@ -27,6 +27,7 @@ pub fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static
         State::Pending if request.sealed().not_by.is_some() && request.sealed().not_by == person.email => "own",
         State::Pending if request.is_out_of_turn(person) => "out-of-turn",
         State::Pending => "too-late",
+        State::Sending if request.delivery.is_confirming() => "confirming",
         State::Sending if request.delivery.in_doubt && request.is_sent_by_gate() => "repeating",
         state => card::standing(request, state),
     }
@@ -54,8 +55,9 @@ pub fn destination_has_changed(gate: &Gate, request: &Request) -> bool {
 
 /// When the gate will make another attempt by itself.
 pub fn next_try(request: &Request, events: &[Event]) -> Option<Timestamp> {
-    let sets_course =
-        |event: &&Event| ["approved", "resolved", "attempt_started", "attempt_failed"].contains(&&*event.kind);
+    let sets_course = |event: &&Event| {
+        ["approved", "resolved", "attempt_started", "attempt_failed", "confirming"].contains(&&*event.kind)
+    };
     let at = events.iter().rfind(sets_course)?.facts.get("retry_at")?.as_str()?.parse().ok()?;
     (matches!(request.state, State::Approved | State::Sending) && at < request.last_call()).then_some(at)
 }

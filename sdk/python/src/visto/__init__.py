@@ -25,6 +25,7 @@ from ._errors import (
 from ._types import (
     Action,
     Approvals,
+    Confirmation,
     Continuation,
     ContinuationStatus,
     Decision,
@@ -51,6 +52,7 @@ __all__ = [
     "AsyncClient",
     "BadWebhook",
     "Client",
+    "Confirmation",
     "Conflict",
     "Continuation",
     "ContinuationStatus",

@@ -63,6 +63,17 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Confirmation:
+    """What the receiver last said when the gate asked it, by the action's `confirm`, whether the message arrived."""
+
+    finding: Literal["arrived", "absent", "unanswered"]
+    checks: int
+    status: int | None
+    response: str | None
+    error: str | None
+
+
+@dataclass(frozen=True)
 class Delivery:
     attempts: int
     idempotency_key: str
@@ -72,6 +83,7 @@ class Delivery:
     error: str | None
     retry: Approvals | None = None
     """How many people must ask for a retry, and how many have. None unless one can be asked for."""
+    confirmation: Confirmation | None = None
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
-//! The method, path and body of an HTTP message.
+//! The method, path, headers and body of an HTTP message.
 
 use indexmap::IndexMap;
 
-use super::{Method, SendSpec};
+use super::{
+    ConfirmSpec, Method, SendSpec,
+    headers::{Headers, check_content_type},
+};
 use crate::{
     Json,
     action::{
-        Mistake, Shape, Values,
+        ArrivedWhen, Mistake, Shape, Values,
         template::{Escape, Template},
     },
     json::{Object, Setting},
     refusal::Flaws,
-    revision::{FieldType, HttpMessage},
+    revision::{Confirm, FORM_TYPE, FieldType, HttpMessage, JSON_TYPE},
 };
 
 const MAX_PATH_BYTES: usize = 8000;
@@ -24,16 +27,24 @@ pub(super) struct Http {
     /// Absent, the body is the content.
     body: Option<Node>,
     is_form: bool,
+    content_type: String,
+    headers: Headers,
+    /// Its path and its `arrived_when`.
+    confirm: Option<(Template, String)>,
 }
 
 impl Http {
-    pub fn compile(spec: SendSpec, shape: &Shape) -> Result<Self, Mistake> {
+    /// `own_headers` are those that the destination sets.
+    pub fn compile(spec: SendSpec, own_headers: &[String], shape: &Shape) -> Result<Self, Mistake> {
         Mistake::unless(spec.json.is_none() || spec.form.is_none(), &["form"], "cannot stand beside `json`. Keep one")?;
-        // Without this, a value could run on into the host or the last segment of the base URL.
-        let starts_well = spec.path.as_ref().is_none_or(|path| path.is_empty() || path.starts_with(['/', '?']));
-        Mistake::unless(starts_well, &["path"], "must start with / or ?")?;
         let path = spec.path.map(|path| compile_path(&path, shape).map_err(Mistake::at(&["path"])));
         let is_form = spec.form.is_some();
+        let content_type = spec.content_type.unwrap_or(if is_form { FORM_TYPE } else { JSON_TYPE }.into());
+        check_content_type(&content_type, is_form).map_err(|problem| Mistake::at(&["content_type"])(problem.into()))?;
+        let confirm = spec.confirm.map(|ConfirmSpec { path, arrived_when }| {
+            ArrivedWhen::compile(&arrived_when).map_err(Mistake::at(&["confirm", "arrived_when"]))?;
+            Ok::<_, Mistake>((compile_path(&path, shape).map_err(Mistake::at(&["confirm", "path"]))?, arrived_when))
+        });
         let key = if is_form { "form" } else { "json" };
         let body = spec.json.or(spec.form).map(|table| Node::compile(&Setting::Table(table), key, shape));
         Ok(Self {
@@ -41,14 +52,22 @@ impl Http {
             path: path.transpose()?,
             body: body.transpose()?,
             is_form,
+            content_type,
+            headers: Headers::compile(spec.headers.unwrap_or_default(), own_headers, shape)?,
+            confirm: confirm.transpose()?,
         })
     }
 
     pub fn render(&self, values: Values<'_>, salt: &str, flaws: &mut Flaws) -> Option<HttpMessage> {
-        let path = self.path.as_ref().map_or(Some(String::new()), |template| {
-            let path = template.render("path", values, flaws)?;
-            check_path(&path).map_err(|problem| template.blame("path", problem, flaws)).ok().map(|()| path)
+        let path =
+            self.path.as_ref().map_or(Some(String::new()), |template| render_path(template, "path", values, flaws));
+        let confirm = self.confirm.as_ref().and_then(|(path, arrived_when)| {
+            Some(Confirm {
+                path: render_path(path, "path of `confirm`", values, flaws)?,
+                arrived_when: arrived_when.clone(),
+            })
         });
+        let headers = self.headers.render(values, flaws);
         let body = match &self.body {
             Some(body) => body.render(values, salt, flaws)?,
             None => values
@@ -58,18 +77,29 @@ impl Http {
                 .collect::<Object>()
                 .into(),
         };
-        let (content_type, body) = if self.is_form {
+        let body = if self.is_form {
             let mut form = String::new();
             flaws.note("content", encode_form(&mut form, "", &body))?;
-            ("application/x-www-form-urlencoded", form)
+            form
         } else {
-            ("application/json", body.to_string())
+            body.to_string()
         };
-        Some(HttpMessage { method: self.method.to_string(), path: path?, content_type: content_type.into(), body })
+        Some(HttpMessage {
+            method: self.method.to_string(),
+            path: path?,
+            content_type: self.content_type.clone(),
+            body,
+            headers,
+            confirm,
+        })
     }
 }
 
 fn compile_path(source: &str, shape: &Shape) -> Result<Template, String> {
+    // Without this, a value could run on into the host or the last segment of the base URL.
+    if !source.is_empty() && !source.starts_with(['/', '?']) {
+        return Err("must start with / or ?".into());
+    }
     let template = Template::compile(source, Escape::Path, shape)?;
     // With a plain word for each value it must already be sendable, or every proposal would be refused.
     if !source.contains("{%") && !source.contains("{#") {
@@ -78,6 +108,11 @@ fn compile_path(source: &str, shape: &Shape) -> Result<Template, String> {
         check_path(&fixed.join("x")).map_err(|problem| format!("cannot be used: {problem}"))?;
     }
     Ok(template)
+}
+
+fn render_path(template: &Template, part: &str, values: Values<'_>, flaws: &mut Flaws) -> Option<String> {
+    let path = template.render(part, values, flaws)?;
+    check_path(&path).map_err(|problem| template.blame(part, problem, flaws)).ok().map(|()| path)
 }
 
 /// The path must reach the wire as it was sealed, so it may hold nothing that a URL parser would rewrite.

@@ -1,5 +1,7 @@
 //! The recipients, subject and parts of a mail.
 
+use indexmap::IndexSet;
+
 use super::SendSpec;
 use crate::{
     Json,
@@ -23,6 +25,9 @@ const MAX_SUBJECT_BYTES: usize = 4000;
 pub(super) struct Mail {
     from: String,
     to: Vec<Template>,
+    cc: Vec<Template>,
+    bcc: Vec<Template>,
+    reply_to: Vec<Template>,
     subject: Template,
     text: Option<Template>,
     html: Option<Template>,
@@ -42,11 +47,14 @@ impl Mail {
         let to = strings("to", spec.to)?;
         let complete = !to.is_empty() && spec.subject.is_some() && (spec.text.is_some() || spec.html.is_some());
         Mistake::unless(complete, &[], "needs `to`, `subject`, and `text` or `html`, to make a mail")?;
-        let recipient = |source: &String| {
-            let template = template("to", source, Escape::None)?;
+        let address = |key: &str, source: &String| {
+            let template = template(key, source, Escape::None)?;
             let usable =
                 !template.variables().is_empty() || !template.given().is_empty() || check_email(source).is_ok();
-            Mistake::unless(usable, &["to"], "must be one address or a template, or a list of those").map(|()| template)
+            Mistake::unless(usable, &[key], "must be one address or a template, or a list of those").map(|()| template)
+        };
+        let addresses = |key: &str, sources: Vec<String>| {
+            sources.iter().map(|source| address(key, source)).collect::<Result<Vec<_>, _>>()
         };
         let file_field = |source: &String| {
             let name = source.trim_matches(['{', '}', ' ']);
@@ -55,7 +63,10 @@ impl Mail {
         };
         Ok(Self {
             from: from.into(),
-            to: to.iter().map(recipient).collect::<Result<_, _>>()?,
+            to: addresses("to", to)?,
+            cc: addresses("cc", strings("cc", spec.cc)?)?,
+            bcc: addresses("bcc", strings("bcc", spec.bcc)?)?,
+            reply_to: addresses("reply_to", strings("reply_to", spec.reply_to)?)?,
             subject: template("subject", &spec.subject.unwrap_or_default(), Escape::None)?,
             text: spec.text.map(|text| template("text", &text, Escape::None)).transpose()?,
             html: spec.html.map(|html| template("html", &html, Escape::Html)).transpose()?,
@@ -64,7 +75,11 @@ impl Mail {
     }
 
     pub fn render(&self, values: Values<'_>, flaws: &mut Flaws) -> Option<MailMessage> {
-        let to = self.recipients(values, flaws);
+        let [to, cc, bcc] = self.recipients(values, flaws);
+        let reply_to = addresses(&self.reply_to, "reply address", true, values, flaws);
+        if let Some(first) = self.reply_to.first().filter(|_| reply_to.len() > MAX_RECIPIENTS) {
+            first.blame("reply addresses", &format!("there may be at most {MAX_RECIPIENTS}"), flaws);
+        }
         let subject = self.subject.render("subject", values, flaws);
         if subject.as_ref().is_some_and(|subject| !is_one_line(subject) || subject.len() > MAX_SUBJECT_BYTES) {
             self.subject.blame("subject", "it must be one line of at most 4,000 bytes", flaws);
@@ -76,28 +91,57 @@ impl Mail {
         };
         let files = self.attach.iter().filter_map(|name| values.content.get(name)).flat_map(Json::items);
         let attachments = files.filter_map(|id| FileId::parse(id.as_str()?)).collect();
-        Some(MailMessage { from: self.from.clone(), to, subject: subject?, text: text?, html, attachments })
+        Some(MailMessage {
+            from: self.from.clone(),
+            to,
+            cc,
+            bcc,
+            reply_to: reply_to.into_iter().collect(),
+            subject: subject?,
+            text: text?,
+            html,
+            attachments,
+        })
     }
 
-    fn recipients(&self, values: Values<'_>, flaws: &mut Flaws) -> Vec<String> {
-        let mut recipients = indexmap::IndexSet::new();
-        for template in &self.to {
-            let addresses = match (template.lone_field(), template.lone_given(values)) {
-                (Some(name), _) => values.operand(name).filter(|value| !value.is_blank()),
-                (_, Some(value)) => Some(value).filter(|value| !value.is_blank()),
-                _ => template.render("recipient", values, flaws).map(Json::String),
-            };
-            for address in addresses.iter().flat_map(Json::items).map(Json::to_text) {
-                check_email(&address)
-                    .unwrap_or_else(|problem| template.blame("recipient", &format!("it {problem}"), flaws));
-                recipients.insert(address);
+    /// `to`, `cc` and `bcc`. An address stands only in the first of them that has it.
+    fn recipients(&self, values: Values<'_>, flaws: &mut Flaws) -> [Vec<String>; 3] {
+        let mut all = IndexSet::new();
+        [(&self.to, false), (&self.cc, true), (&self.bcc, true)].map(|(templates, is_copy)| {
+            let before = all.len();
+            all.extend(addresses(templates, "recipient", is_copy, values, flaws));
+            let is_wrong = (all.is_empty() && !is_copy) || (before <= MAX_RECIPIENTS && all.len() > MAX_RECIPIENTS);
+            if let Some(first) = templates.first().filter(|_| is_wrong) {
+                first.blame("recipients", &format!("there must be 1 to {MAX_RECIPIENTS}"), flaws);
             }
-        }
-        if let Some(first) = self.to.first().filter(|_| !(1..=MAX_RECIPIENTS).contains(&recipients.len())) {
-            first.blame("recipients", &format!("there must be 1 to {MAX_RECIPIENTS}"), flaws);
-        }
-        recipients.into_iter().collect()
+            all.iter().skip(before).cloned().collect()
+        })
     }
+}
+
+/// With `is_optional`, a template that comes to nothing gives no address.
+fn addresses(
+    templates: &[Template],
+    part: &str,
+    is_optional: bool,
+    values: Values<'_>,
+    flaws: &mut Flaws,
+) -> IndexSet<String> {
+    let mut all = IndexSet::new();
+    for template in templates {
+        let found = match (template.lone_field(), template.lone_given(values)) {
+            (Some(name), _) => values.operand(name).filter(|value| !value.is_blank()),
+            (_, Some(value)) => Some(value).filter(|value| !value.is_blank()),
+            _ => {
+                template.render(part, values, flaws).map(Json::String).filter(|text| !(is_optional && text.is_blank()))
+            }
+        };
+        for address in found.iter().flat_map(Json::items).map(Json::to_text) {
+            check_email(&address).unwrap_or_else(|problem| template.blame(part, &format!("it {problem}"), flaws));
+            all.insert(address);
+        }
+    }
+    all
 }
 
 fn plain_text_of(html: &str) -> Result<String, String> {

@@ -21,7 +21,12 @@ impl ToolCall {
     pub(super) fn compile(mut spec: SendSpec, shape: &Shape) -> Result<Self, Mistake> {
         let tool = spec.tool.take().filter(|tool| !tool.is_empty());
         let tool = tool.ok_or_else(|| Mistake::at(&["tool"])("is missing. Name the tool to call".into()))?;
-        Ok(Self { tool, schema_hash: None, has_table: spec.json.is_some(), arguments: Http::compile(spec, shape)? })
+        Ok(Self {
+            tool,
+            schema_hash: None,
+            has_table: spec.json.is_some(),
+            arguments: Http::compile(spec, &[], shape)?,
+        })
     }
 
     /// Whether the arguments are the content itself.

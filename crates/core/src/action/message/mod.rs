@@ -27,6 +27,8 @@ pub struct Destination {
     /// Without credentials, so that changing a password strands no request.
     pub base_url: String,
     pub kind: DestinationKind,
+    /// The names of the headers that it sets, the key's included.
+    pub headers: Vec<String>,
 }
 
 impl Destination {
@@ -66,12 +68,25 @@ pub(super) struct SendSpec {
     path: Option<String>,
     json: Option<IndexMap<String, Setting>>,
     form: Option<IndexMap<String, Setting>>,
+    headers: Option<IndexMap<String, String>>,
+    content_type: Option<String>,
+    confirm: Option<ConfirmSpec>,
     to: Option<Setting>,
+    cc: Option<Setting>,
+    bcc: Option<Setting>,
+    reply_to: Option<Setting>,
     subject: Option<String>,
     text: Option<String>,
     html: Option<String>,
     attach: Option<Setting>,
     tool: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ConfirmSpec {
+    path: String,
+    arrived_when: String,
 }
 
 impl SendSpec {
@@ -98,15 +113,22 @@ impl Send {
         let destination = destinations.iter().find(|destination| destination.name == spec.via).ok_or_else(|| {
             Mistake::at(&["via"])(format!("names no destination. Add [destinations.{}], or correct the name", spec.via))
         })?;
+        let shape = &Shape { has_key: true, ..shape.clone() };
         let first_set = |keys: &[(&'static str, bool)]| keys.iter().find(|(_, set)| *set).map(|(key, _)| *key);
         let http_key = first_set(&[
             ("method", spec.method.is_some()),
             ("path", spec.path.is_some()),
             ("form", spec.form.is_some()),
+            ("headers", spec.headers.is_some()),
+            ("content_type", spec.content_type.is_some()),
+            ("confirm", spec.confirm.is_some()),
             ("json", spec.json.is_some()),
         ]);
         let mail_key = first_set(&[
             ("to", spec.to.is_some()),
+            ("cc", spec.cc.is_some()),
+            ("bcc", spec.bcc.is_some()),
+            ("reply_to", spec.reply_to.is_some()),
             ("subject", spec.subject.is_some()),
             ("text", spec.text.is_some()),
             ("html", spec.html.is_some()),
@@ -128,14 +150,14 @@ impl Send {
         };
         Mistake::unless(spec.tool.is_none(), &["tool"], r#"goes only with a destination of type "mcp". Remove it"#)?;
         let format = match (from, http_key, mail_key) {
-            (Some(_), Some(key), _) => {
-                Err(Mistake::at(&[key])("is for HTTP. Mail takes to, subject, text, html and attach".into()))
-            }
-            (None, _, Some(key)) => {
-                Err(Mistake::at(&[key])("is for mail. HTTP takes method, path, json and form".into()))
-            }
+            (Some(_), Some(key), _) => Err(Mistake::at(&[key])(
+                "is for HTTP. Mail takes to, cc, bcc, reply_to, subject, text, html and attach".into(),
+            )),
+            (None, _, Some(key)) => Err(Mistake::at(&[key])(
+                "is for mail. HTTP takes method, path, headers, content_type, json, form and confirm".into(),
+            )),
             (Some(from), None, _) => Mail::compile(spec, from, shape).map(Format::Mail),
-            (None, _, None) => Http::compile(spec, shape).map(Format::Http),
+            (None, _, None) => Http::compile(spec, &destination.headers, shape).map(Format::Http),
         };
         Ok(Self { destination: destination.clone(), format: format? })
     }

@@ -1,40 +1,35 @@
-//! SMTP destinations. The dialogue is driven step by step, because what a cut means depends on when it came.
+//! A mail server: how it is reached, and how Visto signs in.
+
+mod attempt;
+mod xoauth2;
 
 use std::{
     net::IpAddr,
-    sync::{
-        OnceLock,
-        atomic::{AtomicBool, Ordering::SeqCst},
-    },
+    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, bail, ensure};
-use async_trait::async_trait;
-use lettre::Address;
-use lettre::transport::smtp::{
-    SMTP_PORT, SUBMISSION_PORT, SUBMISSIONS_PORT,
-    authentication::{Credentials, DEFAULT_MECHANISMS},
-    client::{AsyncSmtpConnection, Certificate, CertificateStore, TlsParameters},
-    commands::{Data, Mail, Rcpt},
-    extension::{ClientId, Extension, MailParameter},
-    {self},
+use lettre::{
+    Address,
+    transport::smtp::{
+        self, SMTP_PORT, SUBMISSION_PORT, SUBMISSIONS_PORT,
+        authentication::{Credentials, DEFAULT_MECHANISMS},
+        client::{AsyncSmtpConnection, Certificate, CertificateStore, TlsParameters},
+        extension::ClientId,
+    },
 };
 use percent_encoding::percent_decode_str;
+use tokio::sync::Semaphore;
 use url::Url;
-use visto_core::{
-    Period,
-    delivery::{Answer, Report, SendResult},
-    revision::Message,
-};
-use visto_gate::{Parcel, Transport, too_late};
+use visto_core::Period;
+use visto_gate::TokenStore;
 
+use self::xoauth2::{SignInFailure, XOAuth2};
 use crate::{
-    departure::only_while,
-    mime::compose,
+    oauth::{NoToken, OAuth, OAuthSettings},
     outbound::{Blocked, Outbound},
 };
 
-const CHUNK_BYTES: usize = 64 * 1024;
 const GOODBYE: std::time::Duration = std::time::Duration::from_secs(1);
 
 pub struct Smtp {
@@ -47,7 +42,12 @@ pub struct Smtp {
     tls: OnceLock<TlsParameters>,
     /// The name for EHLO, if the URL gives one.
     hello: Option<String>,
+    /// The URL's, with or without a password.
+    user: String,
     credentials: Option<Credentials>,
+    xoauth2: Option<XOAuth2>,
+    /// Each is held until its connection has closed, which is later than the end of its attempt.
+    connections: Arc<Semaphore>,
     timeout: Period,
 }
 
@@ -70,7 +70,9 @@ enum Failure {
     #[error(transparent)]
     Blocked(#[from] Blocked),
     #[error(transparent)]
-    SignIn(smtp::Error),
+    SignIn(#[from] SignInFailure),
+    #[error(transparent)]
+    Token(#[from] NoToken),
     #[error("the mail server does not offer STARTTLS, and a password goes to another machine only under TLS")]
     Unencrypted,
 }
@@ -90,7 +92,7 @@ impl Smtp {
             _ => bail!(EXPECTED),
         };
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let smtp = Self {
+        let mut smtp = Self {
             host: url.host_str().context(EXPECTED)?.trim_matches(['[', ']']).to_lowercase(),
             port: url.port().unwrap_or(port),
             security,
@@ -98,6 +100,9 @@ impl Smtp {
             outbound: outbound.clone(),
             tls: OnceLock::new(),
             hello: Some(url.path().trim_matches('/').to_owned()).filter(|name| !name.is_empty()),
+            user: decode(url.username()),
+            xoauth2: None,
+            connections: Arc::new(Semaphore::new(Semaphore::MAX_PERMITS)),
             credentials: url.password().map(|password| Credentials::new(decode(url.username()), decode(password))),
             timeout,
         };
@@ -106,6 +111,9 @@ impl Smtp {
             "has tls=off, but a password goes to another machine only under TLS. Remove one of the two"
         );
         outbound.check_host(&smtp.host)?;
+        if let Some(count) = smtp.known_limit() {
+            smtp.limit_connections(count);
+        }
         // There may be thousands of guarded ones, so they load no certificates before they send.
         if !matches!(security, Security::Off | Security::Default) && !outbound.is_guarded() {
             smtp.tls()?;
@@ -113,9 +121,55 @@ impl Smtp {
         Ok(smtp)
     }
 
+    /// Signs in with a token: as the URL's user, or else as `sender`. The error is a path of keys, and the rest of a
+    /// sentence that starts with it. `owner` is as for [`OAuth::new`].
+    pub fn with_oauth(
+        mut self,
+        mut settings: OAuthSettings,
+        sender: &str,
+        owner: &str,
+    ) -> Result<Self, (Vec<&'static str>, String)> {
+        let refuse = |key, problem: &str| Err((vec![key], problem.into()));
+        if self.credentials.is_some() {
+            return refuse("oauth", "cannot stand beside a password in the URL. Keep one");
+        }
+        let sender = sender.parse::<lettre::message::Mailbox>().map(|sender| sender.email.to_string());
+        let user = if self.user.is_empty() { sender.unwrap_or_default() } else { self.user.clone() };
+        if user.contains(char::is_control) {
+            return refuse("url", "has a control character in its user");
+        }
+        if settings.service_account.is_some() && !user.is_empty() {
+            settings.subject.get_or_insert_with(|| user.clone());
+        }
+        let oauth = OAuth::new(settings, owner, self.roots.clone(), &self.outbound);
+        self.xoauth2 = Some(XOAuth2 { user, oauth: oauth.map_err(|(key, problem)| (vec!["oauth", key], problem))? });
+        if self.security == Security::Off && !self.may_go_in_the_clear() {
+            return refuse("url", "has tls=off, but a token goes to another machine only under TLS. Remove that");
+        }
+        Ok(self)
+    }
+
+    pub fn oauth(&self) -> Option<&OAuth> {
+        self.xoauth2.as_ref().map(|xoauth2| &xoauth2.oauth)
+    }
+
+    /// How many connections at once the server is known to allow.
+    pub fn known_limit(&self) -> Option<usize> {
+        let is_microsofts = |domain: &&str| self.host.trim_end_matches('.').ends_with(*domain);
+        [".office365.com", ".office365.us", "smtp-mail.outlook.com"].iter().any(is_microsofts).then_some(3)
+    }
+
+    pub fn limit_connections(&mut self, count: usize) {
+        self.connections = Arc::new(Semaphore::new(count));
+    }
+
+    fn signs_in(&self) -> bool {
+        self.credentials.is_some() || self.xoauth2.is_some()
+    }
+
     fn may_go_in_the_clear(&self) -> bool {
         let is_loopback = self.host.parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback());
-        self.credentials.is_none() || is_loopback || self.host == "localhost"
+        !self.signs_in() || is_loopback || self.host == "localhost"
     }
 
     fn tls(&self) -> Result<TlsParameters, smtp::Error> {
@@ -127,7 +181,7 @@ impl Smtp {
             Some(pem) => {
                 builder.certificate_store(CertificateStore::None).add_root_certificate(Certificate::from_pem(pem)?)
             }
-            None if self.security == Security::Default && self.credentials.is_none() => {
+            None if self.security == Security::Default && !self.signs_in() => {
                 builder.certificate_store(CertificateStore::None).dangerous_accept_invalid_certs(true)
             }
             None => return self.outbound.tls_for_mail(&self.host),
@@ -144,7 +198,8 @@ impl Smtp {
     /// Sends a mail of the gate's own, such as a sign-in link. It is tried once.
     pub(crate) async fn send_own(&self, message: &lettre::Message) -> anyhow::Result<()> {
         let dialogue = async {
-            let mut connection = self.connect(message.envelope().from()).await?;
+            let _place = self.connections.acquire().await;
+            let mut connection = self.connect(message.envelope().from(), None).await?;
             connection.send(message.envelope(), &message.formatted()).await?;
             let _ = tokio::time::timeout(GOODBYE, connection.quit()).await;
             anyhow::Ok(())
@@ -154,11 +209,36 @@ impl Smtp {
 
     /// Connects and signs in, and sends nothing.
     pub async fn greet(&self, sender: &Address) -> anyhow::Result<()> {
-        let dialogue = async { anyhow::Ok(self.connect(Some(sender)).await?.quit().await.map(drop)?) };
+        let dialogue = async { anyhow::Ok(self.connect(Some(sender), None).await?.quit().await.map(drop)?) };
         tokio::time::timeout(self.timeout.to_duration(), dialogue).await.context("no answer came in time")?
     }
 
-    async fn connect(&self, sender: Option<&Address>) -> Result<AsyncSmtpConnection, Failure> {
+    /// Gives a connection that is signed in. If the server refuses a token, it is offered one new one.
+    async fn connect(
+        &self,
+        sender: Option<&Address>,
+        tokens: Option<&TokenStore>,
+    ) -> Result<AsyncSmtpConnection, Failure> {
+        let Some(xoauth2) = &self.xoauth2 else {
+            let mut connection = self.open(sender).await?;
+            if let Some(credentials) = &self.credentials {
+                connection.auth(DEFAULT_MECHANISMS, credentials).await.map_err(SignInFailure::from)?;
+            }
+            return Ok(connection);
+        };
+        let mut refused = None;
+        loop {
+            let token = xoauth2.oauth.token(tokens, refused.as_deref(), self.timeout).await?;
+            let mut connection = self.open(sender).await?;
+            let Err(failure) = xoauth2.sign_in(&mut connection, &token).await else { return Ok(connection) };
+            let _ = tokio::time::timeout(GOODBYE, connection.quit()).await;
+            if failure.status != Some(535) || refused.replace(token).is_some() {
+                return Err(failure.into());
+            }
+        }
+    }
+
+    async fn open(&self, sender: Option<&Address>) -> Result<AsyncSmtpConnection, Failure> {
         let hello = ClientId::Domain(self.hello.clone().unwrap_or_else(|| own_name(sender)));
         let addresses = self.outbound.resolve(&self.host, self.port).await?;
         let wrapper = (self.security == Security::Implicit).then(|| self.tls()).transpose()?;
@@ -174,9 +254,6 @@ impl Smtp {
         if !connection.is_encrypted() && !self.may_go_in_the_clear() {
             return Err(Failure::Unencrypted);
         }
-        if let Some(credentials) = &self.credentials {
-            connection.auth(DEFAULT_MECHANISMS, credentials).await.map_err(Failure::SignIn)?;
-        }
         Ok(connection)
     }
 }
@@ -191,90 +268,4 @@ fn own_name(sender: Option<&Address>) -> String {
     let names = [Some(&*machine).filter(|_| is_public), sender.map(Address::domain)];
     let name = names.into_iter().flatten().find_map(|name| url::Host::parse(name).ok());
     name.map_or("localhost".into(), |name| name.to_string())
-}
-
-#[async_trait]
-impl Transport for Smtp {
-    async fn send(&self, parcel: Parcel<'_>) -> Report {
-        let Some(Message::Mail(mail)) = &parcel.request.sealed().message else {
-            return Report::error(SendResult::Refused, "This is no mail.");
-        };
-        let message = match compose(mail, &parcel) {
-            Ok(message) => message,
-            Err(error) => return Report::error(SendResult::Refused, format!("The mail cannot be composed: {error}.")),
-        };
-        let (mut connection, at_final_dot) = (None, AtomicBool::new(false));
-        let dialogue = async {
-            let connection = connection.insert(self.connect(message.envelope().from()).await?);
-            // Until the final dot has left, hanging up takes the whole mail back.
-            let may_go_on = || at_final_dot.load(SeqCst) || (parcel.may_transmit)();
-            let report = only_while(may_go_on, hand_over(connection, &message, &at_final_dot)).await;
-            Ok(report.transpose()?.unwrap_or_else(too_late))
-        };
-        let result = tokio::time::timeout(self.timeout.to_duration(), dialogue).await;
-        let if_cut = if at_final_dot.load(SeqCst) { SendResult::InDoubt } else { SendResult::NotDone };
-        let report = match result {
-            Ok(Ok(report)) => report,
-            Ok(Err(Failure::SignIn(error))) => {
-                let answer = Answer::error(format!("Signing in to the mail server failed: {error}"));
-                let answer = Answer { status: error.status().map(u16::from), ..answer };
-                Report { result: SendResult::NotDone, answer, retry_after: None }
-            }
-            Ok(Err(failure @ (Failure::Unencrypted | Failure::Blocked(_)))) => {
-                Report::error(SendResult::NotDone, format!("Not transmitted: {failure}."))
-            }
-            Ok(Err(Failure::Dialogue(error))) => match error.status().map(u16::from) {
-                Some(code) => {
-                    let answer =
-                        Answer { status: Some(code), ..Answer::error(format!("The mail server answered: {error}")) };
-                    Report { result: SendResult::of_smtp_refusal(code), answer, retry_after: None }
-                }
-                None => Report::error(if_cut, format!("The dialogue with the mail server broke off: {error}.")),
-            },
-            Err(_) => Report::error(if_cut, "No answer came in time."),
-        };
-        // In any other case the server may be reading data, and dropping the connection is what discards it.
-        if let Some(mut connection) = connection.filter(|_| report.answer.status.is_some()) {
-            tokio::spawn(async move { tokio::time::timeout(GOODBYE, connection.quit()).await.is_ok() });
-        }
-        report
-    }
-}
-
-/// One refused recipient ends the attempt before the data, so a mail goes to all who were approved or to none.
-async fn hand_over(
-    connection: &mut AsyncSmtpConnection,
-    message: &lettre::Message,
-    at_final_dot: &AtomicBool,
-) -> Result<Report, smtp::Error> {
-    let envelope = message.envelope();
-    let needs_utf8 = envelope.to().iter().chain(envelope.from()).any(|address| !address.user().is_ascii());
-    if needs_utf8 && !connection.server_info().supports_feature(Extension::SmtpUtfEight) {
-        return Ok(Report::error(
-            SendResult::Refused,
-            "An address needs SMTPUTF8, which the mail server does not offer.",
-        ));
-    }
-    let options = if needs_utf8 { vec![MailParameter::SmtpUtfEight] } else { Vec::new() };
-    connection.command(Mail::new(envelope.from().cloned(), options)).await?;
-    for recipient in envelope.to() {
-        connection.command(Rcpt::new(recipient.clone(), Vec::new())).await?;
-    }
-    connection.command(Data).await?;
-
-    let bytes = message.formatted();
-    // The library puts a line break before the final dot, so ours would add an empty line to the text.
-    let chunks = bytes.strip_suffix(b"\r\n").unwrap_or(&bytes).chunks(CHUNK_BYTES);
-    let mark_end = std::iter::from_fn(|| {
-        at_final_dot.store(true, SeqCst);
-        None
-    });
-    let response = connection.message_iter(chunks.chain(mark_end)).await?;
-    let (code, text) = (u16::from(response.code()), response.message().collect::<Vec<_>>().join("\n"));
-    let result = if (200..300).contains(&code) { SendResult::Accepted } else { SendResult::InDoubt };
-    Ok(Report {
-        result,
-        answer: Answer { status: Some(code), response: Some(text), ..Answer::default() },
-        retry_after: None,
-    })
 }
