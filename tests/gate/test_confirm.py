@@ -1,5 +1,6 @@
 """An action's own headers and key, and its `confirm`."""
 
+import re
 import threading
 
 import pytest
@@ -8,6 +9,8 @@ from harness.gate import SHORT_LEASE
 from harness.oauth import Provider
 from harness.offers import POST, action, answered, approved, http_destination, offer, order_of, types_of
 from harness.receiver import CUT, Answer
+from harness.smtp import ScriptedSmtp
+from harness.waiting import eventually
 
 KEY = "a-very-secret-key"
 SEND = f"""{POST}
@@ -60,7 +63,10 @@ def test_what_the_receiver_has_is_sent(gate, receiver):
     assert types_of(gate.agent.events(sent))[-4:] == ["attempt_started", "confirming", "confirmed", "sent"]
 
 
-def test_what_it_lacks_is_unknown_and_the_person_sees_what_was_found(gate, receiver):
+def test_what_it_lacks_is_unknown_and_the_person_sees_what_was_found(new_gate, stack, receiver):
+    server = stack.enter_context(ScriptedSmtp())
+    channel = f'[channels.team]\ntype = "email"\nurl = "{server.url}"\nfrom = "a@example.com"\nto = ["b@example.com"]'
+    gate = new_gate(channel + set_up(receiver).replace("permission =", 'notify = ["team"]\npermission ='))
     absent, unanswered = answered(gate, receiver, 500, NOT_THERE), answered(gate, receiver, CUT)
     absent, unanswered = gate.agent.until(absent, "unknown"), gate.agent.until(unanswered, "unknown")
     assert methods(receiver, absent) == methods(receiver, unanswered) == ["POST"] + ["GET"] * 4
@@ -68,6 +74,9 @@ def test_what_it_lacks_is_unknown_and_the_person_sees_what_was_found(gate, recei
     page = gate.sign_in(gate.reviewer).open(f"/requests/{absent['id']}").text
     assert "did not find it there" in page
     assert f'200: {{"data":[],"echo":"<b>{"*" * len(KEY)}</b>"}}' in page
+    eventually(
+        lambda: any(re.search(r"did not find it there.*\s+\| \{\"data", it.get_content()) for it in server.ledger)
+    )
     env = {"VISTO_URL": gate.url, "VISTO_TOKEN": gate.reviewer.token}
     assert "absent, at check 4: 200" in gate.cli("requests", "show", absent["id"], env=env).stdout
 
