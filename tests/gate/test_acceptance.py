@@ -62,6 +62,7 @@ FAILED = [
     {"padding": "a" * 100_000, "ok": False},
 ]
 UNKNOWN = [
+    "false",
     {"ok": True, "errors": OOPS},
     {"data": {"a": {"id": "1"}, "b": None}, "errors": OOPS},
     {"data": None, "errors": [{"message": "No.", "path": ["orderCreate", "order", "total"]}]},
@@ -139,6 +140,7 @@ def test_accepted_when_replaces_the_default(ending):
         ("by_body", BROKEN, "unknown"),
         ("by_body", Answer(400, {"state": "done"}), "failed"),
         ("by_flag", {"done": False}, "failed"),
+        ("by_flag", {"done": "false"}, "unknown"),
         ("by_flag", "<html>", "unknown"),
         ("by_absence", 204, "sent"),
         ("by_absence", 502, "unknown"),

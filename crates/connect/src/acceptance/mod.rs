@@ -95,6 +95,8 @@ fn by_condition(condition: &Condition, status: StatusCode, usual: SendResult, bo
 
 fn by_default(status: StatusCode, body: &Body, sent: &HttpMessage) -> Finding {
     let sign = match (body.may_be_json(), body.shortfall()) {
+        // It may be a refusal, or the value that the call returns.
+        (false, _) if body.start().trim_ascii_end() == b"false" => return unclear("with only the word `false`"),
         (false, _) => Sign::Silent,
         (true, Some(finding)) => return finding,
         (true, None) => match body.json() {

@@ -181,8 +181,8 @@ impl Proposal {
         } else {
             return Ok(());
         };
-        let detail =
-            format!("This key already names {}, with {difference}. Revise that request, or use a new key.", request.id);
+        let remedy = if request.erased.is_some() { "Use a new key" } else { "Revise that request, or use a new key" };
+        let detail = format!("This key already names {}, with {difference}. {remedy}.", request.id);
         Err(Refusal::new(Code::KeyConflict, detail))
     }
 

@@ -25,7 +25,7 @@ impl Mask {
         let parts = secrets.into_iter().flat_map(|secret| {
             let words: Vec<_> = secret.split_whitespace().collect();
             let last = words.last().copied().filter(|last| words.len() == 2 || !secrets::is_plain(last));
-            [secret.trim(), last.unwrap_or("")]
+            [secret.trim(), last.unwrap_or("")].into_iter().chain(secrets::tokens_in(secret))
         });
         let mut spellings: Vec<_> = parts.filter(|secret| secret.len() >= SHORTEST).flat_map(spellings).collect();
         spellings.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
@@ -84,4 +84,15 @@ fn spellings(secret: &str) -> [String; 6] {
     let in_form = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
     let in_url = utf8_percent_encode(secret, RESERVED).to_string();
     [secret.into(), in_json.into(), in_json.replace('/', "\\/"), in_form, in_url, STANDARD.encode(secret)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_within_a_secret_is_masked_alone_and_a_setting_beside_it_is_not() {
+        let mask = Mask::new(&["session=abcDEF123456; region=eu-west-1".into(), "T0/B0/xyzXYZ123".into()]);
+        assert_eq!(mask.text("abcDEF123456 xyzXYZ123 eu-west-1".into()), "************ ********* eu-west-1");
+    }
 }

@@ -73,6 +73,12 @@ pub(super) fn is_plain(value: &str) -> bool {
     })
 }
 
+/// The parts of a secret that look like tokens themselves: one cookie of several, or one segment of a path.
+pub(super) fn tokens_in(secret: &str) -> impl Iterator<Item = &str> {
+    let mixes = |part: &str| part.contains(|c: char| c.is_ascii_digit()) && part.contains(char::is_alphabetic);
+    secret.split([';', '=', '/']).map(str::trim).filter(move |part| part.len() >= 8 && mixes(part) && !is_plain(part))
+}
+
 /// The parts of a URL that may be secrets, as they are written and as they are sent.
 pub fn secrets_in(url: &Url) -> Vec<String> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();

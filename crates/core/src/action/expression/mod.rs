@@ -168,6 +168,10 @@ fn truth(value: &Json) -> Result<bool, String> {
         Json::Number(_) => number(value)? != 0,
         Json::Array(items) => !items.is_empty(),
         Json::Object(object) => !object.is_empty(),
+        // As text it would count as true, which its writer surely did not mean.
+        Json::String(text) if text.trim().eq_ignore_ascii_case("false") => {
+            return Err("it needs true or false and found the string \"false\"".into());
+        }
         Json::Null | Json::String(_) => !value.is_blank(),
     })
 }
