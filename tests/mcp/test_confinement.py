@@ -44,16 +44,18 @@ def what_works(gate, upstream, attempts, wrapper=()):
 
 def test_the_key_the_database_the_configuration_and_the_process_are_out_of_reach(new_gate, upstream):
     schema = '[actions.a]\npermission = "approve"\nschema = "schemas/a.json"\n'
-    gate = new_gate(upstream.exposed(more='env.HOME = "."') + schema, start=False)
+    gate = new_gate(upstream.exposed(more='env.HOME = "."\nenv.KEY = "${file:keys/crm}"') + schema, start=False)
     gate.configure(gate.config.replace('"."', f'"{gate.folder}"'))
     for name in ["schemas/a.json", "work/notes", "notes", "visto.toml.bak", "visto-a.mark-1", "data/later/backup.db"]:
         (gate.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (gate.folder / name).write_text('{"type": "object"}')
+    (gate.folder / "keys").mkdir()
+    (gate.folder / "keys/crm").write_text("a-secret")
     os.link(gate.config_file, gate.folder / "second-name")
     (gate.folder / "shortcut").symlink_to("data")
 
     secret = ["visto.toml", "visto.toml.bak", "second-name", "shortcut/secret.key", "data/later/backup.db"]
-    secret += ["visto-a.mark-1"]
+    secret += ["visto-a.mark-1", "keys/crm"]
     secret += [f"data/{name}" for name in ["secret.key", "visto.db", "visto.db-wal", "visto.db-shm"]]
     denied = [f"open('{name}', 'rb')" for name in secret]
     for name in [*secret, "schemas/a.json"]:
@@ -76,6 +78,7 @@ def test_the_key_the_database_the_configuration_and_the_process_are_out_of_reach
         "open('schemas/a.json').read()",
         "open('work/new', 'x'); os.rename('work/new', own / 'new')",
         "os.listdir('.')",
+        "assert os.environ['KEY'] == 'a-secret'",
         "os.makedirs(Path.home() / '.npm/_npx'); os.makedirs(Path.home() / '.cache/uv')",
         "tempfile.TemporaryFile(dir=os.environ.get('TMPDIR', '/tmp'))",
         "open('/dev/null', 'w'); open('/proc/self/status').read()",

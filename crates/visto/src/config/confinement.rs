@@ -16,11 +16,14 @@ pub(super) struct Installation<'a> {
     pub database: &'a Database,
     /// Schemas and certificates that the configuration names.
     pub other_files: Vec<PathBuf>,
+    /// Those that it reads secrets from.
+    pub secret_files: &'a [PathBuf],
 }
 
 impl Installation<'_> {
     pub fn confinement(&self, program: &Program) -> Confinement {
         let mut confinement = Confinement { hidden: vec![absolute(self.config_file)], ..Confinement::default() };
+        confinement.hidden.extend(self.secret_files.iter().map(|file| absolute(file)));
         let mut data = vec![absolute(self.secret_key_file)];
         match self.database {
             Database::Sqlite(file) => data.push(absolute(file)),

@@ -121,6 +121,13 @@ impl DestinationSpec {
         if let Some((key, _, problem)) = unpaired.iter().find(|(_, is_unpaired, _)| *is_unpaired) {
             return Err(error(key, problem));
         }
+        let headers = self.headers.iter().flatten().map(|(header, value)| (vec!["headers", header], value));
+        let mut fixed = self.url.iter().map(|url| (vec!["url"], url)).chain(headers);
+        if let Some((keys, _)) = fixed.find(|(_, text)| source.has_template(text)) {
+            let problem = "has a template, but a destination is the same for every request. \
+                Put it in the action's `send`, or write a variable as ${NAME}";
+            return Err(source.error(&[vec!["destinations", name], keys].concat(), problem));
+        }
         let timeout = self.timeout.unwrap_or(Period::seconds(30));
         if timeout == Period::ZERO {
             return Err(error("timeout", &"must be more than zero"));

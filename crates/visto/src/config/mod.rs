@@ -42,6 +42,8 @@ pub use self::source::ConfigError;
 use self::{confinement::Installation, destination::DestinationSpec, identity::IdentitySpec, source::Source};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
+/// With one more each for notifications, two nodes and a command fit a pooler that allows 15.
+const DATABASE_CONNECTIONS: usize = 6;
 
 pub struct Config {
     pub listen: SocketAddr,
@@ -174,8 +176,13 @@ impl Config {
         let database = database.map_err(|problem| source.error(&["server", "database"], problem))?;
         let secret_key_file = folder.join(server.secret_key_file.unwrap_or("data/secret.key".into()));
         let other_files = source.files().iter().map(|named| folder.join(named)).collect();
-        let installation =
-            Installation { config_file: file, secret_key_file: &secret_key_file, database: &database, other_files };
+        let installation = Installation {
+            config_file: file,
+            secret_key_file: &secret_key_file,
+            database: &database,
+            other_files,
+            secret_files: &source.secret_files,
+        };
         let vars = Vars::declare(&vars)
             .map_err(|mistake| source.error(&[vec!["vars".into()], mistake.path].concat(), mistake.problem))?;
         let actions = actions.into_iter().map(|(name, spec)| (name, spec.with_vars(&vars))).collect();
@@ -202,7 +209,7 @@ impl Config {
             metrics_token,
             public_url: server.public_url.map(|url| origin("public_url", &url)).transpose()?,
             database,
-            database_connections: server.database_connections.map_or(10, |count| count.get().into()),
+            database_connections: server.database_connections.map_or(DATABASE_CONNECTIONS, |count| count.get().into()),
             secret_key_file,
             cors_origins: server
                 .cors_origins

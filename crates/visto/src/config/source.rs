@@ -1,7 +1,9 @@
-//! The configuration's text: `${NAME}` in its strings, and errors that name the file and the line.
+//! The configuration's text: `${NAME}` and `${file:PATH}` in its strings, and errors that name the file and the line.
 
 use std::{
     fmt,
+    fs::File,
+    io::Read,
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -13,6 +15,8 @@ use toml::{
 };
 
 use super::url_parts::Expansion;
+
+const MAX_SECRET_BYTES: u64 = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {problem}")]
@@ -28,9 +32,12 @@ pub(super) struct Source<'a> {
     root: Spanned<DeTable<'a>>,
     /// The strings that hold variables, which may be secrets.
     expanded: Vec<(String, Vec<Variable>)>,
+    /// Those that `${file:PATH}` has read.
+    pub secret_files: Vec<PathBuf>,
 }
 
 pub(super) struct Variable {
+    /// It tells a secret from a setting. What comes from a file is always a secret.
     pub name: String,
     pub value: String,
     /// As it stands in its string, which in a URL is percent-encoded.
@@ -39,7 +46,13 @@ pub(super) struct Variable {
 
 impl<'a> Source<'a> {
     pub fn parse(file: &'a Path, text: &'a str) -> Result<Self, ConfigError> {
-        let mut source = Self { file, text, root: Spanned::new(0..0, DeTable::new()), expanded: Vec::new() };
+        let mut source = Self {
+            file,
+            text,
+            root: Spanned::new(0..0, DeTable::new()),
+            expanded: Vec::new(),
+            secret_files: Vec::new(),
+        };
         let mut root = DeTable::parse(text).map_err(|error| {
             source.error_at(error.span(), format!("this is not valid TOML: {}. Correct the line", error.message()))
         })?;
@@ -69,6 +82,14 @@ impl<'a> Source<'a> {
     /// The variables that went into one of the file's strings.
     pub fn variables_in(&self, text: &str) -> impl Iterator<Item = &Variable> {
         self.expanded.iter().filter(move |(whole, _)| whole == text).flat_map(|(_, variables)| variables)
+    }
+
+    /// Whether the file's own part of this string has a template. A variable's value is only ever text.
+    pub fn has_template(&self, text: &str) -> bool {
+        let own = self.variables_in(text).fold(text.to_owned(), |text, variable| text.replace(&variable.written, "x"));
+        [("{{", "}}"), ("{%", "%}")]
+            .iter()
+            .any(|(open, close)| own.split_once(open).is_some_and(|(_, rest)| rest.contains(close)))
     }
 
     /// The files that the configuration draws on, as it names them.
@@ -125,20 +146,56 @@ impl<'a> Source<'a> {
 
     fn expand(&mut self, mut text: &str) -> Result<String, String> {
         let (mut expansion, mut variables) = (Expansion::default(), Vec::new());
-        let blame = |name: &str, problem| format!("the environment variable {name} {problem}");
-        let mut last = "";
+        let (mut literal, mut last) = (String::new(), String::new());
+        let blame = |what: &str, problem: &str| format!("{what} {problem}");
         while let Some((before, rest)) = text.split_once("${") {
-            let (name, after) = rest.split_once('}').ok_or("`${` has no closing `}`. Write a variable as ${NAME}")?;
-            let value = std::env::var(name).ok().filter(|value| !value.is_empty());
-            let value = value.ok_or_else(|| {
-                format!("the environment variable {name} is not set, or is empty. Set it before you start")
-            })?;
-            expansion.push_text(before).map_err(|problem| blame(last, problem))?;
-            let written = expansion.push_value(&value, after).map_err(|problem| blame(name, problem))?;
+            literal.push_str(before);
+            if before.ends_with('$') {
+                literal.push('{');
+                text = rest;
+                continue;
+            }
+            let (name, after) = rest
+                .split_once('}')
+                .ok_or("`${` has no closing `}`. Write a variable as ${NAME}, and a literal `${` as `$${`")?;
+            let (what, name, value) = match name.strip_prefix("file:") {
+                Some(path) => (format!("the file {path}"), "secret", self.read_secret(path)),
+                None => {
+                    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+                    let value = value.ok_or_else(|| "is not set, or is empty. Set it before you start".into());
+                    (format!("the environment variable {name}"), name, value)
+                }
+            };
+            let value = value.map_err(|problem| blame(&what, &problem))?;
+            expansion.push_text(&std::mem::take(&mut literal)).map_err(|problem| blame(&last, problem))?;
+            let written = expansion.push_value(&value, after).map_err(|problem| blame(&what, problem))?;
             variables.push(Variable { name: name.into(), value, written });
-            (text, last) = (after, name);
+            (text, last) = (after, what);
         }
-        expansion.push_text(text).map_err(|problem| blame(last, problem))?;
-        Ok(self.expanded.push_mut((expansion.text, variables)).0.clone())
+        expansion.push_text(&(literal + text)).map_err(|problem| blame(&last, problem))?;
+        if !variables.is_empty() {
+            self.expanded.push((expansion.text.clone(), variables));
+        }
+        Ok(expansion.text)
+    }
+
+    /// Without what an editor or `echo` adds around it.
+    fn read_secret(&mut self, path: &str) -> Result<String, String> {
+        let path = self.file.parent().unwrap_or(Path::new("")).join(path);
+        let unreadable = |error| format!("cannot be read: {error}. Correct the path, or the file");
+        // A pipe could not be read again at a reload, and opening one may wait for ever.
+        if !path.metadata().map_err(unreadable)?.is_file() {
+            return Err("is not a regular file. Correct the path".into());
+        }
+        let mut text = String::new();
+        let read = File::open(&path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text));
+        if read.map_err(unreadable)? as u64 > MAX_SECRET_BYTES {
+            return Err("is larger than 64 KiB. Name a file that holds only the secret".into());
+        }
+        self.secret_files.push(path);
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let lines: Vec<_> = text.lines().collect();
+        let last = lines.iter().rposition(|line| !line.trim().is_empty()).ok_or("is empty. Put the secret in it")?;
+        Ok(lines[..=last].join("\n"))
     }
 }

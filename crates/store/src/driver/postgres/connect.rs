@@ -13,8 +13,7 @@ use super::tls::Tls;
 use crate::{Error, Result};
 
 /// What hosts and other tools put in a URL for their own clients. None bears on where or how safely Visto connects.
-const FOR_OTHERS: [&str; 12] = [
-    "supa",
+const FOR_OTHERS: [&str; 19] = [
     "workaround",
     "schema",
     "connection_limit",
@@ -26,6 +25,14 @@ const FOR_OTHERS: [&str; 12] = [
     "uselibpqcompat",
     "client_encoding",
     "fallback_application_name",
+    "currentSchema",
+    "prepareThreshold",
+    "pool_max_conns",
+    "pool_min_conns",
+    "pool_max_conn_lifetime",
+    "pool_max_conn_idle_time",
+    "default_query_exec_mode",
+    "sslcompression",
 ];
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
@@ -33,7 +40,7 @@ const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 pub(super) struct Target {
     pub config: tokio_postgres::Config,
     pub tls: MakeRustlsConnect,
-    /// Behind a transaction pooler: no named statements and no LISTEN.
+    /// Behind a transaction pooler: no named statements, no LISTEN, and nothing pipelined.
     pub is_pooled: bool,
     key_file: Option<PathBuf>,
 }
@@ -69,15 +76,29 @@ impl Target {
             taken.last().map(|pair| decode(pair.split_once('=').unwrap_or_default().1))
         };
         FOR_OTHERS.into_iter().for_each(|name| drop(take(name)));
-        let (mode, roots, is_pooled) =
-            (take("sslmode"), take("sslrootcert"), take("pgbouncer").is_some_and(|flag| flag == "true"));
+        let mut flag = |name: &str| match take(name).map(|value| value.to_lowercase()).as_deref() {
+            None => Ok(None),
+            Some("true" | "1") => Ok(Some(true)),
+            Some("false" | "0") => Ok(Some(false)),
+            Some(_) => Err(unusable(format!("its {name} must be true or false"))),
+        };
+        let (is_pooled, wants_tls) = (flag("pgbouncer")?, flag("ssl")? == Some(true));
+        let is_marked_as_pooler = take("supa").is_some_and(|mark| mark.contains("pooler"));
+        if take("gssencmode").is_some_and(|mode| !matches!(&*mode, "disable" | "prefer")) {
+            return Err(unusable("its gssencmode must be disable or prefer. Visto encrypts only by TLS"));
+        }
+        let (mode, roots) = (take("sslmode"), take("sslrootcert"));
         let identity = match (take("sslcert"), take("sslkey")) {
             (Some(certificate), Some(key)) => Some((base.join(certificate), base.join(key))),
             (None, None) => None,
             _ => return Err(unusable("its sslcert and sslkey go together. For a server's issuer, use sslrootcert")),
         };
-        let mode =
-            mode.unwrap_or_else(|| if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" }.into());
+        let mode = match mode.as_deref() {
+            Some(mode) => mode,
+            None if roots.as_deref() == Some("system") => "verify-full",
+            None if wants_tls => "require",
+            None => "prefer",
+        };
         let (ssl_mode, checks_issuer, checks_name) = match mode.to_lowercase().as_str() {
             "disable" => (SslMode::Disable, false, false),
             "allow" | "prefer" => (SslMode::Prefer, roots.is_some(), false),
@@ -86,6 +107,10 @@ impl Target {
             "verify-full" => (SslMode::Require, true, true),
             _ => return Err(unusable("its sslmode must be disable, allow, prefer, require, verify-ca or verify-full")),
         };
+
+        if wants_tls && ssl_mode != SslMode::Require {
+            return Err(unusable("its ssl=true contradicts its sslmode. Keep one"));
+        }
 
         let mut config = format!("{credentials}{address}?{}", parameters.join("&"))
             .parse::<tokio_postgres::Config>()
@@ -100,9 +125,9 @@ impl Target {
         let roots = roots.filter(|roots| roots != "system").map(|roots| base.join(roots));
         let tls = Tls { checks_issuer, checks_name, roots, identity };
         Ok(Self {
+            is_pooled: is_pooled.unwrap_or_else(|| is_marked_as_pooler || is_known_pooler(&config)),
             config,
             tls: tls.connector().map_err(unusable)?,
-            is_pooled,
             key_file: tls.identity.map(|(_, key)| key),
         })
     }
@@ -127,6 +152,53 @@ impl Target {
     }
 }
 
+/// Supabase's transaction pooler has a port of its own, and Neon's a name.
+fn is_known_pooler(config: &tokio_postgres::Config) -> bool {
+    config.get_hosts().iter().any(|host| match host {
+        Host::Tcp(name) if name.ends_with(".supabase.com") || name.ends_with(".supabase.co") => {
+            config.get_ports().contains(&6543)
+        }
+        Host::Tcp(name) => name.ends_with(".neon.tech") && name.contains("-pooler."),
+        #[cfg(unix)]
+        Host::Unix(_) => false,
+    })
+}
+
 fn unusable(problem: impl std::fmt::Display) -> Error {
     Error::Unusable(format!("the PostgreSQL URL cannot be used: {problem}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(rest: &str) -> Result<Target> {
+        Target::parse(&format!("postgres://visto:secret@{rest}"), Path::new(""))
+    }
+
+    #[test]
+    fn a_hosts_transaction_pooler_is_known_by_its_url() {
+        for (rest, is_pooled) in [
+            ("db.example.com/app?sslmode=require&supa=base-pooler.x", true),
+            ("db.example.com/app?supa=base-pooler.x&pgbouncer=false", false),
+            ("db.example.com:6543/app?schema=public", false),
+            ("db.example.com/app?pgbouncer=1", true),
+            ("aws-0-eu-west-1.pooler.supabase.com:6543/postgres", true),
+            ("aws-0-eu-west-1.pooler.supabase.com:5432/postgres", false),
+            ("ep-a-1-pooler.eu-central-1.aws.neon.tech/app?sslmode=require&channel_binding=require", true),
+            ("ep-a-1.eu-central-1.aws.neon.tech/app?options=endpoint%3Dep-a-1", false),
+        ] {
+            assert_eq!(parse(rest).unwrap().is_pooled, is_pooled, "{rest}");
+        }
+    }
+
+    #[test]
+    fn no_wish_for_encryption_is_ignored() {
+        let mode =
+            |query: &str| parse(&format!("db.example.com/app?{query}")).map(|target| target.config.get_ssl_mode());
+        assert_eq!(mode("ssl=true&gssencmode=disable").ok(), Some(SslMode::Require));
+        for query in ["ssl=ture", "ssl=true&sslmode=prefer", "gssencmode=require", "sslaccept=strict", "pgbouncer=y"] {
+            assert!(mode(query).is_err(), "{query}");
+        }
+    }
 }

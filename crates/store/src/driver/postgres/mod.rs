@@ -5,6 +5,7 @@ mod batches;
 mod connect;
 mod identity;
 mod peers;
+mod pooled;
 mod sql;
 mod tls;
 mod values;
@@ -88,7 +89,10 @@ impl Postgres {
 
     async fn run(&self, kind: Kind, statements: Vec<Statement>) -> Result<Vec<Row>> {
         // A batch needs a prepared statement, and a transaction pooler keeps none.
-        if !self.server.target.is_pooled && batches::may_join(&statements) {
+        if self.server.target.is_pooled {
+            return pooled::run(self.server.connection().await?, sql::alone(kind, &statements), statements).await;
+        }
+        if batches::may_join(&statements) {
             return self.batches.join(&self.server, kind, statements).await;
         }
         self.server.run(self.server.connection().await?, &sql::alone(kind, &statements), &statements).await
@@ -134,7 +138,7 @@ impl Server {
         let values = statements.iter().flat_map(|statement| &statement.values);
         let is_fixed = statements.iter().all(|statement| matches!(statement.sql, Cow::Borrowed(_)));
         let query = async {
-            if is_fixed && !self.target.is_pooled {
+            if is_fixed {
                 let values: Vec<_> = values.map(|value| value as &(dyn ToSql + Sync)).collect();
                 client.query(&client.prepare_cached(sql).await?, &values).await
             } else {
@@ -150,10 +154,13 @@ impl Server {
                 begun.and(rows)
             }
         };
-        let limit = if statements.iter().any(|statement| statement.is_heavy) { HEAVY_TIMEOUT } else { TIMEOUT };
-        let result = tokio::time::timeout(limit, query).await;
+        let result = tokio::time::timeout(time_limit(statements), query).await;
         conclude(client, result)
     }
+}
+
+fn time_limit(statements: &[Statement]) -> Duration {
+    if statements.iter().any(|statement| statement.is_heavy) { HEAVY_TIMEOUT } else { TIMEOUT }
 }
 
 type Answer = std::result::Result<Vec<tokio_postgres::Row>, tokio_postgres::Error>;
