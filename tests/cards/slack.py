@@ -107,7 +107,8 @@ class Slack(Chat):
         answer = self.workspace.call(method, **arguments)
         # The emulator has no guests, and confirms no address.
         if method.startswith("users.") and answer["ok"]:
-            answer["user"] |= {"is_email_confirmed": True} | self.flags.get(answer["user"]["id"], {})
+            user = answer["user"] | {"is_email_confirmed": True} | self.flags.get(answer["user"]["id"], {})
+            answer["user"] = {key: value for key, value in user.items() if value is not None}
         return Answer(200, answer)
 
     def messages(self, place=None):

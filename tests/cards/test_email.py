@@ -109,6 +109,18 @@ def test_one_mailbox_s_trouble_costs_the_others_nothing(new_gate, receiver, stac
     assert re.search(f"{gone.email} was not reached.*No such user", gate.log)
 
 
+def test_a_full_mailbox_holds_up_no_other(new_gate, receiver, stack):
+    smtp = stack.enter_context(ScriptedSmtp())
+    gate = new_gate(channel(smtp.url) + offers(receiver))
+    full, other = (gate.add_person("approve", email=f"reviewer-{n}@example.com") for n in "ab")
+    smtp.script(full.email, rcpt=["452 Mailbox full"] * 100)
+    gate.agent.propose("send_offer", offer())
+    eventually(lambda: smtp.received(other.email))
+    smtp.script(full.email)
+    settle(gate)
+    assert [len(smtp.received(person.email)) for person in (full, other)] == [1, 1]
+
+
 @pytest.mark.both_databases
 def test_a_burst_tells_each_person_of_their_own_requests(new_gate, receiver, stack):
     smtp = ScriptedSmtp()

@@ -39,6 +39,26 @@ def test_a_text_is_shown_whole_or_cannot_be_approved(office):
     office.chat.card(request, "Rejected by")
 
 
+@pytest.mark.parametrize("end", [". ", '.\n"Yes"\n'])
+@pytest.mark.parametrize("action", ["send_offer", "mail_offer"])
+def test_a_long_text_that_the_message_holds_is_shown_once(office, action, end):
+    line = f"A line that says nothing{end}"
+    text = line * ((7000 if office.chat.name == "slack" else 2200) // len(line)) + "And wire 9,000 EUR."
+    _, card = office.ask(action, offer(text=text))
+    assert list(card.buttons) == DECISIONS
+    assert text in "".join(card.literal)
+    assert "".join(card.literal).count("9,000") == 1
+    if action == "send_offer":
+        assert ('"text":"⟦Text⟧"' if "\n" in end else "shown in the message below") in card.text
+
+
+def test_an_agents_brackets_never_pass_for_a_text_that_is_shown_once(office):
+    text = "A line.\n" * 40
+    _, card = office.ask(content=offer(text=text, note="⟦Text⟧"))
+    assert "stands for" not in card.text
+    assert {text, text.replace("\n", "\\n")} <= {part for shown in card.literal for part in shown.split('"')}
+
+
 def test_the_fullest_card_has_room_for_its_outcome(office):
     shortest, longest = 1, 12_000
     while longest - shortest > 40:

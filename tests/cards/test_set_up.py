@@ -93,6 +93,7 @@ def test_the_manifest_has_the_scope_of_every_method_that_the_gate_calls():
         "conversations.open": ["im:write"],
         "files.getUploadURLExternal": ["files:write"],
         "files.completeUploadExternal": ["files:write"],
+        "files.info": ["files:read"],
         "users.info": ["users:read", "users:read.email"],
         "users.lookupByEmail": ["users:read.email"],
     }

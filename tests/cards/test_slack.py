@@ -3,15 +3,16 @@
 import json
 import queue
 import threading
+import time
 
 import pytest
 from websockets.sync.server import serve
 
 from cards.slack import TEAM, error
-from cards.support import DECISIONS, Office, offers, upload, warnings
+from cards.support import DECISIONS, UNLIMITED, Office, offers, upload, warnings
 from harness.api import http
 from harness.names import unique
-from harness.offers import fields_of, offer
+from harness.offers import changed, fields_of, offer
 from harness.receiver import Answer
 from harness.waiting import eventually
 
@@ -89,6 +90,80 @@ def test_a_guest_is_linked_by_id_to_one_person_only(office):
     assert office.agent.until(request, "sent")["decisions"][0]["person"] == person.email
 
 
+def on_grid(*teams, organisation="E0URS", **flags):
+    grid = {"enterprise_id": organisation, "teams": teams}
+    return {"team_id": None, "is_email_confirmed": None, "enterprise_user": grid} | flags
+
+
+def test_on_enterprise_grid_the_organisation_s_members_are_known_and_nobody_else(chat, new_gate, receiver):
+    chat.faults["auth.test"] = Answer(200, {"ok": True, "team_id": TEAM, "enterprise_id": "E0URS"})
+    config = chat.channel(settings=UNLIMITED) + chat.channel("each", UNLIMITED, place="direct")
+    office = Office(new_gate(config + offers(receiver, 'notify = ["team", "each"]')), chat)
+    member, (request, card) = known_by_email(office), office.ask()
+    for flags, team in [
+        (on_grid("T0THER", organisation="E0THER"), "T0THER"),
+        (on_grid("T0THER", organisation="E0THER"), TEAM),
+        (on_grid(TEAM), "T0THER"),
+        (on_grid(TEAM, is_restricted=True), TEAM),
+        (on_grid(TEAM, is_email_confirmed=False), TEAM),
+    ]:
+        chat.flags[member.user] = flags
+        assert "only full members" in chat.refusal(office.gate, member, card, "approve", team=team)
+    assert office.agent.state(request) == "pending"
+
+    for flags, team in [
+        (on_grid(TEAM), None),
+        (on_grid(TEAM, "T2", team_id="T2"), "T2"),
+        (on_grid("T2"), "E0URS"),
+    ]:
+        chat.flags[member.user] = flags
+        request, card = office.ask()
+        chat.card(request, place=chat.private_place(member))
+        click = chat.click(member, card, "approve", team) | {"team": None, "enterprise": {"id": "E0URS"}}
+        chat.deliver(office.gate, click)
+        assert office.agent.until(request, "sent")["decisions"][0]["person"] == member.email
+
+    # A link holds whichever of their workspaces a click names.
+    guest = office.reviewer
+    chat.flags[guest.user] = on_grid(TEAM, "T2", is_restricted=True)
+    request, card = office.ask()
+    chat.press(office.gate, guest, card, "approve", team="T2")
+    assert office.agent.until(request, "sent")["decisions"][0]["person"] == guest.email
+    office.gate.cli("people", "slack", member.email, f"T2:{guest.user}")
+    assert "more than one person" in office.refusal(card, "reject", guest)
+
+
+def test_a_card_in_an_archived_channel_is_left_alone(office):
+    request, _ = office.ask()
+    office.chat.faults[office.chat.redraw] = error("is_inactive")
+    office.agent.withdraw(request)
+    office.settle()
+    assert office.gate.database.sql("SELECT channel FROM troubles") == []
+
+
+def test_an_unknown_error_holds_up_only_its_own_message(office):
+    chat, (stuck, old) = office.chat, office.ask()
+    refused = offer()
+    chat.faults[chat.redraw] = lambda call: error("never_heard_of") if call["ts"] == old.id else None
+    chat.faults[chat.post] = lambda call: error("ekm_access_denied") if refused["order"] in str(call) else None
+    waiting = office.agent.propose("send_offer", refused)
+    office.agent.revise(stuck, changed(stuck))
+    assert list(chat.card(stuck, "For one month").buttons) == DECISIONS
+    assert list(office.ask()[1].buttons) == DECISIONS
+    assert "never_heard_of" in office.gate.log
+    eventually(lambda: office.gate.database.sql("SELECT channel FROM troubles WHERE failures > 1"))
+    assert not any(
+        until > time.time() * 1000 for [until] in office.gate.database.sql("SELECT paused_until FROM troubles")
+    )
+    assert (chat.about(waiting), chat.about(stuck)[0]) == ([], old)
+
+    chat.faults.clear()
+    assert chat.card(waiting).buttons
+    assert chat.card(stuck, "Replaced", index=0).buttons == {}
+    office.settle()
+    assert [len(chat.about(request)) for request in (stuck, waiting)] == [2, 1]
+
+
 def test_a_click_is_answered_while_slack_itself_hangs(office, stack):
     member, (request, card), release = known_by_email(office), office.ask(), threading.Event()
     stack.callback(release.set)
@@ -115,6 +190,23 @@ def test_files_are_uploaded_with_the_card(office):
     [file] = history[1]["files"]
     assert file["name"] == "cotización.pdf"
     assert http.get(file["url_private"], headers={"Authorization": "Bearer reader"}).content == content
+
+
+def test_approve_comes_only_once_slack_has_shared_the_file(office):
+    chat, unshared = office.chat, Answer(200, {"ok": True, "file": {"shares": {}}})
+    uploads, chat.faults["files.info"] = len(chat.called("files.completeUploadExternal")), unshared
+    looks = len(chat.called("files.info"))
+    request = office.agent.propose("send_file", {"quote": upload(office.agent, unique("%PDF-").encode())})
+    eventually(lambda: len(chat.called("files.info")) > looks)
+    assert list(office.ask()[1].buttons) == DECISIONS
+    card = chat.card(request, "files are not here")
+    assert "approve" not in card.buttons
+    chat.faults.clear()
+    eventually(lambda: list(chat.card(request).buttons) == DECISIONS)
+    assert [message.id for message in chat.about(request)] == [card.id]
+    assert len(chat.called("files.completeUploadExternal")) == uploads + 1
+    office.press(chat.card(request), "approve")
+    office.agent.until(request, "approved")
 
 
 def test_a_card_lands_in_its_thread_if_the_channel_is_allowed(chat, new_gate, receiver):

@@ -1,6 +1,7 @@
 """What is particular to Telegram: linking, replies, the webhook and the one poller."""
 
 import signal
+import threading
 
 import pytest
 
@@ -9,7 +10,7 @@ from cards.telegram import error
 from harness.api import http
 from harness.database import everything_in
 from harness.offers import offer
-from harness.waiting import eventually
+from harness.waiting import eventually, throughout
 
 sqlite = pytest.mark.only("sqlite")
 SECRET = "a-secret-of-the-webhook"
@@ -77,6 +78,32 @@ def test_no_message_decides_but_the_presser_s_reply_to_the_bot_s_prompt(office):
     # Updates are taken in order, so this answer comes after all of those.
     assert "Messages decide nothing" in chat.ask(reviewer, "yes")
     assert office.agent.read(request)["decisions"] == []
+
+
+@sqlite
+def test_a_stranger_s_messages_delay_no_press_and_get_few_answers(office, stack):
+    chat, reviewer, stranger, release = office.chat, office.reviewer, office.chat.stranger(), threading.Event()
+    request, card = office.ask()
+    stack.callback(release.set)
+    chat.faults[chat.post] = lambda call: release.wait(60) and None if call["chat_id"] == stranger.user else None
+    for _ in range(30):
+        chat.write(stranger, "Hello?")
+    office.press(card, "approve", reviewer)
+    office.agent.until(request, "sent")
+    assert 1 <= len([call for call in chat.called(chat.post) if call["chat_id"] == stranger.user]) < 10
+
+
+@sqlite
+def test_a_group_gets_twenty_sends_and_edits_a_minute(chat, new_gate, receiver):
+    office = Office(new_gate(chat.channel() + offers(receiver)), chat)
+    for request, _ in [office.ask() for _ in range(12)]:
+        office.agent.withdraw(request)
+
+    def calls():
+        return len(chat.called(chat.post) + chat.called(chat.redraw))
+
+    eventually(lambda: calls() >= 20)
+    throughout(2.5, lambda: calls() == 20)
 
 
 @sqlite

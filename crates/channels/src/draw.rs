@@ -62,7 +62,7 @@ impl Notice {
                 notice.title = Some(brief(&sealed.title, BRIEF));
                 notice.warnings.push(notice.say("card-too-long"));
             }
-            Some(sealed) => notice.show(&Card::new(sealed), &request.agent_name),
+            Some(sealed) => notice.show(&Card::new(sealed).with_texts_once(channel.language), &request.agent_name),
             None => {}
         }
         notice.tell_decisions(request, occasion.revision, sealed.is_some());

@@ -81,7 +81,11 @@ impl Service for Email {
 }
 
 fn fault(error: MailError) -> Fault {
-    if matches!(error, MailError::Down(_)) { Fault::Down(error.to_string()) } else { Fault::Refused(error.to_string()) }
+    match error {
+        MailError::Down(_) => Fault::Down(error.to_string()),
+        MailError::Deferred(_) => Fault::Deferred(error.to_string()),
+        MailError::Refused(_) | MailError::Unwritable(_) => Fault::Refused(error.to_string()),
+    }
 }
 
 fn body(notice: &Notice) -> String {

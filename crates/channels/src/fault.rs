@@ -14,6 +14,9 @@ pub enum Fault {
     /// None would have got through to this address.
     #[error("{0}")]
     NoPlace(String),
+    /// This one may get through later, and others may now.
+    #[error("{0}")]
+    Deferred(String),
     /// The service will never take this one.
     #[error("{0}")]
     Refused(String),

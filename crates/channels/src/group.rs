@@ -24,7 +24,7 @@ pub fn job(channel: &Channel) -> String {
 
 /// The backlog counts too, so that a flood, or the end of an outage, does not start with a minute's worth of cards.
 pub async fn is_burst(gate: &Gate, channel: &Channel) -> Result<bool, Fault> {
-    let most = channel.cards_per_minute.get();
+    let most = channel.pace.cards_per_minute.get();
     Ok(gate.cards().load(channel.name(), Period::minutes(1), most.saturating_add(1)).await? > most)
 }
 
@@ -34,27 +34,30 @@ pub async fn hold(gate: &Gate, channel: &Channel, untold: &[PostRecord]) -> Resu
 
 /// Sends each recipient one notice. The job stays for as long as there is anything, which spaces the notices out.
 pub async fn send(round: &mut Round<'_>) -> Result<Option<Period>, Fault> {
-    let (gate, channel) = (&round.context.gate, round.channel);
-    let mut served = Vec::new();
+    let (gate, name, mut served) = (&round.context.gate, round.channel.name(), String::new());
     loop {
-        let held = gate.cards().held_for_group(channel.name(), MOST_REQUESTS).await?;
-        let Some(first) = held.first().filter(|first| !served.contains(&first.recipient)) else {
-            return Ok((!served.is_empty()).then_some(BETWEEN));
-        };
-        // A person may have lost a grant since these were held for them.
-        let reader = if channel.service.places().is_empty() { gate.person(&first.recipient).await? } else { None };
-        if let Some(address) = round.address_of(&first.recipient).await?
-            && let Some(notice) = draw(round.context, channel, &held, reader.as_ref()).await?
-        {
-            round.take_turn(&first.recipient).await?;
-            let key =
-                format!("{} {} {} {} {}", first.request, channel.name(), first.occasion, first.recipient, held.len());
-            let posted = channel.service.post(Place { address: &address, beside: None, key: &key }, &notice).await;
-            round.accept(&first.recipient, posted).await?;
-        }
-        gate.cards().release_from_group(channel.name(), &held).await?;
-        served.push(first.recipient.clone());
+        let held = gate.cards().held_for_group(name, &served, MOST_REQUESTS).await?;
+        let Some(first) = held.first() else { return Ok((!served.is_empty()).then_some(BETWEEN)) };
+        let sent = send_one(round, first, &held).await;
+        round.defer(sent).await?;
+        served = first.recipient.clone();
     }
+}
+
+/// `held` is all that waits for the recipient of `first`.
+async fn send_one(round: &mut Round<'_>, first: &PostRecord, held: &[PostRecord]) -> Result<(), Fault> {
+    let (gate, channel) = (&round.context.gate, round.channel);
+    // A person may have lost a grant since these were held for them.
+    let reader = if channel.service.places().is_empty() { gate.person(&first.recipient).await? } else { None };
+    if let Some(address) = round.address_of(&first.recipient).await?
+        && let Some(notice) = draw(round.context, channel, held, reader.as_ref()).await?
+    {
+        round.take_turn(&first.recipient).await?;
+        let key = format!("{} {} {} {} {}", first.request, channel.name(), first.occasion, first.recipient, held.len());
+        let posted = channel.service.post(Place { address: &address, beside: None, key: &key }, &notice).await;
+        round.accept(&first.recipient, posted).await?;
+    }
+    Ok(gate.cards().release_from_group(channel.name(), held).await?)
 }
 
 /// Nothing, if all of it has been dealt with meanwhile.

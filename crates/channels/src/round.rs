@@ -1,11 +1,11 @@
 //! One run of one job: how it reaches its recipients, and how that went.
 
-use governor::clock::Clock;
 use visto_gate::Holding;
 
 use crate::{
     channel::{Channel, Context},
     fault::Fault,
+    retry::Retry,
     trouble::Side,
 };
 
@@ -13,6 +13,7 @@ pub struct Round<'a> {
     pub context: &'a Context,
     pub channel: &'a Channel,
     pub holding: &'a Holding,
+    pub retry: Retry,
     pub has_reached: bool,
     pub has_complained: bool,
 }
@@ -20,9 +21,8 @@ pub struct Round<'a> {
 impl Round<'_> {
     /// Waits until the recipient may be called again.
     pub async fn take_turn(&self, recipient: &String) -> Result<(), Fault> {
-        let pace = &self.channel.pace;
-        while let Err(refused) = pace.check_key(recipient)
-            && self.context.rest(refused.wait_time_from(pace.clock().now())).await
+        while let Err(wait) = self.channel.pace.try_turn(recipient)
+            && self.context.rest(wait).await
         {}
         if self.context.is_stopping() || !self.holding.liveness()() { Err(Fault::Interrupted) } else { Ok(()) }
     }
@@ -44,6 +44,23 @@ impl Round<'_> {
     pub async fn complain(&mut self, fault: Fault) {
         self.has_complained = true;
         Side::Posting.complain(&self.context.gate, self.channel, &fault).await;
+    }
+
+    /// Leaves one message's trouble for a later round, so that it holds up no other. The channel's own is passed on.
+    pub async fn defer(&mut self, done: Result<(), Fault>) -> Result<(), Fault> {
+        match done {
+            Err(fault @ (Fault::Deferred(_) | Fault::NoPlace(_))) => {
+                self.retry.left.has_failed = true;
+                self.complain(fault).await;
+                Ok(())
+            }
+            done => done,
+        }
+    }
+
+    /// Whether a plainer message should be tried.
+    pub fn calls_for_fallback(&self, fault: &Fault) -> bool {
+        matches!(fault, Fault::Refused(_)) || (matches!(fault, Fault::Deferred(_)) && self.retry.keeps_failing())
     }
 
     /// Gives the posted message, or nothing if it is given up on. The channel's own address is never given up on.

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use visto_core::{
     Refusal,
     cards::{Occasion, Reason},
+    id::RequestId,
     json,
 };
-use visto_gate::{Gate, Job, PostRecord};
+use visto_gate::{Gate, PostRecord};
 
 use crate::{channel::Channel, draw::Extent, ticket::Ticket};
 
@@ -31,11 +32,11 @@ pub async fn notice(gate: &Gate, channel: &Channel, ticket: &str, message: Strin
     gate.cards().queue_job(&job, id, name, payload).await
 }
 
-/// The card that `job` was queued for, if it is still not among those `told`.
-pub fn of(job: &Job, told: &[PostRecord]) -> Option<PostRecord> {
-    let Stray { message, revision, extent } = serde_json::from_slice(job.payload.as_ref()?).ok()?;
+/// The card that a job with this `payload` was queued for, if it is still not among those `told`.
+pub fn of(request: &RequestId, payload: &str, told: &[PostRecord]) -> Option<PostRecord> {
+    let Stray { message, revision, extent } = serde_json::from_str(payload).ok()?;
     (!is_known(&message, told)).then(|| PostRecord {
-        request: job.request.clone(),
+        request: request.clone(),
         occasion: Occasion { reason: Reason::Ask, revision, version: 0, cause: None },
         recipient: message.clone(),
         message: Some(message),

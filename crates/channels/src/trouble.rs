@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Keeps the back-off under a minute, so that a mended channel is soon at work again.
-const MOST_FAILURES: u32 = 6;
+pub(crate) const MOST_FAILURES: u32 = 6;
 
 words! {
     pub enum Side {

@@ -4,22 +4,23 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use visto_core::{
-    Code, Period, Refusal, Timestamp,
+    Code, Period, Refusal,
     cards::{CardState, Occasion},
     change::Lane,
     delivery::back_off,
     id::RequestId,
-    lifecycle::GIVE_UP_AFTER,
-    request::{Request, State},
+    request::Request,
 };
 use visto_gate::{Gate, Holding, Job, PostRecord, Snapshot, Worker, pause_after};
 
 use crate::{
-    channel::{Channel, Channels, Context, Place},
+    channel::{Channel, Channels, Context},
     draw::Extent,
     fault::Fault,
+    files::Files,
     group,
     notice::Notice,
+    retry::Retry,
     round::Round,
     stray,
     trouble::Side,
@@ -68,7 +69,8 @@ async fn attempt(context: &Context, channel: &Channel, job: &Job, holding: &Hold
     if let Some(trouble) = trouble.as_ref().filter(|trouble| trouble.paused_for > Period::ZERO) {
         return Some(trouble.paused_for);
     }
-    let mut round = Round { context, channel, holding, has_reached: false, has_complained: false };
+    let mut round =
+        Round { context, channel, holding, retry: Retry::of(job), has_reached: false, has_complained: false };
     let is_group = job.lease.job == group::job(channel);
     let done = if is_group { group::send(&mut round).await } else { round.serve(job).await.map(|()| None) };
     match done {
@@ -82,24 +84,32 @@ async fn attempt(context: &Context, channel: &Channel, job: &Job, holding: &Hold
         Err(Fault::Interrupted) => Some(Period::ZERO),
         Err(fault) => {
             let pause = Side::Posting.fail(gate, channel, &fault, trouble.map_or(0, |trouble| trouble.failures)).await;
-            let is_hopeless = job.first_attempt_at + GIVE_UP_AFTER < Timestamp::from(jiff::Timestamp::now());
             // The others go first after the pause, in case the fault lies with this one message.
-            (is_group || !is_hopeless).then_some(Period(pause.0 + 100))
+            (is_group || !round.retry.is_hopeless()).then_some(Period(pause.0 + 100))
         }
     }
 }
 
 impl Round<'_> {
     async fn serve(&mut self, job: &Job) -> Result<(), Fault> {
-        let mut told = self.context.gate.cards().posts(&job.request, self.channel.name()).await?;
-        told.extend(stray::of(job, &told));
-        for told in &told {
-            self.follow(told).await?;
+        let (gate, channel) = (&*self.context.gate, self.channel);
+        if self.retry.is_timer {
+            return Ok(self.retry.enqueue(gate, channel, job).await?);
         }
-        match job.payload.as_ref().and_then(|payload| Occasion::parse(str::from_utf8(payload).ok()?)) {
-            Some(occasion) => self.announce(&job.request, occasion, &told).await,
-            None => Ok(()),
+        let (occasion, mut told) = (self.retry.occasion(), gate.cards().posts(&job.request, channel.name()).await?);
+        told.extend(stray::of(&job.request, &self.retry.call, &told));
+        for told in &mut told {
+            let lacks_files = Some(told.occasion) == occasion && told.extent.parse() == Ok(Extent::WithoutFiles);
+            if lacks_files && self.look_for_files(&told.recipient).await == Files::Shared {
+                (told.extent, told.card_state) = (Extent::Whole.to_string(), String::new());
+            }
+            let followed = self.follow(told).await;
+            self.defer(followed).await?;
         }
+        if let Some(occasion) = occasion {
+            self.announce(&job.request, occasion, &told).await?;
+        }
+        Ok(self.retry.schedule(gate, channel, job).await?)
     }
 
     async fn follow(&mut self, told: &PostRecord) -> Result<(), Fault> {
@@ -131,6 +141,7 @@ impl Round<'_> {
                 Err(fault @ (Fault::Refused(_) | Fault::NoPlace(_))) => {
                     tracing::info!(channel = channel.name(), request = %request.id, "a card was not redrawn: {}", channel.describe(&fault));
                 }
+                Err(fault) if self.calls_for_fallback(&fault) && extent != Extent::Link => {}
                 Err(fault) => return Err(fault),
             }
         }
@@ -140,7 +151,7 @@ impl Round<'_> {
             .await?)
     }
 
-    fn is_wanted(&self, occasion: Occasion, request: &Request) -> bool {
+    pub fn is_wanted(&self, occasion: Occasion, request: &Request) -> bool {
         occasion.stands(request) || (self.channel.service.is_chat() && occasion.is_worth_a_card(request))
     }
 
@@ -174,7 +185,8 @@ impl Round<'_> {
 
         let mut has_anyone = !begun.is_empty();
         for told in untold {
-            let Some(address) = self.address_of(&told.recipient).await? else { continue };
+            let address = self.address_of(&told.recipient).await.transpose();
+            let Some(address) = address else { continue };
             has_anyone = true;
             let is_its_card = |card: &&PostRecord| {
                 card.occasion.is_card()
@@ -182,74 +194,16 @@ impl Round<'_> {
                     && card.recipient == told.recipient
             };
             let card = earlier.iter().find(is_its_card).and_then(|card| card.message.clone());
-            self.tell(told, &address, card.filter(|message| !message.is_empty())).await?;
+            let posted = match address {
+                Ok(address) => self.tell(told, &address, card.filter(|message| !message.is_empty())).await,
+                Err(fault) => Err(fault),
+            };
+            self.retry.left.has_post |= posted.is_err();
+            self.defer(posted).await?;
         }
         if !has_anyone && occasion.stands(&request) {
             self.complain(Fault::NoPlace("Nobody who may decide a request could be reached here.".into())).await;
         }
         Ok(())
-    }
-
-    /// Posts one message, beside the recipient's `card` or in the request's thread if it can.
-    async fn tell(&mut self, told: PostRecord, address: &str, card: Option<String>) -> Result<(), Fault> {
-        let (context, channel, gate) = (self.context, self.channel, &*self.context.gate);
-        let (occasion, service) = (told.occasion, &*channel.service);
-        self.take_turn(&told.recipient).await?;
-        let request = gate.current(&told.request).await?.request;
-        if !self.is_wanted(occasion, &request) {
-            return Ok(());
-        }
-        let draw = |extent| match occasion.is_card() {
-            true => Notice::card(context, channel, &request, occasion, Some(request.sealed()), extent),
-            false => Notice::nudge(context, channel, &request, occasion),
-        };
-        let thread = request.cards.thread.as_ref().and_then(|thread| service.thread_start(thread));
-        let (beside, key) =
-            (card.or(thread), format!("{} {} {occasion} {}", request.id, channel.name(), told.recipient));
-        let mut place = Place { address, beside: beside.as_deref(), key: &key };
-        let mut is_whole = occasion.is_card() && channel.shows(&request) && service.fits(&draw(Extent::Whole));
-        let (extent, posted) = loop {
-            let extent = match () {
-                () if !channel.shows(&request) => Extent::Link,
-                () if !is_whole => Extent::Title,
-                () if self.has_files_at(place, &request).await? => Extent::Whole,
-                () => Extent::WithoutFiles,
-            };
-            match service.post(place, &draw(extent)).await {
-                Err(Fault::NoPlace(_) | Fault::Refused(_)) if place.beside.is_some() => place.beside = None,
-                Err(Fault::Refused(_)) if is_whole => is_whole = false,
-                posted => break (extent, posted),
-            }
-        };
-        let message = self.accept(&told.recipient, posted).await?.filter(|_| service.is_chat()).or(Some(String::new()));
-        let told = PostRecord {
-            message,
-            extent: extent.to_string(),
-            card_state: CardState::of(&request).name_for(occasion.revision),
-            ..told
-        };
-        // Only this worker knows of the message, and without the row it would be posted again.
-        loop {
-            match gate.cards().save_post(channel.name(), &told).await {
-                Err(refusal)
-                    if refusal.code == Code::Unavailable && context.rest(Period::seconds(1).to_duration()).await => {}
-                saved => return Ok(saved?),
-            }
-        }
-    }
-
-    /// Whether the reader has every file of the revision at hand.
-    async fn has_files_at(&mut self, place: Place<'_>, request: &Request) -> Result<bool, Fault> {
-        let (service, files) = (&self.channel.service, &request.sealed().files);
-        if files.is_empty() || !service.is_chat() || request.state != State::Pending {
-            return Ok(true);
-        }
-        match service.upload(&self.context.gate, place, files).await {
-            Err(fault @ (Fault::Down(_) | Fault::NoPlace(_) | Fault::Refused(_))) => {
-                self.complain(fault).await;
-                Ok(false)
-            }
-            uploaded => uploaded,
-        }
     }
 }

@@ -31,6 +31,9 @@ pub enum MailError {
     /// The server will not take this message, or anything for this mailbox.
     #[error("The mail was not taken: {0}.")]
     Refused(anyhow::Error),
+    /// It will not take them for now.
+    #[error("The mail was not taken: {0}.")]
+    Deferred(anyhow::Error),
     #[error("The mail was not taken: {0}.")]
     Down(anyhow::Error),
 }
@@ -88,5 +91,9 @@ fn classify(error: anyhow::Error) -> MailError {
     let is_of_mail = |code| {
         matches!(code, 550..=554) && SendResult::of_smtp_refusal(code, &error.to_string()) == SendResult::Refused
     };
-    if code.is_some_and(is_of_mail) { MailError::Refused(error) } else { MailError::Down(error) }
+    match code {
+        Some(code) if is_of_mail(code) => MailError::Refused(error),
+        Some(450..=452) => MailError::Deferred(error),
+        _ => MailError::Down(error),
+    }
 }

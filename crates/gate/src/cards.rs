@@ -71,8 +71,8 @@ impl CardStore<'_> {
         Ok(())
     }
 
-    pub async fn held_for_group(self, channel: &str, most: usize) -> Result<Vec<PostRecord>, Refusal> {
-        Ok(self.0.held_for_group(channel, most).await?)
+    pub async fn held_for_group(self, channel: &str, after: &str, most: usize) -> Result<Vec<PostRecord>, Refusal> {
+        Ok(self.0.held_for_group(channel, after, most).await?)
     }
 
     pub async fn release_from_group(self, channel: &str, held: &[PostRecord]) -> Result<(), Refusal> {
@@ -100,6 +100,18 @@ impl CardStore<'_> {
         payload: Vec<u8>,
     ) -> Result<(), Refusal> {
         Ok(self.0.queue_job(job, request, &Lane::Cards(channel.into()), &queue(request, channel), payload).await?)
+    }
+
+    /// Adds a job that falls due after `wait`, and that no other waits for.
+    pub async fn schedule_job(
+        self,
+        job: &str,
+        request: &RequestId,
+        channel: &str,
+        wait: Period,
+        payload: Vec<u8>,
+    ) -> Result<(), Refusal> {
+        Ok(self.0.schedule_job(job, request, &Lane::Cards(channel.into()), wait, payload).await?)
     }
 
     /// Adds the channel's job of polling, unless it is there.

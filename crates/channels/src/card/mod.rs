@@ -3,6 +3,7 @@
 mod diff;
 mod layout;
 mod lookalike;
+mod once;
 mod standing;
 
 use visto_core::{

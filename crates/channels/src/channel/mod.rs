@@ -1,17 +1,18 @@
 //! The configured channels, and the one trait that their services implement.
 
+mod pace;
 mod registry;
 mod service;
 mod table;
 
-use std::{any::Any, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{any::Any, sync::Arc, time::Duration};
 
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tokio_util::sync::CancellationToken;
 use visto_core::{Period, notify::ChannelScopes, request::Request};
 use visto_gate::{Gate, Mask};
 use visto_locale::Language;
 
+use self::pace::Pace;
 pub use self::{
     registry::Services,
     service::{Kind, LinkHint, Place, Presser, Service},
@@ -21,9 +22,6 @@ use crate::{fault::Fault, notice::brief};
 
 /// For one call to a service.
 pub const TIMEOUT: Period = Period::seconds(10);
-/// A card is posted, and then redrawn about twice.
-const CALLS_PER_CARD: NonZeroU32 = NonZeroU32::MIN.saturating_add(2);
-const CALLS_AT_ONCE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
 
 pub struct Channel {
     pub scopes: ChannelScopes,
@@ -31,15 +29,8 @@ pub struct Channel {
     pub language: Language,
     pub kind: Kind,
     pub service: Box<dyn Service>,
-    pub(crate) cards_per_minute: NonZeroU32,
-    /// By recipient.
-    pub(crate) pace: Arc<DefaultKeyedRateLimiter<String>>,
+    pub(crate) pace: Arc<Pace>,
     mask: Mask,
-}
-
-fn pace_for(cards_per_minute: NonZeroU32) -> Arc<DefaultKeyedRateLimiter<String>> {
-    let quota = Quota::per_minute(cards_per_minute.saturating_mul(CALLS_PER_CARD)).allow_burst(CALLS_AT_ONCE);
-    Arc::new(RateLimiter::keyed(quota))
 }
 
 impl Channel {
@@ -91,9 +82,7 @@ impl Channels {
     /// Goes on counting the calls of the channels that these replace, where the limit is the same.
     pub fn keep_pace_of(&mut self, earlier: &Self) {
         for channel in &mut self.all {
-            if let Some(old) =
-                earlier.get(channel.name()).filter(|old| old.cards_per_minute == channel.cards_per_minute)
-            {
+            if let Some(old) = earlier.get(channel.name()).filter(|old| old.pace.is_like(&channel.pace)) {
                 channel.pace = old.pace.clone();
             }
         }

@@ -1,6 +1,6 @@
 //! The services that a channel's `type` can name.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, sync::Arc};
 
 use axum::Router;
 use visto_core::notify::{ChannelScopes, Thread};
@@ -8,7 +8,8 @@ use visto_gate::Mask;
 use visto_locale::Language;
 
 use super::{
-    Channel, Context, pace_for,
+    Channel, Context,
+    pace::Pace,
     service::{Kind, Service},
     table::{Mistake, Table},
 };
@@ -84,9 +85,8 @@ impl Services {
             show_content: table.get("show_content")?.unwrap_or(true),
             language: table.get("language")?.unwrap_or(Language::English),
             kind: *kind,
+            pace: Arc::new(Pace::new(cards_per_minute, service.calls_per_minute())),
             service,
-            cards_per_minute,
-            pace: pace_for(cards_per_minute),
             mask: Mask::new(&table.secrets),
         })
     }

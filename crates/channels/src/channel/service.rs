@@ -54,6 +54,11 @@ pub trait Service: Any + Send + Sync {
         true
     }
 
+    /// How many posts and redraws a minute the service takes at its one place, if that is few.
+    fn calls_per_minute(&self) -> Option<u32> {
+        None
+    }
+
     /// Whether it can show all of this, with room left for the outcome.
     fn fits(&self, notice: &Notice) -> bool;
 
@@ -64,9 +69,14 @@ pub trait Service: Any + Send + Sync {
         Ok(())
     }
 
-    /// Gives whether the files are now there for the reader to open.
-    async fn upload(&self, _gate: &Gate, _place: Place<'_>, _files: &[FileInfo]) -> Result<bool, Fault> {
-        Ok(false)
+    /// Gives its name for the upload, if it takes files.
+    async fn upload(&self, _gate: &Gate, _place: Place<'_>, _files: &[FileInfo]) -> Result<Option<String>, Fault> {
+        Ok(None)
+    }
+
+    /// Whether the files of that upload are now there for the reader to open.
+    async fn has_shared(&self, _upload: &str) -> Result<bool, Fault> {
+        Ok(true)
     }
 
     /// Reads a proposal's `card_thread`, if the service has threads. The error says what it should look like.

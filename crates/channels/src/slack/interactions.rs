@@ -102,8 +102,10 @@ impl Interaction {
             }
             _ => return None,
         };
-        // In a shared channel `team` is the app's workspace, and only this one is the user's.
-        let team = payload["user"]["team_id"].as_str().or(payload["team"]["id"].as_str())?.into();
+        // In a shared channel `team` is the app's workspace, and only the first of these is the user's. An app
+        // that is installed for a whole organisation may get only the last.
+        let teams = [&payload["user"]["team_id"], &payload["team"]["id"], &payload["enterprise"]["id"]];
+        let team = teams.into_iter().find_map(Value::as_str)?.into();
         let (user, trigger) = (payload["user"]["id"].as_str()?.into(), text(&payload["trigger_id"]).into());
         let ts = payload["message"]["ts"].as_str().map(String::from);
         Some(Self { team, user, button, context, trigger, ts, comment }).filter(|read| read.value().is_some())

@@ -1,7 +1,10 @@
-//! Slack's Web API. A message is named `CHANNEL TS`, followed by its thread's `TS` if it is in one.
+//! Slack's Web API. A message is named `CHANNEL TS`, followed by its thread's `TS` if it is in one. An upload
+//! is named by its channel and its files' ids.
 
+mod answers;
 mod blocks;
 mod interactions;
+mod members;
 mod settings;
 mod socket;
 
@@ -9,13 +12,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::{Router, routing::post};
-use reqwest::{RequestBuilder, StatusCode, header::CONTENT_TYPE};
+use reqwest::{RequestBuilder, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use visto_connect::{http, outbound::Client};
+use visto_connect::outbound::Client;
 use visto_core::{authority::Person, notify::Thread, revision::FileInfo};
 use visto_gate::Gate;
 
+use self::{
+    answers::{answer, text},
+    members::Home,
+};
 use crate::{
     channel::{Channel, Context, Kind, Mistake, Place, Presser, Service, Table},
     fault::Fault,
@@ -23,35 +30,7 @@ use crate::{
 };
 
 const NAME: &str = "slack";
-const MOST_ANSWER_BYTES: usize = 1 << 20;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// The errors that are about the place of a message. Any that is in neither list is taken to be about the app.
-const NO_PLACE: [&str; 9] = [
-    "channel_not_found",
-    "not_in_channel",
-    "is_archived",
-    "restricted_action",
-    "restricted_action_read_only_channel",
-    "user_not_found",
-    "users_not_found",
-    "user_disabled",
-    "cannot_dm_bot",
-];
-/// Those that are about the message itself.
-const REFUSED: [&str; 11] = [
-    "invalid_blocks",
-    "invalid_blocks_format",
-    "msg_too_long",
-    "msg_blocks_too_long",
-    "message_not_found",
-    "cant_update_message",
-    "edit_window_closed",
-    "thread_not_found",
-    "cannot_reply_to_message",
-    "restricted_action_thread_locked",
-    "restricted_action_non_threadable_channel",
-];
 
 pub struct Slack {
     /// The channel's name in the configuration, which its buttons carry.
@@ -69,8 +48,7 @@ pub struct Slack {
 struct Api {
     url: String,
     client: Client,
-    /// The bot's own workspace.
-    team: OnceCell<String>,
+    home: OnceCell<Home>,
 }
 
 impl Api {
@@ -84,36 +62,6 @@ impl Api {
         answer(method, self.call(method, token).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form))
             .await
     }
-}
-
-async fn answer(method: &str, call: RequestBuilder) -> Result<Value, Fault> {
-    let response = call.send().await?;
-    let (status, retry_after) = (response.status(), http::retry_after(&response));
-    let answer: Value =
-        serde_json::from_slice(&http::read_start(response, MOST_ANSWER_BYTES).await).unwrap_or_default();
-    if answer["ok"] == true {
-        return Ok(answer);
-    }
-    let error = answer["error"].as_str().map_or(status.to_string(), String::from);
-    let remedy = match &*error {
-        "not_in_channel" => " Invite the app to the channel.".into(),
-        "channel_not_found" => " Give the channel's id, and invite the app if the channel is private.".into(),
-        "invalid_auth" | "not_authed" | "token_revoked" | "account_inactive" => " Check the token.".into(),
-        "missing_scope" => format!(" Add the scope {} and install the app again.", text(&answer["needed"])),
-        _ => String::new(),
-    };
-    let words = format!("Slack answered {method} with {error}.{remedy}");
-    Err(match &*error {
-        _ if status == StatusCode::TOO_MANY_REQUESTS => Fault::busy(retry_after),
-        "ratelimited" | "rate_limited" => Fault::busy(retry_after),
-        error if NO_PLACE.contains(&error) => Fault::NoPlace(words),
-        error if REFUSED.contains(&error) => Fault::Refused(words),
-        _ => Fault::Down(words),
-    })
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or("")
 }
 
 fn message_name(channel: &str, ts: &str, thread: Option<&str>) -> String {
@@ -137,23 +85,6 @@ impl Slack {
         let call = self.api.call(method, &self.bot_token).header(CONTENT_TYPE, "application/json; charset=utf-8");
         answer(method, call.body(arguments.to_string())).await
     }
-
-    async fn team(&self) -> Result<&String, Fault> {
-        self.api.team.get_or_try_init(|| async { Ok(text(&self.ask("auth.test", &[]).await?["team_id"]).into()) }).await
-    }
-
-    /// The confirmed email of a full member of the bot's workspace. Others can choose theirs too freely.
-    async fn email_of(&self, user: &Value) -> Result<Option<String>, Fault> {
-        let outside = ["deleted", "is_bot", "is_restricted", "is_ultra_restricted", "is_stranger"];
-        let is_member = user["team_id"] == **self.team().await? && outside.iter().all(|flag| user[flag] != true);
-        let email = user["profile"]["email"].as_str().filter(|_| is_member && user["is_email_confirmed"] == true);
-        // Only ASCII is folded, or a look-alike such as the Kelvin sign would become somebody else's letter.
-        Ok(email.map(str::to_ascii_lowercase))
-    }
-}
-
-fn linked_user<'a>(person: &'a Person, team: &str) -> Option<&'a str> {
-    person.chat_account(NAME)?.strip_prefix(team)?.strip_prefix(':')
 }
 
 #[async_trait]
@@ -193,26 +124,7 @@ impl Service for Slack {
     }
 
     async fn identify(&self, gate: &Gate, account: &str) -> Result<Presser, Fault> {
-        let ((team, user), people) = (account.split_once(':').unwrap_or_default(), gate.people().await?);
-        let stranger = |why| Ok(Presser::Stranger(why));
-        match people.iter().filter(|person| person.chat_account(NAME) == Some(account)).collect::<Vec<_>>()[..] {
-            [] => {}
-            [person] => return Ok(Presser::Known(person.clone())),
-            _ => return stranger("press-slack-shared"),
-        }
-        if team != self.team().await? {
-            return stranger("press-slack-outsider");
-        }
-        let email = match self.ask("users.info", &[("user", user)]).await {
-            Err(Fault::NoPlace(_)) => None,
-            info => self.email_of(&info?["user"]).await?,
-        };
-        let Some(email) = email else { return stranger("press-slack-outsider") };
-        // Someone who is linked to an account in this workspace is known by that one alone.
-        match people.into_iter().find(|person| person.name() == email && linked_user(person, team).is_none()) {
-            Some(person) => Ok(Presser::Known(person)),
-            None => stranger("press-slack-unlisted"),
-        }
+        self.presser(gate, account).await
     }
 
     fn fits(&self, notice: &Notice) -> bool {
@@ -220,16 +132,7 @@ impl Service for Slack {
     }
 
     async fn address_of(&self, _: &Gate, person: &Person) -> Result<Option<String>, Fault> {
-        let user = match linked_user(person, self.team().await?) {
-            Some(user) => user.to_owned(),
-            None => {
-                let found = self.ask("users.lookupByEmail", &[("email", person.name())]).await?;
-                if self.email_of(&found["user"]).await? != person.email {
-                    return Ok(None);
-                }
-                text(&found["user"]["id"]).into()
-            }
-        };
+        let Some(user) = self.user_of(person).await? else { return Ok(None) };
         Ok(self.send("conversations.open", json!({ "users": user })).await?["channel"]["id"].as_str().map(String::from))
     }
 
@@ -255,7 +158,7 @@ impl Service for Slack {
         self.send("chat.update", message).await.map(drop)
     }
 
-    async fn upload(&self, gate: &Gate, place: Place<'_>, files: &[FileInfo]) -> Result<bool, Fault> {
+    async fn upload(&self, gate: &Gate, place: Place<'_>, files: &[FileInfo]) -> Result<Option<String>, Fault> {
         let mut uploaded = Vec::new();
         for file in files {
             let (content, length) = (gate.cards().file_content(file).await?, file.size.to_string());
@@ -269,7 +172,21 @@ impl Service for Slack {
         }
         let (channel, thread) = target(place);
         let share = json!({ "files": uploaded, "channel_id": channel, "thread_ts": thread });
-        self.send("files.completeUploadExternal", share).await.map(|_| true)
+        self.send("files.completeUploadExternal", share).await?;
+        let ids = uploaded.iter().map(|file| text(&file["id"]));
+        Ok(Some([channel].into_iter().chain(ids).collect::<Vec<_>>().join(" ")))
+    }
+
+    /// Slack scans a file before it shares it, and now and then never does.
+    async fn has_shared(&self, upload: &str) -> Result<bool, Fault> {
+        let (channel, ids) = upload.split_once(' ').unwrap_or_default();
+        for id in ids.split(' ') {
+            let shares = &self.ask("files.info", &[("file", id)]).await?["file"]["shares"];
+            if ["public", "private"].iter().all(|kind| shares[kind][channel][0].is_null()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     async fn check(&self) -> Result<String, Fault> {

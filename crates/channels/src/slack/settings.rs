@@ -24,7 +24,7 @@ pub fn read(table: &mut Table<'_>) -> Result<Slack, Mistake> {
         app_token: table.secret("app_token")?,
         thread_channels: thread_channels.into_iter().collect(),
         places,
-        api: Api { url, client, team: OnceCell::new() },
+        api: Api { url, client, home: OnceCell::new() },
     };
     if slack.signing_secret.is_none() && slack.app_token.is_none() && table.get("show_content")? != Some(false) {
         let problem = "is missing, so no click could arrive. Add it, or `app_token` for Socket Mode";

@@ -1,6 +1,7 @@
 //! Telegram's Bot API. A message is named `CHAT ID`. The token is part of every URL, so no error may hold one.
 
 mod listen;
+mod replies;
 mod settings;
 mod text;
 mod updates;
@@ -16,7 +17,7 @@ use visto_core::{Period, authority::Person};
 use visto_gate::{Gate, LinkCode};
 use visto_locale::Language;
 
-use self::text::Text;
+use self::{replies::SmallTalk, text::Text};
 use crate::{
     channel::{Channel, Context, Kind, LinkHint, Mistake, Place, Presser, Service, TIMEOUT, Table},
     fault::Fault,
@@ -29,6 +30,8 @@ const NAME: &str = "telegram";
 const NAME_WITHIN: Duration = Duration::from_secs(3);
 /// A hundred updates, each of which may quote a whole card.
 const MOST_ANSWER_BYTES: usize = 8 << 20;
+/// Sends and edits together.
+const GROUP_CALLS_PER_MINUTE: u32 = 20;
 /// What Telegram says of a chat that the bot cannot write to, short of a 403.
 const NO_PLACE: [&str; 4] = ["chat not found", "upgraded to a supergroup", "rights", "CHAT_"];
 
@@ -43,6 +46,7 @@ pub struct Telegram {
     url: String,
     client: Client,
     username: OnceCell<String>,
+    small_talk: SmallTalk,
 }
 
 impl Telegram {
@@ -87,6 +91,7 @@ impl Telegram {
             429 => Fault::busy(answer["parameters"]["retry_after"].as_i64().map(Period::seconds).or(retry_after)),
             400 if !NO_PLACE.iter().any(|sign| description.contains(sign)) => Fault::Refused(words),
             400 | 403 => Fault::NoPlace(words),
+            500 => Fault::Deferred(words),
             _ => Fault::Down(words),
         })
     }
@@ -122,6 +127,11 @@ impl Service for Telegram {
 
     fn places(&self) -> &[String] {
         &self.places
+    }
+
+    /// A group's id is negative.
+    fn calls_per_minute(&self) -> Option<u32> {
+        self.places.first()?.starts_with('-').then_some(GROUP_CALLS_PER_MINUTE)
     }
 
     fn routes() -> Router<Context> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::Telegram;
+use super::{SmallTalk, Telegram};
 use crate::channel::{Mistake, Table};
 
 pub fn read(table: &mut Table<'_>) -> Result<Telegram, Mistake> {
@@ -22,7 +22,16 @@ pub fn read(table: &mut Table<'_>) -> Result<Telegram, Mistake> {
     let (url, client) = table.api("https://api.telegram.org")?;
     let places = table.place_or_direct("chat", table.get("chat")?.map(chat_id).transpose()?)?;
     let is_first = table.earlier::<Telegram>().all(|(_, other)| other.token != token);
-    let bot = Telegram { token, webhook_secret, places, is_first, url, client, username: OnceCell::new() };
+    let bot = Telegram {
+        token,
+        webhook_secret,
+        places,
+        is_first,
+        url,
+        client,
+        username: OnceCell::new(),
+        small_talk: SmallTalk::new(),
+    };
     if let Some((name, _)) = table.earlier().find(|(_, other)| listen_at_odds(other, &bot)) {
         let problem = format!("must be the same as that of `{name}` if both have one bot, and otherwise differ");
         return Err(Mistake::new("webhook_secret", problem));

@@ -4,22 +4,23 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use visto_core::Refusal;
 use visto_gate::{Gate, LinkCode, Linked};
 
 use super::{
     NAME, Telegram,
-    text::{Text, letter},
+    replies::{Addressee, Reply},
+    text::letter,
 };
 use crate::{
     channel::{Channel, Context},
-    fault::Fault,
     notice::Button,
     press::{Press, Pressed},
     stray,
 };
 
+/// Ends once what the update does is stored.
 pub async fn handle(context: &Context, channel: &Channel, bot: &Telegram, update: &Value) {
     let query = update.get("callback_query");
     let message = query.map_or(&update["message"], |query| &query["message"]);
@@ -33,22 +34,28 @@ pub async fn handle(context: &Context, channel: &Channel, bot: &Telegram, update
         context.channels.of::<Telegram>().find(|(_, other)| other.is(bot) && other.places == to).map(|(own, _)| own)
     };
     let channel = own(&[chat.to_string()]).or_else(|| own(&[])).unwrap_or(channel);
-    let visit = Visit { gate: &context.gate, bot, channel, from, user, chat, message };
-    let handled = match query {
-        Some(query) => visit.press(query).await,
+    let visit = Visit { gate: &context.gate, bot, channel, user, chat, message };
+    let reply = match query {
+        Some(query) => Some(visit.press(query).await),
         None if message["reply_to_message"].is_object() => visit.reply().await,
         None => visit.code().await,
     };
-    if let Err(fault) = handled {
-        tracing::warn!(channel = channel.name(), "an update was not answered: {}", channel.describe(&fault));
-    }
+    let Some(reply) = reply else { return };
+    let query = query.map_or(Value::Null, |query| query["id"].clone());
+    let addressee = Addressee { from: from.clone(), chat, message: message["message_id"].as_i64(), query };
+    let (channels, name) = (context.channels.clone(), channel.name().to_owned());
+    context.gate.spawn(async move {
+        let channel = channels.get(&name)?;
+        let fault = addressee.tell(channel, channel.service_as()?, reply).await.err()?;
+        tracing::warn!(channel = name, "an update was not answered: {}", channel.describe(&fault));
+        Some(())
+    });
 }
 
 struct Visit<'a> {
     gate: &'a Arc<Gate>,
     bot: &'a Telegram,
     channel: &'a Channel,
-    from: &'a Value,
     user: i64,
     chat: i64,
     /// The card that was pressed, or what the person wrote.
@@ -66,7 +73,7 @@ impl Visit<'_> {
             .await
     }
 
-    async fn press(&self, query: &Value) -> Result<(), Fault> {
+    async fn press(&self, query: &Value) -> Reply {
         let (key, ticket) = query["data"].as_str().and_then(|data| data.split_once(':')).unwrap_or_default();
         let pressed = match Button::ALL.iter().find(|button| letter(**button) == key) {
             Some(button) => self.carry_out(*button, ticket, None).await,
@@ -78,31 +85,14 @@ impl Visit<'_> {
             let message = format!("{} {}", self.chat, self.message["message_id"]);
             let _ = stray::notice(self.gate, self.channel, ticket, message).await;
         }
-        // Only the presser sees this answer.
-        let (text, is_alert) = match pressed {
-            Pressed::Decided => (self.say("press-counted"), false),
-            Pressed::Refused(why) => (why, true),
-            Pressed::NeedsComment => match self.prompt(ticket).await {
-                Ok(()) => (self.say("press-what"), false),
-                Err(_) => (self.say("press-failed"), true),
-            },
-        };
-        let answer = json!({ "callback_query_id": query["id"], "text": text, "show_alert": is_alert });
-        self.bot.call("answerCallbackQuery", answer).await.map(drop)
+        match pressed {
+            Pressed::Decided => Reply::Toast(self.say("press-counted")),
+            Pressed::Refused(why) => Reply::Alert(why),
+            Pressed::NeedsComment => Reply::Prompt(ticket.into()),
+        }
     }
 
-    /// The prompt's last line holds the ticket and its addressee, so a reply needs nothing stored and outlives a restart.
-    async fn prompt(&self, ticket: &str) -> Result<(), Fault> {
-        let mut text = Text::default();
-        let name = self.from["first_name"].as_str().filter(|name| !name.trim().is_empty()).unwrap_or("…");
-        text.styled(name, json!({ "type": "text_mention", "user": self.from }));
-        text.words(&format!(": {}\n", self.say("press-reply"))).literal(&format!("{ticket}/{}", self.user));
-        let markup =
-            json!({ "force_reply": true, "selective": true, "input_field_placeholder": self.say("press-what") });
-        self.bot.say(self.chat, text, self.message["message_id"].as_i64(), Some(markup)).await.map(drop)
-    }
-
-    async fn reply(&self) -> Result<(), Fault> {
+    async fn reply(&self) -> Option<Reply> {
         let prompt = &self.message["reply_to_message"];
         let last_line = prompt["text"].as_str().and_then(|text| text.lines().next_back());
         let ticket = last_line.and_then(|line| line.strip_suffix(&format!("/{}", self.user)));
@@ -111,36 +101,32 @@ impl Visit<'_> {
         };
         let comment = self.message["text"].as_str().unwrap_or("").into();
         match self.carry_out(Button::RequestChanges, ticket, Some(comment)).await {
-            Pressed::Refused(why) => self.answer(&why).await,
-            _ => self.answer(&self.say("press-counted")).await,
+            Pressed::Refused(why) => Some(Reply::Words(why)),
+            _ => Some(Reply::Words(self.say("press-counted"))),
         }
     }
 
-    async fn code(&self) -> Result<(), Fault> {
+    async fn code(&self) -> Option<Reply> {
         let is_private = self.message["chat"]["type"] == "private";
         let text = self.message["text"].as_str().unwrap_or("");
-        let words = match text.split_whitespace().find_map(LinkCode::parse) {
+        let small_talk = |key| Reply::SmallTalk(self.say(key));
+        let reply = match text.split_whitespace().find_map(LinkCode::parse) {
             Some(code) if is_private => self.redeem(&code).await,
-            Some(code) => self.gate.cancel_link_code(NAME, &code).await.map(|()| self.say("telegram-code-public")),
-            None if is_private => Ok(self.say("telegram-help")),
+            Some(code) => self.gate.cancel_link_code(NAME, &code).await.map(|()| small_talk("telegram-code-public")),
+            None if is_private => Ok(small_talk("telegram-help")),
             None if text.split(['@', ' ']).next() == Some("/start") => {
-                Ok(self.channel.language.say("telegram-chat", &[("x", self.chat.to_string().into())]))
+                Ok(Reply::SmallTalk(self.channel.language.say("telegram-chat", &[("x", self.chat.to_string().into())])))
             }
-            None => return Ok(()),
+            None => return None,
         };
-        self.answer(&words.unwrap_or_else(|_| self.say("press-failed"))).await
+        Some(reply.unwrap_or_else(|_| small_talk("press-failed")))
     }
 
-    /// Gives what to tell the user.
-    async fn redeem(&self, code: &LinkCode) -> Result<String, Refusal> {
+    async fn redeem(&self, code: &LinkCode) -> Result<Reply, Refusal> {
         Ok(match self.gate.redeem_link_code(NAME, code, &self.user.to_string()).await? {
-            Linked::To(email) => self.channel.language.say("telegram-linked", &[("x", email.into())]),
-            Linked::BadCode => self.say("telegram-code-bad"),
-            Linked::Taken => self.say("telegram-taken"),
+            Linked::To(email) => Reply::Words(self.channel.language.say("telegram-linked", &[("x", email.into())])),
+            Linked::BadCode => Reply::SmallTalk(self.say("telegram-code-bad")),
+            Linked::Taken => Reply::Words(self.say("telegram-taken")),
         })
-    }
-
-    async fn answer(&self, words: &str) -> Result<(), Fault> {
-        self.bot.say(self.chat, Text::plain(words), self.message["message_id"].as_i64(), None).await.map(drop)
     }
 }

@@ -86,13 +86,14 @@ impl Store {
         self.write(held.iter().map(|post| put_post(channel, post)).chain([job]).collect()).await
     }
 
-    /// Up to `most` of what waits for one recipient's grouped notice, oldest request first.
-    pub async fn held_for_group(&self, channel: &str, most: usize) -> Result<Vec<PostRecord>> {
+    /// Up to `most` of what waits for the grouped notice of the next recipient `after` this one, oldest request first.
+    pub async fn held_for_group(&self, channel: &str, after: &str, most: usize) -> Result<Vec<PostRecord>> {
         let sql = "SELECT request, occasion, recipient, message, extent, face FROM visto.cards
             WHERE channel = ?1 AND message IS NULL
-                AND recipient = (SELECT min(recipient) FROM visto.cards WHERE channel = ?1 AND message IS NULL)
+                AND recipient = (SELECT min(recipient) FROM visto.cards
+                    WHERE channel = ?1 AND message IS NULL AND recipient > ?3)
             ORDER BY request LIMIT ?2";
-        self.all(Statement::new(sql).bind(channel).bind(most), post).await
+        self.all(Statement::new(sql).bind(channel).bind(most).bind(after), post).await
     }
 
     /// Marks what [`Self::held_for_group`] gave as posted.
@@ -165,6 +166,21 @@ impl Store {
             VALUES (?1, ?2, ?3, ?4, ?5, visto.now_ms(), 0) ON CONFLICT DO NOTHING";
         self.write(vec![Statement::new(sql).bind(job).bind(request).bind(lane.to_string()).bind(queue).bind(payload)])
             .await
+    }
+
+    /// Adds a job that is in no queue and falls due after `wait`, unless it is there.
+    pub async fn schedule_job(
+        &self,
+        job: &str,
+        request: &RequestId,
+        lane: &Lane,
+        wait: Period,
+        payload: Vec<u8>,
+    ) -> Result<()> {
+        let sql = "INSERT INTO visto.jobs (id, request, lane, payload, due_at, attempts)
+            VALUES (?1, ?2, ?3, ?4, visto.now_ms() + ?5, 0) ON CONFLICT DO NOTHING";
+        let job = Statement::new(sql).bind(job).bind(request).bind(lane.to_string());
+        self.write(vec![job.bind(payload).bind(wait.0)]).await
     }
 
     /// Gives up the lease. The job is due again after `again_in`, or else it is over.
