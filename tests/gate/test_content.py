@@ -17,7 +17,7 @@ FIELDS = {
     "text": ('type = "text"', ["two\nlines"], [5, True, {}]),
     "email": ('type = "email"', ["a.b+c@example.com"], ["a", "a@", "a@example.com,b@example.com", " a@example.com"]),
     "url": ('type = "url"', ["https://example.com/a?b=c"], ["example.com", "javascript:alert(1)", "https://a b"]),
-    "integer": ('type = "integer"', [0, -5, 9007199254740993], ["5", Decimal("5.0"), True]),
+    "integer": ('type = "integer"', [0, -5, 9007199254740993, Decimal("5.0")], ["5", Decimal("5.5"), True]),
     "number": ('type = "number"', [Decimal("10.10"), "10.10", 0], ["10,10", "ten", "NaN", False, Decimal("1e999999")]),
     "boolean": ('type = "boolean"', [True, False], ["true", 1]),
     "date": ('type = "date"', ["2028-02-29"], ["2027-02-29", "01/08/2027", "2027-01-08T00:00:00Z", 20270108]),

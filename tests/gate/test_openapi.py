@@ -8,6 +8,7 @@ from jsonschema import Draft202012Validator
 
 from harness import digits
 from harness.gate import ROOT
+from harness.hosted import Hosted
 from harness.names import unique
 from harness.offers import MAIL, action, by_http, changed, offer
 
@@ -156,6 +157,12 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal", "expires_in": 60}, 201)
     for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
         check(admin, "get", path)
+    browser = gate.sign_in(admin)
+    browser.client.follow_redirects = False
+    Hosted(gate).connect(browser, agent)
+    [client] = check(admin, "get", "/v1/clients")["items"]
+    check(admin, "post", "/v1/clients/{id}/disconnect", client, status=204)
+    check(admin, "get", "/v1/calls")
     for path in ["/v1/people/{email}/invitation", "/v1/agents/{name}/rotate"]:
         check(admin, "post", path, person | bot)
     for path in ["/v1/people/{email}/remove", "/v1/agents/{name}/remove", "/v1/tokens/{id}/revoke"]:

@@ -31,7 +31,7 @@ class Client:
     def post(self, method, *, headers=None, body=None, **params):
         sent = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": self.version}
         if self.version == STATELESS:
-            name = params.get("name") or params.get("taskId")
+            name = params.get("name") or params.get("taskId") or params.get("uri")
             sent |= {"Mcp-Method": method} | ({"Mcp-Name": name} if name else {})
         body = body or self.message(method, **params)
         return self.agent.call("POST", self.path, body, headers=sent | (headers or {}))

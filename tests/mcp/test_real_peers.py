@@ -94,6 +94,8 @@ def test_the_gate_speaks_either_revision_to_the_official_server(new_gate, offici
 FOR_THE_SUITE = """
 tools.permission = "approve"
 tools.rules = [{ when = "(seconds | default(0)) < 10", then = "approve" }]
+resources = ["test://*"]
+prompts = ["test_*"]
 pass_through = [
   "greet", "test_simple_text", "test_image_content", "test_audio_content", "test_embedded_resource",
   "test_multiple_content_types", "test_error_handling", "test_logging_tool", "test_streaming_elicitation",
@@ -131,7 +133,7 @@ def test_the_conformance_suite_fails_only_where_it_does_not_apply(new_gate, offi
     assert set(excuse.values()) == exceptions
 
 
-# The other scenarios for clients need OAuth or elicitation.
+# Those for OAuth are in test_signing_in.py, and the others need elicitation.
 @pytest.mark.parametrize(
     ("scenario", "version"),
     [

@@ -29,7 +29,7 @@ TOOLS = [
     tool("write", ["path"], outputSchema={"type": "object"}, annotations={"readOnlyHint": True}),
     tool("mail", inputSchema=LOOKING_AHEAD),
     tool("unusable", inputSchema={"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}}),
-    *map(tool, ["transfer", "append", "wipe", "visto_status", "pay", "no/name"]),
+    *map(tool, ["transfer", "append", "wipe", "visto_status", "pay"]),
 ]
 
 

@@ -27,8 +27,8 @@ FIELDS = {
     "integer": (
         'type = "integer"',
         "whole number",
-        [0, -3, 9007199254740993, 10**99],
-        ["12", Decimal("12.0"), Decimal("1E+3"), True, 10**100],
+        [0, -3, 9007199254740993, 10**99, Decimal("12.0"), Decimal("1E+3")],
+        ["12", Decimal("12.5"), Decimal("1E+100"), True, 10**100],
     ),
     "number": (
         'type = "number"',

@@ -17,6 +17,15 @@ pub fn parse_web_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("must be a URL that starts with http:// or https://")
 }
 
+/// Whether the URL names the machine on which it is opened.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    }
+}
+
 /// The certificates of the PEM file that a `ca_file` names, as text.
 pub fn read_roots(file: &Path) -> Result<Vec<u8>, String> {
     let read = || {
@@ -73,6 +82,14 @@ impl Http {
 
     pub fn header_names(&self) -> impl Iterator<Item = &reqwest::header::HeaderName> {
         self.headers.keys()
+    }
+
+    pub(crate) fn base(&self) -> &Url {
+        &self.base
+    }
+
+    pub(crate) fn outbound(&self) -> &Outbound {
+        self.client.outbound()
     }
 
     pub fn origin(&self) -> String {

@@ -5,6 +5,7 @@
 
 pub mod acceptance;
 mod departure;
+pub mod documents;
 pub mod http;
 pub mod http_transport;
 pub mod jwt;

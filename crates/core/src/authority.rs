@@ -215,6 +215,9 @@ pub struct Agent {
     /// Set when the agent is the caller. No lease that it takes outlasts this.
     #[serde(skip)]
     pub key: Option<Key>,
+    /// Set when the caller is an MCP client that acts as the agent: the id of its connection.
+    #[serde(skip)]
+    pub client: Option<String>,
 }
 
 impl Agent {

@@ -46,6 +46,15 @@ impl Number {
         let value: BigDecimal = Some(self.digits()).filter(|digits| digits.len() <= 100)?.parse().ok()?;
         (value.fractional_digit_count().unsigned_abs() <= 400).then_some(value)
     }
+
+    /// The same number with no point or exponent, if it is whole and has an exact value when so written.
+    pub fn whole(&self) -> Option<Self> {
+        let value = self.exact().filter(BigDecimal::is_integer)?;
+        if !self.digits().contains(['.', 'e', 'E']) {
+            return Some(self.clone());
+        }
+        Self::parse(&value.with_scale(0).to_plain_string()).filter(|whole| whole.exact().is_some())
+    }
 }
 
 impl PartialEq for Number {

@@ -127,6 +127,7 @@ pub(crate) async fn new_agent(
         webhook_salt: new_salt(),
         retiring_salts: Vec::new(),
         key: None,
+        client: None,
     };
     let (key, credential) = mint(store.secret(), CredentialKind::Agent, agent.id.as_str());
     store.add_agent(&agent, &credential).await.map(|()| (agent, key))

@@ -24,6 +24,8 @@ words! {
         AgentChanged = "agent_changed",
         AgentRotated = "agent_rotated",
         AgentRemoved = "agent_removed",
+        ClientConnected = "client_connected",
+        ClientDisconnected = "client_disconnected",
         TokenAdded = "token_added",
         TokenRevoked = "token_revoked",
     }

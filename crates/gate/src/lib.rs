@@ -8,9 +8,11 @@ pub mod admin;
 pub mod audit;
 mod browse;
 mod budgets;
+mod calls;
 mod cards;
 mod chat_accounts;
 mod cipher;
+mod clients;
 mod commit;
 mod confirmations;
 pub mod continuation;
@@ -29,6 +31,7 @@ mod index;
 mod journal;
 mod lanes;
 mod leases;
+mod libraries;
 mod limits;
 mod mask;
 mod newcomers;
@@ -60,15 +63,17 @@ pub use visto_store::{Browse, Facets, Filter, Job, Place, PostRecord, Shelf, Tro
 pub use self::{
     accounts::{Denial, GRANTS_LAST, Vouched},
     browse::Browsed,
+    calls::CALLS_PAGE,
     cards::{CardStore, pause_after},
     chat_accounts::{LinkCode, Linked},
+    clients::{ClientGrant, ClientTokens},
     commit::Snapshot,
     confirmations::{Confirmation, Confirmed},
     credential::CredentialKind,
     decide::Decided,
     erase::Target,
     files::MAX_FILE_BYTES,
-    gate::{Catalog, Edition, Gate, Observer, Options, Worker},
+    gate::{Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker},
     leases::Holding,
     mask::{Mask, is_secret, names_a_secret, secrets_in},
     preview::dry_run,

@@ -1,4 +1,4 @@
-//! Calls of tools that the operator lets through with no approval. Nothing is stored.
+//! Calls of tools that the operator lets through with no approval. Their content is not stored.
 
 use visto_core::{
     Code, Json, Refusal,
@@ -24,9 +24,11 @@ impl Gate {
         self.limits.check_agent(agent)?;
         let own_scope = arguments.as_object().map(|arguments| settings.key_and_scope(arguments)).transpose()?;
         // An agent that could not propose to a server's tools does not get to read through them either.
-        if !agent.may_reach(own_scope.and_then(|(_, scope)| scope).as_ref().or(scope)) {
+        let scope = own_scope.and_then(|(_, scope)| scope).or(scope.cloned());
+        if !agent.may_reach(scope.as_ref()) {
             return Err(Refusal::new(Code::Forbidden, "This tool lies outside the scopes that this agent was given."));
         }
+        self.record_call(agent, name, scope.as_ref()).await?;
         // As the gate's own work, so that a stop or a reload lets it end before the server does.
         let (name, arguments) = (name.to_owned(), arguments.clone());
         self.detach(async move { catalog.pass(&name, &arguments).await }).await

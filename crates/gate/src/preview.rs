@@ -39,6 +39,7 @@ pub async fn dry_run(proposal: Proposal, action: &Action, gate: Option<&Gate>) -
         callbacks: vec![],
         webhook_salt: String::new(),
         retiring_salts: Vec::new(),
+        client: None,
         key: None,
     };
     let proposal = proposal.admit(&agent, action)?;

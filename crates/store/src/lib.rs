@@ -23,7 +23,9 @@ pub use crate::{
         accounts::Account,
         audit::{Examined, Selection},
         browse::{Browse, Found, Shelf},
+        calls::Call,
         cards::{PostRecord, Trouble},
+        clients::Client,
         credentials::{Credential, Held},
         erasure::Cursor,
         feed::{Changed, Wanted},
@@ -111,11 +113,17 @@ impl Store {
         self.one(Statement::new("SELECT visto.now_ms()")).await?.next()
     }
 
-    /// Drops lapsed credentials and marks, and uploads that no revision has named for `unused_for`.
+    /// Drops lapsed credentials, clients and marks, and uploads that no revision has named for `unused_for`.
     pub async fn tidy(&self, unused_for: Period) -> Result<()> {
         let credentials = Statement::new("DELETE FROM visto.credentials WHERE expires_at <= (SELECT visto.now_ms())");
         let files = Statement::new("DELETE FROM visto.files WHERE unused_since <= (SELECT visto.now_ms()) - ?1");
-        self.write(vec![credentials, files.bind(unused_for.0), tables::attention::drop_old_marks()]).await
+        self.write(vec![
+            credentials,
+            tables::clients::drop_lapsed(),
+            files.bind(unused_for.0),
+            tables::attention::drop_old_marks(),
+        ])
+        .await
     }
 
     async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {

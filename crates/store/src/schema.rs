@@ -10,6 +10,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0005_budgets.sql"),
     include_str!("../migrations/0006_lists.sql"),
     include_str!("../migrations/0007_oauth.sql"),
+    include_str!("../migrations/0008_mcp.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -117,6 +118,8 @@ pub const TABLES: &[Table] = &[
         weight: "0",
     },
     Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
+    Table { name: "calls", key: &["id"], others: &["record"], weight: "0" },
+    Table { name: "clients", key: &["id"], others: &["agent", "expires_at", "record"], weight: "0" },
     Table { name: "history", key: &["number"], others: &["record", "items"], weight: "length(items)" },
     Table { name: "history_index", key: &["prefix"], others: &["written_at", "record"], weight: "length(record)" },
     Table { name: "commits", key: &["token"], others: &["number"], weight: "0" },

@@ -17,7 +17,7 @@ use visto_core::{
     change::Lane,
     notify::ChannelScopes,
 };
-use visto_gate::{Catalog, Destination, Gate, Worker};
+use visto_gate::{Catalog, Destination, Gate, Library, Worker};
 
 use crate::config::Config;
 
@@ -27,6 +27,7 @@ pub struct FileCatalog {
     actions: IndexMap<String, Arc<Action>>,
     destinations: Vec<Destination>,
     upstreams: Vec<Arc<Upstream>>,
+    libraries: Vec<Arc<dyn Library>>,
     channel_scopes: Vec<ChannelScopes>,
     requests_per_minute: Option<NonZeroU32>,
     unlisted_grants: Option<Vec<Grant>>,
@@ -46,13 +47,14 @@ impl FileCatalog {
             webhooks: Arc::new(Webhooks::new(&config.outbound)),
             actions: take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
             destinations: take(&mut config.destinations),
+            libraries: config.upstreams.iter().flat_map(Upstream::libraries).collect(),
             upstreams: take(&mut config.upstreams),
             requests_per_minute: config.requests_per_minute,
         })
     }
 
     pub fn start_tool_servers(&self, gate: &Gate) {
-        self.upstreams.iter().for_each(|upstream| upstream.start(gate.tool_cache()));
+        self.upstreams.iter().for_each(|upstream| upstream.start(gate.tool_cache(), gate.token_store()));
     }
 
     pub async fn stop_tool_servers(&self) {
@@ -73,8 +75,8 @@ impl FileCatalog {
         action
     }
 
-    fn passing<'n>(&self, name: &'n str) -> Option<(&Arc<Upstream>, &'n str)> {
-        let passes = |(upstream, tool): &(&Arc<Upstream>, &str)| {
+    fn passing(&self, name: &str) -> Option<(&Arc<Upstream>, String)> {
+        let passes = |(upstream, tool): &(&Arc<Upstream>, String)| {
             upstream.exposure().is_some_and(|exposure| exposure.passes(tool))
         };
         mcp::exposing(&self.upstreams, name).filter(passes)
@@ -96,7 +98,7 @@ impl Catalog for FileCatalog {
             return Some(self.informed(declared));
         }
         let (upstream, tool) = mcp::exposing(&self.upstreams, name)?;
-        upstream.action(tool).or_else(|| upstream.unlisted_action(tool)).map(Arc::new)
+        upstream.action(&tool).or_else(|| upstream.unlisted_action(&tool)).map(Arc::new)
     }
 
     async fn action_to_seal(&self, name: &str, _: Option<&Scope>) -> Result<Option<Arc<Action>>, Refusal> {
@@ -106,10 +108,10 @@ impl Catalog for FileCatalog {
             }
             return Ok(Some(self.informed(declared)));
         }
-        let Some((upstream, tool)) = mcp::exposing(&self.upstreams, name) else { return Ok(None) };
+        let Some((upstream, _)) = mcp::exposing(&self.upstreams, name) else { return Ok(None) };
         upstream.refresh().await;
         upstream.check_listed()?;
-        Ok(upstream.action(tool).map(Arc::new))
+        Ok(upstream.tool_behind(name).and_then(|tool| upstream.action(&tool)).map(Arc::new))
     }
 
     fn destination(&self, name: &str, _: Option<&Scope>) -> Option<&Destination> {
@@ -149,6 +151,14 @@ impl Catalog for FileCatalog {
         join_all(self.upstreams.iter().map(|upstream| upstream.refresh())).await;
     }
 
+    fn poll_tools(&self) -> u64 {
+        self.upstreams.iter().map(Upstream::poll_tools).sum()
+    }
+
+    fn libraries(&self) -> &[Arc<dyn Library>] {
+        &self.libraries
+    }
+
     fn tool_settings(&self) -> Vec<&Action> {
         mcp::tool_settings(&self.upstreams).collect()
     }
@@ -167,11 +177,11 @@ impl Catalog for FileCatalog {
 
     async fn pass(&self, name: &str, arguments: &Json) -> Result<Option<Json>, Refusal> {
         let Some((upstream, tool)) = self.passing(name) else { return Ok(None) };
-        if upstream.tool(tool).is_none() {
+        if upstream.tool(&tool).is_none() {
             upstream.refresh().await;
             upstream.check_listed()?;
         }
-        let Some(tool) = upstream.tool(tool) else { return Ok(None) };
+        let Some(tool) = upstream.tool(&tool) else { return Ok(None) };
         upstream.pass(&tool, arguments).await.map(Some).map_err(|problem| {
             Refusal::new(Code::Unavailable, format!("The MCP server `{}` gave no result. {problem}", upstream.name()))
         })

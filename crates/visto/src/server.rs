@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use visto_channels::Context;
-use visto_connect::oidc::keep_confirming;
+use visto_connect::{http::is_loopback, oidc::keep_confirming, outbound::Hosts};
 use visto_gate::{Gate, Options};
 use visto_store::Store;
 use visto_web::{App, Metrics, Site};
@@ -40,6 +40,7 @@ impl Server {
             metrics,
             channels: catalog.channels.clone(),
             public_url: config.public_url(),
+            for_strangers: config.outbound.guarded(own_machine(&config.public_url())),
             cors_origins: config.cors_origins,
             metrics_token: config.metrics_token,
             issuers: config.issuers,
@@ -111,6 +112,12 @@ impl Server {
         self.app.retired.cancel();
         self.app.channels.stop();
     }
+}
+
+/// A gate that only its own machine reaches may reach that machine for a client too, as when one is being developed.
+fn own_machine(public_url: &str) -> Hosts {
+    let is_local = url::Url::parse(public_url).is_ok_and(|url| is_loopback(&url));
+    Hosts::parse(&["127.0.0.1", "::1"]).ok().filter(|_| is_local).unwrap_or_default()
 }
 
 fn log_refused_reload(error: &anyhow::Error) {

@@ -8,6 +8,7 @@ use visto_connect::{
     jwt::{self, Issuer},
     mailer::Mailer,
     oidc::Provider,
+    outbound::Outbound,
 };
 use visto_core::{Code, Refusal, authority::Caller};
 use visto_gate::{CredentialKind, Gate};
@@ -24,6 +25,8 @@ pub struct Site {
     pub metrics_token: Option<String>,
     pub issuers: Vec<Issuer>,
     pub providers: Vec<Provider>,
+    /// For the URLs by which MCP clients name themselves. It reaches only public addresses.
+    pub for_strangers: Outbound,
     /// For sign-in links and invitations.
     pub mailer: Option<Mailer>,
     /// Cancelled by a reload or a stop. That ends the streams which these settings let in.

@@ -10,6 +10,7 @@ mod input;
 mod letters;
 mod mcp;
 mod metrics;
+mod oauth;
 pub mod server;
 
 use axum::Router;
@@ -24,6 +25,10 @@ pub use self::{
 pub fn router(app: App) -> Router {
     let presses =
         app.channels.services.routes().with_state(Context { gate: app.gate.clone(), channels: app.channels.clone() });
-    let router = api::router(&app.cors_origins).merge(inbox::router(&app)).merge(mcp::router()).merge(presses);
+    let router = api::router(&app.cors_origins)
+        .merge(inbox::router(&app))
+        .merge(mcp::router())
+        .merge(oauth::router())
+        .merge(presses);
     router.fallback(inbox::no_such_page).with_state(app)
 }

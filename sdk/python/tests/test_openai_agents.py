@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import uuid
 
@@ -115,3 +116,13 @@ async def test_a_model_is_told_that_a_request_was_erased(tools, gate, agent, rev
     gate.command("erase", "--request", proposed["request_id"], "--yes")
     status = await call(tools, "request_status", {"request_id": proposed["request_id"]})
     assert (status["status"], status["erased"], "comment" in status) == ("rejected", True, False)
+
+
+async def test_an_action_with_a_dot_gets_a_name_that_models_take(agent):
+    [offer] = [action for action in agent.actions() if action.name == "send_offer"]
+    actions = [dataclasses.replace(offer, name=name) for name in ["orders.refund", "send.offer", "send_offer"]]
+    tools = approval_tools(agent, actions)
+    assert [tool.name for tool in tools[:3]] == ["orders_refund", "send_offer_2", "send_offer"]
+    # The gate has only the last of them, so each tool proposes under its action's own name.
+    assert (await call(tools, "send_offer_2", {}))["error"] == "invalid"
+    assert (await call(tools, "send_offer", {}))["status"] == "draft"

@@ -96,6 +96,7 @@ export async function approvalTools(
     throw new NotFoundError({ code: "not_found", detail: "There is no such request in this conversation." });
   };
 
+  const taken = new Set([STATUS, REVISE, ...names]);
   const request_id = { type: "string", description: "The request_id that an earlier tool call gave." } as const;
   const revision = { type: "integer", description: "The revision that this one replaces." } as const;
   const content = {
@@ -105,7 +106,7 @@ export async function approvalTools(
   return {
     ...Object.fromEntries(
       actions.map(({ name, description, schema }) => [
-        name,
+        toolName(name, taken),
         define(
           `${description || name}\nThis only asks a person for approval, and returns at once. Leave out a field that you do not know.`,
           JSON.parse(stringifyJson(schema)) as JSONSchema7,
@@ -136,6 +137,16 @@ export async function approvalTools(
       },
     ),
   };
+}
+
+/** OpenAI and Anthropic refuse a dot in a tool's name. A number keeps the new name apart from those that are `taken`. */
+function toolName(action: string, taken: Set<string>): string {
+  if (!action.includes(".")) return action;
+  const plain = action.replaceAll(".", "_");
+  let name = plain;
+  for (let number = 2; taken.has(name); number++) name = `${plain.slice(0, 60)}_${number}`;
+  taken.add(name);
+  return name;
 }
 
 function define(

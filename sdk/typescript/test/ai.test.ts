@@ -33,6 +33,18 @@ test("the tools are the agent's actions, a status and a revision, and nothing el
   await assert.rejects(approvalTools(agent, { actions: ["quote"] }), /no action `quote`/);
 });
 
+test("an action with a dot gets a name that models take", async (t) => {
+  const { agent } = await addAgent("--action", "refund");
+  const [refund] = await agent.actions();
+  const names = ["orders.refund", "request.status"];
+  t.mock.method(agent, "actions", async () => names.map((name) => ({ ...refund, name })));
+  const propose = t.mock.method(agent, "propose");
+  const tools = await approvalTools(agent);
+  assert.deepEqual(Object.keys(tools), ["orders_refund", "request_status_2", "request_status", "revise_request"]);
+  await call(tools, "orders_refund", {});
+  assert.equal(propose.mock.calls[0]?.arguments[0]?.action, "orders.refund");
+});
+
 test("a model learns of missing fields, the reviewer's comment and their edit", async () => {
   const { agent } = await addAgent();
   const tools = await approvalTools(agent, { scope: "shop/1", continuation: { thread: "1" } });

@@ -56,7 +56,40 @@ async def call_tool(context, params):
     return types.CallToolResult.model_validate(RESULTS.get(params.name, {"content": [TEXT | {"text": said}]}))
 
 
-inner = Server("official", on_list_tools=list_tools, on_call_tool=call_tool).streamable_http_app()
+async def list_resources(_context, _params):
+    resources = [{"uri": f"test://static-{kind}", "name": kind, "description": kind} for kind in ["text", "binary"]]
+    return types.ListResourcesResult.model_validate({"resources": resources})
+
+
+async def read_resource(_context, params):
+    if "static" not in params.uri and "template" not in params.uri:
+        raise MCPError(types.INVALID_PARAMS, "No such resource.")
+    content = (
+        {"blob": "AAAA", "mimeType": "image/png"}
+        if "binary" in params.uri
+        else {"text": params.uri, "mimeType": "text/plain"}
+    )
+    return types.ReadResourceResult.model_validate({"contents": [{"uri": params.uri} | content]})
+
+
+async def list_prompts(_context, _params):
+    return types.ListPromptsResult(prompts=[types.Prompt(name="test_simple_prompt", description="A prompt.")])
+
+
+async def get_prompt(_context, params):
+    blocks = [TEXT | {"text": f"Given {params.arguments}"}, IMAGE, RESOURCE]
+    return types.GetPromptResult.model_validate({"messages": [{"role": "user", "content": block} for block in blocks]})
+
+
+inner = Server(
+    "official",
+    on_list_tools=list_tools,
+    on_call_tool=call_tool,
+    on_list_resources=list_resources,
+    on_read_resource=read_resource,
+    on_list_prompts=list_prompts,
+    on_get_prompt=get_prompt,
+).streamable_http_app()
 
 
 async def app(scope, receive, send):

@@ -43,11 +43,30 @@ def call(raw, arguments, say, surroundings):
         case ["tell"]:
             print(json.dumps(surroundings), file=sys.stderr, flush=True)
             return text(json.dumps(surroundings))
+        case ["half"]:
+            return text("Cut \ud83d")
+        case ["detailed"]:
+            return json.dumps({"content": [], "structuredContent": {"why": "Too deep."}, "isError": True})
+        case ["announce"]:
+            say('{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}')
         case ["ping"]:
             say('{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"Working"}}')
             say('{"jsonrpc":"2.0","id":1,"method":"ping"}')
             return text(json.dumps(pongs.get(timeout=30)))
     return '{"content":[{"type":"text","text":"Done."}],"structuredContent":{"total":10.10,"n":123456789012345678901}}'
+
+
+def page(cursor):
+    """FOLDER/blank makes an empty cursor the `second` page, or an end after which it `restarts` or `refuses`."""
+    tools = json.loads((FOLDER / "tools.json").read_text())
+    blank = (FOLDER / "blank").read_text() if (FOLDER / "blank").exists() else None
+    if cursor == "" and blank == "refuses":
+        raise LookupError(-32602)
+    at = 1 if cursor == "" and blank == "second" else int(cursor or 0)
+    more = {"nextCursor": str(at + 1)} if at + 1 < len(tools) else {}
+    if (blank == "second" and at == 0) or (blank in ("restarts", "refuses") and not more):
+        more = {"nextCursor": ""}
+    return json.dumps({"tools": tools[at : at + 1], **more}).replace('"twice": 0', '"twice": 0, "twice": 1')
 
 
 def handle(raw, say, surroundings):
@@ -71,9 +90,24 @@ def handle(raw, say, surroundings):
                     {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
                 )
             case "tools/list":
-                tools, at = json.loads((FOLDER / "tools.json").read_text()), int(params.get("cursor", 0))
-                more = {"nextCursor": str(at + 1)} if at + 1 < len(tools) else {}
-                result = json.dumps({"tools": tools[at : at + 1], **more})
+                result = page(params.get("cursor"))
+            case "resources/list":
+                uris = ["file:///docs/a.md", "file:///private/b.md", "db://schema"]
+                result = json.dumps({"resources": [{"uri": uri, "name": uri[-4:]} for uri in uris]})
+            case "resources/templates/list":
+                uris = ["file:///docs/{name}", "file:///{path}"]
+                result = json.dumps({"resourceTemplates": [{"uriTemplate": uri, "name": "files"} for uri in uris]})
+            case "resources/read":
+                note("calls", raw.strip())
+                if "gone" in params["uri"]:
+                    raise LookupError(-32002)
+                contents = [{"uri": params["uri"], "text": f"Told {surroundings.get('GIVEN')}"}]
+                result = json.dumps({"contents": contents, "cacheScope": "public"})
+            case "prompts/list":
+                result = json.dumps({"prompts": [{"name": "greet"}, {"name": "unlisted"}]})
+            case "prompts/get":
+                content = {"type": "text", "text": f"{params['name']} {params['arguments']['who']}"}
+                result = json.dumps({"messages": [{"role": "user", "content": content}]})
             case "tools/call":
                 result = call(raw, params["arguments"], say, surroundings)
             case _:

@@ -52,6 +52,20 @@ impl Client {
         send(self.call(Method::POST, &["agents", name, "remove"])).await.map(drop)
     }
 
+    /// The MCP clients that may act as an agent.
+    pub async fn clients(&self) -> Result<Vec<ConnectedClient>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["clients"])).await?.items)
+    }
+
+    pub async fn disconnect_client(&self, id: &str) -> Result<(), Error> {
+        send(self.call(Method::POST, &["clients", id, "disconnect"])).await.map(drop)
+    }
+
+    /// Up to 100 calls that passed through, newest first, from before the one with the id `before` if given.
+    pub async fn calls(&self, before: Option<&str>) -> Result<Vec<PassedCall>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["calls"]).query(&[("before", before)])).await?.items)
+    }
+
     /// Up to 100 entries, newest first, from before the one with the id `before` if given.
     pub async fn journal(&self, before: Option<&str>) -> Result<Vec<JournalEntry>, Error> {
         Ok(read::<Items<_>>(self.call(Method::GET, &["journal"]).query(&[("before", before)])).await?.items)

@@ -4,6 +4,7 @@
 
 mod admin;
 mod calls;
+mod mcp;
 mod records;
 mod request;
 mod resources;
@@ -12,7 +13,7 @@ mod words;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{admin::*, calls::*, records::*, request::*, resources::*, words::*};
+pub use self::{admin::*, calls::*, mcp::*, records::*, request::*, resources::*, words::*};
 
 /// Of the answer to a decision. It holds a [`DecisionEffect`].
 pub const DECISION_HEADER: &str = "visto-decision";

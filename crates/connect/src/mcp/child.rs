@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -23,7 +23,7 @@ use visto_gate::{Mask, too_late};
 
 use super::{
     program::Program,
-    session::{Connection, Incoming, Outgoing, Reply, Session, lost, too_long},
+    session::{Connection, Hint, Incoming, Outgoing, Reply, Session, lost, too_long},
     wire::MAX_MESSAGE_BYTES,
 };
 use crate::departure::{Departure, only_while};
@@ -46,6 +46,7 @@ enum Status {
 
 pub struct Supervisor {
     pub(super) program: Program,
+    pub(super) hint: Hint,
     status: watch::Sender<Status>,
     stopping: CancellationToken,
     task: TaskTracker,
@@ -54,7 +55,7 @@ pub struct Supervisor {
 impl Supervisor {
     pub(super) fn new(program: Program) -> Self {
         let status = watch::Sender::new(Status::Down("It has not been started.".into()));
-        Self { program, status, stopping: CancellationToken::new(), task: TaskTracker::new() }
+        Self { program, hint: Hint::default(), status, stopping: CancellationToken::new(), task: TaskTracker::new() }
     }
 
     pub(super) fn start(self: &Arc<Self>, destination: &str, timeout: Period, mask: &Mask) {
@@ -113,8 +114,8 @@ impl Supervisor {
         let group = child.id();
         tokio::spawn(log(errors, destination.into(), mask.clone()));
         let (queue, queued) = mpsc::channel(QUEUED_MESSAGES);
-        let (pipes, closed) =
-            (Pipes { queue, waiting: Arc::new(Mutex::new(Some(HashMap::new()))) }, self.stopping.child_token());
+        let pipes = Pipes { queue, waiting: Arc::new(Mutex::new(Some(HashMap::new()))), hint: self.hint.clone() };
+        let closed = self.stopping.child_token();
         let converse = async {
             // The handshake comes first, since many older programs exit or fall silent on anything else.
             let session = || Session::new(pipes.clone(), closed.clone(), timeout);
@@ -172,6 +173,7 @@ struct Pipes {
     queue: mpsc::Sender<Outgoing>,
     /// The calls that await an answer. Gone once the process is.
     waiting: Arc<Mutex<Option<HashMap<u32, Waiter>>>>,
+    hint: Hint,
 }
 
 #[async_trait]
@@ -227,7 +229,8 @@ impl Pipes {
                 continue;
             };
             // Servers print banners here, though they should not.
-            let Ok(message) = serde_json::from_slice::<Incoming>(&line) else { continue };
+            let Some(message) = Incoming::read(&line) else { continue };
+            self.hint.fetch_or(message.tells_of_new_tools(), Relaxed);
             if let Some(id) = message.answers() {
                 self.answer(id, message.into_reply());
             } else if let Some(rejoinder) = message.rejoinder() {

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use visto_core::action::{Action, Tool, check_identifier};
+use visto_core::action::{Action, Tool, action_name};
 
 use super::Upstream;
 
@@ -35,7 +35,8 @@ pub struct Taken {
 impl Exposure {
     /// The name under which a tool is offered, or why it is not.
     pub fn name_of(&self, tool: &str) -> Result<String, &'static str> {
-        let (name, taken) = (format!("{}{tool}", self.prefix), self.taken.get_or_init(Taken::default));
+        let name = action_name(&self.prefix, tool).ok_or("its name is empty, or the prefix leaves no room for it")?;
+        let taken = self.taken.get_or_init(Taken::default);
         if self.hide.iter().any(|hidden| hidden == tool) {
             Err("it is hidden")
         } else if taken.tools.contains(tool) {
@@ -44,8 +45,6 @@ impl Exposure {
             Err("its name is taken")
         } else if taken.prefixes.iter().any(|prefix| name.starts_with(prefix)) {
             Err("its name has another destination's prefix")
-        } else if tool.is_empty() || check_identifier(&name).is_err() {
-            Err("its name is not 1 to 64 letters, digits, `_`, `-` or `.`")
         } else {
             Ok(name)
         }
@@ -57,12 +56,8 @@ impl Exposure {
 }
 
 /// The server to which a name belongs, and its own name for that tool.
-pub fn exposing<'a, 'n>(upstreams: &'a [Arc<Upstream>], name: &'n str) -> Option<(&'a Arc<Upstream>, &'n str)> {
-    upstreams.iter().find_map(|upstream| {
-        let exposure = upstream.exposure()?;
-        let tool = name.strip_prefix(&exposure.prefix)?;
-        exposure.name_of(tool).is_ok().then_some((upstream, tool))
-    })
+pub fn exposing<'a>(upstreams: &'a [Arc<Upstream>], name: &str) -> Option<(&'a Arc<Upstream>, String)> {
+    upstreams.iter().find_map(|upstream| Some((upstream, upstream.tool_behind(name)?)))
 }
 
 /// The settings of each server's tools, which name permissions even while no tool is known.
@@ -73,6 +68,21 @@ pub fn tool_settings(upstreams: &[Arc<Upstream>]) -> impl Iterator<Item = &Actio
 impl Upstream {
     pub fn exposure(&self) -> Option<&Exposure> {
         self.exposure.as_ref()
+    }
+
+    /// Its own name for the tool that is offered under `name`. A name that was rewritten is known by the configuration
+    /// or by the last list.
+    pub fn tool_behind(&self, name: &str) -> Option<String> {
+        let (exposure, listed) = (self.exposure()?, self.tools());
+        let written = name.strip_prefix(&exposure.prefix)?;
+        let mut known =
+            exposure.pass_through.iter().chain(&exposure.hide).chain(listed.iter().flat_map(|tools| tools.keys()));
+        let is_rewritten =
+            |tool: &&String| *tool != written && action_name(&exposure.prefix, tool).is_some_and(|own| own == name);
+        let may_be_rewritten =
+            written.rsplit_once('_').is_some_and(|(_, end)| end.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let tool = may_be_rewritten.then(|| known.find(is_rewritten)).flatten().map_or(written, String::as_str);
+        exposure.name_of(tool).is_ok_and(|own| own == name).then(|| tool.into())
     }
 
     /// The action for a listed tool that needs approval.
@@ -86,7 +96,8 @@ impl Upstream {
     /// It has no schema, so no real request is sealed under it.
     pub fn unlisted_action(&self, tool: &str) -> Option<Action> {
         let exposure = self.exposure().filter(|exposure| !exposure.passes(tool))?;
-        Some(exposure.settings.for_tool(&exposure.name_of(tool).ok()?, tool))
+        let name = exposure.name_of(tool).ok().filter(|name| self.tool_behind(name).is_some_and(|own| own == tool))?;
+        Some(exposure.settings.for_tool(&name, tool))
     }
 
     pub fn actions(&self) -> Vec<Action> {

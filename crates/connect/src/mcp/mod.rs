@@ -3,10 +3,14 @@
 //! It speaks the protocol itself. The library's client reads numbers as floats, and cannot say whether a call that
 //! failed had left: the two things that a delivery must get right.
 
+mod bearer;
 mod child;
 mod confinement;
 mod exposure;
+mod library;
 mod masking;
+mod mending;
+mod pages;
 mod program;
 mod remote;
 mod session;
@@ -26,35 +30,49 @@ use visto_core::{
     delivery::{Report, SendResult},
     json::object,
 };
-use visto_gate::{Mask, ToolCache};
+use visto_gate::{Mask, TokenStore, ToolCache};
 
 use self::{
+    bearer::Bearer,
     child::Supervisor,
     remote::Remote,
-    session::Session,
+    session::{Hint, Session},
     tools::ToolList,
     wire::{MAX_MESSAGE_BYTES, text_block},
 };
 pub use self::{
+    bearer::TokenSource,
     confinement::{Confinement, launch_if_asked},
     exposure::{Exposure, Taken, exposing, tool_settings},
+    library::Selection,
     program::Program,
     transport::Mcp,
 };
-use crate::http::Http;
+use crate::{http::Http, oauth::SignIn};
 
 pub enum Endpoint {
-    Url(Remote),
+    Url(Box<Remote>),
     Command(Arc<Supervisor>),
 }
 
 impl Endpoint {
-    pub fn url(http: Http) -> Self {
-        Self::Url(Remote::new(http))
+    pub fn url(http: Http, tokens: Option<TokenSource>) -> Self {
+        Self::Url(Box::new(Remote::new(http, tokens)))
     }
 
     pub fn command(program: Program) -> Self {
         Self::Command(Arc::new(Supervisor::new(program)))
+    }
+
+    fn bearer(&self) -> Option<&Bearer> {
+        if let Self::Url(remote) = self { remote.bearer.as_deref() } else { None }
+    }
+
+    fn hint(&self) -> &Hint {
+        match self {
+            Self::Url(remote) => &remote.hint,
+            Self::Command(supervisor) => &supervisor.hint,
+        }
     }
 }
 
@@ -63,6 +81,8 @@ pub struct Upstream {
     endpoint: Endpoint,
     /// Absent if only declared actions call its tools.
     exposure: Option<Exposure>,
+    resources: Selection,
+    prompts: Selection,
     timeout: Period,
     mask: Mask,
     list: ToolList,
@@ -85,7 +105,8 @@ impl Upstream {
         timeout: Period,
         mask: Mask,
     ) -> Self {
-        Self { identity, endpoint, exposure, timeout, mask, list: ToolList::default(), cache: OnceLock::new() }
+        let (resources, prompts, list, cache) = Default::default();
+        Self { identity, endpoint, exposure, resources, prompts, timeout, mask, list, cache }
     }
 
     pub fn name(&self) -> &str {
@@ -97,9 +118,17 @@ impl Upstream {
         if let Endpoint::Command(supervisor) = &self.endpoint { Some(&supervisor.program) } else { None }
     }
 
+    /// Absent unless the operator signs in to it.
+    pub fn sign_in(&self) -> Option<Arc<SignIn>> {
+        if let TokenSource::SignIn(sign_in) = &self.endpoint.bearer()?.source { Some(sign_in.clone()) } else { None }
+    }
+
     /// Waits for nothing, so a server that is down does not hold up the gate.
-    pub fn start(self: &Arc<Self>, cache: ToolCache) {
+    pub fn start(self: &Arc<Self>, cache: ToolCache, tokens: TokenStore) {
         let _ = self.cache.set(cache);
+        if let Some(bearer) = self.endpoint.bearer() {
+            let _ = bearer.store.set(tokens);
+        }
         if let Endpoint::Command(supervisor) = &self.endpoint {
             supervisor.start(self.name(), self.timeout, &self.mask);
         }
@@ -139,10 +168,11 @@ impl Upstream {
         }
     }
 
-    /// Calls a tool that needs no approval. Nothing is stored.
+    /// Calls a tool that needs no approval.
     pub async fn pass(&self, tool: &Tool, arguments: &Json) -> Result<Json, String> {
-        let call =
-            |session: Arc<Session>| async move { session.call(tool, arguments.clone(), Box::new(|| true)).await };
+        let call = |session: Arc<Session>| async move {
+            session.call(tool, tool.arguments(arguments), Box::new(|| true)).await
+        };
         match self.ask(call).await {
             Ok(raw) => Ok(self.read_result(&raw, MAX_MESSAGE_BYTES).result),
             Err(report) => Err(self.problem(report)),

@@ -3,15 +3,16 @@
 use std::{
     io,
     pin::pin,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use reqwest::{
     Method, RequestBuilder, Response, StatusCode,
-    header::{CONTENT_TYPE, HeaderMap, HeaderValue},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID};
 use serde_json::value::RawValue;
@@ -22,25 +23,33 @@ use visto_core::{
     Period,
     delivery::{MAX_RESPONSE_BYTES, Report, SendResult},
 };
+use visto_gate::Mask;
 
 use super::{
-    session::{Connection, Incoming, Outgoing, Reply, Session, lost, too_long},
+    bearer::{Bearer, TokenSource, advice},
+    session::{Connection, Hint, Incoming, Outgoing, Reply, Session, lost, too_long},
     wire::MAX_MESSAGE_BYTES,
 };
-use crate::http::{Http, describe, read_start, retry_after};
+use crate::{
+    departure::Departure,
+    http::{Http, describe, read_start, retry_after},
+};
 
 /// Before a stream is resumed, unless the server names a pause of its own.
 const RESUME_AFTER: Duration = Duration::from_secs(1);
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Remote {
+    pub(super) hint: Hint,
+    pub(super) bearer: Option<Arc<Bearer>>,
     http: Http,
     session: Mutex<Option<Arc<Session>>>,
 }
 
 impl Remote {
-    pub(super) fn new(http: Http) -> Self {
-        Self { http, session: Mutex::default() }
+    pub(super) fn new(http: Http, source: Option<TokenSource>) -> Self {
+        let bearer = source.map(|source| Arc::new(Bearer { source, store: OnceLock::new() }));
+        Self { hint: Hint::default(), bearer, http, session: Mutex::default() }
     }
 
     pub(super) async fn session(&self, timeout: Period) -> Result<Arc<Session>, Report> {
@@ -50,7 +59,13 @@ impl Remote {
         }
         let session = || {
             let closed = CancellationToken::new();
-            let connection = Posts { http: self.http.clone(), session_id: OnceLock::new(), closed: closed.clone() };
+            let connection = Posts {
+                http: self.http.clone(),
+                hint: self.hint.clone(),
+                bearer: self.bearer.clone(),
+                session_id: OnceLock::new(),
+                closed: closed.clone(),
+            };
             Session::new(connection, closed, timeout)
         };
         // An older server may answer this in any way, or not at all.
@@ -64,6 +79,8 @@ impl Remote {
 
 struct Posts {
     http: Http,
+    hint: Hint,
+    bearer: Option<Arc<Bearer>>,
     /// Set by the first success, which opens the session.
     session_id: OnceLock<Option<HeaderValue>>,
     closed: CancellationToken,
@@ -71,11 +88,10 @@ struct Posts {
 
 #[async_trait]
 impl Connection for Posts {
-    async fn exchange(&self, Outgoing { id, headers, body, departure }: Outgoing) -> Reply {
-        let response = self.call(Method::POST, &headers).body(departure.body(body.into())).send().await;
-        let response = response.map_err(|error| lost(describe(error)))?;
+    async fn exchange(&self, Outgoing { id, mut headers, body, departure }: Outgoing) -> Reply {
+        let response = self.post(&mut headers, body.into(), &departure).await?;
         if !response.status().is_success() {
-            return Err(self.refusal(response).await);
+            return Err(self.refusal(response, &headers).await);
         }
         self.session_id.get_or_init(|| response.headers().get(HEADER_SESSION_ID).cloned());
         let Some(id) = id else { return Ok(RawValue::NULL.to_owned()) };
@@ -85,8 +101,8 @@ impl Connection for Posts {
             return self.follow(response, id, &headers).await;
         }
         let body = read_start(response, MAX_MESSAGE_BYTES + 1).await;
-        match serde_json::from_slice::<Incoming>(&body) {
-            Ok(message) if message.answers() == Some(id) || message.error.is_some() => message.into_reply(),
+        match read(&body, &headers) {
+            Some(message) if message.answers() == Some(id) || message.error.is_some() => message.into_reply(),
             _ if body.len() > MAX_MESSAGE_BYTES => Err(too_long()),
             _ => Err(lost("The answer broke off, or is not an MCP server's.")),
         }
@@ -99,8 +115,36 @@ impl Posts {
         self.session_id.get().into_iter().flatten().fold(call, |call, id| call.header(HEADER_SESSION_ID, id))
     }
 
-    async fn refusal(&self, response: Response) -> Report {
+    /// Posts once more with a new token if the server refuses the first. The one that it used stays in `headers`.
+    async fn post(&self, headers: &mut HeaderMap, body: Bytes, departure: &Departure) -> Result<Response, Report> {
+        let mut refused = None::<String>;
+        loop {
+            let mut token = None;
+            if let Some(bearer) = &self.bearer {
+                let fetched = bearer.token(refused.as_deref(), self.http.timeout()).await?;
+                let mut value =
+                    HeaderValue::try_from(format!("Bearer {fetched}")).map_err(|_| lost("The token is no text."))?;
+                value.set_sensitive(true);
+                headers.insert(AUTHORIZATION, value);
+                token = Some(fetched);
+            }
+            let response = self.call(Method::POST, headers).body(departure.body(body.clone())).send().await;
+            let response = response.map_err(|error| lost(describe(error)))?;
+            if response.status() != StatusCode::UNAUTHORIZED || token.is_none() || refused.is_some() {
+                return Ok(response);
+            }
+            departure.start_over();
+            refused = token;
+        }
+    }
+
+    async fn refusal(&self, response: Response, headers: &HeaderMap) -> Report {
         let (status, retry_after) = (response.status(), retry_after(&response));
+        if let Some(advice) = advice(self.bearer.as_deref(), &response) {
+            let mut report = Report::error(SendResult::NotDone, format!("The server answered {status}. {advice}"));
+            report.answer.status = Some(status.as_u16());
+            return report;
+        }
         let mut result = SendResult::of_http_status(status.as_u16());
         // 404 is how a server should say that it has forgotten the session, and 400 is how many do.
         if let Some(session_id) = self.session_id.get()
@@ -113,7 +157,7 @@ impl Posts {
         }
         let mut report = Report { retry_after, ..Report::error(result, format!("The server answered {status}.")) };
         report.answer.status = Some(status.as_u16());
-        let said = serde_json::from_slice::<Incoming>(&read_start(response, MAX_RESPONSE_BYTES).await).ok();
+        let said = read(&read_start(response, MAX_RESPONSE_BYTES).await, headers);
         said.and_then(|said| said.error).into_iter().fold(report, |report, error| error.explain(report))
     }
 
@@ -158,7 +202,8 @@ impl Posts {
             })?;
             place.last_event = event.id.or(place.last_event.take());
             place.pause = event.retry.map_or(place.pause, |pause| Duration::from_millis(pause).max(LEAST_PAUSE));
-            let Ok(message) = serde_json::from_str::<Incoming>(&event.data.unwrap_or_default()) else { continue };
+            let Some(message) = read(event.data.unwrap_or_default().as_bytes(), headers) else { continue };
+            self.hint.fetch_or(message.tells_of_new_tools(), Relaxed);
             if message.answers() == Some(id) {
                 return Ok(message);
             }
@@ -168,6 +213,13 @@ impl Posts {
         }
         Err(lost("The server ended its stream before it had answered."))
     }
+}
+
+/// A token is not among the destination's own secrets, so it is masked here.
+fn read(message: &[u8], sent: &HeaderMap) -> Option<Incoming> {
+    let Some(token) = sent.get(AUTHORIZATION) else { return Incoming::read(message) };
+    let [token, text] = [token.as_bytes(), message].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    Incoming::read(Mask::new([&token]).text(text).as_bytes())
 }
 
 /// How far the events of one answer have been read.

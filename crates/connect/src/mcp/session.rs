@@ -1,7 +1,10 @@
 //! One conversation with a server, in whichever revision it speaks. Every failure says whether the call had left.
 
 use std::{
-    sync::atomic::{AtomicU32, Ordering::SeqCst},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU32, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
@@ -18,12 +21,12 @@ use visto_core::{
     json::{Object, excerpt, object},
 };
 
-use super::wire::{
-    MAX_MESSAGE_BYTES, {self},
+use super::{
+    mending::mended,
+    wire::{self, MAX_MESSAGE_BYTES},
 };
 use crate::departure::Departure;
 
-const MAX_PAGES: usize = 100;
 /// Errors that a server gives before a tool has run. Any other may have come halfway.
 const REFUSALS: [ErrorCode; 7] = [
     ErrorCode::PARSE_ERROR,
@@ -36,6 +39,9 @@ const REFUSALS: [ErrorCode; 7] = [
 ];
 
 pub type Reply = Result<Box<RawValue>, Report>;
+
+/// Set when a server says that its tools have changed, until it is next asked for them.
+pub type Hint = Arc<AtomicBool>;
 
 pub struct Outgoing {
     /// Absent from a notification, which is answered with null once it has left.
@@ -77,11 +83,19 @@ impl RpcError {
     }
 }
 
-fn code_of(report: &Report) -> Option<ErrorCode> {
+pub fn code_of(report: &Report) -> Option<ErrorCode> {
     Some(serde_json::from_str::<Incoming>(report.answer.response.as_deref()?).ok()?.error?.code)
 }
 
 impl Incoming {
+    pub fn read(message: &[u8]) -> Option<Self> {
+        serde_json::from_str(&mended(message)).ok()
+    }
+
+    pub fn tells_of_new_tools(&self) -> bool {
+        self.method.as_deref() == Some(wire::TOOLS_CHANGED)
+    }
+
     /// The call that this answers.
     pub fn answers(&self) -> Option<u32> {
         self.id.as_ref().filter(|_| self.method.is_none())?.as_u64()?.try_into().ok()
@@ -175,29 +189,13 @@ impl Session {
         self.closed.is_cancelled()
     }
 
-    pub async fn list(&self) -> Result<Vec<Json>, Report> {
-        let (mut tools, mut params, mut bytes) = (Vec::new(), object([]), 0);
-        for _ in 0..MAX_PAGES {
-            // A server that cannot even list is stuck, or has lost the session in a way of its own.
-            let page = self.ask("tools/list", params).await.inspect_err(|report| {
-                if report.result == SendResult::InDoubt {
-                    self.closed.cancel();
-                }
-            })?;
-            let Some(Json::Array(listed)) = page.get("tools") else { return Err(lost("It gave no list of tools.")) };
-            tools.extend(listed.iter().filter(|tool| self.can_call(tool)).cloned());
-            bytes += page.to_string().len();
-            match page.get("nextCursor").filter(|cursor| !cursor.is_blank()) {
-                _ if bytes > MAX_MESSAGE_BYTES => return Err(too_long()),
-                Some(cursor) => params = object([("cursor", cursor.clone())]),
-                None => return Ok(tools),
-            }
-        }
-        Err(lost(format!("Its list of tools has more than {MAX_PAGES} pages.")))
+    /// For a server that is stuck, or has lost the session in a way of its own.
+    pub fn close(&self) {
+        self.closed.cancel();
     }
 
     /// The stateless revision has a client leave out a tool that asks for impossible headers.
-    fn can_call(&self, tool: &Json) -> bool {
+    pub fn can_call(&self, tool: &Json) -> bool {
         !self.version.as_deref().is_some_and(wire::is_stateless) || tool.get("inputSchema").is_none_or(wire::can_mirror)
     }
 
@@ -206,8 +204,13 @@ impl Session {
         self.send(Some(self.next_id()), "tools/call", params, tool.definition.get("inputSchema"), may_transmit).await
     }
 
+    /// For what needs no approval.
+    pub async fn request(&self, method: &str, params: Json) -> Reply {
+        self.send(Some(self.next_id()), method, params, None, Box::new(|| true)).await
+    }
+
     async fn ask(&self, method: &str, params: Json) -> Result<Json, Report> {
-        let raw = self.send(Some(self.next_id()), method, params, None, Box::new(|| true)).await?;
+        let raw = self.request(method, params).await?;
         Json::parse(raw.get().as_bytes()).map_err(|refusal| lost(format!("Its answer cannot be read. {refusal}")))
     }
 

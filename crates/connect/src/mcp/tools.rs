@@ -1,25 +1,41 @@
 //! What is known of a server's tools. It is asked whenever that matters, and its last list stands while it is down.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
-use visto_core::{Code, Json, Period, Refusal, action::Tool, delivery::Report, json::excerpt};
+use visto_core::{
+    Code, Json, Period, Refusal,
+    action::Tool,
+    delivery::{Report, SendResult},
+    json::excerpt,
+};
 
-use super::{Upstream, masking::mask_definition, session::Session};
+use super::{Upstream, masking::mask_definition, pages::TOOLS, session::Session};
 
 /// How long a caller waits for a list, counted from when the server was asked.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// The same for a server that has neither answered nor failed yet, and so is likely to be starting.
-const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+/// The same for a server that has neither answered nor failed yet, and so is likely to be starting. Some clients
+/// give up after 5 s.
+const FIRST_PATIENCE: Duration = Duration::from_secs(4);
+/// How often a server is asked while a client listens for changes. Many servers tell of none.
+const POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 pub type Tools = IndexMap<String, Arc<Tool>>;
 
 #[derive(Default)]
 pub(super) struct ToolList {
     tools: Mutex<Option<Arc<Tools>>>,
+    /// How often they have changed.
+    changes: AtomicU64,
     round: Mutex<Option<Round>>,
     /// Why the last round brought no list.
     trouble: Mutex<Option<String>>,
@@ -59,6 +75,17 @@ impl Upstream {
         }
     }
 
+    /// Asks for the list if it may be stale, without waiting. Gives a count that grows with each change.
+    pub fn poll_tools(self: &Arc<Self>) -> u64 {
+        let last = self.list.round.lock().clone();
+        if let Some(last) = last.filter(|round| round.over.is_cancelled())
+            && (self.endpoint.hint().swap(false, Relaxed) || last.started.elapsed() > POLL_INTERVAL)
+        {
+            self.round();
+        }
+        self.list.changes.load(Relaxed)
+    }
+
     pub(super) fn round(self: &Arc<Self>) -> Round {
         let mut current = self.list.round.lock();
         if let Some(round) = current.as_ref().filter(|round| !round.over.is_cancelled()) {
@@ -90,7 +117,15 @@ impl Upstream {
 
     /// The tools as they are right now, and the session that listed them.
     pub async fn list(&self) -> Result<(Arc<Session>, Arc<Tools>), Report> {
-        let (session, listed) = self.ask(|session| async move { Ok((session.clone(), session.list().await?)) }).await?;
+        let list = |session: Arc<Session>| async move {
+            let listed = TOOLS.read(&session).await;
+            if listed.as_ref().is_err_and(|report| report.result == SendResult::InDoubt) {
+                session.close();
+            }
+            listed.map(|listed| (session, listed))
+        };
+        let (session, mut listed) = self.ask(list).await?;
+        listed.retain(|tool| session.can_call(tool));
         let (tools, is_news) =
             self.adopt(listed.into_iter().map(|definition| mask_definition(&self.mask, definition)).collect());
         if let Some(cache) = self.cache.get().filter(|_| is_news) {
@@ -116,6 +151,7 @@ impl Upstream {
         if !is_same {
             self.report(&tools);
             *self.list.tools.lock() = Some(tools.clone());
+            self.list.changes.fetch_add(1, Relaxed);
         }
         (tools, !is_same)
     }

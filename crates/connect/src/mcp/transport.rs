@@ -35,7 +35,7 @@ impl Mcp {
         let listed = self.0.list().await;
         let (session, tools) = listed.map_err(|report| Report { result: SendResult::NotDone, ..report })?;
         let tool = tools.get(&call.tool);
-        let tool = tool.filter(|tool| call.schema_hash.as_ref().is_none_or(|sealed| *sealed == tool.schema_hash));
+        let tool = tool.filter(|tool| call.schema_hash.as_ref().is_none_or(|sealed| tool.has_schema(sealed)));
         let tool = tool.ok_or_else(|| Report::error(SendResult::Refused, DESTINATION_CHANGED))?;
 
         let raw = session.call(tool, arguments, parcel.may_transmit).await?;

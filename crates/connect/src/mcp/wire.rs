@@ -1,9 +1,13 @@
 //! The little of the protocol that Visto writes itself, where numbers must keep their digits.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, future::ready};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use futures_util::{Stream, StreamExt, stream};
+use reqwest::{
+    Response,
+    header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+};
 use rmcp::{
     model::ProtocolVersion,
     transport::common::http_header::{
@@ -11,10 +15,12 @@ use rmcp::{
         HEADER_MCP_PROTOCOL_VERSION,
     },
 };
+use sse_stream::SseStream;
 use visto_core::{Json, json::object};
 
 /// Of one message from a server.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 /// Marks a property of a tool's schema whose value travels in a header too.
 const MIRRORED: &str = "x-mcp-header";
@@ -26,6 +32,16 @@ pub fn is_stateless(version: &str) -> bool {
 
 pub fn text_block(text: &str) -> Json {
     object([("type", "text".into()), ("text", text.into())])
+}
+
+/// The data of each event of a stream, until it ends or breaks off.
+pub fn events(response: Response) -> impl Stream<Item = String> {
+    let chunks = stream::try_unfold(response, async |mut response| {
+        Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
+    });
+    SseStream::from_bytes_stream(chunks)
+        .take_while(|event| ready(event.is_ok()))
+        .filter_map(|event| ready(event.ok().and_then(|event| event.data)))
 }
 
 /// The headers with which a message is posted. `schema` is that of the tool that it calls.

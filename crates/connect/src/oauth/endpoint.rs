@@ -8,8 +8,8 @@ use std::{
 use futures_util::{FutureExt, future::BoxFuture};
 use indexmap::IndexMap;
 use oauth2::{
-    AsyncHttpClient, AuthType, ClientId, ClientSecret, HttpRequest, HttpResponse, RefreshToken, RequestTokenError,
-    Scope, TokenResponse, TokenUrl,
+    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest, HttpResponse, PkceCodeVerifier,
+    RefreshToken, RequestTokenError, Scope, TokenResponse, TokenUrl,
     basic::{BasicClient, BasicTokenResponse},
 };
 use reqwest::{
@@ -94,6 +94,28 @@ impl Endpoint {
         let answer = send(call.header(ACCEPT, "application/json").body(form), Some(assertion)).await;
         let answer = serde_json::from_slice(answer.map_err(|denied| denied.failure)?.body());
         answer.map(granted).map_err(|_| NoToken::because("The token endpoint's answer cannot be read."))
+    }
+
+    /// The code that a person's consent gave, with PKCE's verifier.
+    pub async fn exchange_code(&self, code: &str, verifier: &str, redirect_uri: &str) -> Result<Granted, NoToken> {
+        let mut client = BasicClient::new(ClientId::new(self.client_id.clone()))
+            .set_token_uri(TokenUrl::from_url(self.url.clone()))
+            .set_auth_type(if self.takes_body.load(Relaxed) { AuthType::RequestBody } else { AuthType::BasicAuth });
+        if let Some(secret) = &self.client_secret {
+            client = client.set_client_secret(ClientSecret::new(secret.clone()));
+        }
+        let poster = Poster { http: self.http.clone(), grant: Some(code.into()) };
+        let mut call = client
+            .exchange_code(AuthorizationCode::new(code.into()))
+            .set_pkce_verifier(PkceCodeVerifier::new(verifier.into()))
+            .add_extra_param("redirect_uri", redirect_uri);
+        for (name, value) in &self.params {
+            call = call.add_extra_param(name, value);
+        }
+        call.request_async(&poster).boxed().await.map(granted).map_err(|error| match error {
+            RequestTokenError::Request(denied) => denied.failure,
+            _ => NoToken::because("The token endpoint's answer cannot be read."),
+        })
     }
 
     async fn ask(&self, refresh_token: Option<&str>, in_body: bool) -> Result<BasicTokenResponse, Denied> {

@@ -1,9 +1,13 @@
 //! OAuth 2 as a client: the access token of a destination or a mail server, fetched when it is needed and then cached.
 
+mod challenge;
+mod discovery;
 mod endpoint;
 mod refresh;
 mod service_account;
 mod settings;
+mod signed_in;
+mod signing_in;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,7 +18,7 @@ use visto_core::{
 };
 use visto_gate::{Mask, TokenStore};
 
-pub use self::settings::OAuthSettings;
+pub use self::{challenge::Challenge, settings::OAuthSettings, signed_in::SignIn, signing_in::Consent};
 use self::{endpoint::Endpoint, settings::Grant};
 use crate::outbound::Outbound;
 

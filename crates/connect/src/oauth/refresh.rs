@@ -9,7 +9,7 @@ use visto_gate::{RENEWAL_TIME, TokenSlot};
 
 use super::{NoToken, endpoint::Endpoint};
 
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+pub(super) const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Tokens {

@@ -63,6 +63,21 @@ impl OAuthSettings {
         Ok((Endpoint { http, url, client_id, client_secret, scopes, params, takes_body: false.into() }, grant))
     }
 
+    /// Whether an MCP server's token endpoint is left to be found, when the operator signs in.
+    pub fn needs_sign_in(&self) -> bool {
+        self.token_url.is_none() && self.service_account.is_none() && self.refresh_token.is_none()
+    }
+
+    pub(super) fn check_for_sign_in(&self) -> Result<(), (&'static str, &'static str)> {
+        if self.client_secret.is_some() && self.client_id.is_none() {
+            return Err(("client_id", "is missing beside `client_secret`. Add it"));
+        }
+        // The sign-in brings what is absent, and the rest is held to the usual rules.
+        let given = |value: &Option<String>| value.clone().or_else(|| Some("from the sign-in".into()));
+        let (token_url, client_id, client_secret) = (given(&None), given(&self.client_id), given(&self.client_secret));
+        Self { token_url, client_id, client_secret, ..self.clone() }.check()
+    }
+
     fn check(&self) -> Result<(), (&'static str, &'static str)> {
         const MISSING: &str = "is missing. Add it";
         const BESIDE_ACCOUNT: &str = "cannot stand beside `service_account`. Remove it";

@@ -42,9 +42,7 @@ impl FieldType {
             (Self::String, Json::String(text)) => is_one_line(text),
             (Self::Email, Json::String(text)) => check_email(text).is_ok(),
             (Self::Url, Json::String(text)) => is_web_url(text),
-            (Self::Integer, Json::Number(number)) => {
-                !number.digits().contains(['.', 'e', 'E']) && number.exact().is_some()
-            }
+            (Self::Integer, Json::Number(number)) => number.whole().is_some(),
             (Self::Number, _) => exact(value).is_some(),
             (Self::Date, Json::String(text)) => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
             (Self::Datetime, Json::String(text)) => text.parse::<Timestamp>().is_ok(),
@@ -178,6 +176,7 @@ impl Field {
             (_, Json::Array(items)) if self.list && self.kind != FieldType::Json => {
                 items.iter().map(|item| self.operand(item, files)).collect::<Option<_>>().map(Json::Array)
             }
+            (FieldType::Integer, Json::Number(number)) => Some(number.whole().map_or(value.clone(), Json::Number)),
             (FieldType::Number, Json::String(digits)) => Number::parse(digits).map(Json::Number),
             (FieldType::File, Json::String(id)) => files.iter().find(|file| file.id.as_str() == id).map(|file| {
                 let size = Number::parse(&file.size.to_string()).map_or(Json::Null, Json::Number);
@@ -323,7 +322,8 @@ impl FieldLook {
     /// A value as a reviewer should read it: `1999` at scale 2 in EUR is `19.99 EUR`. No digit is lost.
     pub fn show(&self, value: &Json) -> String {
         let scaled = self.scale.zip(exact(value)).map(|(scale, value)| {
-            let (digits, places) = value.into_bigint_and_exponent();
+            let is_whole = self.kind == FieldType::Integer && value.is_integer();
+            let (digits, places) = if is_whole { value.with_scale(0) } else { value }.into_bigint_and_exponent();
             BigDecimal::new(digits, places + i64::from(scale)).to_plain_string()
         });
         let text = scaled.unwrap_or_else(|| value.to_text());

@@ -16,6 +16,7 @@ mod shape;
 mod spec;
 mod template;
 mod tool;
+mod tool_name;
 mod vars;
 
 pub use self::{
@@ -26,8 +27,10 @@ pub use self::{
     message::{Destination, DestinationKind, is_reserved_header},
     mistake::{Mistake, check_identifier},
     rule::Ruling,
+    schema::modernised,
     spec::ActionSpec,
     tool::Tool,
+    tool_name::{action_name, tool_names},
     vars::Vars,
 };
 use self::{

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Action, schema::Schema, shape::Content};
+use super::{
+    Action,
+    schema::{Schema, ordered},
+    shape::Content,
+};
 use crate::{Json, secret::sha256};
 
 /// A tool as its server lists it.
@@ -18,8 +22,22 @@ pub struct Tool {
 impl Tool {
     pub fn read(definition: Json) -> Option<Self> {
         let (name, schema) = (definition.get("name")?.as_str()?.into(), definition.get("inputSchema")?);
-        let schema_hash = sha256(schema.canonical().as_bytes());
+        let schema_hash = sha256(ordered(schema.clone()).canonical().as_bytes());
         Some(Self { name, schema_hash, schema: Schema::of_tool(schema.clone()).map(Arc::new), definition })
+    }
+
+    /// Whether its schema is the one that was sealed. A stored hash may be of the schema in the server's own order.
+    pub fn has_schema(&self, hash: &str) -> bool {
+        let is_as_written = |schema: &Json| sha256(schema.canonical().as_bytes()) == hash;
+        self.schema_hash == hash || self.definition.get("inputSchema").is_some_and(is_as_written)
+    }
+
+    /// What a caller gave, as the tool is to get it.
+    pub fn arguments(&self, given: &Json) -> Json {
+        match (&self.schema, given) {
+            (Ok(schema), Json::Object(given)) => schema.arguments(given).into(),
+            _ => given.clone(),
+        }
     }
 
     /// Why content cannot be checked against its schema.

@@ -32,6 +32,7 @@ pub fn agent() -> Agent {
         callbacks: vec![],
         webhook_salt: String::new(),
         retiring_salts: Vec::new(),
+        client: None,
         key: None,
     }
 }

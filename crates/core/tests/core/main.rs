@@ -14,4 +14,5 @@ mod sealing;
 mod sending;
 mod states;
 mod steps;
+mod tools;
 mod values;

@@ -66,7 +66,9 @@ impl Admin {
 
     fn parse_action(&self, action: &str) -> Result<String, String> {
         let catalog = self.gate.catalog();
-        let is_known = catalog.action(action, None).is_some() || catalog.passes(action);
+        let is_known = catalog.action(action, None).is_some()
+            || catalog.passes(action)
+            || catalog.libraries().iter().any(|library| library.name() == action);
         is_known.then(|| action.to_owned()).ok_or("is not in the configuration".into())
     }
 
@@ -139,7 +141,7 @@ impl Admin {
         self.gate.remove_agent(&id).await
     }
 
-    async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
+    pub(super) async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
         self.gate.store.agent(&self.agent_id(name).await?).await?.ok_or_else(no_such_agent)
     }
 

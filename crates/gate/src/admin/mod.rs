@@ -1,6 +1,7 @@
 //! Changes to people and agents, for the inbox, the API and the command line alike.
 
 mod agents;
+mod clients;
 mod grants;
 mod people;
 
@@ -17,6 +18,7 @@ use visto_store::{Conflict, Entry, Store};
 
 pub use self::{
     agents::{MAX_OVERLAP, parse_prefix},
+    clients::ClientRequest,
     grants::{Doubt, Permissions, parse_scope},
 };
 use crate::{

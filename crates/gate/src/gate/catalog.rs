@@ -12,7 +12,7 @@ use visto_core::{
     notify::ChannelScopes,
 };
 
-use super::worker::Worker;
+use super::{library::Library, worker::Worker};
 use crate::transport::Destination;
 
 /// Answers which action, destination or channel a name stands for in a scope.
@@ -51,6 +51,12 @@ pub trait Catalog: Send + Sync {
 
     /// Asks every tool server for its tools, and waits only briefly for any.
     async fn refresh_tools(&self);
+
+    /// Asks the tool servers whose lists may be stale, without waiting. Gives a count that grows with each change.
+    fn poll_tools(&self) -> u64;
+
+    /// The resources and prompts that pass through.
+    fn libraries(&self) -> &[Arc<dyn Library>];
 
     /// For each tool server, the settings that its tools share. They bear the server's name.
     fn tool_settings(&self) -> Vec<&Action>;

@@ -1,6 +1,7 @@
 //! What one node's calls and workers share. The other modules add the gate's methods, a subject each.
 
 mod catalog;
+mod library;
 mod worker;
 
 use std::sync::{Arc, atomic::AtomicU64};
@@ -18,6 +19,7 @@ use visto_store::Store;
 
 pub use self::{
     catalog::{Catalog, Edition},
+    library::{Library, Offering},
     worker::Worker,
 };
 use crate::{

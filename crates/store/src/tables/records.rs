@@ -6,7 +6,7 @@ use visto_core::{
     request::Request,
 };
 
-use super::{accounts::Account, credentials::Seal, journal::Entry, keyed::Keyed};
+use super::{accounts::Account, calls::Call, clients::Client, credentials::Seal, journal::Entry, keyed::Keyed};
 use crate::{
     Result, Store,
     driver::{Row, Statement, Value},
@@ -28,6 +28,8 @@ impl Store {
             self.altered::<Account>().await?,
             self.altered::<Seal>().await?,
             self.altered::<Entry>().await?,
+            self.altered::<Client>().await?,
+            self.altered_calls().await?,
             self.failing("file", files.into(), is_file).await?,
             self.failing("tool list", tools.into(), is_list).await?,
             self.altered_payloads().await?,
@@ -47,6 +49,22 @@ impl Store {
             Ok((!is_sound(&mut row)).then(|| format!("{kind} {name}")))
         };
         Ok(self.all(Statement::new(sql).heavy(), judge).await?.into_iter().flatten().collect())
+    }
+
+    /// There can be millions, so they are read in pages.
+    async fn altered_calls(&self) -> Result<Vec<String>> {
+        let sql = "SELECT id, id, record FROM visto.calls WHERE id > ?1 ORDER BY id LIMIT 10000";
+        let (mut altered, mut after) = (Vec::new(), String::new());
+        loop {
+            let rows = self.driver.read(Statement::new(sql).bind(&*after).heavy()).await?;
+            if rows.is_empty() {
+                return Ok(altered);
+            }
+            for mut row in rows {
+                after = row.next()?;
+                altered.extend(self.keyed::<Call>(&mut row).is_err().then(|| format!("call {after}")));
+            }
+        }
     }
 
     /// A payload can be large, so they are read a few at a time.

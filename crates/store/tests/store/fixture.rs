@@ -86,6 +86,7 @@ impl Fixture {
                 callbacks: vec![],
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
+                client: None,
                 key: None,
             },
             action: Action::compile("offer", spec, None, &[crm]).unwrap(),

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
-use visto_client::{AddAgent, Agent, AgentSecrets, ChangeAgent};
+use visto_client::{AddAgent, Agent, AgentSecrets, ChangeAgent, ConnectedClient};
 use visto_connect::mcp;
 use visto_core::{Code, Period, Refusal, action::check_identifier, authority::Scope, refusal::Flaw};
 use visto_gate::admin::{MAX_OVERLAP, parse_prefix, parse_scope};
@@ -46,6 +46,13 @@ pub enum Command {
         /// For how long the old ones go on working, such as 24h, so that you can deploy the new ones with no gap
         #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_overlap)]
         overlap: Period,
+    },
+    /// List the MCP clients that administrators have allowed to act as an agent
+    Clients,
+    /// End an MCP client's access
+    Disconnect {
+        /// As `visto agents clients` prints it
+        id: String,
     },
     /// Remove an agent, and withdraw whatever it has open
     Remove {
@@ -112,11 +119,16 @@ fn parse_overlap(text: &str) -> Result<Period, &'static str> {
         .ok_or("must be a time of up to 30 days, such as 15m or 24h")
 }
 
+fn is_configured(config: &Config, action: &str) -> bool {
+    let mut libraries = config.upstreams.iter().flat_map(mcp::Upstream::libraries);
+    config.actions.contains_key(action)
+        || mcp::exposing(&config.upstreams, action).is_some()
+        || libraries.any(|library| library.name() == action)
+}
+
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
     if let Command::Add { actions, .. } = &command
-        && let Some(unknown) = actions
-            .iter()
-            .find(|action| !config.actions.contains_key(*action) && mcp::exposing(&config.upstreams, action).is_none())
+        && let Some(unknown) = actions.iter().find(|action| !is_configured(&config, action))
     {
         bail!("there is no action `{unknown}` in the configuration. Define it first, or correct the name");
     }
@@ -153,6 +165,15 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
                 &format!("Removed {name}. Open requests withdrawn: {withdrawn}."),
             )
         }
+        Command::Clients => {
+            let clients = operator.clients().await?;
+            output.print(&json!({ "items": clients }), &clients.iter().map(client_line).collect::<String>())
+        }
+        Command::Disconnect { id } => {
+            let unknown = format!("there is no client `{id}`. `visto agents clients` shows those that there are");
+            explained(operator.disconnect_client(&id).await, Code::NotFound, unknown)?;
+            output.print(&json!({ "id": id }), &format!("Disconnected {id}."))
+        }
         Command::List => {
             let agents = operator.agents().await?;
             output.print(&json!({ "items": agents }), &agents.iter().map(line).collect::<String>())
@@ -164,6 +185,10 @@ fn line(Agent { name, actions, scopes, callbacks }: &Agent) -> String {
     let or_all = |names: &[String]| if names.is_empty() { "all".into() } else { names.join(", ") };
     let callbacks: String = callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
     format!("{name}  actions: {}  scopes: {}{callbacks}\n", or_all(actions), or_all(scopes))
+}
+
+fn client_line(ConnectedClient { id, agent, name, origin, allowed_by, allowed_at, .. }: &ConnectedClient) -> String {
+    format!("{id}  agent: {agent}  at: {origin}  allowed by {allowed_by} at {allowed_at}  name: {name}\n")
 }
 
 fn print_secrets(secrets: &AgentSecrets, output: Output) -> Result<()> {

@@ -38,6 +38,12 @@ pub enum Command {
     Checkpoint,
     /// Print the history, one line for each event
     Export(ExportArguments),
+    /// Print the calls that passed through to MCP servers, newest first, as a line of JSON each
+    Calls {
+        /// The first day in UTC, or an RFC 3339 time
+        #[arg(long, value_name = "DATE", value_parser = |text: &str| parse_moment(text, Period::ZERO))]
+        from: Option<Timestamp>,
+    },
     /// Print the signed receipt of a closed request
     Receipt {
         #[arg(value_parser = parse_request_id)]
@@ -85,6 +91,22 @@ fn parse_moment(text: &str, into_day: Period) -> Result<Timestamp, &'static str>
     day.or(text.parse()).map_err(|_| "must be a date such as 2027-01-08, or a time such as 2027-01-08T17:00:00+01:00")
 }
 
+async fn print_calls(gate: &Gate, from: Timestamp) -> Result<()> {
+    let mut before = None;
+    loop {
+        let mut calls = gate.recorded_calls(before.as_deref()).await?;
+        calls.retain(|call| from <= Timestamp::from(call.at));
+        for call in &calls {
+            match writeln!(std::io::stdout(), "{}", escape_hidden(&serde_json::to_string(call)?)) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+                written => written?,
+            }
+        }
+        let Some(last) = calls.pop() else { return Ok(()) };
+        before = Some(last.id);
+    }
+}
+
 pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> {
     // An audit changes nothing, not even in a restored backup.
     let open = async || {
@@ -92,6 +114,7 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
         anyhow::Ok(idle_gate(open_existing(&config).await?, config))
     };
     match command {
+        Command::Calls { from } => print_calls(&*open().await?, from.unwrap_or_default()).await,
         Command::Verify { checkpoint: files } => {
             let gate = open().await?;
             let read = |file: &PathBuf| {

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     io::{BufRead, Write},
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -10,8 +11,9 @@ use std::{
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use clap::Args;
+use futures_util::StreamExt;
 use parking_lot::Mutex;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -23,6 +25,8 @@ use visto_core::{Json, authority::Scope};
 /// How long a message waits for a gate that is restarting.
 const RESTART: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// Before the gate is asked again for its news.
+const LISTEN_PAUSE: Duration = Duration::from_secs(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
@@ -67,21 +71,28 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         std::io::stdin().lock().split(b'\n').map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
     });
     let (mut calls, mut under_way) = (JoinSet::new(), HashMap::<String, tokio::task::AbortHandle>::new());
+    // These last for as long as the client does, so nothing waits for their end.
+    let mut streams = JoinSet::new();
     while let Some(line) = lines.recv().await {
         if line.trim_ascii().is_empty() {
             continue;
         }
-        while calls.try_join_next().is_some() {}
+        while calls.try_join_next().or_else(|| streams.try_join_next()).is_some() {}
         under_way.retain(|_, call| !call.is_finished());
         // What cannot be read here goes to the gate all the same, which says what is wrong with it.
         let message = Json::parse(&line).unwrap_or_default();
-        if message.get("method").and_then(Json::as_str) == Some("notifications/cancelled") {
+        let method = message.get("method").and_then(Json::as_str).unwrap_or("");
+        if method == "notifications/initialized" && streams.is_empty() {
+            streams.spawn(bridge.clone().listen());
+        }
+        if method == "notifications/cancelled" {
             let id = message.get("params").and_then(|params| params.get("requestId"));
             id.and_then(|id| under_way.remove(&id.to_string())).into_iter().for_each(|call| call.abort());
             continue;
         }
         let id = message.get("id").map(Json::to_string);
-        let call = calls.spawn(bridge.clone().carry(line.into(), message));
+        let tasks = if method == "subscriptions/listen" { &mut streams } else { &mut calls };
+        let call = tasks.spawn(bridge.clone().carry(line.into(), message));
         under_way.extend(id.map(|id| (id, call)));
     }
     while calls.join_next().await.is_some() {}
@@ -126,11 +137,27 @@ impl Bridge {
             }
             _ => answer,
         };
-        let mut output = std::io::stdout().lock();
-        let _ = output.write_all(&[&answer[..], b"\n"].concat()).and_then(|()| output.flush());
+        say(&answer);
     }
 
-    /// The gate's JSON-RPC answer, which is empty for a notification.
+    /// After a handshake the gate's news come on a stream of their own, which a restart ends.
+    async fn listen(self: Arc<Self>) {
+        let mut has_gap = false;
+        loop {
+            let headers = wire::headers(&Json::Null, self.version.lock().as_deref(), None);
+            let response = self.client.get(self.url.clone()).headers(headers).send().await;
+            if let Some(response) = response.ok().filter(is_stream) {
+                if has_gap {
+                    say(json!({ "jsonrpc": "2.0", "method": wire::TOOLS_CHANGED }).to_string().as_bytes());
+                }
+                relay(response).await;
+            }
+            has_gap = true;
+            tokio::time::sleep(LISTEN_PAUSE).await;
+        }
+    }
+
+    /// The gate's JSON-RPC answer, which is empty for a notification and after a stream.
     async fn post(&self, line: Bytes, message: &Json) -> Result<Bytes, String> {
         let own = message.get("params").and_then(|params| params.get("_meta")?.get(wire::VERSION_KEY)?.as_str());
         let settled = self.version.lock().clone().filter(|_| !is_handshake(message));
@@ -145,6 +172,9 @@ impl Bridge {
                 response => break response.map_err(unreachable)?,
             }
         };
+        if is_stream(&response) {
+            return relay(response).await.then(Bytes::new).ok_or("Visto ended the stream.".into());
+        }
         let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
         let head = Head::of(&body).unwrap_or_default();
         if head.jsonrpc.is_some() || status == reqwest::StatusCode::ACCEPTED {
@@ -152,6 +182,26 @@ impl Bridge {
         }
         Err(format!("Visto answered {status}. {}", head.detail.as_deref().unwrap_or("Check VISTO_URL.")))
     }
+}
+
+fn say(message: &[u8]) {
+    let mut output = std::io::stdout().lock();
+    let _ = output.write_all(&[message, b"\n"].concat()).and_then(|()| output.flush());
+}
+
+fn is_stream(response: &reqwest::Response) -> bool {
+    response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+}
+
+/// Passes on each message of a stream. Gives whether one was an answer.
+async fn relay(response: reqwest::Response) -> bool {
+    let (mut events, mut is_answered) = (pin!(wire::events(response)), false);
+    while let Some(message) = events.next().await {
+        let Some(head) = Head::of(message.as_bytes()) else { continue };
+        is_answered |= head.id.is_some();
+        say(message.as_bytes());
+    }
+    is_answered
 }
 
 fn is_handshake(message: &Json) -> bool {

@@ -14,6 +14,7 @@ mod people;
 mod rehearse;
 mod requests;
 mod serve;
+mod servers;
 mod starter;
 
 use std::{
@@ -83,6 +84,9 @@ enum Command {
     MarkRestored,
     /// Bridge a stdio MCP client to the gate, with the agent's key in VISTO_TOKEN
     Mcp(mcp::Arguments),
+    /// Sign in to the MCP servers that take OAuth
+    #[command(subcommand)]
+    Servers(servers::Command),
     /// Move a stopped SQLite installation to PostgreSQL
     Migrate {
         /// The URL of a database that Visto has not used yet
@@ -136,6 +140,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Backup { file: target } => backup::back_up(&target, Config::load(file)?, output).await,
         Command::MarkRestored => backup::mark_restored(Config::load(file)?, output).await,
         Command::Mcp(arguments) => mcp::run(arguments).await,
+        Command::Servers(command) => servers::run(command, Config::load(file)?, output).await,
         Command::Migrate { to } => migrate::run(&to, Config::load(file)?, output).await,
     }
 }

@@ -14,8 +14,8 @@ use visto_connect::{
     http::parse_web_url,
     http_transport::HttpTransport,
     mailer::is_sender,
-    mcp::{Endpoint, Mcp, Upstream},
-    oauth::{OAuth, OAuthSettings},
+    mcp::{Endpoint, Mcp, Selection, TokenSource, Upstream},
+    oauth::{OAuth, OAuthSettings, SignIn},
     outbound::Outbound,
     smtp::Smtp,
 };
@@ -65,6 +65,8 @@ pub(super) struct DestinationSpec {
     pass_through: Option<Vec<String>>,
     hide: Option<Vec<String>>,
     prefix: Option<String>,
+    resources: Option<Vec<String>>,
+    prompts: Option<Vec<String>>,
 }
 
 /// How a destination is reached. An MCP server is more than a transport, since it also lists tools.
@@ -93,13 +95,15 @@ impl DestinationSpec {
             ("url", self.url.is_some() && self.kind == Type::Mailbox),
             ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
             ("headers", self.headers.is_some() && self.kind != Type::Http && !is_mcp),
-            ("oauth", self.oauth.is_some() && !matches!(self.kind, Type::Http | Type::Smtp)),
+            ("oauth", self.oauth.is_some() && self.kind == Type::Mailbox),
             ("idempotency_header", self.idempotency_header.is_some() && self.kind != Type::Http),
             ("accepted_when", self.accepted_when.is_some() && self.kind != Type::Http),
             ("from", self.from.is_some() && (self.kind == Type::Http || is_mcp)),
             ("dedupes_for", self.dedupes_for.is_some() && is_mcp),
             ("command", self.command.is_some() && !is_mcp),
             ("tools", self.tools.is_some() && !is_mcp),
+            ("resources", self.resources.is_some() && !is_mcp),
+            ("prompts", self.prompts.is_some() && !is_mcp),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
             return Err(error(key, &format!("does not go with type = \"{}\". Remove it", self.kind)));
@@ -110,6 +114,7 @@ impl DestinationSpec {
             ("url", is_mcp && self.url.is_none() && !has_command, "is missing. Add it, or a `command`"),
             ("headers", self.headers.is_some() && has_command, "goes only with `url`. A command takes `env`"),
             ("ca_file", self.ca_file.is_some() && has_command, "goes only with `url`. Remove it"),
+            ("oauth", self.oauth.is_some() && has_command, "goes only with `url`. Remove it"),
             ("args", self.args.is_some() && !has_command, "goes only with `command`. Remove it"),
             ("env", self.env.is_some() && !has_command, "goes only with `command`. Remove it"),
             ("cwd", self.cwd.is_some() && !has_command, "goes only with `command`. Remove it"),
@@ -159,12 +164,17 @@ impl DestinationSpec {
                 let headers = self.headers.clone().unwrap_or_default();
                 let header_map = parse_headers(&headers).map_err(|problem| error("headers", &problem))?;
                 secrets.extend(secrets::of_headers(&headers, source));
-                let oauth = self.oauth.map(|settings| OAuth::new(settings, owner, roots.clone(), outbound)).transpose();
-                let oauth =
-                    oauth.map_err(|(key, problem)| source.error(&["destinations", name, "oauth", key], problem))?;
+                let in_oauth =
+                    |(key, problem): (&str, String)| source.error(&["destinations", name, "oauth", key], problem);
+                let (sign_in, oauth) = match self.oauth {
+                    Some(settings) if is_mcp && settings.needs_sign_in() => (Some(settings), None),
+                    settings => (None, settings),
+                };
+                let oauth = oauth.map(|settings| OAuth::new(settings, owner, roots.clone(), outbound)).transpose();
+                let oauth = oauth.map_err(in_oauth)?;
                 secrets.extend(oauth.iter().flat_map(OAuth::secrets).cloned());
                 let has_user = !url.username().is_empty() || url.password().is_some();
-                if oauth.is_some() && (has_user || header_map.contains_key(AUTHORIZATION)) {
+                if (oauth.is_some() || sign_in.is_some()) && (has_user || header_map.contains_key(AUTHORIZATION)) {
                     return Err(error(
                         "oauth",
                         &"cannot stand beside an `Authorization` header or a user in the URL. Keep one",
@@ -176,7 +186,11 @@ impl DestinationSpec {
                 let http = http::Http::new(url, header_map, timeout, roots, outbound)
                     .map_err(|problem| error("url", &format!("cannot be used: {problem:#}")))?;
                 if is_mcp {
-                    (DestinationKind::Mcp, http.origin(), http.base_url(), Way::Mcp(Endpoint::url(http)))
+                    let sign_in = sign_in.map(|settings| SignIn::new(name, http.clone(), settings, owner)).transpose();
+                    let sign_in = sign_in.map_err(in_oauth)?;
+                    secrets.extend(sign_in.iter().flat_map(SignIn::secrets));
+                    let tokens = sign_in.map(Arc::new).map(TokenSource::SignIn).or(oauth.map(TokenSource::Configured));
+                    (DestinationKind::Mcp, http.origin(), http.base_url(), Way::Mcp(Endpoint::url(http, tokens)))
                 } else {
                     let acceptance = self.accepted_when.as_deref().map(Acceptance::when).transpose();
                     let acceptance = acceptance.map_err(|problem| error("accepted_when", &problem))?;
@@ -214,7 +228,12 @@ impl DestinationSpec {
                 let exposure = self.tools.map(expose).transpose()?;
                 // It masks value by value. A second pass over the text could break a result's JSON.
                 let mask = std::mem::take(&mut mask);
-                let upstream = Arc::new(Upstream::new(identity.clone(), endpoint, exposure, timeout, mask));
+                let select = |key, listed: Option<_>| {
+                    Selection::new(listed.unwrap_or_default()).map_err(|problem| error(key, &problem))
+                };
+                let (resources, prompts) = (select("resources", self.resources)?, select("prompts", self.prompts)?);
+                let upstream = Upstream::new(identity.clone(), endpoint, exposure, timeout, mask);
+                let upstream = Arc::new(upstream.sharing(resources, prompts));
                 (Box::new(Mcp(upstream.clone())), Some(upstream))
             }
         };

@@ -53,6 +53,10 @@ pub(super) fn exposure(
         let problem = format!("has `{tool}`, which is in `pass_through` too. Keep one");
         return Err(source.error(&["destinations", name, "hide"], problem));
     }
+    if let Some(tool) = pass_through.iter().find(|tool| tool.contains('*')) {
+        let problem = format!("has `{tool}`, which cannot be offered: each tool is named in full");
+        return Err(source.error(&["destinations", name, "pass_through"], problem));
+    }
     let compile = |spec| Action::compile(name, spec, None, std::slice::from_ref(destination));
     let settings = tools.for_tools_of(name).and_then(compile).map_err(|Mistake { path, problem }| {
         source.error(&[["destinations", name, "tools"].map(String::from).to_vec(), path].concat(), problem)

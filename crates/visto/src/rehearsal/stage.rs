@@ -77,7 +77,7 @@ impl Script {
     pub(super) fn load(&self) -> Result<(Config, Action)> {
         let mut config = Config::load(&self.config)?;
         let action = config.actions.swap_remove(&self.action).or_else(|| {
-            mcp::exposing(&config.upstreams, &self.action).and_then(|(upstream, tool)| upstream.unlisted_action(tool))
+            mcp::exposing(&config.upstreams, &self.action).and_then(|(upstream, tool)| upstream.unlisted_action(&tool))
         });
         Ok((config, action.with_context(|| format!("there is no action `{}` in the configuration", self.action))?))
     }

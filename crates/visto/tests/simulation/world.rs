@@ -85,6 +85,7 @@ impl World {
                 callbacks: vec![],
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
+                client: None,
                 key: None,
             });
             truth.add_agent(agents.last().unwrap(), &key).await.unwrap();

@@ -32,7 +32,7 @@ pub(super) async fn with_input<T: ToSchema + DeserializeOwned + 'static>(
     Ok((admin(call)?, input))
 }
 
-async fn without_body(call: &mut ApiCall) -> Result<Admin, Refusal> {
+pub(super) async fn without_body(call: &mut ApiCall) -> Result<Admin, Refusal> {
     let (admin, input) = with_input::<NoFields>(call).await?;
     input.finish().map(|_| admin)
 }

@@ -64,7 +64,7 @@ impl FromRequest<App> for ApiCall {
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
         let (mut parts, body) = request.into_parts();
-        let caller = authenticate(app, &parts.headers).await?;
+        let caller = authenticate_at(app, &parts.uri, &parts.headers).await?;
         let path = RawPathParams::from_request_parts(&mut parts, app).await.ok();
         Ok(Self { app: app.clone(), caller, headers: parts.headers, path, uri: parts.uri, body })
     }
@@ -72,6 +72,18 @@ impl FromRequest<App> for ApiCall {
 
 pub async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, Refusal> {
     app.authenticate(bearer(headers)).await
+}
+
+/// A token that an MCP client got by OAuth is good for `/mcp` and for nothing else.
+pub async fn authenticate_for_mcp(app: &App, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    match app.gate.identify_client(bearer(headers).unwrap_or("")).await? {
+        Some(agent) => Ok(Caller::Agent(agent)),
+        None => authenticate(app, headers).await,
+    }
+}
+
+async fn authenticate_at(app: &App, uri: &Uri, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    if uri.path() == "/mcp" { authenticate_for_mcp(app, headers).await } else { authenticate(app, headers).await }
 }
 
 pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -125,7 +137,7 @@ impl ApiCall {
         if is_foreign && self.app.retired.is_cancelled() && !self.app.gate.is_stopping() {
             return Err(Refusal::unavailable("The configuration was reloaded during this call."));
         }
-        self.caller = authenticate(&self.app, &self.headers).await?;
+        self.caller = authenticate_at(&self.app, &self.uri, &self.headers).await?;
         Ok(())
     }
 

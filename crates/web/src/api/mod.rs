@@ -2,6 +2,7 @@
 
 mod admin;
 mod call;
+mod clients;
 mod continuations;
 mod decisions;
 mod files;
@@ -34,7 +35,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use visto_core::{Code, Refusal};
 
 pub(crate) use self::{
-    call::{ApiCall, MAX_BODY_BYTES},
+    call::{ApiCall, MAX_BODY_BYTES, authenticate_for_mcp},
     files::attachment,
     problem::{Problem, status_of},
     watch::hints,
@@ -83,6 +84,9 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(admin::change_agent))
         .routes(routes!(admin::rotate_agent))
         .routes(routes!(admin::remove_agent))
+        .routes(routes!(clients::list))
+        .routes(routes!(clients::disconnect))
+        .routes(routes!(clients::calls))
         .routes(routes!(admin::journal))
         .routes(routes!(tokens::tokens, tokens::add_token))
         .routes(routes!(tokens::revoke_token))

@@ -8,7 +8,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use visto_client as wire;
-use visto_core::{Code, Period, Refusal, json, secret::sha256};
+use visto_core::{Code, Period, Refusal, Timestamp, json, secret::sha256};
 
 use super::{
     admin::admin,
@@ -27,7 +27,8 @@ const LIST: &str = "/admin/agents";
 fn actions(app: &App) -> BTreeSet<String> {
     let catalog = app.gate.catalog();
     let passing = catalog.passing_tools().into_iter().map(|(name, _)| name);
-    catalog.known_actions().iter().map(|action| action.name.clone()).chain(passing).collect()
+    let libraries = catalog.libraries().iter().map(|library| library.name().into());
+    catalog.known_actions().iter().map(|action| action.name.clone()).chain(passing).chain(libraries).collect()
 }
 
 async fn find(app: &App, reviewer: &Reviewer, name: &str) -> Result<wire::Agent, ErrorPage> {
@@ -38,6 +39,10 @@ async fn find(app: &App, reviewer: &Reviewer, name: &str) -> Result<wire::Agent,
 /// Stands for the limits that a page showed, so that saving it does not undo a colleague's change unseen.
 fn fingerprint(agent: &wire::Agent) -> String {
     sha256(&json::to_bytes(agent))
+}
+
+fn at(time: &jiff::Timestamp) -> Timestamp {
+    (*time).into()
 }
 
 fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets) -> Response {
@@ -56,12 +61,13 @@ async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         f: &'a Refill,
         agents: Vec<wire::Agent>,
         open: BTreeMap<String, i64>,
+        clients: Vec<wire::ConnectedClient>,
         actions: BTreeSet<String>,
     }
 
     let admin = admin(app, reviewer)?;
-    let (agents, open) = (admin.agents().await?, admin.open_requests().await?);
-    Ok(f.answer(render(&Page { v: &reviewer.v, f, agents, open, actions: actions(app) })))
+    let (agents, open, clients) = (admin.agents().await?, admin.open_requests().await?, admin.clients().await?);
+    Ok(f.answer(render(&Page { v: &reviewer.v, f, agents, open, clients, actions: actions(app) })))
 }
 
 pub async fn add(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
@@ -110,6 +116,10 @@ pub async fn change(State(app): State<App>, Path(name): Path<String>, Submitted(
         }
         "remove" => {
             form.removed(admin.remove_agent(&name).await)?;
+            Ok(Redirect::to(LIST).into_response())
+        }
+        _ if !form.get("client").is_empty() => {
+            form.removed(admin.disconnect_client(form.get("client")).await)?;
             Ok(Redirect::to(LIST).into_response())
         }
         _ => Err(Refusal::new(Code::Malformed, "").into()),

@@ -7,9 +7,11 @@ mod assets;
 mod attention;
 mod batch;
 mod batch_result;
+mod calls;
 mod chain;
 mod changes;
 mod chat;
+mod consent;
 mod deciding;
 mod editing;
 mod error_page;
@@ -47,7 +49,7 @@ use axum::{
 use visto_core::{Code, Refusal};
 
 use self::{page::ErrorPage, unsaved::Unsaved};
-use crate::{api, app::App};
+use crate::{api, app::App, oauth};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
     frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -99,6 +101,8 @@ fn settings(app: &App) -> Router<App> {
         .route("/admin/agents", get(agents::list).post(agents::add))
         .route("/admin/agents/{name}", get(agents::show).post(agents::change))
         .route("/admin/journal", get(admin::journal))
+        .route("/admin/calls", get(calls::list))
+        .route(oauth::AUTHORIZE, get(consent::ask).post(consent::answer))
         .route_layer(from_fn_with_state(app.clone(), once::guard))
 }
 

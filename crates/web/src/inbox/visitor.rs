@@ -19,7 +19,7 @@ use visto_gate::CredentialKind;
 use visto_locale::Language;
 
 use super::{assets, page::ErrorPage, unsaved::Typed};
-use crate::app::App;
+use crate::{app::App, oauth};
 
 pub const SIGN_IN_COOKIE: &str = "visto";
 pub const LANGUAGE_COOKIE: &str = "visto-language";
@@ -63,6 +63,7 @@ pub struct Visitor {
     /// The provider that they have just come back from, or else empty.
     pub back_from: String,
     pub has_mailbox: bool,
+    pub has_tool_servers: bool,
     /// What they typed in the form that this page refuses.
     pub unsaved: Vec<Typed>,
 }
@@ -70,10 +71,11 @@ pub struct Visitor {
 impl Visitor {
     pub fn new(app: &App, parts: &Parts) -> Self {
         let accepted = parts.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
-        let path = parts.uri.path();
+        let (path, whole) = (parts.uri.path(), parts.uri.path_and_query().map_or("/", |whole| whole.as_str()));
         let here = match parts.method {
             _ if path.starts_with("/sign-") || path.starts_with("/oidc/") || path == "/preferences" => "/".into(),
-            Method::GET | Method::HEAD => parts.uri.path_and_query().map_or("/", |whole| whole.as_str()).into(),
+            Method::GET | Method::HEAD => whole.into(),
+            _ if path == oauth::AUTHORIZE => whole.into(),
             _ if path.starts_with("/account") => "/account".into(),
             // What a form posts to lies below the page that holds it.
             _ => path.split('/').take(3).collect::<Vec<_>>().join("/"),
@@ -94,6 +96,7 @@ impl Visitor {
             unconfirmed: Vec::new(),
             back_from: path.strip_prefix("/oidc/").and_then(|rest| rest.strip_suffix("/callback")).unwrap_or("").into(),
             unsaved: Vec::new(),
+            has_tool_servers: kinds.clone().any(|kind| matches!(kind, DestinationKind::Mcp)),
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }
     }

@@ -16,14 +16,14 @@ use super::{
     standing::{
         Occasion, {self},
     },
-    tools::{OwnArguments, OwnTool},
+    tools::{OwnArguments, OwnTool, action_called},
     visit::Visit,
 };
 
 /// Clients give up on a call after a minute, so the longest wait ends a little early.
 const IN_TIME: Duration = Duration::from_secs(55);
-/// For the result of what is already approved.
-const SHORT_WAIT: Duration = Duration::from_secs(5);
+/// For the result of what is already approved, counted from the call's arrival. OpenAI's client gives up after 5 s.
+const SHORT_WAIT: Duration = Duration::from_secs(3);
 
 pub enum Reply {
     Result(Json),
@@ -33,13 +33,12 @@ pub enum Reply {
 
 impl Visit {
     pub async fn call(&self, name: &str, takes_tasks: bool) -> Reply {
-        let reply = match OwnTool::named(name) {
+        let own = OwnTool::named(name);
+        let name = &if own.is_some() { name.into() } else { action_called(&self.gate.catalog(), name).await };
+        let reply = match own {
             Some(tool) => self.call_own(tool, takes_tasks).await,
             None if !self.gate.catalog().offers(&self.agent, name) => Ok(Reply::NoSuchTool),
-            None if self.gate.catalog().passes(name) => {
-                let result = self.gate.pass_through(&self.agent, name, self.scope.as_ref(), &self.arguments).await;
-                result.map(|result| result.map_or(Reply::NoSuchTool, Reply::Result))
-            }
+            None if self.gate.catalog().passes(name) => Ok(self.pass(name).await),
             None => match self.gate.propose(self.agent.clone(), self.proposal(name)).await {
                 Err(refusal) if refusal == visto_core::lifecycle::no_such_action() => Ok(Reply::NoSuchTool),
                 Err(refusal) => Err(refusal),
@@ -48,6 +47,27 @@ impl Visit {
             },
         };
         reply.unwrap_or_else(|refusal| Reply::Result(refused(&refusal)))
+    }
+
+    async fn pass(&self, name: &str) -> Reply {
+        let result = self.gate.pass_through(&self.agent, name, self.scope.as_ref(), &self.arguments).await;
+        let Some(mut result) = result.unwrap_or_else(|refusal| Some(refused(&refusal))) else {
+            return Reply::NoSuchTool;
+        };
+        let has_schema = || {
+            let tool = self.gate.catalog().passing_tools().into_iter().find(|(passing, _)| passing == name);
+            tool.is_some_and(|(_, tool)| tool.definition.get("outputSchema").is_some())
+        };
+        // The TypeScript client holds even an error to the tool's output schema, and would hide it behind its own.
+        if result.get("isError") == Some(&Json::Bool(true))
+            && has_schema()
+            && let Some(result) = result.as_object_mut()
+            && let Some(details) = result.shift_remove("structuredContent")
+            && result.get("content").is_none_or(|content| content.items().is_empty())
+        {
+            result.insert("content".into(), Json::Array(vec![text_block(&details.to_string())]));
+        }
+        Reply::Result(result)
     }
 
     fn proposal(&self, action: &str) -> Proposal {
@@ -136,10 +156,11 @@ impl Visit {
         if takes_tasks && request.outcome.is_none() && request.state != State::Draft {
             return Ok(Reply::Task(Box::new(snapshot)));
         }
-        let starts_soon = request.ready_at.is_some_and(|ready| (ready - snapshot.now).to_duration() < SHORT_WAIT);
+        let time_left = SHORT_WAIT.saturating_sub(self.arrived.elapsed());
+        let starts_soon = request.ready_at.is_some_and(|ready| (ready - snapshot.now).to_duration() < time_left);
         if request.outcome.is_none() && starts_soon {
             // The request is stored, and the agent must hear of it even if this read fails.
-            snapshot = self.wait(request, SHORT_WAIT).await.unwrap_or(snapshot);
+            snapshot = self.wait(request, time_left).await.unwrap_or(snapshot);
         }
         standing::result(&self.gate, &snapshot, occasion).await.map(Reply::Result)
     }

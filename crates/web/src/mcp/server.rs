@@ -5,31 +5,90 @@ use std::sync::Arc;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, CancelTaskParams, CreateTaskResult, GetTaskParams, GetTaskResult,
-        Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, UpdateTaskParams,
+        CallToolRequestParams, CallToolResponse, CancelTaskParams, CreateTaskResult, GetPromptRequestParams,
+        GetPromptResponse, GetPromptResult, GetTaskParams, GetTaskResult, Implementation, ListPromptsResult,
+        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
+        SubscriptionFilter, UpdateTaskParams,
     },
-    service::RequestContext,
+    service::{RequestContext, SubscriptionContext},
 };
+use visto_gate::Offering::{Prompts, Resources};
 
-use super::{calls::Reply, tasks, tools, visit::Visit};
+use super::{calls::Reply, changes::Watch, tasks, tools, visit::Visit};
 
 const INSTRUCTIONS: &str = "Some of these tools need a person's approval. Calling one only makes a request, and \
     nothing happens until it is approved. Tell the user that it is waiting, carry on with other work, and call \
     visto_status for the outcome. Never say that something was done before its state is `sent`.";
 
-pub struct Server(pub Arc<Visit>);
+/// Only a call that listens for changes has a watch.
+#[derive(Clone)]
+pub struct Server(pub Arc<Visit>, pub Option<Watch>);
 
 type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+        let mut capabilities =
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().enable_tasks().build();
+        capabilities.resources = self.0.has(Resources).then(Default::default);
+        capabilities.prompts = self.0.has(Prompts).then(Default::default);
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("visto", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list(&self.0).await))
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        let catalog = self.0.gate.catalog();
+        catalog.refresh_tools().await;
+        Ok(ListToolsResult::with_all_items(tools::list(&catalog, &self.0.agent)))
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        // The library cuts this down to the capabilities.
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let Some(mut watch) = self.1.clone() else { return Ok(()) };
+        let wants_tools = context.accepted().tools_list_changed == Some(true);
+        let tell = async {
+            while watch.changed().await {
+                if wants_tools && context.sink().notify_tool_list_changed().await.is_err() {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            () = tell => {}
+            () = context.cancelled() => {}
+        }
+        Ok(())
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        self.0.list(Resources, "resources").await.map(|()| Default::default())
+    }
+
+    async fn list_resource_templates(&self, _: Page, _: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.0.list(Resources, "resourceTemplates").await.map(|()| Default::default())
+    }
+
+    async fn read_resource(
+        &self,
+        read: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.0.read(Resources, &read.uri).await.map(|()| ReadResourceResult::new(Vec::new()).into())
+    }
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        self.0.list(Prompts, "prompts").await.map(|()| Default::default())
+    }
+
+    async fn get_prompt(&self, get: GetPromptRequestParams, _: Context) -> Result<GetPromptResponse, ErrorData> {
+        self.0.read(Prompts, &get.name).await.map(|()| GetPromptResult::new(Vec::new()).into())
     }
 
     async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {

@@ -1,12 +1,19 @@
 //! The tools that an agent is offered. None of them decides.
 
+use std::collections::HashMap;
+
 use rmcp::model::Tool;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use visto_connect::mcp::wire;
-use visto_core::{Json, Period, Refusal, action::Action, words};
+use visto_core::{
+    Json, Period, Refusal,
+    action::{Action, modernised, tool_names},
+    authority::Agent,
+    words,
+};
+use visto_gate::Edition;
 
-use super::visit::Visit;
 use crate::input::{Input, Seconds, Shape};
 
 const LONGEST_WAIT: Period = Period::seconds(60);
@@ -86,14 +93,40 @@ impl OwnTool {
     }
 }
 
-pub async fn list(visit: &Visit) -> Vec<Tool> {
-    let (catalog, agent) = (visit.gate.catalog(), &visit.agent);
+/// The tools whose names differ from their actions', by action. They are the same for every agent.
+fn renamed(catalog: &Edition) -> HashMap<String, String> {
+    let (actions, passing) = (catalog.known_actions(), catalog.passing_tools());
+    let names = actions.iter().map(|action| action.name.as_str()).chain(passing.iter().map(|(name, _)| name.as_str()));
+    tool_names(&names.chain(OwnTool::ALL.iter().map(|tool| tool.as_str())).collect::<Vec<_>>())
+}
+
+/// The action that a call of this name is for. An action's own name will do too.
+pub async fn action_called(catalog: &Edition, name: &str) -> String {
+    let is_declared = || catalog.declared_actions().iter().any(|action| action.name == name);
+    if !name.contains('_') || is_declared() || catalog.passes(name) {
+        return name.into();
+    }
+    let find = || {
+        let own = || catalog.known_actions().iter().any(|action| action.name == name).then(|| name.into());
+        renamed(catalog).into_iter().find(|(_, tool)| tool == name).map(|(action, _)| action).or_else(own)
+    };
+    if let Some(action) = find() {
+        return action;
+    }
+    // The client may have its list from a node that knows more than this one.
     catalog.refresh_tools().await;
+    find().unwrap_or_else(|| name.into())
+}
+
+/// By what is known now.
+pub fn list(catalog: &Edition, agent: &Agent) -> Vec<Tool> {
+    let renamed = renamed(catalog);
+    let name_of = |action: &String| renamed.get(action).unwrap_or(action).clone();
     let actions = catalog.known_actions().into_iter().filter(|action| action.is_open_to(agent));
     let passing = catalog.passing_tools().into_iter().filter(|(name, _)| catalog.offers(agent, name));
     let definitions = actions
-        .map(|action| of_action(&action))
-        .chain(passing.map(|(name, tool)| of_passing(&name, &tool.definition)))
+        .map(|action| of_action(&name_of(&action.name), &action))
+        .chain(passing.map(|(name, tool)| of_passing(&name_of(&name), &tool.definition)))
         .chain(OwnTool::ALL.iter().map(|tool| tool.definition()));
     let read = |definition| {
         serde_json::from_value(definition).inspect_err(|error| tracing::warn!(%error, "a tool cannot be offered"))
@@ -102,15 +135,17 @@ pub async fn list(visit: &Visit) -> Vec<Tool> {
 }
 
 /// It has no output schema and none of a server's hints, since it answers with a request and not with a result.
-fn of_action(action: &Action) -> Value {
+fn of_action(name: &str, action: &Action) -> Value {
     let description = format!("{}\n\n{NEEDS_APPROVAL}", action.description);
-    json!({ "name": action.name, "description": description.trim_start(), "inputSchema": offered(action.json_schema()) })
+    json!({ "name": name, "description": description.trim_start(), "inputSchema": offered(action.json_schema()) })
 }
 
 fn of_passing(name: &str, definition: &Json) -> Value {
-    let mut tool =
-        json!({ "name": name, "inputSchema": offered(definition.get("inputSchema").cloned().unwrap_or_default()) });
-    for key in ["title", "description", "outputSchema", "annotations"] {
+    let schema = |key| definition.get(key).cloned().map(modernised);
+    let input = offered(schema("inputSchema").unwrap_or_default());
+    let output = serde_json::to_value(schema("outputSchema")).unwrap_or_default();
+    let mut tool = json!({ "name": name, "inputSchema": input, "outputSchema": output });
+    for key in ["title", "description", "annotations"] {
         tool[key] = serde_json::to_value(definition.get(key)).unwrap_or_default();
     }
     tool

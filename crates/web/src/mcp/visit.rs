@@ -1,6 +1,6 @@
 //! One authenticated call of `/mcp`.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
@@ -13,12 +13,13 @@ use visto_gate::Gate;
 
 pub struct Visit {
     pub gate: Arc<Gate>,
+    pub arrived: Instant,
     pub agent: Agent,
     pub scope: Option<Scope>,
     pub requested_by: Option<String>,
-    /// Of a tool call, exactly as they were written.
+    /// Of a tool or a prompt, exactly as they were written.
     pub arguments: Json,
-    /// Of a tool, exactly as it is to be written.
+    /// A server's, exactly as it is to be written.
     pub result: Mutex<Option<Object>>,
 }
 
@@ -27,9 +28,14 @@ impl Visit {
         Caller::Agent(self.agent.clone())
     }
 
-    /// Keeps the result aside, and gives the empty one whose place it will take.
-    pub fn answer_with(&self, result: Json) -> CallToolResult {
+    /// Keeps a result aside, to take the place of the empty one that the library is given.
+    pub fn keep(&self, result: Json) {
         *self.result.lock() = if let Json::Object(result) = result { Some(*result) } else { None };
+    }
+
+    /// The same for a tool's result. Gives the empty one.
+    pub fn answer_with(&self, result: Json) -> CallToolResult {
+        self.keep(result);
         CallToolResult::success(Vec::new())
     }
 }

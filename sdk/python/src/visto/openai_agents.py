@@ -58,11 +58,14 @@ def approval_tools(
     names = {action.name for action in actions}
     if clash := names & {"request_status", "revise_request"}:
         raise ValueError(f"The action `{clash.pop()}` has the name of a built-in tool. Rename it, or leave it out.")
+    taken = names | {"request_status", "revise_request"}
     desk = _Desk(client, names, thread, scope, permission, requested_by, expires_in)
     note = "This only asks a person for approval, and returns at once with the request's status."
     return [
         *(
-            _tool(one.name, f"{one.description or one.name}\n\n{note}", one.schema, desk.proposer(one))
+            _tool(
+                _tool_name(one.name, taken), f"{one.description or one.name}\n\n{note}", one.schema, desk.proposer(one)
+            )
             for one in actions
         ),
         _tool(
@@ -138,6 +141,19 @@ class _Desk:
 
 class _BadArguments(VistoError):
     code = "invalid"
+
+
+def _tool_name(action: str, taken: set[str]) -> str:
+    """OpenAI refuses a dot in a tool's name. A number keeps the new name apart from those that are `taken`."""
+    if "." not in action:
+        return action
+    name = plain = action.replace(".", "_")
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{plain[:60]}_{number}"
+    taken.add(name)
+    return name
 
 
 def _tool(name: str, description: str, schema: Mapping[str, Any], run: Run) -> FunctionTool:

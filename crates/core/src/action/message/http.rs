@@ -128,8 +128,11 @@ fn check_path(path: &str) -> Result<(), &'static str> {
 /// A field with its own type and digits, and a file as the placeholder of its base64.
 fn typed(name: &str, values: Values<'_>, salt: &str) -> Option<Json> {
     let value = values.content.get(name)?;
-    if values.shape.field(name).is_none_or(|field| field.kind != FieldType::File) {
-        return Some(value.clone());
+    match values.shape.field(name) {
+        // A receiver that reads an integer may refuse `12.0`.
+        Some(field) if field.kind == FieldType::Integer => return field.operand(value, values.files),
+        Some(field) if field.kind == FieldType::File => {}
+        _ => return Some(value.clone()),
     }
     let placeholder = |id: &Json| {
         let file = values.files.iter().find(|file| Some(file.id.as_str()) == id.as_str())?;

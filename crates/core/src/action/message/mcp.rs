@@ -2,7 +2,7 @@
 
 use super::{SendSpec, http::Http};
 use crate::{
-    action::{Mistake, Shape, Values},
+    action::{Mistake, Shape, Values, shape::Content},
     refusal::Flaws,
     revision::McpMessage,
 };
@@ -35,6 +35,12 @@ impl ToolCall {
     }
 
     pub(super) fn render(&self, values: Values<'_>, salt: &str, flaws: &mut Flaws) -> Option<McpMessage> {
+        let own = if let Content::Schema(schema) = &values.shape.content {
+            Some(schema.arguments(values.content))
+        } else {
+            None
+        };
+        let values = Values { content: own.as_ref().unwrap_or(values.content), ..values };
         let arguments = self.arguments.render(values, salt, flaws)?.body;
         Some(McpMessage { tool: self.tool.clone(), arguments, schema_hash: self.schema_hash.clone() })
     }

@@ -1,11 +1,15 @@
 //! Content described by a JSON Schema: the operator's file, or an MCP tool's own.
 
+mod defaults;
+mod dialect;
 mod instance;
 mod keywords;
 
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
+pub use self::dialect::modernised;
+pub(super) use self::dialect::ordered;
 use self::instance::Exact;
 use crate::{
     Json,
@@ -22,8 +26,8 @@ pub(super) struct Schema {
     /// The same, with floats for numbers.
     document: Value,
     validator: Validator<Exact>,
-    /// Whether a blank is a value like any other, as when a tool is to write an empty file.
-    takes_blanks: bool,
+    /// For a tool a blank is a value like any other, as when it is to write an empty file.
+    is_of_tool: bool,
 }
 
 impl std::fmt::Debug for Schema {
@@ -42,11 +46,12 @@ impl Schema {
             let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its top");
             format!("is not a usable JSON Schema at {place}: {error}. It must be self-contained, with no look-around in patterns")
         })?;
-        Ok(Self { written, document, validator, takes_blanks: false })
+        Ok(Self { written, document, validator, is_of_tool: false })
     }
 
     /// The operator cannot mend a tool's schema, so look-around is allowed, and formats are left to the tool.
-    pub fn of_tool(mut written: Json) -> Result<Self, String> {
+    pub fn of_tool(written: Json) -> Result<Self, String> {
+        let mut written = modernised(written);
         let (mut document, options) = keywords::prepare(&written);
         check_is_of_object(&document)?;
         // Most schemas are silent on other properties, and their tools ignore them: a reviewer would approve an
@@ -62,11 +67,20 @@ impl Schema {
         let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
         let options = options.should_validate_formats(false).with_pattern_options(patterns);
         let validator = options.build(&document).map_err(|error| format!("cannot be used: {error}"))?;
-        Ok(Self { written, document, validator, takes_blanks: true })
+        Ok(Self { written, document, validator, is_of_tool: true })
     }
 
     pub fn document(&self) -> Json {
         self.written.clone()
+    }
+
+    /// The content as a tool is to get it.
+    pub fn arguments(&self, content: &Object) -> Object {
+        let mut arguments = content.clone();
+        if self.is_of_tool {
+            defaults::drop_default_nulls(&self.written, &mut arguments);
+        }
+        arguments
     }
 
     fn properties(&self) -> Option<&serde_json::Map<String, Value>> {
@@ -96,13 +110,13 @@ impl Schema {
 
     pub fn check(&self, content: &Object, flaws: &mut Flaws) -> Vec<String> {
         let required = self.document["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let is_missing = |name: &&str| content.get(*name).is_none_or(|value| value.is_blank() && !self.takes_blanks);
+        let is_missing = |name: &&str| content.get(*name).is_none_or(|value| value.is_blank() && !self.is_of_tool);
         let missing: Vec<_> = required.filter(is_missing).map(String::from).collect();
         if !content.values().all(has_exact_numbers) {
             flaws.add("content", "has a number too large to check against the schema");
             return missing;
         }
-        let mut instance = content.clone();
+        let mut instance = self.arguments(content);
         instance.retain(|name, _| !missing.contains(name));
         for error in self.validator.iter_errors(&instance.into()) {
             let path = format!("content{}", error.instance_path().as_str().replace('/', "."));
