@@ -155,6 +155,11 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(admin, "post", "/v1/agents", None, bot | {"actions": ["file"], "scopes": ["a"], "callbacks": []}, 201)
     check(admin, "post", "/v1/agents/{name}", bot, {"actions": [], "scopes": ["b"], "callbacks": []})
     token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal", "expires_in": 60}, 201)
+    tenant, settings = {"scope": "clinic/north"}, {"label": "North", "actions": {"ask": {"permission": "approve"}}}
+    check(admin, "put", "/v1/tenants/{scope}", tenant, settings, 201)
+    check(admin, "put", "/v1/tenants/{scope}", tenant, check(admin, "get", "/v1/tenants/{scope}", tenant))
+    check(admin, "get", "/v1/tenants", limit=1)
+    check(admin, "delete", "/v1/tenants/{scope}", tenant, None, 204)
     for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
         check(admin, "get", path)
     browser = gate.sign_in(admin)

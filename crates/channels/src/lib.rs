@@ -11,6 +11,7 @@ mod email;
 mod fault;
 mod files;
 mod group;
+mod listening;
 pub mod notice;
 mod post;
 mod press;

@@ -38,7 +38,12 @@ impl Press<'_> {
     pub async fn carry_out(self, gate: &Arc<Gate>) -> Pressed {
         let refused = |key: &str| Pressed::Refused(self.channel.language.say(key, &[("n", MAX_COMMENT.into())]));
         let presser = match self.channel.service.identify(gate, self.account).await {
-            Ok(presser) => presser,
+            Ok(presser) if self.channel.tenant.is_none() => presser,
+            // One answer for all strangers, so that a tenant cannot tell whom the gate knows from elsewhere.
+            Ok(Presser::Known(person)) if let Some(member) = self.channel.knows(person.clone()) => {
+                Presser::Known(member)
+            }
+            Ok(_) => Presser::Stranger("press-not-member"),
             Err(fault) => {
                 tracing::warn!(
                     channel = self.channel.name(),
@@ -48,7 +53,7 @@ impl Press<'_> {
                 return refused("press-failed");
             }
         };
-        let (ticket, Snapshot { request, now, .. }) = match Ticket::read(gate, self.ticket).await {
+        let (ticket, Snapshot { request, now, .. }) = match Ticket::read(gate, self.channel, self.ticket).await {
             Ok(read) => read,
             Err(refusal) => {
                 return refused(if refusal.code == Code::NotFound { "press-unknown" } else { "press-failed" });

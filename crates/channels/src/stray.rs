@@ -21,7 +21,7 @@ struct Stray {
 
 /// The service must vouch that `message` carries `ticket`.
 pub async fn notice(gate: &Gate, channel: &Channel, ticket: &str, message: String) -> Result<(), Refusal> {
-    let (ticket, snapshot) = Ticket::read(gate, ticket).await?;
+    let (ticket, snapshot) = Ticket::read(gate, channel, ticket).await?;
     let (id, name) = (&snapshot.request.id, channel.name());
     if is_known(&message, &gate.cards().posts(id, name).await?) {
         return Ok(());

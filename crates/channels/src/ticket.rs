@@ -8,6 +8,8 @@ use visto_core::{
 };
 use visto_gate::{Gate, Snapshot};
 
+use crate::channel::Channel;
+
 /// What a button carries: a request, a revision, and a keyed hash of that revision's digest and of whether the card
 /// showed all of it. It grants nothing, but keeps a made-up press from approving what was never shown.
 pub struct Ticket {
@@ -27,13 +29,22 @@ impl Ticket {
         secret.short_hash("ticket", &[digest.as_bytes(), &[is_whole.into()]])[..16].into()
     }
 
-    pub async fn read(gate: &Gate, text: &str) -> Result<(Self, Snapshot), Refusal> {
+    /// A tenant's channel knows no request but that tenant's.
+    pub async fn read(gate: &Gate, channel: &Channel, text: &str) -> Result<(Self, Snapshot), Refusal> {
         let parts = text.split_once('.').and_then(|(id, rest)| {
             let (revision, seal) = rest.split_once('.')?;
             Some((RequestId::parse(&format!("req_{id}"))?, revision.parse::<usize>().ok()?.checked_sub(1)?, seal))
         });
         let (id, index, seal) = parts.ok_or_else(Refusal::no_such_request)?;
         let snapshot = gate.current(&id).await?;
+        if let Some(tenant) = &channel.tenant {
+            if snapshot.request.tenant_id() != Some(&tenant.id) {
+                return Err(Refusal::no_such_request());
+            }
+            if !gate.is_current(tenant).await? {
+                return Err(Refusal::unavailable("The channel's settings have just changed."));
+            }
+        }
         let digest = &snapshot.request.revisions.get(index).ok_or_else(Refusal::no_such_request)?.digest;
         let is_sealed = |is_whole: &bool| equal_in_constant_time(seal, Self::seal(gate.secret(), digest, *is_whole));
         let is_whole = [true, false].into_iter().find(is_sealed).ok_or_else(Refusal::no_such_request)?;

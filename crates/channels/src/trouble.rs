@@ -1,7 +1,7 @@
 //! How each channel is doing. It is kept in the database, so every node honours a pause and every inbox shows a fault.
 
-use visto_core::{Period, Refusal, Timestamp, authority::Person, delivery::back_off, words};
-use visto_gate::{Gate, Trouble};
+use visto_core::{Period, Refusal, Timestamp, authority::Person, delivery::back_off, tenant::unqualified, words};
+use visto_gate::{Edition, Gate, Trouble};
 
 use crate::{
     channel::{Channel, Channels},
@@ -21,8 +21,8 @@ words! {
 
 impl Side {
     pub(crate) async fn trouble(self, gate: &Gate, channel: &Channel) -> Result<Option<Trouble>, Refusal> {
-        let troubles = gate.cards().troubles().await?;
-        Ok(troubles.into_iter().find(|trouble| trouble.channel == channel.name() && trouble.side == self.as_str()))
+        let troubles = gate.cards().troubles(&[channel.name()]).await?;
+        Ok(troubles.into_iter().find(|trouble| trouble.side == self.as_str()))
     }
 
     /// Gives how long to wait, after so many `failures` before this one.
@@ -59,22 +59,31 @@ pub struct Failing {
 }
 
 impl Channels {
-    /// The failing channels that this person relies on, or all of them for an administrator.
+    /// The failing channels that this person relies on, their own tenants' included. An administrator relies on all.
     pub async fn failing(&self, gate: &Gate, person: &Person) -> Result<Vec<Failing>, Refusal> {
-        if self.all().is_empty() {
-            return Ok(Vec::new());
+        let scopes: Vec<_> = person.grants.iter().filter_map(|grant| grant.scope.as_ref()).collect();
+        let mut failing = self.failing_under(gate, &gate.catalog(), person).await?;
+        for catalog in gate.catalogs_in(&scopes).await? {
+            if let Some(channels) = Self::of_tenant(&catalog) {
+                failing.extend(channels.failing_under(gate, &catalog, person).await?);
+            }
         }
-        let relies_on = |name: &String| {
-            let catalog = gate.catalog();
+        Ok(failing)
+    }
+
+    async fn failing_under(&self, gate: &Gate, catalog: &Edition, person: &Person) -> Result<Vec<Failing>, Refusal> {
+        let relies_on = |name: &str| {
             let mut actions = catalog.all_settings().into_iter().filter(|action| action.concerns(person));
             person.admin || actions.any(|action| action.notify.every_channel().any(|used| used == name))
         };
         let is_shown = |trouble: &Trouble| {
             let has_side = |channel: &Channel| trouble.side == Side::Posting.as_str() || channel.service.listens();
-            self.get(&trouble.channel).is_some_and(has_side) && relies_on(&trouble.channel)
+            self.get(&trouble.channel).is_some_and(has_side) && relies_on(unqualified(&trouble.channel).0)
         };
-        let failing =
-            |Trouble { channel, side, since, error, .. }| Some(Failing { channel, side, since, error: error? });
-        Ok(gate.cards().troubles().await?.into_iter().filter(is_shown).filter_map(failing).collect())
+        let failing = |Trouble { channel, side, since, error, .. }| {
+            Some(Failing { channel: unqualified(&channel).0.into(), side, since, error: error? })
+        };
+        let names: Vec<_> = self.all().iter().map(Channel::name).collect();
+        Ok(gate.cards().troubles(&names).await?.into_iter().filter(is_shown).filter_map(failing).collect())
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     draw::Extent,
     fault::Fault,
     files::Files,
-    group,
+    group, listening,
     notice::Notice,
     retry::Retry,
     round::Round,
@@ -43,6 +43,9 @@ impl Worker for Channels {
         let (Lane::Cards(name) | Lane::Poll(name)) = lane else { return Ok(()) };
         let context = Context { gate: gate.clone(), channels: self };
         let again_in = match (lane, context.channels.get(name)) {
+            (Lane::Poll(_), _) if let Some(tenant) = &context.channels.tenant => {
+                listening::listen(&context, tenant, &holding).await
+            }
             (Lane::Poll(_), Some(channel)) => poll(&context, channel, &holding).await,
             (Lane::Poll(_), None) => None,
             (_, Some(channel)) => attempt(&context, channel, job, &holding).await,
@@ -73,7 +76,8 @@ async fn attempt(context: &Context, channel: &Channel, job: &Job, holding: &Hold
         Round { context, channel, holding, retry: Retry::of(job), has_reached: false, has_complained: false };
     let is_group = job.lease.job == group::job(channel);
     let done = if is_group { group::send(&mut round).await } else { round.serve(job).await.map(|()| None) };
-    match done {
+    let listens = listening::keep_up(gate, channel).await;
+    match done.and_then(|again_in| Ok(listens.map(|()| again_in)?)) {
         Ok(again_in) => {
             if trouble.is_some() && round.has_reached && !round.has_complained {
                 Side::Posting.recover(gate, channel).await;
@@ -163,8 +167,8 @@ impl Round<'_> {
         }
         let mut recipients = channel.service.places().to_vec();
         if recipients.is_empty() {
-            let people = gate.people().await?;
-            let concerned = people.iter().filter(|person| occasion.concerns(&request, person, now));
+            let people = gate.people().await?.into_iter().filter_map(|person| channel.knows(person));
+            let concerned = people.filter(|person| occasion.concerns(&request, person, now));
             recipients.extend(concerned.map(|person| person.name().to_owned()));
         }
         let begun: Vec<_> =

@@ -53,6 +53,11 @@ impl Scope {
         &self.0
     }
 
+    /// This scope and each one above it, nearest first.
+    pub fn lineage(&self) -> impl Iterator<Item = &str> {
+        std::iter::successors(Some(self.as_str()), |scope| Some(scope.rsplit_once('/')?.0))
+    }
+
     /// Whether `other` is this scope or lies below it, by whole segments.
     pub fn covers(&self, other: Option<&Self>) -> bool {
         other

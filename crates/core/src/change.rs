@@ -6,9 +6,10 @@ use crate::{
     Period, Timestamp,
     action::BudgetRecord,
     event::Link,
-    id::{AgentId, LeaseToken, RequestId},
+    id::{AgentId, LeaseToken, RequestId, TenantId},
     request::{Outcome, Request},
     secret::sha256,
+    tenant::unqualified,
 };
 
 /// How long a node holds a job without renewing it, unless it is configured otherwise.
@@ -69,6 +70,8 @@ pub struct Spending {
 }
 
 /// Jobs that share a lane share its workers, so a slow lane delays no other.
+///
+/// A tenant has lanes of its own, whose names are [qualified](crate::tenant::qualified).
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Lane {
     /// Deliveries to one destination.
@@ -83,6 +86,8 @@ pub enum Lane {
     Poll(String),
     /// The moments at which requests are due a reminder or an escalation.
     Reminders,
+    /// The moments at which the requests of tenants' own actions are to be erased.
+    Retention,
 }
 
 impl Lane {
@@ -92,6 +97,10 @@ impl Lane {
             Some(url) => Self::Push(agent, sha256(url.origin().ascii_serialization().as_bytes())[..16].into()),
             None => Self::Pull(agent),
         }
+    }
+
+    pub fn tenant(&self) -> Option<TenantId> {
+        if let Self::Send(name) | Self::Cards(name) | Self::Poll(name) = self { unqualified(name).1 } else { None }
     }
 
     pub fn parse(name: &str) -> Option<Self> {
@@ -104,6 +113,7 @@ impl Lane {
             ("cards", channel) => Some(Self::Cards(channel.into())),
             ("poll", channel) => Some(Self::Poll(channel.into())),
             ("timer", "reminders") => Some(Self::Reminders),
+            ("timer", "retention") => Some(Self::Retention),
             _ => None,
         }
     }
@@ -118,6 +128,7 @@ impl std::fmt::Display for Lane {
             Self::Cards(channel) => write!(f, "cards:{channel}"),
             Self::Poll(channel) => write!(f, "poll:{channel}"),
             Self::Reminders => f.write_str("timer:reminders"),
+            Self::Retention => f.write_str("timer:retention"),
         }
     }
 }

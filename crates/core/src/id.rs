@@ -43,6 +43,7 @@ id!(
 );
 id!(AgentId, "agt");
 id!(FileId, "file");
+id!(TenantId, "ten");
 id!(
     /// Names one holding of a job. A new one is drawn each time the job is leased.
     LeaseToken,

@@ -26,6 +26,7 @@ pub mod search;
 pub mod secret;
 mod state;
 pub mod steps;
+pub mod tenant;
 pub mod time;
 pub mod word;
 

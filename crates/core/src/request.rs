@@ -11,11 +11,12 @@ use crate::{
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
-    id::{AgentId, ContinuationId, RequestId},
+    id::{AgentId, ContinuationId, RequestId, TenantId},
     notify::Cards,
     quorum,
     revision::{Revision, Sealed},
     secret::{Secret, sha256},
+    tenant::Tenancy,
 };
 pub use crate::{
     decision::{Decider, Decision, Verdict, Via},
@@ -69,6 +70,8 @@ pub struct Request {
     pub action: String,
     pub key: Option<String>,
     pub scope: Option<Scope>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Tenancy>,
     /// Needed as well as the action's permission.
     pub permission: Option<String>,
     pub requested_by: Option<String>,
@@ -100,6 +103,8 @@ pub struct Request {
     pub revision: Arc<Revision>,
     #[serde(skip)]
     pub agent_removed: bool,
+    #[serde(skip)]
+    pub tenant_removed: bool,
 }
 
 impl Request {
@@ -126,6 +131,10 @@ impl Request {
     /// The continuation's thread, or what stands in for it.
     pub fn indexed_thread(&self) -> Option<&str> {
         self.continuation.as_ref()?.route.thread.as_deref().or_else(|| self.erased.as_ref()?.thread.as_deref())
+    }
+
+    pub fn tenant_id(&self) -> Option<&TenantId> {
+        self.tenant.as_ref().map(|tenancy| &tenancy.id)
     }
 
     pub fn sealed(&self) -> &Sealed {
@@ -171,9 +180,10 @@ impl Request {
         }
     }
 
-    /// Whether time, or the removal of its agent, has left it with a change to make.
+    /// Whether time, or the removal of its agent or its tenant, has left it with a change to make.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
-        self.wake_at().is_some_and(|at| at <= now) || (self.agent_removed && self.state.is_waiting())
+        self.wake_at().is_some_and(|at| at <= now)
+            || ((self.agent_removed || self.tenant_removed) && self.state.is_waiting())
     }
 
     /// Whether this is the request as it stood when that continuation was queued, and not at another of its outcomes.

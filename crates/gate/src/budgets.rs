@@ -48,10 +48,9 @@ impl Gate {
         mut former: Vec<FormerBudget>,
         now: Timestamp,
     ) -> Result<Spent, Refusal> {
-        if action.budgets().next().is_none() {
-            return Ok(Spent::default());
-        }
+        let Some(first) = action.budgets().next() else { return Ok(Spent::default()) };
         let mut all: Vec<_> = catalog.all_settings().into_iter().flat_map(Action::budgets).collect();
+        all.retain(|budget| budget.owner() == first.owner());
         let unlisted: Vec<_> = action.budgets().filter(|own| all.iter().all(|other| other.key != own.key)).collect();
         all.extend(unlisted);
         former.extend(self.store.former_budgets(&all, now).await?);

@@ -4,9 +4,10 @@ use visto_core::{
     Code, Period, Refusal,
     cards::queue,
     change::{Lane, Lease},
-    id::RequestId,
+    id::{RequestId, TenantId},
     request::Request,
     revision::FileInfo,
+    tenant::qualified,
 };
 use visto_store::{Error, PostRecord, Store, Trouble};
 
@@ -79,8 +80,8 @@ impl CardStore<'_> {
         Ok(self.0.release_from_group(channel, held).await?)
     }
 
-    pub async fn troubles(self) -> Result<Vec<Trouble>, Refusal> {
-        Ok(self.0.troubles().await?)
+    pub async fn troubles(self, channels: &[&str]) -> Result<Vec<Trouble>, Refusal> {
+        Ok(self.0.troubles(channels).await?)
     }
 
     pub async fn note_trouble(self, channel: &str, side: &str, error: Option<&str>, pause: Period) {
@@ -118,6 +119,20 @@ impl CardStore<'_> {
     pub async fn keep_poll_job(self, channel: &str) -> Result<(), Refusal> {
         let lane = Lane::Poll(channel.into());
         Ok(self.0.keep_job(&lane.to_string(), &lane).await?)
+    }
+
+    /// Has the tenant's channels listen for `period` at the least, and for as long as any card has buttons.
+    pub async fn keep_listening(self, tenant: &TenantId, period: Period) -> Result<(), Refusal> {
+        Ok(self.0.keep_listening(&Lane::Poll(qualified("", Some(tenant))), period).await?)
+    }
+
+    /// Ends the job of listening, unless a press may still come on one of these channels. Gives whether one may.
+    pub async fn goes_on_listening(self, lease: &Lease, channels: &[&str]) -> Result<bool, Refusal> {
+        let goes_on = self.0.expects_presses(&lease.job, channels).await?;
+        if !goes_on {
+            self.0.stop_listening(lease).await?;
+        }
+        Ok(goes_on)
     }
 
     /// Ends a job, or makes it due again, if this lease still holds it.

@@ -3,7 +3,9 @@
 use visto_core::{
     Period, Refusal,
     authority::{Caller, Person},
+    id::TenantId,
     secret::Secret,
+    tenant::qualified,
 };
 use visto_store::{Account, Credential, Error::Conflict, Listing};
 
@@ -45,13 +47,23 @@ pub enum Linked {
 }
 
 impl Gate {
-    pub async fn new_link_code(&self, service: &'static str, person: &Person) -> Result<LinkCode, Refusal> {
+    /// A tenant's bot is the tenant's to run, so a code for it links an account for that tenant's channels alone. Its
+    /// service is then [`qualified`].
+    pub async fn new_link_code(
+        &self,
+        service: &'static str,
+        tenant: Option<&TenantId>,
+        person: &Person,
+    ) -> Result<LinkCode, Refusal> {
+        if let Some(tenant) = tenant {
+            self.cards().keep_listening(tenant, CODE_LASTS).await?;
+        }
         let code = LinkCode(hex::encode(rand::random::<[u8; 24]>()));
         let credential = Credential {
             selector: code.selector().into(),
             kind: service,
             owner: person.name().into(),
-            hash: code.hash(self.secret(), service, person),
+            hash: code.hash(self.secret(), &qualified(service, tenant), person),
             lifetime: Some(CODE_LASTS),
         };
         Ok(self.store.add_credential(&credential, None).await.map(|()| code)?)

@@ -60,7 +60,10 @@ impl Gate {
 
     pub(crate) async fn load(&self, id: &RequestId) -> Result<Snapshot, Refusal> {
         let taken = Instant::now();
-        let (request, now) = self.store.request(id).await?.ok_or_else(Refusal::no_such_request)?;
+        let (mut request, now) = self.store.request(id).await?.ok_or_else(Refusal::no_such_request)?;
+        if let Some(tenant) = request.tenant_id() {
+            request.tenant_removed = self.known_tenant(tenant).await?.is_none();
+        }
         Ok(Snapshot { request, now, taken, repeat: false })
     }
 
@@ -69,7 +72,7 @@ impl Gate {
     }
 
     pub(crate) async fn apply_to(&self, mut loaded: Snapshot, command: &Command) -> Result<Snapshot, Refusal> {
-        let catalog = self.catalog();
+        let catalog = self.catalog_of(&loaded.request).await?;
         let action = action_for(&catalog, &loaded.request, command).await;
         let action = action.as_deref();
         let slot = self.hub.slot(&loaded.request.id);

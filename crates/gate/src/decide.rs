@@ -10,9 +10,15 @@ use visto_core::{
     id::RequestId,
     lifecycle::{Command, Decide},
     request::Verdict,
+    tenant::qualified,
 };
 
-use crate::{commit::Snapshot, delivery::Sender, gate::Gate, outbox};
+use crate::{
+    commit::Snapshot,
+    delivery::Sender,
+    gate::{Edition, Gate},
+    outbox,
+};
 
 pub struct Decided {
     pub snapshot: Snapshot,
@@ -26,7 +32,7 @@ impl Gate {
         let gate = self.clone();
         self.detach(async move {
             let loaded = gate.load(&id).await?;
-            let sender = gate.reserve_sender(&loaded, &caller, &decide);
+            let sender = gate.reserve_sender(gate.catalog_of(&loaded.request).await?, &loaded, &caller, &decide);
             // An edit always leads past the digest that it names.
             let named = decide.content.is_none().then(|| decide.digest.clone());
             let command = Command::Decide(caller, decide, sender.as_ref().map(|sender| sender.attempt.clone()));
@@ -48,6 +54,7 @@ impl Gate {
     /// Only someone who may approve gets to take a worker.
     fn reserve_sender(
         &self,
+        catalog: Arc<Edition>,
         Snapshot { request, now, .. }: &Snapshot,
         caller: &Caller,
         decide: &Decide,
@@ -59,8 +66,14 @@ impl Gate {
             && request.sealed().undo_window == Period::ZERO
             && !self.is_stopping();
         let destination = &request.sealed().destination.as_ref().filter(|_| may_send)?.name;
-        let worker = self.lanes.free_worker(&Lane::Send(destination.clone()))?;
+        let worker = outbox::free_worker(self, &catalog, &Lane::Send(qualified(destination, request.tenant_id())))?;
         let lease = Lease { job: send_job(&request.id), token: self.new_lease_token() };
-        Some(Sender::new(self, destination, request, self.leases.hold(lease, tokio::time::Instant::now(), worker)))
+        Some(Sender::new(
+            self,
+            catalog,
+            destination,
+            request,
+            self.leases.hold(lease, tokio::time::Instant::now(), worker),
+        ))
     }
 }

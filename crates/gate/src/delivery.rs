@@ -31,7 +31,7 @@ pub(crate) struct Sender {
 /// Works on a leased send job.
 pub(crate) async fn work(gate: Arc<Gate>, destination: &str, id: RequestId, holding: Holding) -> Result<(), Refusal> {
     let loaded = gate.load(&id).await?;
-    let sender = Sender::new(&gate, destination, &loaded.request, holding);
+    let sender = Sender::new(&gate, gate.catalog_of(&loaded.request).await?, destination, &loaded.request, holding);
     if loaded.request.delivery.has_check_due() {
         return sender.check(&gate, &loaded.request).await;
     }
@@ -40,8 +40,7 @@ pub(crate) async fn work(gate: Arc<Gate>, destination: &str, id: RequestId, hold
 }
 
 impl Sender {
-    pub fn new(gate: &Gate, destination: &str, request: &Request, holding: Holding) -> Self {
-        let catalog = gate.catalog();
+    pub fn new(gate: &Gate, catalog: Arc<Edition>, destination: &str, request: &Request, holding: Holding) -> Self {
         let policy = catalog.destination(destination, request.scope.as_ref()).map(|destination| SendPolicy {
             pin: destination.identity.pin(gate.secret()),
             dedupes_for: destination.dedupes_for,

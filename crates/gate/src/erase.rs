@@ -120,7 +120,7 @@ impl Gate {
         Ok(done)
     }
 
-    async fn owe_scrub(&self) -> Result<(), Refusal> {
+    pub(crate) async fn owe_scrub(&self) -> Result<(), Refusal> {
         if self.store.driver().file().is_some() {
             self.store.owe_scrub(self.entropy()).await?;
         }

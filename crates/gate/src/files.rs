@@ -19,7 +19,7 @@ impl Gate {
         media_type: &str,
         content: Vec<u8>,
     ) -> Result<FileInfo, Refusal> {
-        self.limits.check_agent(agent)?;
+        self.limits.check_agent(agent, None)?;
         let info = FileInfo::describe(&agent.id, name, media_type, &content, self.store.secret())?;
         self.store.add_file(&agent.id, &info, content).await?;
         Ok(info)

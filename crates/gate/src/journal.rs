@@ -26,6 +26,9 @@ words! {
         AgentRemoved = "agent_removed",
         ClientConnected = "client_connected",
         ClientDisconnected = "client_disconnected",
+        TenantAdded = "tenant_added",
+        TenantChanged = "tenant_changed",
+        TenantRemoved = "tenant_removed",
         TokenAdded = "token_added",
         TokenRevoked = "token_revoked",
     }
@@ -35,7 +38,7 @@ words! {
 pub(crate) fn recording(gate: &Gate, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
     // The clock leads, so that entries of one millisecond keep their order.
     let id = format!("chg_{:016x}{:016x}", jiff::Timestamp::now().as_microsecond(), rand::random::<u64>());
-    let (subject, subject_on_record) = match subject.split_once(' ') {
+    let (subject, subject_on_record) = match subject.split_once(' ').filter(|_| !kind.as_str().starts_with("tenant_")) {
         Some((address, _)) => (address.into(), Some(subject.into())),
         None => (subject.into(), None),
     };

@@ -1,7 +1,16 @@
 //! This node's view of the outbox's lanes: which may have work, and which workers are free.
+//!
+//! A tenant's lane has a pump only while it has work, and is forgotten soon after.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use visto_core::change::{JobChange, JobStep, Lane};
@@ -12,11 +21,14 @@ pub(crate) struct Lanes {
     /// Lanes that have no pump yet.
     unserved: Mutex<Vec<Lane>>,
     has_unserved: Notify,
+    /// Set once the outbox has started.
+    pub is_open: AtomicBool,
 }
 
 #[derive(Default)]
 pub(crate) struct LaneState {
     pub has_work: Notify,
+    has_pump: AtomicBool,
     /// How many there are, and the free ones. Its pump sets them.
     workers: Mutex<Option<(usize, Arc<Semaphore>)>>,
 }
@@ -43,7 +55,29 @@ pub fn lane_to_wake(change: &JobChange) -> Option<&Lane> {
 
 impl Lanes {
     pub fn wake(&self, lane: &Lane) {
-        self.state(lane).has_work.notify_one();
+        let state = self.state(lane);
+        state.has_work.notify_one();
+        // Agents are the pumps of their own pull lanes.
+        if !matches!(lane, Lane::Pull(_)) && !state.has_pump.swap(true, SeqCst) {
+            self.unserved.lock().push(lane.clone());
+            self.has_unserved.notify_one();
+        }
+    }
+
+    /// Says that the lane's pump has ended. The next wake-up calls for a new one.
+    pub fn rest(&self, lane: &Lane) {
+        let state = self.state(lane);
+        state.has_pump.store(false, SeqCst);
+        if state.has_work.notified().now_or_never().is_some() {
+            self.wake(lane);
+        }
+    }
+
+    pub fn forget_idle(&self) {
+        self.states.lock().retain(|lane, state| {
+            let is_at_work = state.workers.lock().as_ref().is_some_and(|(_, free)| Arc::strong_count(free) > 1);
+            is_at_work || Arc::strong_count(state) > 1 || state.has_pump.load(SeqCst) || lane.tenant().is_none()
+        });
     }
 
     /// Ends when the lane may have work. Each wake-up ends one such wait.
@@ -65,11 +99,6 @@ impl Lanes {
         let mut states = self.states.lock();
         if let Some(state) = states.get(lane) {
             return state.clone();
-        }
-        // Agents are the pumps of their own pull lanes.
-        if !matches!(lane, Lane::Pull(_)) {
-            self.unserved.lock().push(lane.clone());
-            self.has_unserved.notify_one();
         }
         states.entry(lane.clone()).or_default().clone()
     }

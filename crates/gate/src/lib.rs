@@ -50,6 +50,7 @@ mod statistics;
 pub mod submissions;
 mod survey;
 mod sweep;
+mod tenants;
 mod token_store;
 mod token_uses;
 mod tokens;
@@ -75,7 +76,7 @@ pub use self::{
     files::MAX_FILE_BYTES,
     gate::{Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker},
     leases::Holding,
-    mask::{Mask, is_secret, names_a_secret, secrets_in},
+    mask::{Mask, hidden_values, is_secret, names_a_secret, secrets_in},
     preview::dry_run,
     read::Page,
     sign_in::Session,

@@ -4,7 +4,11 @@ use std::num::NonZeroU32;
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 use parking_lot::{Mutex, RwLock};
-use visto_core::{Code, Period, Refusal, authority::Agent, id::AgentId};
+use visto_core::{
+    Code, Period, Refusal,
+    authority::Agent,
+    id::{AgentId, TenantId},
+};
 
 /// For one address: this many at once, then one more every twelve minutes.
 const LINKS_EACH_PER_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
@@ -15,8 +19,11 @@ fn link_limiter() -> DefaultKeyedRateLimiter<String> {
     RateLimiter::keyed(Quota::per_hour(LINKS_EACH_PER_HOUR))
 }
 
+/// One agent may serve many tenants, and the flood of one must leave the others their share.
+type Counted = (AgentId, Option<TenantId>);
+
 pub(crate) struct Limits {
-    agents: RwLock<Option<(NonZeroU32, DefaultKeyedRateLimiter<AgentId>)>>,
+    agents: RwLock<Option<(NonZeroU32, DefaultKeyedRateLimiter<Counted>)>>,
     /// By whatever address was typed. There is no limit on all together, which strangers could use up.
     links_asked: Mutex<DefaultKeyedRateLimiter<String>>,
     /// By listed people's addresses alone, so no flood of others makes it forget one.
@@ -40,14 +47,19 @@ impl Limits {
     }
 
     /// Counts one proposal, upload or call that passes through.
-    pub fn check_agent(&self, agent: &Agent) -> Result<(), Refusal> {
+    pub fn check_agent(&self, agent: &Agent, tenant: Option<&TenantId>) -> Result<(), Refusal> {
         let Some((_, limiter)) = &*self.agents.read() else { return Ok(()) };
-        limiter.check_key(&agent.id).map_err(|refused| {
+        limiter.check_key(&(agent.id.clone(), tenant.cloned())).map_err(|refused| {
             let seconds = refused.wait_time_from(limiter.clock().now()).as_secs() as i64 + 1;
             let detail =
                 format!("This agent is over its limit of proposals and uploads per minute. Try again in {seconds} s.");
             Refusal { retry_after: Some(Period::seconds(seconds)), ..Refusal::new(Code::RateLimited, detail) }
         })
+    }
+
+    /// Drops the counts that have run out.
+    pub fn forget_idle(&self) {
+        self.agents.read().iter().for_each(|(_, limiter)| limiter.retain_recent());
     }
 
     /// Counts one wish for a mailed link. It knows nothing of accounts, so its answer tells nothing of them.

@@ -2,11 +2,23 @@
 //!
 //! A lane has its own bounded workers, so one that hangs delays no other.
 
-use std::sync::Arc;
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
-use tokio::{sync::OwnedSemaphorePermit, time::Instant};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
-use visto_core::{Code, Refusal, change::Lane, id::RequestId, lifecycle::Command};
+use visto_core::{
+    Code, Refusal,
+    change::Lane,
+    id::{RequestId, TenantId},
+    lifecycle::Command,
+    tenant::unqualified,
+};
 use visto_store::Job;
 
 use crate::{
@@ -20,8 +32,11 @@ use crate::{
 const BATCH: usize = 64;
 /// For reminders, and for clearing out the jobs of a destination that is gone.
 const DEFAULT_WORKERS: usize = 64;
+/// For how long the pump of a tenant's lane waits for more work.
+const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) fn start(gate: &Arc<Gate>) {
+    gate.lanes.is_open.store(true, SeqCst);
     open_send_lanes(gate);
     let (renewing, tasks) = (gate.leases.clone().keep_renewed(gate.store.clone()), gate.tasks.clone());
     tokio::spawn(async move {
@@ -35,7 +50,10 @@ pub(crate) fn start(gate: &Arc<Gate>) {
     gate.spawn_until_stopped(async move {
         loop {
             for lane in own.lanes.unserved().await {
-                own.spawn(keep_pumping(own.clone(), lane));
+                match lane.tenant() {
+                    Some(tenant) => drop(own.spawn(pump_while_busy(own.clone(), lane, tenant))),
+                    None => drop(own.spawn(keep_pumping(own.clone(), lane))),
+                }
             }
         }
     });
@@ -74,9 +92,35 @@ async fn keep_pumping(gate: Arc<Gate>, lane: Lane) {
     }
 }
 
+async fn pump_while_busy(gate: Arc<Gate>, lane: Lane, tenant: TenantId) {
+    let (state, until) = (gate.lanes.state(&lane), &gate.stopping);
+    while let Some(Ok(())) = until.run_until_cancelled(tokio::time::timeout(LINGER, state.has_work.notified())).await {
+        let Ok(catalog) = gate.known_tenant(&tenant).await else { continue };
+        let (count, workers) = tenants_workers(&gate, &catalog.unwrap_or_else(|| gate.catalog()), &lane);
+        hand_out(&gate, &lane, count, &workers, until).await;
+    }
+    gate.lanes.rest(&lane);
+}
+
+/// The tenants' lanes to a destination that they share take turns at its workers, so its `concurrency` holds for all.
+fn tenants_workers(gate: &Gate, catalog: &Edition, lane: &Lane) -> (usize, Arc<Semaphore>) {
+    let is_shared = |name: &&str| catalog.destinations().iter().any(|shared| shared.identity.name == *name);
+    let shared = if let Lane::Send(name) = lane { Some(unqualified(name).0).filter(is_shared) } else { None };
+    let count = concurrency(catalog, lane);
+    (count, gate.lanes.state(&shared.map_or_else(|| lane.clone(), |name| Lane::Send(name.into()))).staff(count))
+}
+
+/// For a job that its committer starts itself.
+pub(crate) fn free_worker(gate: &Gate, catalog: &Edition, lane: &Lane) -> Option<OwnedSemaphorePermit> {
+    if lane.tenant().is_none() || !gate.lanes.is_open.load(SeqCst) {
+        return gate.lanes.free_worker(lane);
+    }
+    tenants_workers(gate, catalog, lane).1.try_acquire_owned().ok()
+}
+
 fn concurrency(catalog: &Edition, lane: &Lane) -> usize {
     let count = match lane {
-        Lane::Send(name) => catalog.destination(name, None).map(|destination| destination.concurrency),
+        Lane::Send(name) => catalog.destination(unqualified(name).0, None).map(|destination| destination.concurrency),
         _ => catalog.worker(lane).map(|worker| worker.concurrency(lane)),
     };
     count.unwrap_or(DEFAULT_WORKERS)
@@ -87,18 +131,29 @@ async fn pump(gate: &Arc<Gate>, lane: &Lane, count: usize, until: &CancellationT
     let workers = state.staff(count);
     loop {
         until.run_until_cancelled(state.has_work.notified()).await?;
-        // Jobs are leased only for workers that are free, so none waits on this node while another could take it.
-        let first = until.run_until_cancelled(workers.clone().acquire_owned()).await?.ok()?;
-        let others = std::iter::from_fn(|| workers.clone().try_acquire_owned().ok());
-        let free: Vec<_> = std::iter::once(first).chain(others).take(BATCH.min(count.div_ceil(2))).collect();
-        let asked = Instant::now();
-        let jobs = gate.store.lease(lane, &gate.new_lease_token(), gate.leases.time, free.len()).await;
-        let jobs = jobs.map_err(Refusal::from).unwrap_or_default();
-        if jobs.len() == free.len() {
-            state.has_work.notify_one();
-        }
-        jobs.into_iter().zip(free).for_each(|(job, worker)| start_job(gate, lane, job, asked, worker));
+        hand_out(gate, lane, count, &workers, until).await?;
     }
+}
+
+async fn hand_out(
+    gate: &Arc<Gate>,
+    lane: &Lane,
+    count: usize,
+    workers: &Arc<Semaphore>,
+    until: &CancellationToken,
+) -> Option<()> {
+    // Jobs are leased only for workers that are free, so none waits on this node while another could take it.
+    let first = until.run_until_cancelled(workers.clone().acquire_owned()).await?.ok()?;
+    let others = std::iter::from_fn(|| workers.clone().try_acquire_owned().ok());
+    let free: Vec<_> = std::iter::once(first).chain(others).take(BATCH.min(count.div_ceil(2))).collect();
+    let asked = Instant::now();
+    let jobs = gate.store.lease(lane, &gate.new_lease_token(), gate.leases.time, free.len()).await;
+    let jobs = jobs.map_err(Refusal::from).unwrap_or_default();
+    if jobs.len() == free.len() {
+        gate.lanes.wake(lane);
+    }
+    jobs.into_iter().zip(free).for_each(|(job, worker)| start_job(gate, lane, job, asked, worker));
+    Some(())
 }
 
 fn start_job(gate: &Arc<Gate>, lane: &Lane, job: Job, asked: Instant, worker: OwnedSemaphorePermit) {
@@ -111,13 +166,21 @@ fn start_job(gate: &Arc<Gate>, lane: &Lane, job: Job, asked: Instant, worker: Ow
 
 async fn work(gate: Arc<Gate>, lane: Lane, job: Job, holding: Holding) -> Result<(), Refusal> {
     match &lane {
-        Lane::Send(destination) => delivery::work(gate, destination, job.request, holding).await,
+        Lane::Send(destination) => delivery::work(gate, unqualified(destination).0, job.request, holding).await,
         Lane::Reminders => {
             remind(&gate, &job).await;
             Ok(())
         }
+        Lane::Retention => gate.erase_when_due(&job).await,
         _ => {
-            let Some(worker) = gate.catalog().worker(&lane) else { return Ok(()) };
+            let catalog = match lane.tenant() {
+                Some(tenant) => gate.catalog_of_tenant(&tenant).await?,
+                None => Some(gate.catalog()),
+            };
+            // The channels of a deleted tenant have gone with it.
+            let Some(catalog) = catalog else { return Ok(gate.store.release_if_leased(&job.lease, None).await?) };
+            let Some(worker) = catalog.worker(&lane) else { return Ok(()) };
+            drop(catalog);
             worker.work(&gate, &lane, &job, holding).await
         }
     }

@@ -21,7 +21,8 @@ impl Gate {
         else {
             return Ok(None);
         };
-        self.limits.check_agent(agent)?;
+        let within_reach = scope.filter(|scope| agent.may_reach(Some(scope)));
+        self.limits.check_agent(agent, self.catalog_in(within_reach).await?.tenant_id())?;
         let own_scope = arguments.as_object().map(|arguments| settings.key_and_scope(arguments)).transpose()?;
         // An agent that could not propose to a server's tools does not get to read through them either.
         let scope = own_scope.and_then(|(_, scope)| scope).or(scope.cloned());

@@ -17,7 +17,7 @@ use crate::{budgets::Spent, commit::Snapshot, gate::Gate};
 impl Gate {
     pub async fn preview(&self, caller: Caller, loaded: &Snapshot, decide: Decide) -> Result<Request, Refusal> {
         let (request, command) = (&loaded.request, Command::Decide(caller, decide, None));
-        let catalog = self.catalog();
+        let catalog = self.catalog_of(request).await?;
         let action = catalog.action_to_seal(&request.action, request.scope.as_ref()).await?;
         let action = action.as_deref();
         let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
@@ -50,8 +50,9 @@ pub async fn dry_run(proposal: Proposal, action: &Action, gate: Option<&Gate>) -
     let (secret, mut files) = (Secret::new(&[]), Vec::new());
     let Spent { draws, tallies } = match gate {
         Some(gate) => {
-            let catalog = gate.catalog();
-            gate.spent(&catalog, action, content, gate.unadopted(&catalog).await?, now).await?
+            let catalog = gate.catalog_in(proposal.scope.as_ref()).await?;
+            let former = if action.is_tenants_own() { Vec::new() } else { gate.unadopted(&gate.catalog()).await? };
+            gate.spent(&catalog, action, content, former, now).await?
         }
         None => {
             let draws = action.draws(content, &[], &[], &secret, now);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 use visto_core::{
-    Refusal, Timestamp,
+    Code, Refusal, Timestamp,
     authority::Agent,
     id::RequestId,
     lifecycle::{
@@ -14,18 +14,45 @@ use visto_core::{
 
 use crate::{
     commit::{Rounds, Snapshot},
-    gate::Gate,
+    gate::{Edition, Gate},
+    journal::ROUNDS,
 };
 
 impl Gate {
     pub async fn propose(self: &Arc<Self>, agent: Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
-        self.limits.check_agent(&agent)?;
         let gate = self.clone();
-        self.detach(async move { gate.store_proposal(&agent, proposal).await }).await
+        self.detach(async move { gate.propose_in_tenant(&agent, proposal).await }).await
     }
 
-    async fn store_proposal(&self, agent: &Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
-        let catalog = self.catalog();
+    /// Goes by what is known of tenants, and starts again if that turns out to be old.
+    async fn propose_in_tenant(&self, agent: &Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
+        let mut catalog = self.catalog_to_propose(agent, &proposal).await?;
+        self.limits.check_agent(agent, catalog.tenant_id())?;
+        for _ in 0..ROUNDS {
+            let refusal = match self.store_proposal(&catalog, agent, proposal.clone()).await {
+                Err(refusal) if matches!(refusal.code, Code::Invalid | Code::Forbidden) => refusal,
+                answer => return answer,
+            };
+            self.store.look_for_tenant_changes().await?;
+            let tried = std::mem::replace(&mut catalog, self.catalog_to_propose(agent, &proposal).await?);
+            if catalog.tenant() == tried.tenant() {
+                return Err(refusal);
+            }
+        }
+        Err(Refusal::too_busy())
+    }
+
+    /// That of the scope which the request will have. A tenant that the agent cannot reach shows it nothing.
+    async fn catalog_to_propose(&self, agent: &Agent, proposal: &Proposal) -> Result<Arc<Edition>, Refusal> {
+        let operators = self.catalog();
+        if self.store.tenant_epoch() == 0 {
+            return Ok(operators);
+        }
+        let set = operators.action(&proposal.action, None).and_then(|action| action.scope_set_by(&proposal.content));
+        self.known_catalog(set.as_ref().or(proposal.scope.as_ref()).filter(|scope| agent.may_reach(Some(scope)))).await
+    }
+
+    async fn store_proposal(&self, catalog: &Edition, agent: &Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
         let (name, scope) = (&proposal.action, proposal.scope.as_ref());
         // What is about to be refused asks no tool server, whose trouble the agent would be told of.
         let action = match catalog.offers(agent, name) {
@@ -39,7 +66,11 @@ impl Gate {
         loop {
             let taken = Instant::now();
             let (earlier, places, now) = self.store.earlier(&lookup).await?;
-            let materials = self.materials(&catalog, Some(action), &agent.id, Some(&proposal.content), now).await?;
+            // That read may have shown a change, or a tenant's own action may have set a scope that is not its tenant's.
+            if self.known_catalog(proposal.scope.as_ref()).await?.tenant() != catalog.tenant() {
+                return Err(Refusal::invalid("scope", "lies outside the tenant whose action this is"));
+            }
+            let materials = self.materials(catalog, Some(action), &agent.id, Some(&proposal.content), now).await?;
             let channels = catalog.channels(proposal.scope.as_ref());
             let context = Context { channels, ..self.context(now, Some(action), &materials) };
             match proposal.propose(self.new_request_id(now), agent, earlier, places, context)? {

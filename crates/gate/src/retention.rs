@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use visto_client::Erasure;
 use visto_core::{Period, Refusal, event::Actor, lifecycle::GIVE_UP_AFTER};
+use visto_store::Job;
 
 use crate::{
     gate::{Edition, Gate},
@@ -13,6 +14,8 @@ use crate::{
 
 const RETENTION_INTERVAL: Duration = Duration::from_secs(1);
 const SCRUB_INTERVAL: Duration = Duration::from_secs(60);
+/// Between two looks at whether a flow has heard its outcome.
+const UNTOLD_INTERVAL: Period = Period::minutes(1);
 
 /// The requests that one `retain` covers.
 #[derive(Clone, Copy)]
@@ -85,6 +88,25 @@ async fn keep_under(gate: &Gate, catalog: &Edition) {
 }
 
 impl Gate {
+    /// Works on the job that a request of a tenant's own action got when it closed. It goes by today's `retain`.
+    pub(crate) async fn erase_when_due(&self, job: &Job) -> Result<(), Refusal> {
+        let loaded = self.load(&job.request).await?;
+        let (request, now) = (&loaded.request, loaded.now);
+        let action = self.catalog_of(request).await?.action(&request.action, request.scope.as_ref());
+        // An action that is gone can no longer take back what it had promised.
+        let retain = action.filter(|_| !request.tenant_removed).map_or(Some(Period::ZERO), |action| action.retain);
+        let again_in = match request.closed_at.zip(retain).map(|(closed, retain)| closed + retain) {
+            Some(due) if now < due => Some(due - now),
+            Some(due) => {
+                let (mut erasure, spares_untold) = (Erasure::default(), now < due + GIVE_UP_AFTER);
+                self.erase_all(vec![request.id.clone()], Some(&Actor::gate()), spares_untold, &mut erasure).await?;
+                (erasure.open > 0).then_some(UNTOLD_INTERVAL)
+            }
+            None => None,
+        };
+        Ok(self.store.release_if_leased(&job.lease, again_in).await?)
+    }
+
     /// Goes on with one walk through the requests that have not changed for `age`. Gives whether it erased any.
     async fn erase_aged(
         &self,

@@ -30,6 +30,7 @@ impl Gate {
         self.limits.set_requests_per_minute(catalog.requests_per_minute());
         let old = std::mem::replace(&mut *self.edition.write(), Edition::new(catalog, self.stopping.child_token()));
         old.retired.cancel();
+        self.tenants.clear();
         outbox::open_send_lanes(self);
         old.released.clone().cancelled_owned()
     }

@@ -13,6 +13,7 @@ use visto_core::{
     id::{AgentId, RequestId},
     lifecycle::Command,
     request::State,
+    tenant::Tenant,
 };
 use visto_store::{Audience, Filter};
 
@@ -24,6 +25,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 pub(crate) const COMMIT_LAG: Period = Period::seconds(2);
 const INDEX_INTERVAL: Duration = Duration::from_secs(1);
 const TIDY_INTERVAL: Duration = Duration::from_secs(600);
+const IDLE_INTERVAL: Duration = Duration::from_secs(5);
 const UNUSED_UPLOADS_LAST: Period = Period::hours(24);
 pub(crate) const BATCH: usize = 256;
 /// Enough to share commits, and few enough to leave room for callers.
@@ -41,6 +43,12 @@ pub(crate) fn start(gate: &Arc<Gate>) {
     every(gate, INDEX_INTERVAL, |gate| async move { gate.keep_index().await });
     every(gate, TIDY_INTERVAL, |gate| async move { gate.store.tidy(UNUSED_UPLOADS_LAST).await.map_err(Refusal::from) });
     every(gate, TIDY_INTERVAL, |gate| async move { gate.tidy_submissions().await });
+    every(gate, IDLE_INTERVAL, |gate| async move {
+        gate.tenants.forget_idle();
+        gate.lanes.forget_idle();
+        gate.limits.forget_idle();
+        Ok(())
+    });
     gate.spawn_until_stopped(follow_changes(gate.clone()));
 
     if let Some(peers) = gate.store.driver().peers() {
@@ -127,6 +135,32 @@ impl Gate {
         };
         let results: Vec<_> = stream::iter(ids).map(tick).buffer_unordered(AT_ONCE).collect().await;
         results.into_iter().try_fold(0, |count, result| result.map(|()| count + 1))
+    }
+
+    /// Withdraws what the tenant has waiting, and gives how many requests that was.
+    pub(crate) async fn disown(&self, tenant: &Tenant) -> Result<usize, Refusal> {
+        let disown = |id: RequestId| async move {
+            let loaded = self.load(&id).await?;
+            // One that is older than the tenant does not name it.
+            let owners =
+                [loaded.request.tenant_id().cloned(), self.catalog_of(&loaded.request).await?.tenant_id().cloned()];
+            if !owners.contains(&Some(tenant.id.clone())) {
+                return Ok(false);
+            }
+            Ok::<_, Refusal>(self.apply_to(loaded, &Command::Disown).await?.request.state == State::Withdrawn)
+        };
+        let mut filter =
+            Filter { states: State::WAITING.into(), scope: Some(tenant.scope.clone()), ..Filter::default() };
+        let mut withdrawn = 0;
+        while let Some(ids) = self.next_page(&mut filter).await? {
+            for result in stream::iter(ids).map(disown).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
+                // An altered request is never sent anyway.
+                if !result.as_ref().is_err_and(|refusal| refusal.code == Code::Corrupt) {
+                    withdrawn += usize::from(result?);
+                }
+            }
+        }
+        Ok(withdrawn)
     }
 
     /// Ends the agent's keys and withdraws what it has open. Gives how many requests that was.

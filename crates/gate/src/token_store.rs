@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use visto_core::{Period, Refusal, Timestamp};
+use visto_core::{Period, Refusal, Timestamp, id::TenantId, tenant::qualified};
 use visto_store::{Error, Store};
 
 use crate::cipher;
@@ -48,10 +48,13 @@ impl TokenStore {
         Self { store, tasks: TaskTracker::new(), stopping: CancellationToken::new() }
     }
 
-    /// `names` say whose tokens these are and who gave them. Only a keyed hash of them is stored.
+    /// `names` say whose tokens these are and who gave them. Only a keyed hash of them is stored, and the first
+    /// if that is a tenant's id, so that its tokens can be destroyed with it.
     pub fn slot(&self, names: &[&str]) -> TokenSlot {
+        let tenant = names.first().and_then(|owner| TenantId::parse(owner));
         let names: Vec<_> = names.iter().map(|name| name.as_bytes()).collect();
-        TokenSlot { id: self.store.secret().short_hash(PURPOSE, &names), tokens: self.clone() }
+        let id = qualified(&self.store.secret().short_hash(PURPOSE, &names), tenant.as_ref());
+        TokenSlot { id, tokens: self.clone() }
     }
 
     /// Waits for the renewals that are under way.

@@ -56,6 +56,7 @@ standing-rejected = Nothing was sent.
 standing-expired = Time ran out, and nothing was sent.
 standing-withdrawn = The agent took it back. Nothing was sent.
 standing-agent-removed = Its agent has been removed. Nothing was sent.
+standing-tenant-removed = Its tenant has been deleted. Nothing was sent.
 
 ## A card
 
@@ -221,6 +222,7 @@ event-changes_requested = { $x } asked for changes
 event-decision_refused = A decision by { $x } was refused
 event-withdrawn = { $x } withdrew it
 event-withdrawn-agent-removed = It was withdrawn, because its agent was removed
+event-withdrawn-tenant-removed = It was withdrawn, because its tenant was deleted
 event-erased = Its content was erased ({ $x })
 event-restored = Visto was restored from a backup
 event-expired = It expired
@@ -653,5 +655,8 @@ deed-agent_rotated = Key replaced
 deed-agent_removed = Agent removed
 deed-client_connected = MCP client allowed
 deed-client_disconnected = MCP client disconnected
+deed-tenant_added = Tenant added
+deed-tenant_changed = Tenant changed
+deed-tenant_removed = Tenant deleted
 deed-token_added = Token made
 deed-token_revoked = Token revoked

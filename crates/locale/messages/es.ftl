@@ -56,6 +56,7 @@ standing-rejected = No se envió nada.
 standing-expired = Se acabó el plazo y no se envió nada.
 standing-withdrawn = El agente la retiró. No se envió nada.
 standing-agent-removed = Se ha eliminado su agente. No se envió nada.
+standing-tenant-removed = Su organización se ha eliminado. No se envió nada.
 
 ## A card
 
@@ -221,6 +222,7 @@ event-changes_requested = { $x } pidió cambios
 event-decision_refused = No se admitió una decisión de { $x }
 event-withdrawn = { $x } la retiró
 event-withdrawn-agent-removed = Se retiró porque se eliminó su agente
+event-withdrawn-tenant-removed = Se retiró porque su organización se eliminó
 event-erased = Se borró su contenido ({ $x })
 event-restored = Visto se restauró desde una copia de seguridad
 event-expired = Caducó
@@ -656,5 +658,8 @@ deed-agent_rotated = Clave cambiada
 deed-agent_removed = Agente eliminado
 deed-client_connected = Cliente MCP permitido
 deed-client_disconnected = Cliente MCP desconectado
+deed-tenant_added = Organización añadida
+deed-tenant_changed = Organización modificada
+deed-tenant_removed = Organización eliminada
 deed-token_added = Token creado
 deed-token_revoked = Token revocado

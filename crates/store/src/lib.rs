@@ -37,12 +37,14 @@ pub use crate::{
         overview::Walked,
         people::Listing,
         search::Place,
+        tenants::{TenantRecord, TenantRow},
         tokens::Token,
     },
 };
 use crate::{
     driver::{Driver, Statement},
     history::{History, Item},
+    tables::tenants::Stamps,
 };
 
 const KEY_CHECK: &str = "key_check";
@@ -60,6 +62,7 @@ pub struct Store {
     /// Leads each write. See [`Store::while_admin`].
     guards: Vec<Statement>,
     history: Arc<History>,
+    tenant_stamps: Arc<Stamps>,
 }
 
 impl Store {
@@ -95,7 +98,8 @@ impl Store {
         if setting(&*driver, KEY_CHECK).await? != Some(check) {
             return Err(Error::WrongKey);
         }
-        let store = Self { driver, secret, entry: None, guards: Vec::new(), history: Arc::new(History::new(marks)) };
+        let (history, tenant_stamps) = (Arc::new(History::new(marks)), Arc::default());
+        let store = Self { driver, secret, entry: None, guards: Vec::new(), history, tenant_stamps };
         store.move_grants_to_accounts().await?;
         store.find_root().await.map(|()| store)
     }

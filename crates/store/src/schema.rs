@@ -11,6 +11,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0006_lists.sql"),
     include_str!("../migrations/0007_oauth.sql"),
     include_str!("../migrations/0008_mcp.sql"),
+    include_str!("../migrations/0009_tenants.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -38,6 +39,7 @@ pub struct Table {
 pub const TABLES: &[Table] = &[
     Table { name: "settings", key: &["name"], others: &["value"], weight: "0" },
     Table { name: "agents", key: &["id"], others: &["name", "removed_at", "record"], weight: "0" },
+    Table { name: "tenants", key: &["scope"], others: &["id", "record"], weight: "length(record)" },
     Table { name: "people", key: &["email"], others: &["invited_at", "record"], weight: "0" },
     Table {
         name: "credentials",
@@ -90,7 +92,7 @@ pub const TABLES: &[Table] = &[
         weight: "length(payload)",
     },
     Table { name: "spending", key: &["budget", "number"], others: &["at", "running_total", "edition"], weight: "0" },
-    Table { name: "budgets", key: &["key", "edition"], others: &["per", "record"], weight: "0" },
+    Table { name: "budgets", key: &["key", "edition"], others: &["per", "record", "owner"], weight: "0" },
     Table {
         name: "files",
         key: &["id"],

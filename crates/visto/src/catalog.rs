@@ -1,4 +1,6 @@
 //! The gate's catalog, as the configuration file fills it. What the file declares holds in every scope.
+//!
+//! A tenant's catalog shares all of that, and has the tenant's own settings besides.
 
 use std::{mem::take, num::NonZeroU32, sync::Arc};
 
@@ -16,21 +18,27 @@ use visto_core::{
     authority::{Grant, Scope},
     change::Lane,
     notify::ChannelScopes,
+    refusal::Flaw,
+    tenant::Tenant,
 };
 use visto_gate::{Catalog, Destination, Gate, Library, Worker};
 
-use crate::config::Config;
+use crate::config::{Config, OfOperator, TenantConfig, Tenants};
 
+#[derive(Clone)]
 pub struct FileCatalog {
     pub channels: Arc<Channels>,
     webhooks: Arc<Webhooks>,
-    actions: IndexMap<String, Arc<Action>>,
-    destinations: Vec<Destination>,
+    actions: Arc<IndexMap<String, Arc<Action>>>,
+    destinations: Arc<[Destination]>,
     upstreams: Vec<Arc<Upstream>>,
     libraries: Vec<Arc<dyn Library>>,
     channel_scopes: Vec<ChannelScopes>,
     requests_per_minute: Option<NonZeroU32>,
-    unlisted_grants: Option<Vec<Grant>>,
+    unlisted_grants: Option<Arc<[Grant]>>,
+    tenants: Arc<Tenants>,
+    /// Set in a tenant's catalog.
+    tenant: Option<(Arc<TenantConfig>, Arc<Channels>)>,
 }
 
 impl FileCatalog {
@@ -39,17 +47,27 @@ impl FileCatalog {
         let mut channels = Channels::new(take(&mut config.channels), config.services.clone(), config.public_url());
         earlier.inspect(|earlier| channels.keep_pace_of(&earlier.channels));
         let by_groups = config.providers.iter().flat_map(|provider| provider.settings.groups.values().flatten());
+        for action in config.actions.values_mut() {
+            let is_shared = |name: &str| config.destinations.iter().any(|shared| shared.identity.name == name);
+            let per_tenant = action.destinations().find(|name| !is_shared(name));
+            action.unusable = per_tenant
+                .map(|name| format!("must lie within a tenant, since this action needs the tenant's own `{name}`"));
+        }
         Arc::new(Self {
             // A JWT may carry any grant.
             unlisted_grants: config.issuers.is_empty().then(|| by_groups.cloned().collect()),
             channel_scopes: channels.all().iter().map(|channel| channel.scopes.clone()).collect(),
             channels: Arc::new(channels),
             webhooks: Arc::new(Webhooks::new(&config.outbound)),
-            actions: take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
-            destinations: take(&mut config.destinations),
+            actions: Arc::new(
+                take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
+            ),
+            destinations: take(&mut config.destinations).into(),
             libraries: config.upstreams.iter().flat_map(Upstream::libraries).collect(),
             upstreams: take(&mut config.upstreams),
             requests_per_minute: config.requests_per_minute,
+            tenants: Arc::new(take(&mut config.tenants)),
+            tenant: None,
         })
     }
 
@@ -63,12 +81,34 @@ impl FileCatalog {
 
     fn called_by<'a>(&self, action: &'a Action) -> Option<(&Arc<Upstream>, &'a str)> {
         let (destination, tool) = action.tool()?;
-        Some((self.upstreams.iter().find(|upstream| upstream.name() == destination)?, tool))
+        let mut upstreams = self.upstreams.iter().chain(self.own().into_iter().flat_map(|own| &own.upstreams));
+        Some((upstreams.find(|upstream| upstream.name() == destination)?, tool))
+    }
+
+    fn own(&self) -> Option<&TenantConfig> {
+        self.tenant.as_ref().map(|(own, _)| &**own)
+    }
+
+    fn declared(&self, name: &str) -> Option<&Arc<Action>> {
+        self.actions.get(name).or_else(|| self.own()?.actions.get(name))
+    }
+
+    fn all_declared(&self) -> impl Iterator<Item = &Arc<Action>> {
+        self.actions.values().chain(self.own().into_iter().flat_map(|own| own.actions.values()))
+    }
+
+    /// One of the operator's actions is adapted as it is asked for, so that a tenant costs the same however many there are.
+    fn in_force(&self, action: impl Into<Arc<Action>>) -> Arc<Action> {
+        let action = action.into();
+        match self.own().filter(|_| action.tenancy.is_none()) {
+            Some(own) => Arc::new(own.adapt(&action, false, &self.destinations)),
+            None => action,
+        }
     }
 
     /// A declared action, with what is known of the tool that it calls.
     fn informed(&self, declared: &Arc<Action>) -> Arc<Action> {
-        let mut action = declared.clone();
+        let mut action = self.in_force(declared.clone());
         if let Some(tool) = self.called_by(declared).and_then(|(upstream, tool)| upstream.tool(tool)) {
             Arc::make_mut(&mut action).learn(&tool);
         }
@@ -89,20 +129,34 @@ impl Catalog for FileCatalog {
         &self.channels.public_url
     }
 
+    fn for_tenant(&self, tenant: &Tenant, settings: Option<&Json>) -> (Arc<dyn Catalog>, Vec<Flaw>) {
+        let operator = OfOperator {
+            destinations: &self.destinations,
+            upstreams: &self.upstreams,
+            channels: self.channels.all(),
+            has_action: &|name| self.actions.contains_key(name),
+        };
+        let mut own = self.tenants.build(tenant, settings, &operator);
+        let (channels, flaws) = (self.channels.for_tenant(tenant, take(&mut own.channels)), take(&mut own.flaws));
+        let channel_scopes =
+            self.channels.all().iter().chain(channels.all()).map(|channel| channel.scopes.clone()).collect();
+        (Arc::new(Self { channel_scopes, tenant: Some((Arc::new(own), Arc::new(channels))), ..self.clone() }), flaws)
+    }
+
     fn requests_per_minute(&self) -> Option<NonZeroU32> {
         self.requests_per_minute
     }
 
     fn action(&self, name: &str, _: Option<&Scope>) -> Option<Arc<Action>> {
-        if let Some(declared) = self.actions.get(name) {
+        if let Some(declared) = self.declared(name) {
             return Some(self.informed(declared));
         }
         let (upstream, tool) = mcp::exposing(&self.upstreams, name)?;
-        upstream.action(&tool).or_else(|| upstream.unlisted_action(&tool)).map(Arc::new)
+        upstream.action(&tool).or_else(|| upstream.unlisted_action(&tool)).map(|action| self.in_force(action))
     }
 
     async fn action_to_seal(&self, name: &str, _: Option<&Scope>) -> Result<Option<Arc<Action>>, Refusal> {
-        if let Some(declared) = self.actions.get(name) {
+        if let Some(declared) = self.declared(name) {
             if let Some((upstream, _)) = self.called_by(declared) {
                 upstream.refresh().await;
             }
@@ -111,11 +165,12 @@ impl Catalog for FileCatalog {
         let Some((upstream, _)) = mcp::exposing(&self.upstreams, name) else { return Ok(None) };
         upstream.refresh().await;
         upstream.check_listed()?;
-        Ok(upstream.tool_behind(name).and_then(|tool| upstream.action(&tool)).map(Arc::new))
+        Ok(upstream.tool_behind(name).and_then(|tool| upstream.action(&tool)).map(|action| self.in_force(action)))
     }
 
     fn destination(&self, name: &str, _: Option<&Scope>) -> Option<&Destination> {
-        self.destinations.iter().find(|destination| destination.identity.name == name)
+        let own = self.own().into_iter().flat_map(|own| &own.destinations);
+        self.destinations.iter().chain(own).find(|destination| destination.identity.name == name)
     }
 
     fn channels(&self, _: Option<&Scope>) -> &[ChannelScopes] {
@@ -129,8 +184,9 @@ impl Catalog for FileCatalog {
     fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>> {
         match lane {
             Lane::Push(..) => Some(self.webhooks.clone()),
+            Lane::Cards(_) | Lane::Poll(_) if lane.tenant().is_some() => Some(self.tenant.as_ref()?.1.clone()),
             Lane::Cards(_) | Lane::Poll(_) => Some(self.channels.clone()),
-            Lane::Send(_) | Lane::Pull(_) | Lane::Reminders => None,
+            Lane::Send(_) | Lane::Pull(_) | Lane::Reminders | Lane::Retention => None,
         }
     }
 
@@ -139,12 +195,12 @@ impl Catalog for FileCatalog {
     }
 
     fn declared_actions(&self) -> Vec<&Action> {
-        self.actions.values().map(AsRef::as_ref).collect()
+        self.all_declared().map(AsRef::as_ref).collect()
     }
 
     fn known_actions(&self) -> Vec<Arc<Action>> {
-        let tools = self.upstreams.iter().flat_map(|upstream| upstream.actions()).map(Arc::new);
-        self.actions.values().map(|declared| self.informed(declared)).chain(tools).collect()
+        let tools = self.upstreams.iter().flat_map(|upstream| upstream.actions()).map(|tool| self.in_force(tool));
+        self.all_declared().map(|declared| self.informed(declared)).chain(tools).collect()
     }
 
     async fn refresh_tools(&self) {

@@ -27,6 +27,9 @@ const CONTINUATIONS: [(&str, &str); 5] = [
     ("abandoned", "abandoned"),
 ];
 
+/// Stands for the names that tenants choose, which have no bound.
+const TENANTS_OWN: &str = "(tenant)";
+
 type Labels<const N: usize> = [(&'static str, String); N];
 
 /// This process's counters.
@@ -62,22 +65,26 @@ fn outcome_of(action: &str, outcome: Outcome) -> Labels<2> {
 
 impl Observer for Metrics {
     fn committed(&self, Change { request, news, .. }: &Change) {
+        let is_tenants = request.tenant.as_ref().is_some_and(|tenancy| tenancy.owns_action);
+        let action = if is_tenants { TENANTS_OWN } else { &request.action };
         if let Some(outcome) = news.outcome {
-            self.outcomes.get_or_create(&outcome_of(&request.action, outcome)).inc();
+            self.outcomes.get_or_create(&outcome_of(action, outcome)).inc();
         }
         for event in &news.events {
             match &**event {
-                "proposed" => drop(self.requests.get_or_create(&label("action", &request.action)).inc()),
+                "proposed" => drop(self.requests.get_or_create(&label("action", action)).inc()),
                 "approval_given" | "approved" | "rejected" | "changes_requested" => {
                     let first = request.decisions.iter().position(|decision| decision.via != Via::Rule);
                     if let Some([only]) = first.map(|first| &request.decisions[first..]) {
                         let seconds = (only.at - request.created_at).to_duration().as_secs_f64();
-                        self.decision_seconds.get_or_create(&label("action", &request.action)).observe(seconds);
+                        self.decision_seconds.get_or_create(&label("action", action)).observe(seconds);
                     }
                 }
                 "attempt_failed" => {
                     let destination = request.sealed().destination.as_ref().map_or("", |pin| &pin.name);
-                    self.retries.get_or_create(&label("destination", destination)).inc();
+                    self.retries
+                        .get_or_create(&label("destination", if is_tenants { TENANTS_OWN } else { destination }))
+                        .inc();
                 }
                 event => {
                     if let Some((_, result)) = CONTINUATIONS.iter().find(|(name, _)| *name == event) {
@@ -141,6 +148,10 @@ async fn add_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
     for (lane, lag) in idle.chain(gate.lags().await?) {
         // Agents' lanes are named by ids, which would say nothing and be many.
         let lane = lane.split(':').next().filter(|kind| matches!(*kind, "pull" | "push")).unwrap_or(&lane);
+        let lane = &match lane.split_once(':').filter(|(_, name)| name.contains('@')) {
+            Some((kind, _)) => format!("{kind}:{TENANTS_OWN}"),
+            None => lane.into(),
+        };
         let gauge = lags.get_or_create(&label("lane", lane));
         gauge.set(gauge.get().max(lag.to_duration().as_secs_f64()));
     }

@@ -13,6 +13,7 @@ pub fn standing(request: &Request, state: State) -> &'static str {
         State::Withdrawn if request.agent_removed => "agent-removed",
         State::Sending if delivery.is_confirming() => "confirming",
         State::Sent if delivery.last_check().is_some_and(|check| check.finding == Finding::Arrived) => "confirmed",
+        State::Withdrawn if request.tenant_removed => "tenant-removed",
         State::Failed if last.is_some_and(|last| last.resolution == Resolution::NotSent) => "not-arrived",
         State::Failed if !request.is_sent_by_gate() => "agent-failed",
         State::Failed if answer.status.is_some() || answer.response.is_some() => "refused",

@@ -4,11 +4,12 @@ mod pace;
 mod registry;
 mod service;
 mod table;
+mod tenancy;
 
 use std::{any::Any, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
-use visto_core::{Period, notify::ChannelScopes, request::Request};
+use visto_core::{Period, notify::ChannelScopes, request::Request, tenant::Tenant};
 use visto_gate::{Gate, Mask};
 use visto_locale::Language;
 
@@ -31,6 +32,8 @@ pub struct Channel {
     pub service: Box<dyn Service>,
     pub(crate) pace: Arc<Pace>,
     mask: Mask,
+    /// Absent for the operator's.
+    pub(crate) tenant: Option<Tenant>,
 }
 
 impl Channel {
@@ -65,18 +68,19 @@ impl Channel {
     }
 }
 
-/// The channels of one reading of the configuration.
+/// The channels of one reading of the configuration, or of one tenant's settings.
 pub struct Channels {
     all: Vec<Channel>,
     pub services: Services,
     /// Where people reach the gate.
     pub public_url: String,
     stopping: CancellationToken,
+    pub tenant: Option<Tenant>,
 }
 
 impl Channels {
     pub fn new(all: Vec<Channel>, services: Services, public_url: String) -> Self {
-        Self { all, services, public_url, stopping: CancellationToken::new() }
+        Self { all, services, public_url, stopping: CancellationToken::new(), tenant: None }
     }
 
     /// Goes on counting the calls of the channels that these replace, where the limit is the same.
@@ -138,6 +142,10 @@ impl Context {
     /// Has one node at a time run the service's [`Service::poll`]. It never ends, because a node that does not know
     /// the channel ends the job, and those that do must put it back.
     pub async fn keep_polled(&self, channel: &Channel) {
+        // A tenant's channels listen on one node only.
+        if channel.tenant.is_some() {
+            return channel.service.poll(self, channel).await;
+        }
         loop {
             let kept = self.gate.cards().keep_poll_job(channel.name()).await;
             tokio::time::sleep(Duration::from_secs(if kept.is_ok() { 30 } else { 1 })).await;

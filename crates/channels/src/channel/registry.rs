@@ -88,6 +88,7 @@ impl Services {
             pace: Arc::new(Pace::new(cards_per_minute, service.calls_per_minute())),
             service,
             mask: Mask::new(&table.secrets),
+            tenant: None,
         })
     }
 }

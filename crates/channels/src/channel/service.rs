@@ -107,7 +107,7 @@ pub trait Service: Any + Send + Sync {
         false
     }
 
-    /// Runs on every node, for as long as the channel is configured.
+    /// Runs on every node, for as long as the channel is configured. A tenant's runs on one, while a press may come.
     async fn listen(&self, _context: &Context, _channel: &Channel) {}
 
     /// Runs on one node at a time, once [`Context::keep_polled`] has asked for that. Returning ends the polling.

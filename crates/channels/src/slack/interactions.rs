@@ -11,7 +11,10 @@ use axum::{
 };
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
-use visto_core::secret::{equal_in_constant_time, hmac_sha256};
+use visto_core::{
+    secret::{equal_in_constant_time, hmac_sha256},
+    tenant::unqualified,
+};
 use visto_gate::Gate;
 
 use super::{
@@ -38,6 +41,12 @@ pub async fn receive(State(context): State<Context>, headers: HeaderMap, body: B
     let (timestamp, signature) = (header("x-slack-request-timestamp"), header("x-slack-signature"));
     let is_fresh =
         timestamp.parse().is_ok_and(|at: i64| at.abs_diff(jiff::Timestamp::now().as_second()) <= MOST_SKEW_SECONDS);
+    let payload = form_urlencoded::parse(&body).find(|(name, _)| name == "payload");
+    let payload = payload.map(|(_, payload)| serde_json::from_str::<Value>(&payload));
+    // The button names its tenant. Until the signature is checked, that only says whose secrets to try.
+    let interaction = payload.iter().flatten().filter(|_| is_fresh).find_map(Interaction::read);
+    let tenant = interaction.and_then(|interaction| unqualified(interaction.value()?.0).1);
+    let Ok(context) = context.of_tenant(tenant).await else { return StatusCode::SERVICE_UNAVAILABLE.into_response() };
     let signs = |secret: &String| equal_in_constant_time(signature, sign(secret, timestamp, &body));
     let signers = context
         .channels
@@ -50,10 +59,8 @@ pub async fn receive(State(context): State<Context>, headers: HeaderMap, body: B
         return (StatusCode::UNAUTHORIZED, detail).into_response();
     }
     // Slack's test of the certificate has no payload.
-    let Some((_, payload)) = form_urlencoded::parse(&body).find(|(name, _)| name == "payload") else {
-        return StatusCode::OK.into_response();
-    };
-    match serde_json::from_str(&payload) {
+    let Some(payload) = payload else { return StatusCode::OK.into_response() };
+    match payload {
         Ok(payload) => answer(&context, &signers, &payload)
             .await
             .map_or(StatusCode::OK.into_response(), |body| Json(body).into_response()),

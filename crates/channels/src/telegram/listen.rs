@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use axum::{
     body::Bytes,
-    extract::State,
+    extract::{RawQuery, State},
     http::{HeaderMap, StatusCode},
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use visto_core::secret::equal_in_constant_time;
+use visto_core::{id::TenantId, secret::equal_in_constant_time};
 
 use super::{Telegram, updates};
 use crate::{
@@ -26,7 +26,9 @@ const LONG_POLL: Duration = Duration::from_secs(25);
 const SHORTEST_POLL: Duration = Duration::from_millis(250);
 
 pub async fn set_webhook(context: &Context, channel: &Channel, bot: &Telegram, secret: &str) {
-    let webhook = json!({ "url": format!("{}/telegram/updates", context.channels.public_url), "secret_token": secret, "allowed_updates": WANTED });
+    let tenant = context.channels.tenant_id().map(|tenant| format!("?tenant={tenant}")).unwrap_or_default();
+    let url = format!("{}/telegram/updates{tenant}", context.channels.public_url);
+    let webhook = json!({ "url": url, "secret_token": secret, "allowed_updates": WANTED });
     let mut failures = 0;
     while let Err(fault) = bot.call("setWebhook", webhook.clone()).await {
         context.rest(Side::Listening.fail(&context.gate, channel, &fault, failures).await.to_duration()).await;
@@ -35,7 +37,14 @@ pub async fn set_webhook(context: &Context, channel: &Channel, bot: &Telegram, s
     Side::Listening.recover(&context.gate, channel).await;
 }
 
-pub async fn receive(State(context): State<Context>, headers: HeaderMap, body: Bytes) -> (StatusCode, &'static str) {
+pub async fn receive(
+    State(context): State<Context>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Bytes,
+) -> (StatusCode, &'static str) {
+    let tenant = query.and_then(|query| TenantId::parse(query.strip_prefix("tenant=")?));
+    let Ok(context) = context.of_tenant(tenant).await else { return (StatusCode::SERVICE_UNAVAILABLE, "") };
     let given = headers.get("x-telegram-bot-api-secret-token").map_or(&[][..], |value| value.as_bytes());
     let is_given = |secret: &String| equal_in_constant_time(given, secret);
     let Some((channel, _)) =

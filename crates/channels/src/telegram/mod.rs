@@ -24,7 +24,7 @@ use crate::{
     notice::Notice,
 };
 
-/// A user's id is the same for every bot, so accounts are linked under this name alone.
+/// A user's id is the same for every bot, so one link serves all of the operator's.
 const NAME: &str = "telegram";
 /// The page with a code does not wait longer than this for a bot's name.
 const NAME_WITHIN: Duration = Duration::from_secs(3);
@@ -43,6 +43,8 @@ pub struct Telegram {
     places: Vec<String>,
     /// The first channel of each bot listens for all that share the bot.
     is_first: bool,
+    /// The name under which this bot links accounts. A tenant's bot has its own, and trusts the operator's too.
+    links_as: String,
     url: String,
     client: Client,
     username: OnceCell<String>,
@@ -157,10 +159,11 @@ impl Service for Telegram {
     }
 
     async fn identify(&self, gate: &Gate, account: &str) -> Result<Presser, Fault> {
-        Ok(gate
-            .linked_person(NAME, account)
-            .await?
-            .map_or(Presser::Stranger("press-telegram-unlinked"), Presser::Known))
+        let mut person = gate.linked_person(&self.links_as, account).await?;
+        if person.is_none() && self.links_as != NAME {
+            person = gate.linked_person(NAME, account).await?;
+        }
+        Ok(person.map_or(Presser::Stranger("press-telegram-unlinked"), Presser::Known))
     }
 
     async fn link_hint(&self, code: &LinkCode, language: Language) -> Option<LinkHint> {
@@ -179,7 +182,10 @@ impl Service for Telegram {
 
     /// A private chat has its user's id.
     async fn address_of(&self, gate: &Gate, person: &Person) -> Result<Option<String>, Fault> {
-        Ok(gate.linked_account(NAME, person).await?)
+        match gate.linked_account(&self.links_as, person).await? {
+            None if self.links_as != NAME => Ok(gate.linked_account(NAME, person).await?),
+            account => Ok(account),
+        }
     }
 
     async fn post(&self, place: Place<'_>, notice: &Notice) -> Result<String, Fault> {

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
+use visto_core::tenant::{qualified, unqualified};
 
-use super::{SmallTalk, Telegram};
+use super::{NAME, SmallTalk, Telegram};
 use crate::channel::{Mistake, Table};
 
 pub fn read(table: &mut Table<'_>) -> Result<Telegram, Mistake> {
@@ -27,12 +28,14 @@ pub fn read(table: &mut Table<'_>) -> Result<Telegram, Mistake> {
         webhook_secret,
         places,
         is_first,
+        links_as: qualified(NAME, unqualified(table.name).1.as_ref()),
         url,
         client,
         username: OnceCell::new(),
         small_talk: SmallTalk::new(),
     };
     if let Some((name, _)) = table.earlier().find(|(_, other)| listen_at_odds(other, &bot)) {
+        let name = unqualified(name).0;
         let problem = format!("must be the same as that of `{name}` if both have one bot, and otherwise differ");
         return Err(Mistake::new("webhook_secret", problem));
     }

@@ -9,7 +9,7 @@ use visto_core::Refusal;
 use visto_gate::{Gate, LinkCode, Linked};
 
 use super::{
-    NAME, Telegram,
+    Telegram,
     replies::{Addressee, Reply},
     text::letter,
 };
@@ -112,7 +112,7 @@ impl Visit<'_> {
         let small_talk = |key| Reply::SmallTalk(self.say(key));
         let reply = match text.split_whitespace().find_map(LinkCode::parse) {
             Some(code) if is_private => self.redeem(&code).await,
-            Some(code) => self.gate.cancel_link_code(NAME, &code).await.map(|()| small_talk("telegram-code-public")),
+            Some(code) => self.gate.cancel_link_code(&self.bot.links_as, &code).await.map(|()| small_talk("telegram-code-public")),
             None if is_private => Ok(small_talk("telegram-help")),
             None if text.split(['@', ' ']).next() == Some("/start") => {
                 Ok(Reply::SmallTalk(self.channel.language.say("telegram-chat", &[("x", self.chat.to_string().into())])))
@@ -123,7 +123,7 @@ impl Visit<'_> {
     }
 
     async fn redeem(&self, code: &LinkCode) -> Result<Reply, Refusal> {
-        Ok(match self.gate.redeem_link_code(NAME, code, &self.user.to_string()).await? {
+        Ok(match self.gate.redeem_link_code(&self.bot.links_as, code, &self.user.to_string()).await? {
             Linked::To(email) => Reply::Words(self.channel.language.say("telegram-linked", &[("x", email.into())])),
             Linked::BadCode => Reply::SmallTalk(self.say("telegram-code-bad")),
             Linked::Taken => Reply::Words(self.say("telegram-taken")),

@@ -7,6 +7,7 @@ use url::Url;
 use crate::types::*;
 
 mod admin;
+mod tenants;
 
 const TRIES: u32 = 4;
 /// Longer than the longest wait that the server grants.

@@ -187,7 +187,7 @@ pub struct JournalEntry {
     pub at: Timestamp,
     /// A person's email, `command line`, or `oidc:` and a provider's name.
     pub actor: String,
-    /// A person's email or an agent's name.
+    /// A person's email, an agent's name or a tenant's scope.
     pub subject: String,
     /// Such as `+offers.approve` for a grant that was given, and `-admin`.
     pub details: Vec<String>,

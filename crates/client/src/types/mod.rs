@@ -8,12 +8,13 @@ mod mcp;
 mod records;
 mod request;
 mod resources;
+mod tenants;
 mod words;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{admin::*, calls::*, mcp::*, records::*, request::*, resources::*, words::*};
+pub use self::{admin::*, calls::*, mcp::*, records::*, request::*, resources::*, tenants::*, words::*};
 
 /// Of the answer to a decision. It holds a [`DecisionEffect`].
 pub const DECISION_HEADER: &str = "visto-decision";

@@ -15,6 +15,7 @@ mod schema;
 mod shape;
 mod spec;
 mod template;
+mod tenancy;
 mod tool;
 mod tool_name;
 mod vars;
@@ -29,6 +30,7 @@ pub use self::{
     rule::Ruling,
     schema::modernised,
     spec::ActionSpec,
+    template::template_weight,
     tool::Tool,
     tool_name::{action_name, tool_names},
     vars::Vars,
@@ -51,6 +53,7 @@ use crate::{
     refusal::Flaws,
     revision::{FieldType, FileInfo, RuleEffect, Sealed},
     secret::Secret,
+    tenant::Tenancy,
 };
 
 #[derive(Debug, Clone)]
@@ -69,6 +72,10 @@ pub struct Action {
     /// Whether the inbox offers several of its requests on one page.
     pub batch: bool,
     pub notify: Notify,
+    /// Set in the copy that is in force for a tenant.
+    pub tenancy: Option<Tenancy>,
+    /// Why no revision can be sealed under this copy. It continues a sentence that starts with the scope.
+    pub unusable: Option<String>,
     shape: Shape,
     title: Option<Template>,
     /// For want of a `title`.

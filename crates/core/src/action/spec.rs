@@ -132,6 +132,8 @@ impl Action {
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
             batch: spec.batch,
+            tenancy: None,
+            unusable: None,
             notify: Notify {
                 channels: spec.notify,
                 remind_after: spec.remind_after,

@@ -10,6 +10,7 @@ use crate::{
     notify::Notify,
     quorum::Requirement,
     request::State,
+    tenant::{qualified, unqualified},
 };
 
 static NOBODY: Notify = Notify { channels: Vec::new(), remind_after: None, escalate: None, of_rules: Vec::new() };
@@ -125,8 +126,11 @@ impl Transition<'_> {
     /// Those of `names` that cover the request's scope and have no card of it.
     fn not_yet_told(&self, names: &[String]) -> Vec<String> {
         let covering = self.context.channels.iter().filter(|channel| channel.covers(self.request.scope.as_ref()));
-        let is_new = |channel: &&String| names.contains(channel) && !self.request.cards.channels.contains(channel);
-        covering.map(|channel| &channel.name).filter(is_new).cloned().collect()
+        let is_new = |channel: &String| names.contains(channel) && !self.request.cards.channels.contains(channel);
+        let may_hear = covering.map(|channel| unqualified(&channel.name)).filter_map(|(name, tenant)| {
+            (tenant.is_none() || tenant.as_ref() == self.request.tenant_id()).then(|| name.to_owned())
+        });
+        may_hear.filter(is_new).collect()
     }
 
     fn occasion(&self, reason: Reason) -> Occasion {
@@ -139,6 +143,8 @@ impl Transition<'_> {
 
     /// The job brings the channel's cards up to date, and then posts a new message if there is an occasion.
     fn queue_job(&mut self, channel: &str, occasion: Option<Occasion>) {
+        let is_operators = self.context.channels.iter().any(|known| known.name == channel);
+        let channel = &qualified(channel, self.request.tenant_id().filter(|_| !is_operators));
         let (id, version) = (&self.request.id, self.request.version + 1);
         let job = match occasion {
             Some(occasion) => format!("{POST_JOB}{id}:{channel}:{occasion}"),

@@ -11,6 +11,7 @@ use crate::{
     id::{ContinuationId, LeaseToken},
     request::{Outcome, Request},
     secret::sha256,
+    tenant::qualified,
 };
 
 pub const GIVE_UP_AFTER: Period = Period::hours(72);
@@ -137,8 +138,10 @@ impl Transition<'_> {
         let request = &self.request;
         let thread = request.continuation.as_ref().and_then(|continuation| continuation.route.thread.as_ref());
         // Without a thread, a request's own continuations still go out in order.
-        let queue = thread
-            .map_or_else(|| request.id.to_string(), |thread| sha256(format!("{}/{thread}", request.agent).as_bytes()));
+        // One agent may serve many tenants, whose threads may well have the same names.
+        let owner = qualified(request.agent.as_str(), request.tenant_id());
+        let queue =
+            thread.map_or_else(|| request.id.to_string(), |thread| sha256(format!("{owner}/{thread}").as_bytes()));
         let payload = Some(request.to_record(self.context.secret));
         self.set_offer_job(number, JobStep::Put { due_at: self.now(), queue: Some(queue), payload, lease: None });
     }

@@ -143,6 +143,8 @@ pub enum Command {
     Erase(Actor),
     /// The database was restored from a backup of this time.
     Restore(Timestamp),
+    /// The tenant that it belongs to is being deleted.
+    Disown,
 }
 
 impl Command {
@@ -185,13 +187,14 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
     if let Command::Restore(backup) = command {
         transition.restore(*backup);
     }
+    transition.request.tenant_removed |= matches!(command, Command::Disown);
     transition.settle();
     let result = match command {
         Command::Operate(caller, operation) => transition.operate(caller, operation),
         Command::Decide(caller, decide, attempt) => transition
             .decide(caller, decide, attempt.as_ref())
             .inspect_err(|refusal| transition.record_refusal(caller, decide, refusal)),
-        Command::Tick | Command::Restore(_) => Ok(()),
+        Command::Tick | Command::Restore(_) | Command::Disown => Ok(()),
         Command::Survey(roster) => {
             transition.survey(roster);
             Ok(())
@@ -311,7 +314,8 @@ pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Abil
         Ability::Retry => person.is_some_and(|person| resolve::may_ask_for_retry(request, person, now)),
         Ability::Replay => person.is_some() && continuation::is_replayable(request),
         Ability::Revise => {
-            let has_room = request.erased.is_none() && request.revisions.len() < MAX_REVISIONS;
+            let has_room =
+                request.erased.is_none() && !request.tenant_removed && request.revisions.len() < MAX_REVISIONS;
             is_owner && revise::is_revisable(request.state, true) && has_room
         }
         Ability::Withdraw => is_owner && request.state.is_waiting(),

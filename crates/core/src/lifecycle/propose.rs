@@ -106,7 +106,7 @@ impl Proposal {
         if !agent.may_reach(self.scope.as_ref()) {
             return Err(out_of_scope(agent));
         }
-        Ok(self)
+        action.check_usable().map(|()| self)
     }
 
     pub fn lookup(&self, agent: &Agent, secret: &Secret) -> Lookup {
@@ -215,6 +215,8 @@ impl Proposal {
             restored_from: None,
             revision: Arc::default(),
             agent_removed: false,
+            tenant: None,
+            tenant_removed: false,
         }
     }
 }

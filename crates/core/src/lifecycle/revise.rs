@@ -65,6 +65,9 @@ impl<'a> Transition<'a> {
             let detail = "This request was erased, so it cannot be revised. Propose a new one, with a new key.";
             return Err(Refusal::new(Code::WrongState, detail));
         }
+        if self.request.tenant_removed {
+            return Err(Refusal::new(Code::WrongState, "This request's tenant was deleted, so it cannot be revised."));
+        }
         let allowed = is_revisable(self.request.state, revise.expires_in.is_some());
         let verb =
             if is_revisable(self.request.state, true) { "revised without a new `expires_in`" } else { "revised" };
@@ -122,6 +125,7 @@ impl<'a> Transition<'a> {
         expires_at: Timestamp,
     ) -> Result<Prepared, Refusal> {
         let (request, action) = (&self.request, self.action()?);
+        action.check_usable()?;
         if request.revisions.len() >= MAX_REVISIONS {
             return Err(Refusal::invalid(
                 "content",
@@ -189,6 +193,7 @@ impl<'a> Transition<'a> {
             self.fingerprint =
                 Some(Fingerprint { hash: fingerprint(request, &content_hash, self.context.secret), place: None });
         }
+        request.tenant = self.context.action.and_then(|action| action.tenancy.clone());
         request.revision = Arc::new(Revision::seal(sealed));
         let digest = request.digest().to_owned();
         let edited_by = (actor.0 == ActorType::Person).then(|| actor.1.clone());

@@ -9,6 +9,7 @@ use crate::{
     event::{Actor, ActorType, Event},
     id::LeaseToken,
     request::{Outcome, Request, State},
+    tenant::qualified,
 };
 
 pub(super) struct Transition<'a> {
@@ -82,7 +83,8 @@ impl<'a> Transition<'a> {
 
     pub fn set_send_job(&mut self, step: JobStep) {
         if let Some(destination) = &self.request.sealed().destination {
-            self.set_job(send_job(&self.request.id), Lane::Send(destination.name.clone()), step);
+            let lane = Lane::Send(qualified(&destination.name, self.request.tenant_id()));
+            self.set_job(send_job(&self.request.id), lane, step);
         }
     }
 
@@ -101,6 +103,12 @@ impl<'a> Transition<'a> {
         }
         self.request.state = state;
         self.request.closed_at = state.is_closed().then_some(self.now());
+        // The operator's actions are few, and each has a walk instead.
+        let own = self.context.action.filter(|action| action.is_tenants_own() && state.is_closed());
+        if let Some(retain) = own.and_then(|action| action.retain) {
+            let put = JobStep::Put { due_at: self.now() + retain, queue: None, payload: None, lease: None };
+            self.set_job(format!("retain:{}", self.request.id), Lane::Retention, put);
+        }
     }
 
     /// Applies what is due whether or not a sweep has run. Every command starts and ends with this.
@@ -112,6 +120,9 @@ impl<'a> Transition<'a> {
         } else if self.request.agent_removed && self.request.state.is_waiting() {
             self.enter(State::Withdrawn);
             self.record("withdrawn", Actor::gate()).fact("reason", "Its agent was removed.");
+        } else if self.request.tenant_removed && self.request.state.is_waiting() {
+            self.enter(State::Withdrawn);
+            self.record("withdrawn", Actor::gate()).fact("reason", "Its tenant was deleted.").fact("removed", "tenant");
         }
     }
 

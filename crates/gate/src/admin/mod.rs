@@ -1,9 +1,10 @@
-//! Changes to people and agents, for the inbox, the API and the command line alike.
+//! Changes to people, agents and tenants, for the inbox, the API and the command line alike.
 
 mod agents;
 mod clients;
 mod grants;
 mod people;
+mod tenants;
 
 use std::sync::Arc;
 

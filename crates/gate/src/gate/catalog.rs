@@ -1,4 +1,6 @@
 //! The seam through which the gate learns what is configured.
+//!
+//! There is the operator's catalog, and one for each tenant that is in use, which has the tenant's settings besides.
 
 use std::{num::NonZeroU32, ops::Deref, sync::Arc};
 
@@ -9,7 +11,10 @@ use visto_core::{
     action::{Action, Tool},
     authority::{Agent, Grant, Scope},
     change::Lane,
+    id::TenantId,
     notify::ChannelScopes,
+    refusal::Flaw,
+    tenant::Tenant,
 };
 
 use super::{library::Library, worker::Worker};
@@ -21,7 +26,11 @@ pub trait Catalog: Send + Sync {
     /// Where people reach the gate.
     fn public_url(&self) -> &str;
 
-    /// For each agent.
+    /// The operator's catalog with a tenant's settings, and the flaws of those that had to be left out. It calls
+    /// nobody. Without `settings`, which were altered, nothing can be proposed.
+    fn for_tenant(&self, tenant: &Tenant, settings: Option<&Json>) -> (Arc<dyn Catalog>, Vec<Flaw>);
+
+    /// For each agent in each tenant.
     fn requests_per_minute(&self) -> Option<NonZeroU32>;
 
     /// By what is known now. For a tool that its server has not listed, it has the settings but no schema.
@@ -41,6 +50,7 @@ pub trait Catalog: Send + Sync {
     /// For a lane of pushes, cards or polls.
     fn worker(&self, lane: &Lane) -> Option<Arc<dyn Worker>>;
 
+    /// Those that all scopes share.
     fn destinations(&self) -> &[Destination];
 
     /// Those that the configuration declares.
@@ -97,12 +107,29 @@ pub struct Edition {
     /// Cancelled once no work holds this edition any more.
     pub(crate) released: CancellationToken,
     _release: DropGuard,
+    /// With the operator's edition that it was made from, whose tool servers it needs.
+    tenant: Option<(Tenant, Arc<Edition>)>,
 }
 
 impl Edition {
     pub(crate) fn new(catalog: Arc<dyn Catalog>, retired: CancellationToken) -> Arc<Self> {
         let released = CancellationToken::new();
-        Arc::new(Self { catalog, retired, _release: released.clone().drop_guard(), released })
+        Arc::new(Self { catalog, retired, _release: released.clone().drop_guard(), released, tenant: None })
+    }
+
+    pub(crate) fn with_tenant(self: &Arc<Self>, tenant: Tenant, settings: Option<&Json>) -> Arc<Self> {
+        let ((catalog, _), released) = (self.for_tenant(&tenant, settings), CancellationToken::new());
+        let (retired, tenant) = (self.retired.clone(), Some((tenant, self.clone())));
+        Arc::new(Self { catalog, retired, _release: released.clone().drop_guard(), released, tenant })
+    }
+
+    /// The tenant whose settings it has.
+    pub fn tenant(&self) -> Option<&Tenant> {
+        self.tenant.as_ref().map(|(tenant, _)| tenant)
+    }
+
+    pub fn tenant_id(&self) -> Option<&TenantId> {
+        self.tenant().map(|tenant| &tenant.id)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod library;
+mod tenant_cache;
 mod worker;
 
 use std::sync::{Arc, atomic::AtomicU64};
@@ -17,6 +18,7 @@ use visto_core::{
 };
 use visto_store::Store;
 
+use self::tenant_cache::TenantCache;
 pub use self::{
     catalog::{Catalog, Edition},
     library::{Library, Offering},
@@ -30,6 +32,7 @@ use crate::{
 pub struct Gate {
     pub(crate) store: Store,
     pub(crate) edition: RwLock<Arc<Edition>>,
+    pub(crate) tenants: TenantCache,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     pub(crate) hub: Hub,
     pub(crate) lanes: Lanes,
@@ -75,6 +78,7 @@ impl Gate {
             store,
             limits: Limits::new(catalog.requests_per_minute()),
             edition: RwLock::new(Edition::new(catalog, stopping.child_token())),
+            tenants: TenantCache::default(),
             observers: options.observers,
             hub: Hub::default(),
             token_uses: TokenUses::default(),
@@ -89,7 +93,8 @@ impl Gate {
         })
     }
 
-    /// The catalog in force. Hold it only for one piece of work, since a reload waits for that to end.
+    /// The operator's catalog, which has nothing of any tenant's. Hold it only for one piece of work, since a reload
+    /// waits for that to end.
     pub fn catalog(&self) -> Arc<Edition> {
         self.edition.read().clone()
     }

@@ -1,6 +1,6 @@
 //! The seam for the outbox's lanes that the gate cannot serve by itself.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
 use visto_core::{Refusal, change::Lane};
@@ -10,7 +10,7 @@ use super::Gate;
 use crate::leases::Holding;
 
 #[async_trait]
-pub trait Worker: Send + Sync {
+pub trait Worker: Any + Send + Sync {
     /// How many of the lane's jobs a node works on at once.
     fn concurrency(&self, lane: &Lane) -> usize;
 

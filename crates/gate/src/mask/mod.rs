@@ -1,6 +1,7 @@
 //! Keeps a destination's secrets out of what it answers, since receivers echo requests in their errors.
 
 mod secrets;
+mod settings;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -10,7 +11,11 @@ use visto_core::{
     json::Object,
 };
 
-pub use self::secrets::{is_secret, names_a_secret, secrets_in};
+pub(crate) use self::settings::{hide_secrets, restore_secrets};
+pub use self::{
+    secrets::{is_secret, names_a_secret, secrets_in},
+    settings::hidden_values,
+};
 
 /// Masking anything shorter would garble ordinary answers.
 const SHORTEST: usize = 6;

@@ -61,6 +61,7 @@ press-not-whole = This card does not show the whole request, so it cannot approv
 press-unknown = This button belongs to no request here, so nothing was done.
 press-failed = That may not have gone through. Try again, or decide in Visto: a repeated decision counts once.
 press-forbidden = You do not have the permission to decide this request, so nothing was done.
+press-not-member = This account is not known here as that of someone who may decide. Open the request in the inbox, where you can also link your account.
 press-unconfirmed = Your permission has lapsed, so nothing was done. Sign in to the inbox again with your work account, then press again.
 press-slack-unlisted = Nothing was done: your Slack account is not linked to anyone in Visto. Ask an administrator to add you.
 press-slack-outsider = Nothing was done: your Slack account is not linked to anyone in Visto, and only full members of this workspace are known by their confirmed email. Ask an administrator to link it.

@@ -61,6 +61,7 @@ press-not-whole = Esta tarjeta no muestra la solicitud entera, así que no puede
 press-unknown = Este botón no corresponde a ninguna solicitud, así que no se hizo nada.
 press-failed = Puede que no se haya registrado. Inténtalo otra vez o decide en Visto: una decisión repetida cuenta una sola vez.
 press-forbidden = No tienes permiso para decidir esta solicitud, así que no se hizo nada.
+press-not-member = Esta cuenta no consta aquí como la de alguien que pueda decidir. Abre la solicitud en la bandeja, donde también puedes vincular tu cuenta.
 press-unconfirmed = Tu permiso ha caducado, así que no se hizo nada. Vuelve a entrar en la bandeja con tu cuenta de trabajo y pulsa de nuevo.
 press-slack-unlisted = No se hizo nada: tu cuenta de Slack no está vinculada a nadie en Visto. Pide a un administrador que te añada.
 press-slack-outsider = No se hizo nada: tu cuenta de Slack no está vinculada a nadie en Visto, y solo se reconoce por su correo confirmado a los miembros de pleno derecho de este espacio. Pide a un administrador que la vincule.

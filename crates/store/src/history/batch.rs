@@ -25,6 +25,9 @@ pub(crate) enum Item {
     /// Its id, and the hash of its record and of whether it was removed.
     #[serde(rename = "a")]
     Agent(String, String),
+    /// Its scope, and the hash of its record.
+    #[serde(rename = "t")]
+    Tenant(String, String),
 }
 
 impl Item {
@@ -37,12 +40,12 @@ impl Item {
         Self::Entry(id.into(), sha256(record), subject.into())
     }
 
-    /// Its key and its version in the index, which has no people or agents.
+    /// Its key and its version in the index, which has no people, agents or tenants.
     pub(super) fn indexed(&self) -> Option<(&str, u32)> {
         match self {
             Self::Request(id, version, ..) => Some((id, *version)),
             Self::Entry(id, ..) => Some((digits(id), 1)),
-            Self::Person(..) | Self::Agent(..) => None,
+            Self::Person(..) | Self::Agent(..) | Self::Tenant(..) => None,
         }
     }
 }

@@ -1,4 +1,5 @@
-//! People, agents and the journal in the history. A batch that has a journal entry also has its subject as it then stood.
+//! People, agents, tenants and the journal in the history. A batch that has a journal entry also has its subject as it
+//! then stood.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,22 +24,24 @@ impl Roster {
     pub fn add(&mut self, item: &Item, is_in_batch: bool) {
         if let Item::Entry(id, hash, _) = item {
             self.entries.entry(id.clone()).or_insert((hash.clone(), is_in_batch));
-        } else if let Some((subject, hash)) = state_of(item) {
-            self.states.entry(subject).or_default().push(hash.into());
+        } else if let Some((kind, id, hash)) = state_of(item) {
+            self.states.entry(format!("{kind} {id}")).or_default().push(hash.into());
         }
     }
 }
 
-fn state_of(item: &Item) -> Option<(String, &str)> {
+/// What kind of thing it is, which one, and its hash.
+fn state_of(item: &Item) -> Option<(&'static str, &str, &str)> {
     match item {
-        Item::Person(email, hash) => Some((format!("person {email}"), hash)),
-        Item::Agent(id, hash) => Some((format!("agent {id}"), hash)),
+        Item::Person(email, hash) => Some(("person", email, hash)),
+        Item::Agent(id, hash) => Some(("agent", id, hash)),
+        Item::Tenant(scope, hash) => Some(("tenant", scope, hash)),
         Item::Request(..) | Item::Entry(..) => None,
     }
 }
 
 impl Store {
-    /// The people and agents that the entries among `items` are about, or else all.
+    /// The people, agents and tenants that the entries among `items` are about, or else all.
     pub(super) async fn subjects_of(&self, items: &[Item], all: bool) -> Result<Vec<Item>> {
         let subject = |item: &Item| if let Item::Entry(_, _, subject) = item { Some(subject.clone()) } else { None };
         let names: BTreeSet<_> = items.iter().filter_map(subject).collect();
@@ -69,6 +72,10 @@ impl Store {
             record.push(removed_at.is_some().into());
             found.push((name, Item::Agent(id, sha256(&record))));
         }
+        for mut row in self.driver.read(select("SELECT scope, record FROM visto.tenants", "scope")).await? {
+            let (scope, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
+            found.push((scope.clone(), Item::Tenant(scope, sha256(&record))));
+        }
         Ok(found)
     }
 
@@ -93,8 +100,8 @@ impl Store {
                 if !roster.entries.get(&id).is_some_and(|(_, is_in_batch)| *is_in_batch) {
                     unrecorded.insert(subject.clone());
                 }
-                if let Some((what @ ("person" | "agent"), deed)) = deed.split_once('_') {
-                    last.insert((what == "person", subject), deed == "removed");
+                if let Some((kind @ ("person" | "agent" | "tenant"), deed)) = deed.split_once('_') {
+                    last.insert((kind.to_owned(), subject), deed == "removed");
                 }
             }
             stored.insert(id, sha256(&record));
@@ -109,21 +116,21 @@ impl Store {
         }
         let (mut present, mut names) = (BTreeSet::new(), BTreeSet::new());
         for (name, item) in &rows {
-            let Some((subject, hash)) = state_of(item) else { continue };
-            let key = (matches!(item, Item::Person(..)), name.clone());
+            let Some((kind, id, hash)) = state_of(item) else { continue };
+            let (subject, key) = (format!("{kind} {id}"), (kind.to_owned(), name.clone()));
             let earlier = roster.states.get(&subject).and_then(|hashes| hashes.split_last());
             let is_old = earlier.is_some_and(|(latest, older)| latest != hash && older.iter().any(|old| old == hash));
-            if (is_old && !unrecorded.contains(name)) || (key.0 && last.get(&key) == Some(&true)) {
+            if (is_old && !unrecorded.contains(name)) || (kind != "agent" && last.get(&key) == Some(&true)) {
                 fault(subject.clone(), "its record was put back to an earlier state");
             }
             present.insert(subject);
             names.insert(key);
         }
-        // A removed agent keeps its row, and a removed person does not.
+        // A removed agent keeps its row, and a removed person or tenant does not.
         let mut expected: BTreeSet<_> = roster.states.keys().filter(|one| !present.contains(*one)).cloned().collect();
-        for (key @ (is_person, name), is_removed) in &last {
-            let subject = format!("{} {name}", if *is_person { "person" } else { "agent" });
-            if *is_person && *is_removed {
+        for (key @ (kind, name), is_removed) in &last {
+            let subject = format!("{kind} {name}");
+            if kind != "agent" && *is_removed {
                 expected.remove(&subject);
             } else if !names.contains(key) {
                 expected.insert(subject);

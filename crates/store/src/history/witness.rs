@@ -105,7 +105,7 @@ impl Store {
         for items in items.chunks(IDS_AT_ONCE) {
             let id = |item: &Item| match item {
                 Item::Request(digits, ..) => request_id(digits),
-                Item::Entry(id, ..) | Item::Person(id, _) | Item::Agent(id, _) => id.clone(),
+                Item::Entry(id, ..) | Item::Person(id, _) | Item::Agent(id, _) | Item::Tenant(id, _) => id.clone(),
             };
             let mut query = Statement::new("SELECT id, version FROM visto.requests WHERE id IN ").heavy();
             query.push_list(items.iter().map(id)).push(" UNION ALL SELECT id, 1 FROM visto.journal WHERE id IN ");

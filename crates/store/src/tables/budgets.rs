@@ -3,6 +3,7 @@
 use visto_core::{
     Period, Timestamp,
     action::{Budget, BudgetQuery, BudgetRecord, FormerBudget, Tally},
+    authority::Scope,
     change::Spending,
     id::RequestId,
     json,
@@ -23,17 +24,22 @@ pub(super) fn spend(spending: &Spending) -> [Statement; 2] {
 }
 
 fn put_record(record: &BudgetRecord) -> Statement {
-    let sql = "INSERT INTO visto.budgets (key, edition, per, record) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
-    Statement::new(sql).bind(&*record.key).bind(record.edition()).bind(record.per().0).bind(json::to_bytes(record))
+    let sql = "INSERT INTO visto.budgets (key, edition, per, record, owner) VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT DO NOTHING";
+    let insert = Statement::new(sql).bind(&*record.key).bind(record.edition()).bind(record.per().0);
+    insert.bind(json::to_bytes(record)).bind(record.owner().map_or("", Scope::as_str))
 }
 
 impl Store {
-    /// Those that are not among `current`, and whose spending may still count. `current` must not be empty.
+    /// Those that are not among `current`, and whose spending may still count. `current` must not be empty, and
+    /// have one owner.
     pub async fn former_budgets(&self, current: &[&Budget], now: Timestamp) -> Result<Vec<FormerBudget>> {
         let longest = current.iter().map(|budget| budget.per()).max().unwrap_or(Period::ZERO);
         let sql = "SELECT record, last_at FROM (SELECT record, per,
-            (SELECT max(at) FROM visto.spending WHERE edition = b.edition) AS last_at FROM visto.budgets b WHERE key NOT IN ";
-        let mut statement = Statement::new(sql).bind(now).bind(now - longest);
+            (SELECT max(at) FROM visto.spending WHERE edition = b.edition) AS last_at FROM visto.budgets b
+                   WHERE owner = ?3 AND key NOT IN ";
+        let owner = current.first().and_then(|budget| budget.owner()).map_or("", Scope::as_str);
+        let mut statement = Statement::new(sql).bind(now).bind(now - longest).bind(owner);
         statement.push_list(current.iter().map(|budget| &*budget.key));
         statement.push(") former WHERE last_at + per > ?1 OR last_at > ?2");
         self.all(statement, |mut row| {

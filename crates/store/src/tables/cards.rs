@@ -115,14 +115,20 @@ impl Store {
         self.one(count.bind(Lane::Cards(channel.into()).to_string()).bind(format!("{POST_JOB}%"))).await?.next()
     }
 
-    pub async fn troubles(&self) -> Result<Vec<Trouble>> {
+    /// Those of the named channels.
+    pub async fn troubles(&self, channels: &[&str]) -> Result<Vec<Trouble>> {
+        if channels.is_empty() {
+            return Ok(Vec::new());
+        }
         let sql = "SELECT channel, side, since, failures, paused_until - visto.now_ms(), error FROM visto.troubles
-            ORDER BY channel, side";
+            WHERE channel IN ";
+        let mut query = Statement::new(sql);
+        query.push_list(channels.iter().copied()).push(" ORDER BY channel, side");
         let trouble = |mut row: Row| {
             let (channel, side, since, failures) = (row.next()?, row.next()?, row.next()?, row.next()?);
             Ok(Trouble { channel, side, since, failures, paused_for: Period(row.next()?), error: row.next()? })
         };
-        self.all(Statement::new(sql), trouble).await
+        self.all(query, trouble).await
     }
 
     /// Counts a failure if there is an `error`, and holds the channel's jobs back for `pause`, on every node.

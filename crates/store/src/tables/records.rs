@@ -6,7 +6,7 @@ use visto_core::{
     request::Request,
 };
 
-use super::{accounts::Account, calls::Call, clients::Client, credentials::Seal, journal::Entry, keyed::Keyed};
+use super::{accounts::Account, calls::Call, clients::Client, credentials::Seal, journal::Entry, keyed::Keyed, tenants::TenantRecord};
 use crate::{
     Result, Store,
     driver::{Row, Statement, Value},
@@ -25,6 +25,7 @@ impl Store {
         let lists = [
             self.altered::<Agent>().await?,
             self.altered::<Person>().await?,
+            self.altered::<TenantRecord>().await?,
             self.altered::<Account>().await?,
             self.altered::<Seal>().await?,
             self.altered::<Entry>().await?,

@@ -21,7 +21,8 @@ macro_rules! select_requests {
         concat!(
             "SELECT ",
             $lead,
-            " r.id, r.record, (SELECT v.sealed FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision),
+            " (SELECT value FROM visto.settings WHERE name = 'tenants'),
+              r.id, r.record, (SELECT v.sealed FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision),
               (SELECT a.removed_at FROM visto.agents a WHERE a.id = r.agent) FROM ",
             $rest
         )
@@ -92,6 +93,7 @@ impl Store {
     }
 
     fn request_from(&self, mut row: Row) -> Result<Option<Request>> {
+        self.tenant_stamps.note(row.next()?);
         let Some(id) = row.next::<Option<RequestId>>()? else { return Ok(None) };
         let (record, sealed): (Vec<u8>, Vec<u8>) =
             (row.next().map_err(|_| altered(&id))?, row.next().map_err(|_| altered(&id))?);

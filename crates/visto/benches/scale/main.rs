@@ -1,11 +1,13 @@
 //! Shows that cost does not grow with what is stored. `cargo xtask bench` runs it; docs/performance.md has the method.
 //!
 //! The arguments name the databases. `STORED` sets how many requests wait; as many are closed, and the rest scales with it.
+//! `TENANTS` sets how many tenants are held against ten. With `STORED=0`, that trial is the only one.
 
 mod crowds;
 mod receiver;
 mod site;
 mod stock;
+mod tenants;
 mod trials;
 
 use anyhow::Result;
@@ -18,12 +20,16 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main]
 async fn main() -> Result<()> {
     let stored = std::env::var("STORED").map_or(Ok(1_000_000), |count| count.parse())?;
+    let tenants = std::env::var("TENANTS").map_or(Ok(10_000), |count| count.parse())?;
     let databases = ["sqlite", "postgres"];
     let named: Vec<_> = databases.into_iter().filter(|name| std::env::args().any(|word| word == *name)).collect();
     rlimit::increase_nofile_limit(32_000)?;
     for database in if named.is_empty() { databases.into() } else { named } {
         println!("# {database}");
-        run(database == "postgres", stored).await?;
+        tenants::against_few(database == "postgres", tenants).await?;
+        if stored > 0 {
+            run(database == "postgres", stored).await?;
+        }
     }
     Ok(())
 }

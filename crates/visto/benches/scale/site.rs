@@ -69,11 +69,14 @@ impl Site {
                 "#
             )
         };
+        let for_tenants = action("booking").replace(&format!(r#"url = "{url}/booking""#), "per_tenant = true")
+            + "vars.threshold = 20\ntenants.allow_hosts = [\"127.0.0.1\"]\n";
         let server = format!(r#"server = {{ listen = "{address}", database = "{database}" }}"#);
         let file = folder.path().join("visto.toml");
         fs::write(
             &file,
-            [server, "limits.requests_per_minute = 0".into(), action("quick"), action("hanging")].join("\n"),
+            [server, "limits.requests_per_minute = 0".into(), action("quick"), action("hanging"), for_tenants]
+                .join("\n"),
         )?;
 
         let gate = visto::cli::open_gate(Config::load(&file)?).await?;
@@ -113,7 +116,11 @@ impl Site {
         let before = self.processor_time()?;
         tokio::time::sleep(REST).await;
         let share = (self.processor_time()? - before).div_duration_f64(REST);
-        Ok(format!("{} MiB, {:.1} % of a core", self.mebibytes("VmRSS:")?, 100.0 * share))
+        Ok(format!("{} MiB, {:.1} % of a core", self.resident_mebibytes()?, 100.0 * share))
+    }
+
+    pub fn resident_mebibytes(&self) -> Result<u64> {
+        self.mebibytes("VmRSS:")
     }
 
     pub fn peak_mebibytes(&self) -> Result<u64> {

@@ -1,6 +1,6 @@
 //! `visto check`: validates the set-up, and explains what some content would lead to. It proposes nothing.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
@@ -76,7 +76,11 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
                 "Nobody holds `{permission}`{unless_signed_in}. To change that: visto people add EMAIL --grant {permission}"
             )
         };
-        let warnings: Vec<_> = permissions.into_iter().filter(|permission| !is_held(permission)).map(warn).collect();
+        let mut warnings: Vec<_> =
+            permissions.into_iter().filter(|permission| !is_held(permission)).map(warn).collect();
+        if let Some(gate) = &gate {
+            warnings.extend(super::tenants::warnings(&gate.operator()).await?);
+        }
         let actions: Vec<_> = catalog.declared_actions().iter().map(|action| action.name.clone()).collect();
         let servers = catalog.tool_settings().into_iter().map(|tools| format!("the tools of {}", tools.name));
         let offered: Vec<_> = actions.iter().cloned().chain(servers).collect();
@@ -91,13 +95,25 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         );
     };
 
-    let action = catalog
-        .action(name, arguments.scope.as_ref())
-        .with_context(|| format!("there is no action `{name}` in the configuration"))?;
+    let find = async |scope: Option<&Scope>| {
+        let action = match &gate {
+            Some(gate) => gate.catalog_in(scope).await?.action(name, scope),
+            None => catalog.action(name, scope),
+        };
+        action.with_context(|| format!("there is no action `{name}` in the configuration"))
+    };
+    let mut action = find(arguments.scope.as_ref()).await?;
     let read = || anyhow::Ok(Json::parse(&std::fs::read(file)?)?);
+    let content = read().with_context(|| format!("cannot use {}", file.display()))?;
+    if let Some(scope) = action.scope_set_by(&content) {
+        action = find(Some(&scope)).await?;
+    }
+    // With no tenant, the rules and the message can still be shown, under the defaults.
+    let unusable = if action.tenancy.is_none() { Arc::make_mut(&mut action).unusable.take() } else { None };
+    let warnings = unusable.map(|why| format!("The gate would refuse this: `scope` {why}. Give a tenant's --scope."));
     let proposal = Proposal {
         action: name.clone(),
-        content: read().with_context(|| format!("cannot use {}", file.display()))?,
+        content,
         scope: arguments.scope,
         permission: arguments.permission,
         requested_by: arguments
@@ -108,7 +124,7 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
     let request = dry_run(proposal, &action, gate.as_deref())
         .await
         .with_context(|| format!("{} would be refused", file.display()))?;
-    explain(&request, &people, unless_signed_in, output)
+    explain(&request, &people, unless_signed_in, Vec::from_iter(warnings), output)
 }
 
 /// What a program that the gate starts can reach, as JSON and as a line.
@@ -126,7 +142,13 @@ fn confinement_of(upstream: &Upstream) -> Option<(serde_json::Value, String)> {
     Some((json!({ "name": name, "confined": program.confinement.is_some() }), line))
 }
 
-fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output: Output) -> Result<()> {
+fn explain(
+    request: &Request,
+    people: &[Person],
+    unless_signed_in: &str,
+    notes: Vec<String>,
+    output: Output,
+) -> Result<()> {
     let sealed = request.sealed();
     let may_approve = |person: &&Person| !sealed.bars(person) && sealed.undo_fits(request.created_at);
     let eligible: Vec<_> =
@@ -159,6 +181,7 @@ fn explain(request: &Request, people: &[Person], unless_signed_in: &str, output:
             request.approvals_needed()
         ));
     }
+    warnings.extend(notes);
     let shown = view::request(
         request,
         &visto_core::authority::Caller::Person(Person::listed(String::new(), Vec::new())),

@@ -16,6 +16,7 @@ mod requests;
 mod serve;
 mod servers;
 mod starter;
+mod tenants;
 
 use std::{
     net::SocketAddr,
@@ -65,6 +66,9 @@ enum Command {
     /// Manage the people who decide
     #[command(subcommand)]
     People(people::Command),
+    /// Manage the scopes that have settings of their own
+    #[command(subcommand)]
+    Tenants(tenants::Command),
     /// Review from a terminal, over the API
     Requests(requests::Arguments),
     /// Validate the set-up, or explain what a proposal would lead to
@@ -126,6 +130,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Serve { listen, .. } => serve::run(file, cli.config.is_none() && !file.exists(), listen).await,
         Command::Agents(command) => agents::run(command, Config::load(file)?, output).await,
         Command::People(command) => people::run(command, Config::load(file)?, output).await,
+        Command::Tenants(command) => tenants::run(command, Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
         Command::Check(arguments) => check::run(arguments, Config::load(file)?, output).await,
         Command::Rehearse(arguments) => rehearse::run(arguments, file, output).await,

@@ -41,14 +41,20 @@ pub async fn run(
     config: &Path,
     output: Output,
 ) -> Result<()> {
-    let script = Script {
+    let mut script = Script {
         config: config.into(),
         action,
         content: Json::parse(read_text(&content)?.as_bytes())
             .with_context(|| format!("cannot use {}", content.display()))?,
         folder: content.parent().unwrap_or(Path::new("")).into(),
         scope,
+        tenant: None,
     };
+    script.find_tenant().await?;
+    ensure!(
+        !live || !script.lacks_tenant()?,
+        "--live needs the --scope of a tenant, since this action sends to the tenant's own destination"
+    );
     let reading = rehearsal::read_through(&script).await?;
     let sealed = reading.revision.sealed();
     let origin = sealed.destination.as_ref().map(|pin| pin.origin.as_str()).filter(|origin| *origin != "mailbox");

@@ -40,7 +40,12 @@ pub(super) fn compile(
         }
     }
     let mut channels = Vec::new();
-    for (name, values) in tables {
+    for (name, mut values) in tables {
+        match values.remove("per_tenant") {
+            Some(Value::Bool(true)) => continue,
+            None | Some(Value::Bool(false)) => {}
+            Some(_) => return Err(source.error(&["channels", &name, "per_tenant"], "must be true or false")),
+        }
         check_identifier(&name).map_err(|problem| source.error(&["channels", &name], problem))?;
         let channel = services.configure(Table::new(&name, values, folder, &channels, outbound));
         channels.push(channel.map_err(|Mistake { key, problem }| source.error(&["channels", &name, &key], problem))?);

@@ -44,6 +44,11 @@ words! {
 pub(super) struct DestinationSpec {
     #[serde(rename = "type")]
     kind: Type,
+    #[serde(default)]
+    pub per_tenant: bool,
+    /// The id of its tenant. Empty for the operator's.
+    #[serde(skip)]
+    pub owner: String,
     url: Option<String>,
     headers: Option<IndexMap<String, String>>,
     oauth: Option<OAuthSettings>,
@@ -85,7 +90,7 @@ impl DestinationSpec {
         name: &str,
         source: &Source<'_>,
         folder: &Path,
-        installation: &Installation<'_>,
+        installation: Option<&Installation<'_>>,
         outbound: &Outbound,
     ) -> Result<(Destination, Option<Arc<Upstream>>), ConfigError> {
         let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
@@ -147,11 +152,11 @@ impl DestinationSpec {
         let roots = roots.map_err(|problem| error("ca_file", &problem))?;
 
         let mut secrets = self.url.as_ref().map(|url| secrets::of_url(url, source)).unwrap_or_default();
-        // The file's destinations all belong to the operator, so their stored tokens have no owner.
-        let owner = "";
+        let owner = self.owner.as_str();
         let (mut own_headers, mut concurrency) = (Vec::new(), self.concurrency.map(|count| usize::from(count.get())));
         let (kind, origin, base_url, way) = match self.kind {
             Type::Mcp if has_command => {
+                let installation = installation.ok_or_else(|| error("command", &"is for the operator alone"))?;
                 let (command, args) = (self.command.unwrap_or_default(), self.args.unwrap_or_default());
                 let mut program = mcp::program(command, args, self.env.unwrap_or_default(), self.cwd, folder)
                     .map_err(|(key, problem)| error(key, &problem))?;

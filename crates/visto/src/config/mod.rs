@@ -9,6 +9,7 @@ mod mcp;
 mod secrets;
 mod sign_in;
 mod source;
+mod tenant;
 mod url_parts;
 
 use std::{
@@ -38,8 +39,14 @@ use visto_core::{
 };
 use visto_gate::Destination;
 
-pub use self::source::ConfigError;
-use self::{confinement::Installation, destination::DestinationSpec, identity::IdentitySpec, source::Source};
+use self::{
+    confinement::Installation, destination::DestinationSpec, identity::IdentitySpec, source::Source,
+    tenant::TenantsSpec,
+};
+pub use self::{
+    source::ConfigError,
+    tenant::{OfOperator, TenantConfig, Tenants},
+};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 /// With one more each for notifications, two nodes and a command fit a pooler that allows 15.
@@ -67,6 +74,8 @@ pub struct Config {
     pub actions: IndexMap<String, Action>,
     pub services: Services,
     pub channels: Vec<Channel>,
+    /// What the file leaves to tenants. Its `per_tenant` tables are not among the destinations and channels above.
+    pub tenants: Tenants,
     pub issuers: Vec<Issuer>,
     pub providers: Vec<Provider>,
     /// For sign-in links and invitations.
@@ -105,6 +114,7 @@ struct File {
     actions: IndexMap<String, ActionSpec>,
     channels: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
     identity: IdentitySpec,
+    tenants: TenantsSpec,
 }
 
 #[derive(Default, Deserialize)]
@@ -161,7 +171,8 @@ impl Config {
         // A multi-line template must seal the same message whichever system saved the file.
         let text = text.replace("\r\n", "\n");
         let source = Source::parse(file, &text)?;
-        let File { server, limits, vars, destinations, actions, channels, mut identity } = source.deserialize()?;
+        let File { server, limits, vars, destinations, actions, channels, mut identity, tenants } =
+            source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
         let outbound = server.outbound(&source)?;
 
@@ -186,9 +197,11 @@ impl Config {
         let vars = Vars::declare(&vars)
             .map_err(|mistake| source.error(&[vec!["vars".into()], mistake.path].concat(), mistake.problem))?;
         let actions = actions.into_iter().map(|(name, spec)| (name, spec.with_vars(&vars))).collect();
+        let tenants = Tenants::compile(tenants, &source, &folder, &services, &vars, &outbound)?;
         let destinations = destinations
             .into_iter()
-            .map(|(name, spec)| spec.with_vars(&vars).compile(&name, &source, &folder, &installation, &outbound));
+            .filter(|(_, spec)| !spec.per_tenant)
+            .map(|(name, spec)| spec.with_vars(&vars).compile(&name, &source, &folder, Some(&installation), &outbound));
         let (destinations, upstreams): (Vec<_>, Vec<_>) = destinations.collect::<Result<_, _>>()?;
         let upstreams: Vec<_> = upstreams.into_iter().flatten().collect();
         let lease = server.lease.unwrap_or(LEASE);
@@ -202,7 +215,7 @@ impl Config {
                 "must be at least 16 ASCII characters, with no space. `openssl rand -hex 16` makes a good one";
             return Err(source.error(&["server", "metrics_token"], problem));
         }
-        let actions = compile_actions(actions, &destinations, &source, &folder)?;
+        let actions = compile_actions(actions, &destinations, &tenants, &source, &folder)?;
         mcp::share_names(&upstreams, &actions, &source)?;
         Ok(Self {
             listen,
@@ -219,6 +232,7 @@ impl Config {
             requests_per_minute: NonZeroU32::new(limits.requests_per_minute.unwrap_or(6000)),
             channels: channel::compile(channels, &services, &actions, &upstreams, &source, &folder, &outbound)?,
             services,
+            tenants,
             lease,
             upstreams,
             vars,
@@ -261,10 +275,12 @@ impl Config {
 fn compile_actions(
     specs: IndexMap<String, ActionSpec>,
     destinations: &[Destination],
+    tenants: &Tenants,
     source: &Source<'_>,
     folder: &Path,
 ) -> Result<IndexMap<String, Action>, ConfigError> {
-    let destinations: Vec<_> = destinations.iter().map(|destination| destination.identity.clone()).collect();
+    let shared = destinations.iter().map(|destination| destination.identity.clone());
+    let destinations: Vec<_> = shared.chain(tenants.placeholders.iter().cloned()).collect();
     let compile = |(name, spec): (String, ActionSpec)| {
         let schema = spec.schema.as_ref().map(|file| read_schema(&folder.join(file))).transpose();
         let schema = schema.map_err(|error| {

@@ -13,6 +13,7 @@ use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+use visto_core::action::Mistake;
 
 use super::url_parts::Expansion;
 
@@ -23,7 +24,11 @@ const MAX_SECRET_BYTES: u64 = 64 * 1024;
 pub struct ConfigError {
     file: String,
     line: usize,
-    problem: String,
+    pub(super) problem: String,
+    /// Where the span that it is about starts.
+    pub(super) at: usize,
+    /// The key that it is about, if that is known, and the rest of a sentence that starts with that key.
+    pub(super) key: Option<Box<Mistake>>,
 }
 
 pub(super) struct Source<'a> {
@@ -64,6 +69,14 @@ impl<'a> Source<'a> {
             source.substitute(value)?;
         }
         Ok(Self { root, ..source })
+    }
+
+    /// For tables that come from no file. Nothing in them is a variable.
+    pub fn of_tables(mut root: DeTable<'a>) -> Result<Self, ConfigError> {
+        let source =
+            Self { file: Path::new(""), text: "", root: Spanned::new(0..0, DeTable::new()), expanded: Vec::new() };
+        super::digits::keep(&mut root).map_err(|span| source.error_at(Some(span), "it is no finite number".into()))?;
+        Ok(Self { root: Spanned::new(0..0, root), ..source })
     }
 
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
@@ -118,17 +131,26 @@ impl<'a> Source<'a> {
             let Some(inner) = inner else { break };
             value = Some(inner);
         }
-        self.error_at(value.map(Spanned::span), format!("`{}` {problem}", path.join(".")))
+        let error = self.error_at(value.map(Spanned::span), format!("`{}` {problem}", path.join(".")));
+        let key = Mistake { path: path.into_iter().map(String::from).collect(), problem: problem.to_string() };
+        ConfigError { key: Some(Box::new(key)), ..error }
     }
 
     fn error_at(&self, span: Option<Range<usize>>, problem: String) -> ConfigError {
-        let before = self.text.get(..span.map_or(0, |span| span.start)).unwrap_or("");
+        let at = span.map_or(0, |span| span.start);
+        let before = self.text.get(..at).unwrap_or("");
         // The parser quotes values that it does not like, always whole.
         let hide = |problem: String, (value, _): &(String, _)| {
             problem.replace(&format!("{value:?}"), "(a variable)").replace(&format!("`{value}`"), "(a variable)")
         };
         let problem = self.expanded.iter().fold(problem, hide);
-        ConfigError { file: self.file.display().to_string(), line: before.matches('\n').count() + 1, problem }
+        ConfigError {
+            file: self.file.display().to_string(),
+            line: before.matches('\n').count() + 1,
+            problem,
+            at,
+            key: None,
+        }
     }
 
     fn substitute(&mut self, value: &mut Spanned<DeValue<'_>>) -> Result<(), ConfigError> {

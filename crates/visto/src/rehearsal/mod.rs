@@ -6,6 +6,7 @@ mod arrival;
 mod live;
 mod receiver;
 mod stage;
+mod tenant;
 mod trials;
 mod variants;
 mod witness;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use visto_client::{Request, State};
-use visto_core::{Json, authority::Scope, revision::Revision};
+use visto_core::{Json, authority::Scope, revision::Revision, tenant::Tenant};
 
 use self::stage::{Stage, Tuning};
 pub use self::{live::send_twice, trials::try_all};
@@ -29,6 +30,8 @@ pub struct Script {
     /// Where those paths start.
     pub folder: PathBuf,
     pub scope: Option<Scope>,
+    /// The one that the request would belong to, with its settings.
+    pub tenant: Option<(Tenant, Json)>,
 }
 
 #[derive(Serialize)]

@@ -76,6 +76,7 @@ impl Script {
     /// The configuration, and the action apart from it.
     pub(super) fn load(&self) -> Result<(Config, Action)> {
         let mut config = Config::load(&self.config)?;
+        self.add_tenant(&mut config)?;
         let action = config.actions.swap_remove(&self.action).or_else(|| {
             mcp::exposing(&config.upstreams, &self.action).and_then(|(upstream, tool)| upstream.unlisted_action(&tool))
         });

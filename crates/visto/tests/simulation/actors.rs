@@ -19,13 +19,14 @@ use visto_gate::{
     },
 };
 
-use crate::{promises, world::World};
+use crate::{node::Node, promises, tenants, world::World};
 
 const PATIENCE: Duration = Duration::from_secs(4);
 
 /// Each ends some time after the faults do. The workers that pull continuations go on.
 pub fn start(world: &Arc<World>) -> Vec<JoinHandle<()>> {
-    let mut actors = Vec::new();
+    let mut actors =
+        vec![repeat(world, (), 100..1500, change_tenant), repeat(world, world.agents[0].clone(), 500..3000, book)];
     for agent in &world.agents {
         actors.push(repeat(world, agent.clone(), 300..3000, propose));
         actors.push(repeat(world, agent.clone(), 500..6000, change_mind));
@@ -105,6 +106,26 @@ async fn propose(world: Arc<World>, agent: Agent) -> Option<()> {
     let proposed = ask(&world, |gate| async move { gate.propose(agent.clone(), proposal.clone()).await }).await?;
     promises::check_acknowledged(&world, &proposed.request);
     None
+}
+
+async fn book(world: Arc<World>, agent: Agent) -> Option<()> {
+    let proposal = Proposal {
+        action: "booking".into(),
+        content: content(&world, &new_text(&world)),
+        scope: format!("{}/desk", world.choose(&tenants::SCOPES)).parse().ok(),
+        expiry: Some(Expiry::In(Period::seconds(30))),
+        ..Proposal::default()
+    };
+    let (agent, proposal, era) = (&agent, &proposal, world.books.lock().tenants.era());
+    let proposed = ask(&world, |gate| async move { gate.propose(agent.clone(), proposal.clone()).await }).await?;
+    promises::check_acknowledged(&world, &proposed.request);
+    tenants::check_proposed(&world, &proposed.request, era);
+    None
+}
+
+async fn change_tenant(world: Arc<World>, (): ()) -> Option<()> {
+    let command = Node::open(&world).await;
+    timeout(PATIENCE, tenants::change(&world, command.gate.clone())).await.ok()
 }
 
 async fn change_mind(world: Arc<World>, agent: Agent) -> Option<()> {

@@ -10,6 +10,7 @@ mod actors;
 mod node;
 mod promises;
 mod receiver;
+mod tenants;
 mod world;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -100,6 +101,9 @@ fn the_promises_hold_under_every_seed() {
         "edited",
         "claimed",
         "continued",
+        "sent for a tenant",
+        "sent after its tenant changed",
+        "withdrawn with its tenant",
     ];
     let missed: Vec<_> = reached.iter().filter(|what| !counts.contains_key(*what)).collect();
     assert!(missed.is_empty(), "no seed reached {missed:?}");

@@ -23,6 +23,7 @@ use visto_store::{
 use crate::{
     promises,
     receiver::Receiver,
+    tenants,
     world::{World, at_once},
 };
 
@@ -41,6 +42,13 @@ pub struct Process {
 
 impl Node {
     pub async fn start(world: &Arc<World>) -> Arc<Self> {
+        let node = Self::open(world).await;
+        node.gate.start();
+        node
+    }
+
+    /// It does no work of its own, like a command.
+    pub async fn open(world: &Arc<World>) -> Arc<Self> {
         let process = Arc::new(Process {
             world: Arc::downgrade(world),
             is_up: AtomicBool::new(false),
@@ -50,12 +58,17 @@ impl Node {
         let store = Store::open(process.clone(), world.truth.secret().clone()).await.unwrap();
         let mut config = Config::parse(Path::new("visto.toml"), include_str!("visto.toml")).unwrap();
         for destination in &mut config.destinations {
-            destination.transport = Box::new(Receiver { process: process.clone(), remembers: destination.dedupes_for });
+            destination.transport =
+                Box::new(Receiver { process: process.clone(), remembers: destination.dedupes_for, tenant: None });
         }
+        let own = process.clone();
+        config.tenants.adjust = Some(Box::new(move |tenant, destination| {
+            destination.transport =
+                Box::new(Receiver { process: own.clone(), remembers: None, tenant: Some(tenant.clone()) });
+        }));
         config.requests_per_minute = None;
         let options = Options { random: StdRng::seed_from_u64(world.pick(0..u64::MAX)), ..Options::default() };
         let gate = Gate::new(store, FileCatalog::new(&mut config, None), options);
-        gate.start();
         process.is_up.store(true, Relaxed);
         Arc::new(Self { gate, process })
     }
@@ -102,7 +115,12 @@ fn gone() -> Error {
     Error::Unavailable("simulated".into())
 }
 
-fn commit(world: &World, statements: Vec<Statement>) -> Result<Vec<Row>> {
+fn commit(world: &World, mut statements: Vec<Statement>) -> Result<Vec<Row>> {
+    if tenants::is_change(&statements) {
+        // A journal entry's id has the real time in it, which would keep a seed from repeating.
+        statements.retain(|statement| !statement.sql.contains(" visto.journal "));
+        return at_once(world.database.write(statements)).inspect(|_| tenants::note_change(world));
+    }
     let changed = promises::request_changed_by(&statements);
     let rows = at_once(world.database.write(statements))?;
     changed.inspect(|id| promises::check_commit(world, id));

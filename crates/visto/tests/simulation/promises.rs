@@ -17,7 +17,10 @@ use visto_core::{
 };
 use visto_store::driver::{Driver, Statement, Value};
 
-use crate::world::{PEOPLE, World, at_once};
+use crate::{
+    tenants,
+    world::{PEOPLE, World, at_once},
+};
 
 /// Longer than any step can be held up, so a clock jump before this is one that the node has seen.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(60);
@@ -41,6 +44,7 @@ pub struct Books {
     pub effects: BTreeMap<RequestId, Vec<(Instant, String)>>,
     /// The outcome that the flow acted on, by continuation.
     pub continued: BTreeMap<String, String>,
+    pub tenants: tenants::Ledger,
     spent_by_rule: i64,
 }
 
@@ -123,6 +127,7 @@ pub fn check_commit(world: &World, id: &RequestId) {
         books.revisions.entry((id.clone(), new.digest().into())).or_insert_with(|| new.clone());
         books.requests.insert(id.clone(), new.clone())
     };
+    tenants::check_commit(world, &new);
     let was = old.as_ref().map(|old| old.state);
     let is_revised = old.as_ref().is_none_or(|old| old.digest() != new.digest());
     if was != Some(new.state) {

@@ -7,10 +7,11 @@ use visto_core::{
     Json, Period,
     delivery::{Report, SendResult},
     revision::Message,
+    tenant::Tenant,
 };
 use visto_gate::{Parcel, Query, Reading, TokenStore, Transport};
 
-use crate::{node::Process, promises};
+use crate::{node::Process, promises, tenants};
 
 const LONGEST_JOURNEY: Duration = Duration::from_millis(1500);
 
@@ -18,6 +19,8 @@ pub struct Receiver {
     pub process: Arc<Process>,
     /// For how long it recognises an idempotency key.
     pub remembers: Option<Period>,
+    /// The settings that it was built from.
+    pub tenant: Option<Tenant>,
 }
 
 #[async_trait]
@@ -34,6 +37,7 @@ impl Transport for Receiver {
             return Report::error(SendResult::NotDone, "too late");
         }
         promises::check_transmission(&world, request);
+        self.tenant.iter().for_each(|tenant| tenants::check_transmission(&world, request, tenant));
 
         world.pause(0..LONGEST_JOURNEY.as_millis() as u64).await;
         let result = match () {

@@ -19,7 +19,7 @@ use crate::{
 
 pub(super) type Created<T> = Result<(StatusCode, Json<T>), Problem>;
 
-fn admin(call: &ApiCall) -> Result<Admin, Refusal> {
+pub(super) fn admin(call: &ApiCall) -> Result<Admin, Refusal> {
     call.app.gate.admin(&call.caller)
 }
 
@@ -136,7 +136,7 @@ struct JournalQuery {
     before: Option<String>,
 }
 
-/// Read who changed which person, agent or token
+/// Read who changed which person, agent, tenant or token
 #[utoipa::path(get, path = "/v1/journal",
     params(JournalQuery),
     responses((status = 200, description = "Up to 100 entries, newest first.", body = wire::Items<wire::JournalEntry>)))]

@@ -11,6 +11,7 @@ mod problem;
 mod reading;
 mod records;
 mod requests;
+mod tenants;
 mod tokens;
 mod watch;
 
@@ -87,6 +88,8 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(clients::list))
         .routes(routes!(clients::disconnect))
         .routes(routes!(clients::calls))
+        .routes(routes!(tenants::tenants))
+        .routes(routes!(tenants::tenant, tenants::put_tenant, tenants::delete_tenant))
         .routes(routes!(admin::journal))
         .routes(routes!(tokens::tokens, tokens::add_token))
         .routes(routes!(tokens::revoke_token))
@@ -107,7 +110,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
     // Tokens travel in a header, so browsers are never told to send cookies.
     let cors = CorsLayer::new()
         .allow_origin(cors_origins.iter().filter_map(|origin| HeaderValue::from_str(origin).ok()).collect::<Vec<_>>())
-        .allow_methods([Method::GET, Method::POST])
+        .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
         .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE])
         .expose_headers([header::RETRY_AFTER, header::CONTENT_DISPOSITION])
         .max_age(Duration::from_secs(600));
@@ -125,7 +128,12 @@ fn complete(document: &mut openapi::OpenApi) {
         .description("A problem, with a stable `code`.")
         .content(problem::MEDIA_TYPE, content)
         .build();
-    for operation in document.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post]).flatten() {
+    // The router has a star for a part that may have slashes, and OpenAPI has no such thing.
+    let paths = &mut document.paths.paths;
+    *paths = std::mem::take(paths).into_iter().map(|(path, item)| (path.replace("{*", "{"), item)).collect();
+    let operations =
+        paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]);
+    for operation in operations.flatten() {
         operation.responses.responses.insert("default".into(), problem.clone().into());
         operation.tags = None;
     }

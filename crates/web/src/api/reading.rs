@@ -97,10 +97,18 @@ pub async fn response(call: ApiCall) -> Result<impl IntoResponse, Problem> {
     Ok(([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ActionsQuery {
+    /// Adds the actions of this scope's tenant. By default, those of the tenants that the caller's scopes lie in.
+    scope: Option<String>,
+}
+
 /// List actions
 ///
 /// An agent gets those that it may propose, and a person those whose requests they may see.
-#[utoipa::path(get, path = "/v1/actions", responses((status = 200, description = "The actions.", body = wire::Items<wire::Action>)))]
+#[utoipa::path(get, path = "/v1/actions", params(ActionsQuery),
+    responses((status = 200, description = "The actions.", body = wire::Items<wire::Action>)))]
 pub async fn actions(call: ApiCall) -> ApiResult<wire::Items<wire::Action>> {
     let concerns = |action: &&Action| match &call.caller {
         Caller::Agent(agent) => action.is_open_to(agent),
@@ -111,8 +119,10 @@ pub async fn actions(call: ApiCall) -> ApiResult<wire::Items<wire::Action>> {
         description: action.description.clone(),
         schema: view::json(&action.json_schema()),
     };
-    let catalog = call.app.gate.catalog();
-    catalog.refresh_tools().await;
-    let actions = catalog.known_actions();
+    let Input::<ActionsQuery> { value, mut flaws } = call.query()?;
+    let scope = input::parse(&mut flaws, "scope", value.scope.as_deref(), str::parse);
+    flaws.check()?;
+    call.app.gate.catalog().refresh_tools().await;
+    let actions = call.app.gate.actions_for(&call.caller, scope.as_ref()).await?;
     Ok(Json(wire::Items { items: actions.iter().map(AsRef::as_ref).filter(concerns).map(show).collect() }))
 }

@@ -5,13 +5,13 @@ use axum::{
     extract::{Path, State},
     response::{AppendHeaders, IntoResponse, Redirect},
 };
-use visto_channels::Kind;
 use visto_client as wire;
 use visto_connect::oidc::Provider;
 use visto_core::{Code, Period, Refusal, Timestamp, lifecycle::Expiry};
 use visto_locale::Language;
 
 use super::{
+    chat::{Chat, chats},
     form::{Open, Submitted},
     page::{Shown, render},
     refill::Refill,
@@ -31,8 +31,8 @@ struct AccountPage<'a> {
     tokens: Vec<wire::Token>,
     /// Those at which this person has no account.
     providers: Vec<&'a Provider>,
-    /// The chat services that they have linked or could link, each with whether they have.
-    chats: Vec<(Kind, bool)>,
+    /// The chat services that they have linked or could link.
+    chats: Vec<Chat>,
 }
 
 pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
@@ -43,11 +43,8 @@ async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let issuers = app.gate.issuers_of(reviewer.person.name()).await?;
     let has_account = |at: &str| issuers.iter().any(|issuer| issuer == at);
     let tokens = app.gate.tokens(&reviewer.caller()).await?;
-    let is_used = |kind: &Kind| app.channels.all().iter().any(|channel| channel.kind.name == kind.name);
-    let chats =
-        app.channels.services.kinds().filter(|kind| kind.links_by_code && (has_account(kind.name) || is_used(kind)));
     Ok(render(&AccountPage {
-        chats: chats.map(|kind| (kind, has_account(kind.name))).collect(),
+        chats: chats(app, &reviewer.person, &issuers).await?,
         v: &reviewer.v,
         f,
         sources: Sources::of(app, &reviewer.v, reviewer.person.name()).await?,

@@ -73,8 +73,12 @@ impl BatchPage<'_> {
     }
 }
 
-fn action(app: &App, name: &str) -> Result<Arc<Action>, Refusal> {
-    app.gate.catalog().action(name, None).filter(|action| action.batch).ok_or_else(|| Refusal::new(Code::NotFound, ""))
+async fn action(app: &App, reviewer: &Reviewer, name: &str) -> Result<Arc<Action>, Refusal> {
+    let mut action = app.gate.catalog().action(name, None);
+    if action.is_none() {
+        action = app.gate.actions_for(&reviewer.caller(), None).await?.into_iter().find(|action| action.name == name);
+    }
+    action.filter(|action| action.batch).ok_or_else(|| Refusal::new(Code::NotFound, ""))
 }
 
 pub async fn show(
@@ -84,7 +88,7 @@ pub async fn show(
     filter: Filter,
     query: Form,
 ) -> Shown {
-    let (gate, action) = (&*app.gate, action(&app, &name)?);
+    let (gate, action) = (&*app.gate, action(&app, &reviewer, &name).await?);
     if !action.concerns(&reviewer.person) {
         return Err(Refusal::new(Code::NotFound, "").into());
     }
@@ -99,7 +103,7 @@ pub async fn show(
         let changes = changes(gate, &reviewer.person, request, None, &mut patience).await?;
         bytes += request.revision.bytes().len() + changes.as_ref().map_or(0, |changes| changes.bytes);
         let (related, has_moved) =
-            (related(gate, &reviewer.person, request).await?, destination_has_changed(gate, request));
+            (related(gate, &reviewer.person, request).await?, destination_has_changed(gate, request).await);
         items.push(Item { request, card: Card::new(request.sealed()), related, changes, has_moved });
     }
     let has_more = found.next.is_some() || items.len() < found.requests.len();
@@ -121,7 +125,8 @@ pub async fn decide(
     filter: Filter,
     Submitted(reviewer, form): Submitted,
 ) -> Shown {
-    let (action, verdict, caller) = (action(&app, &name)?, form.parsed::<Verdict>("verdict")?, reviewer.caller());
+    let (action, verdict, caller) =
+        (action(&app, &reviewer, &name).await?, form.parsed::<Verdict>("verdict")?, reviewer.caller());
     let (chosen, mut left, mut lines) = (revisions(&form, "item")?, revisions(&form, "shown")?, lines_of(&form)?);
     if chosen.is_empty() {
         return Err(ErrorPage::about(Code::Invalid, "none-chosen"));

@@ -79,22 +79,23 @@ async fn open(
     Err(ErrorPage::from(refusal).back_to(filter.page_of(&request.id)))
 }
 
-fn inputs<'a>(app: &App, request: &'a Request, content: &Json) -> Vec<Input<'a>> {
+async fn inputs<'a>(app: &App, request: &'a Request, content: &Json) -> Result<Vec<Input<'a>>, Refusal> {
     let schema = app
         .gate
-        .catalog()
+        .catalog_of(request)
+        .await?
         .action(&request.action, request.scope.as_ref())
         .map(|action| action.json_schema())
         .unwrap_or_default();
     let required = schema.get("required").map_or(&[][..], Json::items);
     let is_required = |name: &str| required.iter().any(|other| other.as_str() == Some(name));
     let editable = request.sealed().fields.iter().filter(|look| look.editable);
-    editable
+    Ok(editable
         .map(|look| {
             let own = schema.get("properties").and_then(|all| all.get(&look.name));
             Input::new(look, own, !is_required(&look.name), content.get(&look.name))
         })
-        .collect()
+        .collect())
 }
 
 fn edit(digest: &str, content: Json) -> Decide {
@@ -143,7 +144,7 @@ pub async fn start(
     Ok(render(&EditPage {
         v: &reviewer.v,
         request,
-        inputs: inputs(&app, request, &request.sealed().content),
+        inputs: inputs(&app, request, &request.sealed().content).await?,
         problems: Vec::new(),
         resumed: None,
         filter: &filter,
@@ -159,7 +160,7 @@ pub async fn resume(
 ) -> Shown {
     let request = &open(&app, &mut reviewer, &id, &form, &filter).await?.request;
     let content = Json::parse(form.get("content").as_bytes())?;
-    let (inputs, resumed) = (inputs(&app, request, &content), Some(form.get("comment")));
+    let (inputs, resumed) = (inputs(&app, request, &content).await?, Some(form.get("comment")));
     Ok(revisitable(render(&EditPage {
         v: &reviewer.v,
         request,
@@ -178,7 +179,7 @@ pub async fn preview(
 ) -> Shown {
     let loaded = open(&app, &mut reviewer, &id, &form, &filter).await?;
     let (v, request, old) = (&reviewer.v, &loaded.request, &loaded.request.sealed().content);
-    let (mut inputs, mut content) = (inputs(&app, request, old), old.as_object().cloned().unwrap_or_default());
+    let (mut inputs, mut content) = (inputs(&app, request, old).await?, old.as_object().cloned().unwrap_or_default());
     for input in &mut inputs {
         let Some(typed) = form.all(&input.name()).next().map(String::from) else { continue };
         match input.read(&typed, old.get(&input.look.name)) {

@@ -187,7 +187,8 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         });
     }
 
-    let actions: Vec<_> = gate.catalog().known_actions().into_iter().filter(|action| action.concerns(person)).collect();
+    let mut actions = gate.actions_for(&reviewer.caller(), None).await?;
+    actions.retain(|action| action.concerns(person));
     let has_several = |name: &str| found.requests.iter().filter(|request| request.action == name).count() > 1;
     let batches =
         actions.iter().filter(|action| browse.shelf == Shelf::Waiting && action.batch && has_several(&action.name));

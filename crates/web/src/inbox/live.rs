@@ -41,7 +41,7 @@ pub fn resent(request: &request::Request) -> u32 {
 
 pub async fn status(State(app): State<App>, mut reviewer: Reviewer, Path(id): Path<String>) -> Shown {
     let request = &load(&app, &mut reviewer, &id).await?.request;
-    let (v, has_moved) = (&reviewer.v, destination_has_changed(&app.gate, request));
+    let (v, has_moved) = (&reviewer.v, destination_has_changed(&app.gate, request).await);
     let can = abilities(request, &reviewer.caller(), v.now);
     let standing = v.of("standing", standing(request, &reviewer.person, &can));
     let status = json!({

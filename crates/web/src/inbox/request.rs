@@ -60,7 +60,7 @@ pub async fn show(
     let Snapshot { request, now, .. } = load(&app, &mut reviewer, &id).await?;
     let (gate, person, request) = (&*app.gate, &reviewer.person, &request);
     let can = abilities(request, &reviewer.caller(), now);
-    let has_moved = destination_has_changed(gate, request);
+    let has_moved = destination_has_changed(gate, request).await;
     let events = gate.events(request).await?;
     let page = RequestPage {
         v: &reviewer.v,

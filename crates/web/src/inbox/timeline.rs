@@ -42,9 +42,10 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     let detail = |name: &str| event.words.get(name).or(event.facts.get(name));
     let fact = |name: &str| detail(name).and_then(Value::as_str);
     let who = if event.actor_type == ActorType::Rule { v.with("the-rule", &event.actor) } else { event.actor.clone() };
-    // The gate withdraws a request for one reason, which the message gives in the reader's language.
+    // The gate withdraws a request for one of two reasons, which the message gives in the reader's language.
     let is_of_removal = event.kind == "withdrawn" && event.actor_type == ActorType::Gate;
-    let variant = if is_of_removal { Some("agent-removed") } else { fact("resolution").or(fact("finding")) };
+    let removal = if fact("removed") == Some("tenant") { "tenant-removed" } else { "agent-removed" };
+    let variant = if is_of_removal { Some(removal) } else { fact("resolution").or(fact("finding")) };
     let step = detail("step").filter(|_| event.kind == "approval_given");
     let variant = variant.or(step.map(|_| "step"));
     let key = format!("event-{}{}", event.kind, variant.map(|word| format!("-{word}")).unwrap_or_default());

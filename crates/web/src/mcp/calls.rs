@@ -34,10 +34,17 @@ pub enum Reply {
 impl Visit {
     pub async fn call(&self, name: &str, takes_tasks: bool) -> Reply {
         let own = OwnTool::named(name);
-        let name = &if own.is_some() { name.into() } else { action_called(&self.gate.catalog(), name).await };
+        let catalog = self.catalog().await;
+        let called = match &catalog {
+            Ok(catalog) if own.is_none() => action_called(catalog, name).await,
+            _ => name.into(),
+        };
+        let name = &called;
+        // If the tenant's settings cannot be read, the proposal says so.
+        let is_hidden = catalog.is_ok_and(|catalog| !catalog.offers(&self.agent, name));
         let reply = match own {
             Some(tool) => self.call_own(tool, takes_tasks).await,
-            None if !self.gate.catalog().offers(&self.agent, name) => Ok(Reply::NoSuchTool),
+            None if is_hidden => Ok(Reply::NoSuchTool),
             None if self.gate.catalog().passes(name) => Ok(self.pass(name).await),
             None => match self.gate.propose(self.agent.clone(), self.proposal(name)).await {
                 Err(refusal) if refusal == visto_core::lifecycle::no_such_action() => Ok(Reply::NoSuchTool),

@@ -40,7 +40,7 @@ impl ServerHandler for Server {
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
-        let catalog = self.0.gate.catalog();
+        let catalog = self.0.catalog().await.unwrap_or_else(|_| self.0.gate.catalog());
         catalog.refresh_tools().await;
         Ok(ListToolsResult::with_all_items(tools::list(&catalog, &self.0.agent)))
     }

@@ -24,6 +24,11 @@ pub struct Visit {
 }
 
 impl Visit {
+    /// A call has the visit's scope, so only that tenant's actions could be proposed.
+    pub async fn catalog(&self) -> Result<Arc<visto_gate::Edition>, visto_core::Refusal> {
+        self.gate.catalog_in(self.scope.as_ref().filter(|scope| self.agent.may_reach(Some(scope)))).await
+    }
+
     pub fn caller(&self) -> Caller {
         Caller::Agent(self.agent.clone())
     }

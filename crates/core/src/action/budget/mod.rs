@@ -13,6 +13,7 @@ pub use self::{
 use super::{Circumstances, Mistake, Shape, Values, field::exact};
 use crate::{
     Json, Period, Timestamp,
+    authority::Scope,
     change::Spending,
     json::{self, Setting},
     secret::sha256,
@@ -27,6 +28,8 @@ pub(super) struct BudgetSpec {
     #[serde(deserialize_with = "Period::setting")]
     per: Option<Period>,
     by: Option<String>,
+    #[serde(default)]
+    across_tenants: bool,
 }
 
 /// What a budget counts.
@@ -37,6 +40,12 @@ struct Terms {
     sum: Option<String>,
     by: Option<String>,
     per: Period,
+    /// All tenants draw on one ledger.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    across_tenants: bool,
+    /// The tenant whose own action it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    owner: Option<Scope>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +58,8 @@ pub struct Budget {
     max: BigDecimal,
     /// Among the action's budgets without a name, counted from one. Ledgers of version 0.1 go by this.
     place: u32,
+    /// The tenant whose ledgers it draws on. It goes by scope, so deleting a tenant and adding it frees no budget.
+    payer: Option<Scope>,
 }
 
 /// The rule that a budget belongs to.
@@ -94,8 +105,23 @@ impl Budget {
         Mistake::unless(per > Period::ZERO, &["budget", "per"], "must be more than zero")?;
         let max = exact(&Json::from(&spec.max)).filter(|max| *max > 0);
         let max = max.ok_or_else(|| Mistake::at(&["budget", "max"])("must be a number above zero".into()))?;
-        let terms = Terms { action: owner.action.into(), when: owner.when.into(), sum: spec.sum, by: spec.by, per };
-        Ok(Self { key: hash(&terms), terms, name: owner.name.map(String::from), max, place: owner.place })
+        let BudgetSpec { sum, by, across_tenants, .. } = spec;
+        let (action, when) = (owner.action.into(), owner.when.into());
+        let terms = Terms { action, when, sum, by, per, across_tenants, owner: None };
+        Ok(Self { key: hash(&terms), terms, name: owner.name.map(String::from), max, place: owner.place, payer: None })
+    }
+
+    pub(super) fn assign_to(&mut self, tenant: &Scope, is_own: bool) {
+        self.payer = Some(tenant.clone());
+        if is_own {
+            self.terms.owner = Some(tenant.clone());
+            self.key = hash(&self.terms);
+        }
+    }
+
+    /// The tenant that wrote it. Only budgets with the same owner take each other's place.
+    pub fn owner(&self) -> Option<&Scope> {
+        self.terms.owner.as_ref()
     }
 
     pub fn per(&self) -> Period {

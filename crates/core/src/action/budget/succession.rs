@@ -9,6 +9,7 @@ use super::{Budget, BudgetQuery, Terms, hash};
 use crate::{
     Period, Timestamp,
     action::{Action, Values},
+    authority::Scope,
     json::Object,
     secret::{Secret, sha256},
 };
@@ -75,11 +76,17 @@ impl BudgetRecord {
         self.terms.per
     }
 
+    pub fn owner(&self) -> Option<&Scope> {
+        self.terms.owner.as_ref()
+    }
+
     /// Keyed, so that it confirms no guess at the group.
-    fn ledger(&self, group: &str, secret: &Secret) -> String {
+    fn ledger(&self, group: &str, payer: Option<&Scope>, secret: &Secret) -> String {
+        let payer = payer.filter(|_| !self.terms.across_tenants).map(Scope::as_str);
+        let parts: Vec<_> = [&self.key, group].into_iter().chain(payer).map(str::as_bytes).collect();
         match &self.adopts {
             Some(identity) => sha256(format!("{identity}\n{group}").as_bytes()),
-            None => secret.short_hash("ledger", &[self.key.as_bytes(), group.as_bytes()]),
+            None => secret.short_hash("ledger", &parts),
         }
     }
 
@@ -117,7 +124,8 @@ impl Action {
         let values = Values::of(&self.shape, content);
         let draw = |budget: &Budget| {
             let (group, record) = (budget.group(values).ok()?, BudgetRecord::new(budget, all));
-            let own = BudgetQuery { budget: record.ledger(&group, secret), per: budget.per() };
+            let payer = budget.payer.as_ref();
+            let own = BudgetQuery { budget: record.ledger(&group, payer, secret), per: budget.per() };
             let mut draw = Draw { record, own, inherited: Vec::new(), spent_until: None };
             for FormerBudget { record, last_spent_at } in former {
                 // A shorter window does not make it forget sooner.
@@ -125,11 +133,12 @@ impl Action {
                 if *last_spent_at + per <= now || !record.passes_to(budget, all) {
                     continue;
                 }
-                if old.sum != budget.terms.sum || (old.by.is_some() && old.by != budget.terms.by) {
+                let was_split = budget.terms.across_tenants && !old.across_tenants;
+                if was_split || old.sum != budget.terms.sum || (old.by.is_some() && old.by != budget.terms.by) {
                     draw.spent_until = draw.spent_until.max(Some(*last_spent_at + per));
                     continue;
                 }
-                let ledger = record.ledger(if old.by.is_some() { &group } else { "" }, secret);
+                let ledger = record.ledger(if old.by.is_some() { &group } else { "" }, payer, secret);
                 match draw.inherited.iter_mut().find(|query| query.budget == ledger) {
                     Some(query) => query.per = query.per.max(per),
                     None => draw.inherited.push(BudgetQuery { budget: ledger, per }),

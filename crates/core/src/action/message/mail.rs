@@ -23,7 +23,7 @@ const MAX_SUBJECT_BYTES: usize = 4000;
 
 #[derive(Debug, Clone)]
 pub(super) struct Mail {
-    from: String,
+    pub from: String,
     to: Vec<Template>,
     cc: Vec<Template>,
     bcc: Vec<Template>,

@@ -170,6 +170,16 @@ impl Send {
         }
     }
 
+    /// For a destination of the same name and type.
+    pub fn redirect(&mut self, destination: &Destination) {
+        if let (Format::Mail(mail), DestinationKind::Smtp { from } | DestinationKind::Mailbox { from }) =
+            (&mut self.format, &destination.kind)
+        {
+            mail.from.clone_from(from);
+        }
+        self.destination = destination.clone();
+    }
+
     pub fn call(&self) -> Option<&ToolCall> {
         if let Format::Mcp(call) = &self.format { Some(call) } else { None }
     }

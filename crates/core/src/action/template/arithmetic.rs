@@ -9,6 +9,7 @@ use super::decimal::{self, MAX_DIGITS, exact, length, of_exact, refuse, too_long
 const QUOTIENT_DIGITS: u64 = 50;
 /// Long numbers take longer, and so use up more of a template's steps.
 const DIGITS_PER_STEP: u64 = 16;
+const MAX_REPEATED_BYTES: usize = 4 << 20;
 
 pub(super) fn add_operators(environment: &mut Environment<'static>) {
     environment.add_filter(
@@ -92,8 +93,15 @@ fn of_other_values(state: &mut State<'_, '_>, left: &Value, operator: &str, righ
     }
     let is_collection =
         |value: &Value| matches!(value.kind(), ValueKind::String | ValueKind::Seq | ValueKind::Iterable);
+    let is_too_often = |value: &Value, times: &Value| {
+        let bytes = |times: usize| value.to_string().len().max(1).saturating_mul(times);
+        is_collection(value) && times.as_usize().is_some_and(|times| bytes(times) > MAX_REPEATED_BYTES)
+    };
     match () {
         () if left.is_undefined() || right.is_undefined() => Err(minijinja::ErrorKind::UndefinedError.into()),
+        () if operator == "*" && (is_too_often(left, right) || is_too_often(right, left)) => {
+            Err(refuse("it repeats a value too often"))
+        }
         () if matches!(operator, "+" | "*") && (is_collection(left) || is_collection(right)) => {
             let expression = state.env().compile_expression(if operator == "+" { "a + b" } else { "a * b" })?;
             expression.eval(Value::from_pairs([("a", left.clone()), ("b", right.clone())]))

@@ -5,6 +5,7 @@ mod decimal;
 mod filters;
 mod names;
 mod printf;
+mod restraint;
 mod rewrite;
 
 use std::{io, sync::Arc};
@@ -17,6 +18,7 @@ use minijinja::{
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::restraint::template_weight;
 use super::{Shape, Values, given::Access, shape::Given};
 use crate::{Json, refusal::Flaws, revision::FieldType};
 

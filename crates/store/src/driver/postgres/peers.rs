@@ -11,8 +11,8 @@ use super::{TIMEOUT, connect::Target};
 use crate::{Error, Result, driver::Peers};
 
 const QUEUE: usize = 8192;
-/// This many hints of up to 78 bytes fit NOTIFY's 8,000.
-const HINTS_AT_ONCE: usize = 100;
+/// This many hints of up to 107 bytes fit NOTIFY's 8,000.
+const HINTS_AT_ONCE: usize = 72;
 /// Under load, hints gather for this long and travel together.
 const PAUSE: Duration = Duration::from_millis(5);
 

@@ -1,0 +1,180 @@
+//! Adding, changing and deleting tenants.
+
+use visto_client as wire;
+use visto_core::{
+    Code, Json, Refusal,
+    authority::{Scope, check_name},
+    id::TenantId,
+    json::Object,
+    literal::has_hidden,
+    refusal::{Flaw, Flaws},
+    tenant::Tenant,
+};
+use visto_store::{Conflict, Error, TenantRecord, TenantRow};
+
+use super::{Admin, Operator, grants::parse_scope, or_else};
+use crate::{
+    journal::{EntryKind, ROUNDS},
+    mask, view,
+};
+
+/// A node builds a tenant's catalog whenever it comes into use, which this keeps quick.
+const MOST_BYTES: usize = 256 << 10;
+/// The parts of the settings, each with how many names it may have.
+const PARTS: [(&str, usize); 4] = [("vars", 1000), ("destinations", 50), ("channels", 20), ("actions", 200)];
+const WITH_SECRETS: [&str; 2] = ["destinations", "channels"];
+
+fn no_such_tenant() -> Refusal {
+    Refusal::new(Code::NotFound, "There is no such tenant.")
+}
+
+fn altered(row: &TenantRow) -> Error {
+    Error::Corrupt(format!("the stored tenant {} was altered", row.tenant.scope.as_str()))
+}
+
+fn part(settings: &Json, name: &str) -> Object {
+    settings.get(name).and_then(Json::as_object).cloned().unwrap_or_default()
+}
+
+fn show(scope: &Scope, label: Option<String>, settings: &Json, flaws: &[Flaw]) -> wire::Tenant {
+    let [vars, destinations, channels, actions] = PARTS.map(|(name, _)| {
+        let tables = part(settings, name);
+        view::json(&if WITH_SECRETS.contains(&name) { mask::hide_secrets(tables) } else { tables }.into())
+    });
+    let warnings = flaws.iter().map(|flaw| format!("`{}` {}.", flaw.field, flaw.problem)).collect();
+    wire::Tenant { scope: scope.as_str().into(), label, vars, destinations, channels, actions, warnings }
+}
+
+/// The settings in one object, if they are within the limits.
+fn gather(scope: &Scope, given: &wire::TenantSettings, flaws: &mut Flaws) -> Result<Json, Refusal> {
+    if given.scope.as_ref().is_some_and(|named| named != scope.as_str()) {
+        flaws.add("scope", "is not the one in the path. Remove it");
+    }
+    if given.label.as_ref().is_some_and(|label| check_name(label).is_err() || has_hidden(label)) {
+        flaws.add("label", "must be 1 to 255 characters on one line, with no hidden character");
+    }
+    let parts = [&given.vars, &given.destinations, &given.channels, &given.actions];
+    if parts.into_iter().flatten().map(|part| part.as_str().len()).sum::<usize>() > MOST_BYTES {
+        let detail = format!("A tenant's settings must come to at most {} KiB.", MOST_BYTES >> 10);
+        return Err(Refusal::new(Code::TooLarge, detail));
+    }
+    let mut settings = Object::new();
+    for ((name, most), given) in PARTS.into_iter().zip(parts) {
+        match given.as_ref().map_or(Ok(Json::Null), |given| Json::parse(given.as_str().as_bytes()))? {
+            Json::Object(tables) if tables.len() > most => flaws.add(name, format!("must have at most {most} names")),
+            Json::Object(tables) if !tables.is_empty() => drop(settings.insert(name.into(), Json::Object(tables))),
+            Json::Object(_) | Json::Null => {}
+            _ => flaws.add(name, "must be a JSON object"),
+        }
+    }
+    Ok(settings.into())
+}
+
+fn restore_secrets(settings: &mut Json, old: &Json, flaws: &mut Flaws) {
+    for kind in WITH_SECRETS {
+        for (name, table) in settings.get_mut(kind).and_then(Json::as_object_mut).into_iter().flatten() {
+            let stored = old.get(kind).and_then(|tables| tables.get(name)).cloned().unwrap_or_default();
+            mask::restore_secrets(table, stored, &format!("{kind}.{name}"), flaws);
+        }
+    }
+}
+
+/// What was added, as `+name`, changed, as `~name`, and removed, as `-name`. The journal has no values.
+fn difference(old: &Json, new: &Json) -> Vec<String> {
+    let mut details = Vec::new();
+    for (kind, _) in PARTS {
+        let (old, new) = (part(old, kind), part(new, kind));
+        let set = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
+        details.extend(set.map(|(name, _)| format!("{}{kind}.{name}", if old.contains_key(name) { '~' } else { '+' })));
+        details.extend(old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("-{kind}.{name}")));
+    }
+    details
+}
+
+fn label_of(row: &TenantRow) -> Option<String> {
+    row.record.as_ref()?.label.clone()
+}
+
+impl Admin {
+    /// Up to `limit`, from after the scope `cursor`.
+    pub async fn tenants(&self, cursor: Option<&str>, limit: usize) -> Result<wire::TenantPage, Refusal> {
+        let rows = self.gate.store.tenants(cursor.unwrap_or(""), limit + 1).await?;
+        let show =
+            |row: &TenantRow| wire::TenantSummary { scope: row.tenant.scope.as_str().into(), label: label_of(row) };
+        let items: Vec<_> = rows.iter().take(limit).map(show).collect();
+        let next_cursor = items.last().filter(|_| rows.len() > limit).map(|last| last.scope.clone());
+        Ok(wire::TenantPage { items, next_cursor })
+    }
+
+    pub async fn tenant(&self, scope: &str) -> Result<wire::Tenant, Refusal> {
+        let row = self.tenant_row(scope).await?;
+        let settings = self.gate.settings_of(&row).ok_or_else(|| altered(&row))?;
+        let (_, flaws) = self.gate.catalog().for_tenant(&row.tenant, Some(&settings));
+        Ok(show(&row.tenant.scope, label_of(&row), &settings, &flaws))
+    }
+
+    /// Adds the tenant, or replaces all of its settings, even if they were altered. Gives whether it is new.
+    pub async fn put_tenant(&self, scope: &str, given: wire::TenantSettings) -> Result<(wire::Tenant, bool), Refusal> {
+        let scope = parse_scope(scope).map_err(|problem| Refusal::invalid("scope", problem))?;
+        let gate = &self.gate;
+        for _ in 0..ROUNDS {
+            let mut flaws = Flaws::default();
+            let mut settings = gather(&scope, &given, &mut flaws)?;
+            let row = gate.store.tenant_at(&scope).await?;
+            let old = row.as_ref().and_then(|row| gate.settings_of(row));
+            restore_secrets(&mut settings, old.as_ref().unwrap_or(&Json::Null), &mut flaws);
+            let id = row.as_ref().map_or_else(|| TenantId::new(gate.entropy()), |row| row.tenant.id.clone());
+            let tenant = Tenant { id, scope: scope.clone(), version: format!("{:032x}", gate.entropy()) };
+            for Flaw { field, problem } in gate.catalog().for_tenant(&tenant, Some(&settings)).1 {
+                if !flaws.has(&field) {
+                    flaws.add(field, problem);
+                }
+            }
+            flaws.check()?;
+
+            let shown = (show(&scope, given.label.clone(), &settings, &[]), row.is_none());
+            let mut details = difference(old.as_ref().unwrap_or(&Json::Null), &settings);
+            details.extend(row.as_ref().filter(|row| label_of(row) != given.label).map(|_| "~label".into()));
+            if old.is_some() && details.is_empty() {
+                return Ok(shown);
+            }
+            let kind = if row.is_some() { EntryKind::TenantChanged } else { EntryKind::TenantAdded };
+            let settings = gate.encrypt_settings(&tenant.id, &settings)?;
+            let record = TenantRecord { tenant, label: given.label.clone(), settings };
+            match self.recording(kind, scope.as_str(), details).put_tenant(row.as_ref(), &record).await {
+                Err(Error::Conflict(Conflict::Row)) => {}
+                put => return Ok(put.map(|()| shown)?),
+            }
+        }
+        Err(Refusal::unavailable("Others keep changing this tenant."))
+    }
+
+    /// Gives how many of its requests were withdrawn. It runs to its end even if the caller hangs up.
+    pub async fn delete_tenant(&self, scope: &str) -> Result<usize, Refusal> {
+        let (gate, tenant) = (self.gate.clone(), self.tenant_row(scope).await?.tenant);
+        let store = self.recording(EntryKind::TenantRemoved, scope, Vec::new());
+        let delete = async move {
+            // This comes first, so that a call which is cut short can be repeated. The second finds what raced with it.
+            let withdrawn = gate.disown(&tenant).await?;
+            store.remove_tenant(&tenant.id).await.map_err(or_else(no_such_tenant()))?;
+            gate.tenants.forget(&tenant.id);
+            gate.owe_scrub().await?;
+            Ok(withdrawn + gate.disown(&tenant).await?)
+        };
+        self.gate.detach(delete).await
+    }
+
+    async fn tenant_row(&self, scope: &str) -> Result<TenantRow, Refusal> {
+        let scope = scope.parse().map_err(|_| no_such_tenant())?;
+        self.gate.store.tenant_at(&scope).await?.ok_or_else(no_such_tenant)
+    }
+}
+
+impl Operator {
+    /// The tenant that the scope belongs to, and its settings with their secrets, for a rehearsal.
+    pub async fn settings_in(&self, scope: &Scope) -> Result<Option<(Tenant, Json)>, Refusal> {
+        let Some(row) = self.gate.store.tenant_of(scope).await? else { return Ok(None) };
+        let settings = self.gate.settings_of(&row).ok_or_else(|| altered(&row))?;
+        Ok(Some((row.tenant, settings)))
+    }
+}
