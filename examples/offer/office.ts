@@ -1,4 +1,4 @@
-/** Starts the mail server, the gate and the application, and plays the salesperson and the reviewer. */
+/** Starts the mail server, the order system, the gate and the application, and plays the people. */
 
 import { join } from "node:path";
 
@@ -16,11 +16,14 @@ import {
   untilStepsAreRecorded,
 } from "visto-harness";
 
+import { startOrders } from "./orders.ts";
+
 export interface Office {
   call<T>(path: string, body?: object): Promise<T>;
   /** Waits until that revision of the order's offer is pending. */
   pending(order: string, revision: number): Promise<ApprovalRequest>;
-  reviewer: Visto;
+  manager: Visto;
+  finance: Visto;
   mails(order: string): Promise<Mail[]>;
   /** Kills the application and the gate, and starts the gate, then `meanwhile`, then the application. */
   restart(meanwhile?: () => Promise<unknown>): Promise<void>;
@@ -29,18 +32,18 @@ export interface Office {
 
 export async function openOffice(): Promise<Office> {
   await buildNitro(import.meta.dirname);
-  const mailpit = await Mailpit.launch();
+  const [mailpit, orders] = [await Mailpit.launch(), await startOrders()];
   const gate = await Gate.launch({
     config: join(import.meta.dirname, "visto.toml"),
-    env: { SMTP_URL: mailpit.smtpUrl },
+    env: { SMTP_URL: mailpit.smtpUrl, ORDERS_URL: orders.url, ORDERS_KEY: orders.key },
   });
   const [port, data] = [await freePort(), scratch()];
   const url = `http://127.0.0.1:${port}`;
   const { key, webhook_secret } = await gate.addAgent("sales-bot", "--callback", `${url}/visto`);
-  const reviewer = new Visto({
-    url: gate.url,
-    token: await gate.addPerson("reviewer@example.com", "offers.approve@sales"),
-  });
+  const person = async (email: string, grant: string): Promise<Visto> =>
+    new Visto({ url: gate.url, token: await gate.addPerson(email, grant) });
+  const manager = await person("manager@example.com", "offers.approve@sales");
+  const finance = await person("finance@example.com", "finance.approve@sales");
   const env = {
     VISTO_URL: gate.url,
     VISTO_TOKEN: key,
@@ -51,7 +54,8 @@ export async function openOffice(): Promise<Office> {
   let app = await startApp();
 
   return {
-    reviewer,
+    manager,
+    finance,
     async call<T>(path: string, body?: object): Promise<T> {
       const init = body && { method: "POST", body: JSON.stringify(body) };
       const response = await fetch(url + path, {
@@ -64,7 +68,7 @@ export async function openOffice(): Promise<Office> {
     },
     pending: (order, revision) =>
       until(`revision ${revision} for order ${order}`, async () => {
-        const { items } = await reviewer.list({ reference: `order/${order}`, state: "pending" });
+        const { items } = await manager.list({ reference: `order/${order}`, state: "pending" });
         return items.find((request) => request.revision === revision);
       }),
     mails: async (order) => (await mailpit.mails()).filter((mail) => mail.Subject.endsWith(`order ${order}`)),
@@ -76,6 +80,7 @@ export async function openOffice(): Promise<Office> {
       app = await startApp();
     },
     async close() {
+      orders.close();
       await Promise.all([app.kill(), gate.kill(), mailpit.child.kill()]);
     },
   };

@@ -54,7 +54,7 @@ def test_the_sample_offer_is_waiting_and_once_approved_is_in_the_mailbox_once(fi
     [url] = requests_on(listed)
     browser = listed.browser
     card = browser.open(url)
-    for shown in ["customer@example.com", "10 % discount on order 1842", "89.10 EUR"]:
+    for shown in ["customer@example.com", "10 % discount on order 1842", "89.10 EUR", "On record: 99.00 EUR"]:
         assert shown in card.text
     assert "expire" in card.text.lower()
     assert "https://crm.example.com/orders/1842" in card.links()

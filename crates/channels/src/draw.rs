@@ -12,9 +12,9 @@ use visto_core::{
 };
 
 use crate::{
-    card::{Card, lookalikes, standing},
+    card::{Card, Comparison, Field, Record, Recorded, Value, lookalikes, standing},
     channel::{Channel, Context},
-    notice::{Button, Entry, Label, Line, Notice, brief},
+    notice::{Button, Entry, Label, Line, Notice, brief, in_utc},
     ticket::Ticket,
 };
 
@@ -131,6 +131,9 @@ impl Notice {
         for (key, _) in [("hidden", card.has_hidden()), ("lookalike", card.has_lookalikes())].iter().filter(|w| w.1) {
             self.warnings.push(format!("{} {}", self.say(key), self.say(&format!("{key}-text"))));
         }
+        if !sealed.changed_facts().is_empty() {
+            self.warnings.push(format!("{} {}", self.say("facts-changed"), self.say("facts-changed-text")));
+        }
         for field in card.fields_beside_mail() {
             for (index, value) in field.values.iter().enumerate() {
                 let number = if field.values.len() > 1 { format!(" {}", index + 1) } else { String::new() };
@@ -141,6 +144,7 @@ impl Notice {
                 };
                 self.add(label, if field.is_address(value) { address(&value.text) } else { marked(&value.text) });
             }
+            card.comparison(field).inspect(|comparison| self.show_comparison(field, comparison));
         }
         if let Some(link) = &sealed.link {
             let label = self.say("card-record");
@@ -160,6 +164,7 @@ impl Notice {
             let note = fired.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
             self.add(Label::Ours(label), marked(&format!("{}{note}", fired.rule)));
         }
+        card.records.iter().for_each(|record| self.show_record(record));
         self.entries.push(Entry::Heading(self.say(if card.message.is_empty() { "effect-agent" } else { "exact" })));
         for (part, text) in &card.message {
             let label = self.language.find(&format!("part-{part}"), &[]).unwrap_or_else(|| part.to_string());
@@ -168,6 +173,33 @@ impl Notice {
                 if card.addresses().iter().any(|(list, _)| list == part) { address(text) } else { marked(text) },
             );
         }
+    }
+
+    fn show_comparison(&mut self, field: &Field<'_>, comparison: &Comparison) {
+        let words = || self.say(if comparison.differs() { "fact-differs" } else { "fact-same" });
+        let text =
+            format!("{} ({})", self.recorded(&comparison.text), comparison.gap().map_or_else(words, String::from));
+        self.add(Label::Ours(self.with("fact-beside", &marked(&field.label))), text);
+    }
+
+    fn show_record(&mut self, record: &Record<'_>) {
+        self.entries.push(Entry::Heading(self.with("fact-heading", &marked(&record.label))));
+        for Recorded { field, was, is_rechecked } in &record.entries {
+            let show =
+                |value: &Value<'_>| if field.is_address(value) { address(&value.text) } else { marked(&value.text) };
+            let (label, text) = (marked(&field.label), field.values.iter().map(show).collect::<Vec<_>>().join("\n"));
+            let note = if *is_rechecked { String::new() } else { format!(" ({})", self.say("fact-informs")) };
+            self.add(Label::Ours(format!("{label}{note}")), self.recorded(&text));
+            was.iter().for_each(|was| self.add(Label::Ours(self.with("fact-before", &label)), self.recorded(was)));
+        }
+        self.add(
+            Label::Ours(self.say("fact-source")),
+            marked(&format!("{}, {}", record.source, in_utc(record.fact.read_at))),
+        );
+    }
+
+    fn recorded(&self, text: &str) -> String {
+        if text.is_empty() { self.say("fact-none") } else { marked(text) }
     }
 
     fn tell_decisions(&mut self, request: &Request, revision: u32, may_quote: bool) {
@@ -222,7 +254,7 @@ impl Notice {
             self.moment = Some((self.say("expires"), request.sealed().expires_at));
             return;
         }
-        let words = if shown.is_retrying {
+        let words = if shown.is_retrying && !delivery.is_stopped_by_facts() {
             self.say("card-retrying")
         } else {
             self.say(&format!("standing-{}", standing(request, shown.state)))

@@ -53,6 +53,7 @@ pub fn listed_until(request: &Request) -> Option<Timestamp> {
 /// When an approved request that stays as it is calls for an alert.
 pub(crate) fn alert_due(request: &Request) -> Option<Timestamp> {
     match retry_cause(request) {
+        Some(Cause::Unchecked) => request.delivery.waits_for_facts_since().map(|since| since + BLIP),
         Some(_) => request.delivery.first_attempt_at.max(request.attention.requeued_at).map(|since| since + BLIP),
         None => ready_since(request).filter(|_| request.state == State::Approved).map(|ready| ready + PATIENCE),
     }
@@ -81,6 +82,9 @@ fn ready_since(request: &Request) -> Option<Timestamp> {
 
 fn retry_cause(request: &Request) -> Option<Cause> {
     let delivery = &request.delivery;
+    if request.state == State::Approved && delivery.waits_for_facts_since().is_some() {
+        return Some(Cause::Unchecked);
+    }
     let ended = delivery.attempts.saturating_sub(delivery.in_flight.is_some().into());
     // The answer that a person has resolved stays on the request until the next attempt ends.
     let is_news = delivery.resolutions.last().is_none_or(|resolved| resolved.attempt < ended);

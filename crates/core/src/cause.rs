@@ -16,6 +16,8 @@ words! {
         Deferred = "deferred",
         /// An attempt may have arrived, and is repeated because the receiver deduplicates.
         Unconfirmed = "unconfirmed",
+        /// Its facts cannot be read again, so no attempt begins.
+        Unchecked = "unchecked",
         /// Its attempt is long due, and has not begun.
         Delayed = "delayed",
         Unclaimed = "unclaimed",
@@ -30,7 +32,15 @@ words! {
 impl Cause {
     /// Whether attempts are failing, and more will follow.
     pub fn is_retry(self) -> bool {
-        matches!(self, Self::Unreachable | Self::Unauthorized | Self::Throttled | Self::Deferred | Self::Unconfirmed)
+        matches!(
+            self,
+            Self::Unreachable
+                | Self::Unauthorized
+                | Self::Throttled
+                | Self::Deferred
+                | Self::Unconfirmed
+                | Self::Unchecked
+        )
     }
 
     /// Whether the last attempt's error explains it.

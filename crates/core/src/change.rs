@@ -1,10 +1,8 @@
 //! What the core asks the store to commit: all of it or none, and only if its preconditions still hold.
 
-use bigdecimal::BigDecimal;
-
+pub use crate::action::Spending;
 use crate::{
     Period, Timestamp,
-    action::BudgetRecord,
     event::Link,
     id::{AgentId, LeaseToken, RequestId, TenantId},
     request::{Outcome, Request},
@@ -56,17 +54,6 @@ pub struct Fingerprint {
     pub hash: String,
     /// For a new request, its place among those with this hash. The place must be free.
     pub place: Option<u32>,
-}
-
-/// One entry in a budget's ledger. Its number must be free, which makes racing entries take turns.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Spending {
-    pub budget: String,
-    pub number: i64,
-    pub at: Timestamp,
-    /// The sum of this entry and all before it.
-    pub running_total: BigDecimal,
-    pub record: BudgetRecord,
 }
 
 /// Jobs that share a lane share its workers, so a slow lane delays no other.

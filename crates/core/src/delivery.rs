@@ -32,9 +32,42 @@ pub struct Delivery {
     pub retry_requests: Vec<RetryRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmation: Option<Box<Confirmation>>,
+    /// Of the current revision's facts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Recheck>,
+}
+
+/// What came of reading the facts again.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recheck {
+    Passed {
+        at: Timestamp,
+    },
+    /// A source does not answer.
+    Waiting {
+        since: Timestamp,
+        tries: u32,
+    },
+    /// They no longer hold, and no revision could be made of the new ones.
+    Failed,
 }
 
 impl Delivery {
+    /// When the facts were last found to hold.
+    pub fn rechecked_at(&self) -> Option<Timestamp> {
+        if let Some(Recheck::Passed { at }) = self.recheck { Some(at) } else { None }
+    }
+
+    pub fn waits_for_facts_since(&self) -> Option<Timestamp> {
+        if let Some(Recheck::Waiting { since, .. }) = self.recheck { Some(since) } else { None }
+    }
+
+    /// Whether the answer's error is of the facts, and not of an attempt.
+    pub fn is_stopped_by_facts(&self) -> bool {
+        self.recheck.is_some() && self.rechecked_at().is_none()
+    }
+
     /// Whether the send job's next step is to ask the receiver, and not to send.
     pub fn has_check_due(&self) -> bool {
         self.confirmation.as_ref().is_some_and(|confirmation| confirmation.checks_left > 0)

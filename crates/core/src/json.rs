@@ -149,6 +149,27 @@ impl Json {
         self.as_object()?.get(key)
     }
 
+    /// What a JSON Pointer (RFC 6901) leads to.
+    pub fn pointer(&self, pointer: &str) -> Option<&Self> {
+        pointer.split('/').skip(1).try_fold(self, |value, step| match value {
+            Self::Array(items) => items.get(step.parse().ok().filter(|index: &usize| index.to_string() == step)?),
+            _ => value.get(&step.replace("~1", "/").replace("~0", "~")),
+        })
+    }
+
+    /// The exact value of a number, or of a string that is a plain decimal.
+    pub fn exact(&self) -> Option<BigDecimal> {
+        match self {
+            Self::Number(number) => number.exact(),
+            Self::String(digits) if !digits.contains(['e', 'E']) => Number::parse(digits)?.exact(),
+            _ => None,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        *self == Self::Null
+    }
+
     /// The items of an array, or else the value alone.
     pub fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { std::slice::from_ref(self) }

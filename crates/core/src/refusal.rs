@@ -1,6 +1,6 @@
 //! Why a command was not carried out: a stable code, and what to do about it.
 
-use crate::{Period, state::State, words};
+use crate::{Period, question::Question, state::State, words};
 
 words! {
     pub enum Code {
@@ -31,11 +31,15 @@ pub struct Refusal {
     /// The request's state, so that the loser of a race learns who won.
     pub state: Option<State>,
     pub retry_after: Option<Period>,
+    /// If there are any, the command is to be given again with their replies.
+    pub questions: Vec<Question>,
 }
 
 impl Refusal {
+    pub(crate) const SAFE_TO_REPEAT: &str = "It is safe to repeat the call.";
+
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
-        Self { code, detail: detail.into(), flaws: Vec::new(), state: None, retry_after: None }
+        Self { code, detail: detail.into(), flaws: Vec::new(), state: None, retry_after: None, questions: Vec::new() }
     }
 
     /// The one answer for a request that does not exist and for one that the caller may not see.
@@ -58,8 +62,13 @@ impl Refusal {
     }
 
     pub fn unavailable(detail: &str) -> Self {
-        let detail = format!("{detail} It is safe to repeat the call.");
+        let detail = format!("{detail} {}", Self::SAFE_TO_REPEAT);
         Self { retry_after: Some(Period::seconds(1)), ..Self::new(Code::Unavailable, detail) }
+    }
+
+    /// The core asks for facts only once nothing else stands in the way, so no refused or repeated call reads any.
+    pub(crate) fn until_answered(questions: Vec<Question>) -> Self {
+        Self { questions, ..Self::unavailable("The request's facts could not be read in time.") }
     }
 
     /// For a writer that has lost its race against others too often.

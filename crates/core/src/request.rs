@@ -36,6 +36,9 @@ pub struct RevisionMark {
     /// Fields were missing, so nobody was asked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_draft: bool,
+    /// The gate made it, because a fact had changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_refresh: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

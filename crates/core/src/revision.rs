@@ -1,5 +1,6 @@
 //! Sealed revisions. The stored bytes are the truth: cards and messages are drawn from them, and the digest names them.
 
+use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,7 @@ use crate::{
     id::{AgentId, FileId},
     json,
     literal::has_hidden,
+    question::Call,
     quorum::Requirement,
     refusal::Flaws,
     secret::{Secret, sha256},
@@ -37,6 +39,9 @@ pub struct Sealed {
     pub files: Vec<FileInfo>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    /// What the gate read for itself. A draft has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<Fact>,
     pub summary: Option<String>,
     pub scope: Option<Scope>,
     pub expires_at: Timestamp,
@@ -108,6 +113,52 @@ pub struct FieldLook {
     pub scale: Option<u8>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub editable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compare_with: Option<String>,
+}
+
+impl FieldLook {
+    /// A value as a reviewer should read it: `1999` at scale 2 in EUR is `19.99 EUR`. No digit is lost.
+    pub fn show(&self, value: &Json) -> String {
+        let text = self.scale.and_then(|_| self.scaled(value)).map_or_else(|| value.to_text(), |n| n.to_plain_string());
+        self.unit.as_ref().map(|unit| format!("{text} {unit}")).unwrap_or(text)
+    }
+
+    pub(crate) fn scaled(&self, value: &Json) -> Option<BigDecimal> {
+        let value = value.exact()?;
+        let is_whole = self.kind == FieldType::Integer && value.is_integer();
+        let (digits, places) = if is_whole { value.with_scale(0) } else { value }.into_bigint_and_exponent();
+        Some(BigDecimal::new(digits, places + i64::from(self.scale.unwrap_or(0))))
+    }
+}
+
+/// The named fields of one record, with all that it takes to read them again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fact {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The name of a destination.
+    pub source: String,
+    pub origin: String,
+    pub call: Call,
+    pub read_at: Timestamp,
+    pub fields: Vec<FactField>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FactField {
+    pub look: FieldLook,
+    /// A JSON Pointer into the record.
+    pub from: String,
+    /// Null if it is optional and absent.
+    pub value: Json,
+    pub recheck: bool,
+    /// The revision before read the same record, and found `was` here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed: bool,
+    #[serde(default, skip_serializing_if = "Json::is_null")]
+    pub was: Json,
 }
 
 /// An uploaded file. Its hash stands for its bytes.

@@ -38,6 +38,11 @@ pub fn words_of(request: &Request) -> IndexSet<String> {
         let values = sealed.content.get(&look.name).into_iter().flat_map(Json::items);
         values.filter(|value| matches!(value, Json::Number(_))).for_each(|value| words.add(&look.show(value)));
     }
+    for field in sealed.facts.iter().flat_map(|fact| &fact.fields) {
+        let amounts = field.value.items().iter().filter(|value| field.look.kind.is_numeric() && !value.is_null());
+        amounts.for_each(|value| words.add(&field.look.show(value)));
+        words.add_values(&field.value);
+    }
     words.add_values(&sealed.content);
     mail.iter().for_each(|mail| words.add(&mail.text));
     words.all

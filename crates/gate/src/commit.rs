@@ -5,14 +5,17 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use visto_core::{
     Json, Refusal, Timestamp,
     action::Action,
-    authority::{Caller, Person},
+    authority::{Caller, Person, Scope},
     change::Change,
+    fact::Reply,
     id::{AgentId, RequestId},
     lifecycle::{self, Command, Context, Operation},
+    question::Question,
     request::{Decider, Request},
     revision::FileInfo,
 };
@@ -20,6 +23,7 @@ use visto_store::Conflict;
 
 use crate::{
     budgets::Spent,
+    facts::{Inquiry, read_facts},
     gate::{Edition, Gate},
     lanes::lane_to_wake,
 };
@@ -71,9 +75,44 @@ impl Gate {
         self.apply_to(self.load(id).await?, command).await
     }
 
+    /// Facts are read between turns, so a slow source holds up nobody who wants to reject or withdraw the request.
     pub(crate) async fn apply_to(&self, mut loaded: Snapshot, command: &Command) -> Result<Snapshot, Refusal> {
-        let catalog = self.catalog_of(&loaded.request).await?;
-        let action = action_for(&catalog, &loaded.request, command).await;
+        let (catalog, mut inquiry) = (self.catalog_of(&loaded.request).await?, Inquiry::default());
+        let (id, scope) = (loaded.request.id.clone(), loaded.request.scope.clone());
+        loop {
+            let asked_at = loaded.now;
+            let questions = match self.take_turn(&catalog, loaded, command, &inquiry.replies).await {
+                Err(refusal) => inquiry.questions_of(refusal)?,
+                done => return done,
+            };
+            // A revision that is refused stores nothing, so only this keeps an agent from flooding a source.
+            if let Some(Caller::Agent(agent)) = command.caller() {
+                self.limits.check_agent(agent, catalog.tenant_id())?;
+            }
+            inquiry.replies.extend(self.read_facts(&catalog, scope.as_ref(), questions, asked_at).await);
+            loaded = self.load(&id).await?;
+        }
+    }
+
+    /// Boxed, so that the calls which read no facts carry none of its state.
+    pub(crate) fn read_facts<'a>(
+        &self,
+        catalog: &'a Edition,
+        scope: Option<&'a Scope>,
+        questions: Vec<Question>,
+        at: Timestamp,
+    ) -> BoxFuture<'a, Vec<Reply>> {
+        Box::pin(read_facts(&**catalog, self.token_store(), scope, questions, at))
+    }
+
+    async fn take_turn(
+        &self,
+        catalog: &Edition,
+        mut loaded: Snapshot,
+        command: &Command,
+        replies: &[Reply],
+    ) -> Result<Snapshot, Refusal> {
+        let action = action_for(catalog, &loaded.request, command).await;
         let action = action.as_deref();
         let slot = self.hub.slot(&loaded.request.id);
         let mut rounds = Rounds::new();
@@ -88,10 +127,13 @@ impl Gate {
         };
         loop {
             let request = &loaded.request;
-            let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
+            // A recheck may lead to a new revision of the same content.
+            let content = command.content().or((!replies.is_empty()).then_some(&request.sealed().content));
+            let materials = self.materials(catalog, action, &request.agent, content, loaded.now).await?;
             let approvers = self.approvers(request, command).await?;
             let channels = catalog.channels(request.scope.as_ref());
-            let context = Context { approvers: &approvers, channels, ..self.context(loaded.now, action, &materials) };
+            let context =
+                Context { approvers: &approvers, replies, channels, ..self.context(loaded.now, action, &materials) };
             let applied = lifecycle::apply(request, command, context);
             let committed = match &applied.change {
                 Some(change) => self.commit(change).await,

@@ -21,6 +21,7 @@ mod decide;
 mod delivery;
 mod detach;
 mod erase;
+mod facts;
 mod feed;
 mod files;
 mod gate;
@@ -73,6 +74,7 @@ pub use self::{
     credential::CredentialKind,
     decide::Decided,
     erase::Target,
+    facts::read_facts,
     files::MAX_FILE_BYTES,
     gate::{Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker},
     leases::Holding,
@@ -83,5 +85,5 @@ pub use self::{
     sources::Sources,
     token_store::{RENEWAL_TIME, Stored, TokenSlot, TokenStore},
     tools::ToolCache,
-    transport::{Destination, Mailbox, Parcel, Query, Reading, Transport, too_late},
+    transport::{Destination, Mailbox, Parcel, Query, Reading, Records, Transport, too_late},
 };

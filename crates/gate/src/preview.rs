@@ -3,16 +3,18 @@
 use visto_core::{
     Refusal, Timestamp,
     action::{Action, Draw, Tally},
-    authority::{Agent, Caller},
+    authority::{Agent, Caller, Scope},
+    fact::Reply,
     id::{AgentId, RequestId},
     lifecycle::{
         Command, Context, Decide, Proposal, Proposed, {self},
     },
+    question::Question,
     request::Request,
     secret::Secret,
 };
 
-use crate::{budgets::Spent, commit::Snapshot, gate::Gate};
+use crate::{budgets::Spent, commit::Snapshot, facts::Inquiry, gate::Gate};
 
 impl Gate {
     pub async fn preview(&self, caller: Caller, loaded: &Snapshot, decide: Decide) -> Result<Request, Refusal> {
@@ -22,14 +24,28 @@ impl Gate {
         let action = action.as_deref();
         let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
         let approvers = &self.approvers(request, &command).await?;
-        let context = Context { approvers, ..self.context(loaded.now, action, &materials) };
-        let applied = lifecycle::apply(request, &command, context);
-        applied.refusal.map_or_else(|| Ok(applied.change.map_or_else(|| request.clone(), |change| change.request)), Err)
+        let mut inquiry = Inquiry::default();
+        loop {
+            let context =
+                Context { approvers, replies: &inquiry.replies, ..self.context(loaded.now, action, &materials) };
+            let applied = lifecycle::apply(request, &command, context);
+            let Some(refusal) = applied.refusal else {
+                return Ok(applied.change.map_or_else(|| request.clone(), |change| change.request));
+            };
+            let questions = inquiry.questions_of(refusal)?;
+            inquiry.replies.extend(self.read_facts(&catalog, request.scope.as_ref(), questions, loaded.now).await);
+        }
     }
 }
 
 /// The request that the proposal would make, by the same code and with today's budgets if there is a gate.
-pub async fn dry_run(proposal: Proposal, action: &Action, gate: Option<&Gate>) -> Result<Request, Refusal> {
+/// `read` gives its facts.
+pub async fn dry_run(
+    proposal: Proposal,
+    action: &Action,
+    gate: Option<&Gate>,
+    read: impl AsyncFn(Option<&Scope>, Vec<Question>, Timestamp) -> Vec<Reply>,
+) -> Result<Request, Refusal> {
     let store = gate.map(|gate| &gate.store);
     let agent = Agent {
         id: AgentId::new(0),
@@ -71,8 +87,14 @@ pub async fn dry_run(proposal: Proposal, action: &Action, gate: Option<&Gate>) -
         tallies: &tallies,
         ..Context::new(now, &secret, 0)
     };
-    Ok(match proposal.propose(RequestId::new(0), &agent, Vec::new(), 0, context)? {
-        Proposed::New(change) => change.request,
-        Proposed::Repeat(request) => *request,
-    })
+    let mut inquiry = Inquiry::default();
+    loop {
+        let context = Context { replies: &inquiry.replies, ..context };
+        let questions = match proposal.propose(RequestId::new(0), &agent, Vec::new(), 0, context) {
+            Ok(Proposed::New(change)) => return Ok(change.request),
+            Ok(Proposed::Repeat(request)) => return Ok(*request),
+            Err(refusal) => inquiry.questions_of(refusal)?,
+        };
+        inquiry.replies.extend(read(proposal.scope.as_ref(), questions, now).await);
+    }
 }

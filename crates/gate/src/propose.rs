@@ -14,6 +14,7 @@ use visto_core::{
 
 use crate::{
     commit::{Rounds, Snapshot},
+    facts::Inquiry,
     gate::{Edition, Gate},
     journal::ROUNDS,
 };
@@ -62,7 +63,7 @@ impl Gate {
         let action = action.as_deref().ok_or_else(lifecycle::no_such_action)?;
         let proposal = proposal.admit(agent, action)?;
         let lookup = proposal.lookup(agent, self.store.secret());
-        let mut rounds = Rounds::new();
+        let (mut rounds, mut inquiry) = (Rounds::new(), Inquiry::default());
         loop {
             let taken = Instant::now();
             let (earlier, places, now) = self.store.earlier(&lookup).await?;
@@ -72,8 +73,17 @@ impl Gate {
             }
             let materials = self.materials(catalog, Some(action), &agent.id, Some(&proposal.content), now).await?;
             let channels = catalog.channels(proposal.scope.as_ref());
-            let context = Context { channels, ..self.context(now, Some(action), &materials) };
-            match proposal.propose(self.new_request_id(now), agent, earlier, places, context)? {
+            let context =
+                Context { channels, replies: &inquiry.replies, ..self.context(now, Some(action), &materials) };
+            let proposed = match proposal.propose(self.new_request_id(now), agent, earlier, places, context) {
+                Ok(proposed) => proposed,
+                Err(refusal) => {
+                    let questions = inquiry.questions_of(refusal)?;
+                    inquiry.replies.extend(self.read_facts(catalog, proposal.scope.as_ref(), questions, now).await);
+                    continue;
+                }
+            };
+            match proposed {
                 Proposed::Repeat(request) => {
                     return Ok(Snapshot {
                         repeat: true,

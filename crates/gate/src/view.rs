@@ -8,7 +8,7 @@ use visto_core::{
     event::Event,
     lifecycle::{abilities, retry_count},
     request::{Decider, Decision, Request, State},
-    revision::{FileInfo, Message, Revision, Sealed},
+    revision::{Fact, FileInfo, Message, Revision, Sealed},
     steps::Step,
 };
 
@@ -40,6 +40,8 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
         link: sealed.link.clone(),
         summary: sealed.summary.clone(),
         content: json(&sealed.content),
+        facts: json(&sealed.fact_values()),
+        fact_sources: sealed.facts.iter().map(fact_source).collect(),
         missing: sealed.missing.clone(),
         edited_by: edited_by(request, sealed),
         files: sealed.files.iter().map(file).collect(),
@@ -58,6 +60,7 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
             idempotency_key: request.idempotency_key(),
             in_doubt: delivery.in_doubt,
             retry: retry_count(request, now).map(|count| wire::Approvals { needed: count.needed, given: count.given }),
+            rechecked_at: delivery.rechecked_at().map(Timestamp::to_jiff),
             status: delivery.answer.status,
             response: delivery.answer.response.clone(),
             error: delivery.answer.error.clone(),
@@ -85,6 +88,8 @@ pub fn revision(request: &Request, revision: &Revision) -> wire::Revision {
         title: sealed.title.clone(),
         summary: sealed.summary.clone(),
         content: json(&sealed.content),
+        facts: json(&sealed.fact_values()),
+        fact_sources: sealed.facts.iter().map(fact_source).collect(),
         edited_by: edited_by(request, sealed),
         files: sealed.files.iter().map(file).collect(),
         message: message(sealed),
@@ -117,6 +122,16 @@ pub fn confirmation(delivery: &Delivery) -> Option<wire::Confirmation> {
     let (checks, Check { finding, answer }) = (delivery.confirmation.as_ref()?.checks, delivery.last_check()?.clone());
     let (status, response, error) = (answer.status, answer.response, answer.error);
     Some(wire::Confirmation { finding: finding.as_str().into(), checks, status, response, error })
+}
+
+fn fact_source(fact: &Fact) -> wire::FactSource {
+    wire::FactSource {
+        name: fact.name.clone(),
+        destination: fact.source.clone(),
+        origin: fact.origin.clone(),
+        read_at: fact.read_at.to_jiff(),
+        changed: fact.fields.iter().filter(|field| field.changed).map(|field| field.look.name.clone()).collect(),
+    }
 }
 
 fn edited_by(request: &Request, sealed: &Sealed) -> Option<String> {

@@ -75,6 +75,12 @@ impl FileCatalog {
         self.upstreams.iter().for_each(|upstream| upstream.start(gate.tool_cache(), gate.token_store()));
     }
 
+    /// Starts only the tool servers that this action's facts come from.
+    pub fn start_sources_of(&self, action: &Action) {
+        let is_source = |upstream: &&Arc<Upstream>| action.fact_sources().any(|source| source == upstream.name());
+        self.upstreams.iter().filter(is_source).for_each(Upstream::start_alone);
+    }
+
     pub async fn stop_tool_servers(&self) {
         join_all(self.upstreams.iter().map(|upstream| upstream.stop())).await;
     }

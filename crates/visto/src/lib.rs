@@ -5,6 +5,7 @@
 pub mod catalog;
 pub mod cli;
 pub mod config;
+mod given_facts;
 mod installation;
 mod log;
 mod rehearsal;

@@ -40,6 +40,8 @@ export interface ToolResult {
   erased?: true;
   /** Given when a person edited it, or it can be revised. */
   content?: JSONValue;
+  /** What the gate read for itself, if the action has facts. */
+  facts?: JSONValue;
   /** What the receiver answered, or why it failed. */
   response?: string;
   errors?: { field: string; problem: string }[];
@@ -198,6 +200,7 @@ function describe(request: ApprovalRequest): ToolResult {
     ...(request.edited_by && { edited_by_reviewer: true }),
     ...(request.erased_at && { erased: true }),
     ...(showsContent && { content: withDigitsAsText(request.content) }),
+    ...(request.fact_sources.length > 0 && { facts: withDigitsAsText(request.facts) }),
     ...(response && { response }),
   };
 }

@@ -67,6 +67,16 @@ export type Message = { destination: string; origin: string } & (
   | { type: "mcp"; tool: string; arguments: string }
 );
 
+/** Where and when one of the `facts` was read. */
+export interface FactSource {
+  name: string;
+  destination: string;
+  origin: string;
+  read_at: string;
+  /** The fields that the same record gave differently for the revision before. */
+  changed: string[];
+}
+
 export interface ApprovalRequest {
   id: string;
   action: string;
@@ -87,6 +97,9 @@ export interface ApprovalRequest {
   revision: number;
   digest: string;
   content: Content;
+  /** What the gate read for itself, as in `facts.order.price`. */
+  facts: Record<string, Content>;
+  fact_sources: FactSource[];
   /** Set when a person made this revision. `content` is then what they changed it to. */
   edited_by: string | null;
   /** The required fields that keep it a `draft`. */
@@ -107,6 +120,8 @@ export interface ApprovalRequest {
     in_doubt: boolean;
     /** How many people must ask for a retry, and how many have. Null unless one can be asked for. */
     retry: { needed: number; given: number } | null;
+    /** When the facts were read again and found to hold. */
+    rechecked_at: string | null;
     status: number | null;
     response: string | null;
     error: string | null;
@@ -137,7 +152,17 @@ export interface ApprovalRequest {
 
 export interface Revision extends Pick<
   ApprovalRequest,
-  "revision" | "digest" | "title" | "summary" | "content" | "edited_by" | "files" | "message" | "expires_at"
+  | "revision"
+  | "digest"
+  | "title"
+  | "summary"
+  | "content"
+  | "facts"
+  | "fact_sources"
+  | "edited_by"
+  | "files"
+  | "message"
+  | "expires_at"
 > {
   /** The text of which `digest` is the hash. */
   sealed: string;

@@ -34,6 +34,8 @@ pub struct Difference {
 pub enum Subject {
     /// By its label.
     Field(String),
+    /// A field of a fact, by its label.
+    Fact(String),
     /// Something beside the content, by the key of its name.
     Other(&'static str),
 }
@@ -53,7 +55,7 @@ pub enum Edit {
 }
 
 impl Card<'_> {
-    /// What differs from `earlier`: fields first, then the summary, the deadline and the destination.
+    /// What differs from `earlier`: fields first, then facts, the summary, the deadline and the destination.
     pub fn changes_since(&self, earlier: &Card<'_>, patience: &mut Patience) -> Vec<Difference> {
         let deadline = Instant::now() + patience.0;
         let mut fields: IndexMap<&str, (&str, [&[Value<'_>]; 2])> = IndexMap::new();
@@ -62,6 +64,16 @@ impl Card<'_> {
         }
         let fields =
             fields.into_values().map(|(label, values)| (Subject::Field(label.into()), of_values(values, deadline)));
+        let mut facts: IndexMap<[&str; 2], (&str, [&[Value<'_>]; 2])> = IndexMap::new();
+        for (side, record) in self.records.iter().map(|new| (1, new)).chain(earlier.records.iter().map(|old| (0, old)))
+        {
+            for field in record.entries.iter().map(|entry| &entry.field) {
+                let both = facts.entry([&record.fact.name, field.name]).or_insert((&field.label, Default::default()));
+                both.1[side] = &field.values;
+            }
+        }
+        let facts =
+            facts.into_values().map(|(label, values)| (Subject::Fact(label.into()), of_values(values, deadline)));
 
         let (old, new) = (earlier.sealed, self.sealed);
         let via = |sealed: &Sealed| sealed.destination.as_ref().map(|pin| format!("{} ({})", pin.name, pin.origin));
@@ -70,7 +82,7 @@ impl Card<'_> {
             ("deadline", (old.expires_at != new.expires_at).then_some(Change::Moment(old.expires_at, new.expires_at))),
             ("destination", of_texts([old, new].map(|sealed| via(sealed).unwrap_or_default()), deadline)),
         ];
-        let all = fields.chain(others.map(|(key, change)| (Subject::Other(key), change)));
+        let all = fields.chain(facts).chain(others.map(|(key, change)| (Subject::Other(key), change)));
         let found = all.filter_map(|(subject, change)| Some(Difference { subject, change: change? })).collect();
         patience.0 = deadline.saturating_duration_since(Instant::now());
         found

@@ -1,6 +1,8 @@
 //! What a reviewer is shown of one revision. It is drawn from the sealed bytes alone, and leaves nothing out.
 
 mod diff;
+mod facts;
+mod field;
 mod layout;
 mod lookalike;
 mod once;
@@ -12,8 +14,11 @@ use visto_core::{
     revision::{FORM_TYPE, FieldLook, FieldType, FileInfo, JSON_TYPE, MailMessage, Message, Sealed},
 };
 
+use self::field::plain;
 pub use self::{
     diff::{Change, Difference, Edit, Patience, Subject},
+    facts::{Comparison, Record, Recorded},
+    field::{Field, Value, label, label_of},
     layout::laid_out,
     lookalike::lookalikes,
     standing::standing,
@@ -22,22 +27,9 @@ pub use self::{
 pub struct Card<'a> {
     pub sealed: &'a Sealed,
     pub fields: Vec<Field<'a>>,
+    pub records: Vec<Record<'a>>,
     /// The outgoing message, line by line.
     pub message: Vec<(&'static str, String)>,
-}
-
-pub struct Field<'a> {
-    pub name: &'a str,
-    /// None if the action does not declare the field.
-    pub kind: Option<FieldType>,
-    pub label: String,
-    /// One value, or each of a list. Empty if the field is missing from a draft.
-    pub values: Vec<Value<'a>>,
-}
-
-pub struct Value<'a> {
-    pub text: String,
-    pub file: Option<&'a FileInfo>,
 }
 
 impl<'a> Card<'a> {
@@ -51,10 +43,10 @@ impl<'a> Card<'a> {
             values: vec![Value { text: plain(value), file: None }],
         });
         let fields = sealed.fields.iter().filter_map(|look| declared(sealed, look)).chain(undeclared).collect();
-        Self { sealed, fields, message: message(sealed) }
+        Self { sealed, fields, records: sealed.facts.iter().map(Record::new).collect(), message: message(sealed) }
     }
 
-    /// Whether anything that an agent wrote holds a character that would not show by itself.
+    /// Whether anything that an agent wrote, or a source gave, holds a character that would not show by itself.
     pub fn has_hidden(&self) -> bool {
         let Sealed { title, reference, summary, scope, content, .. } = self.sealed;
         let heading = [
@@ -65,14 +57,24 @@ impl<'a> Card<'a> {
         ];
         heading.into_iter().flatten().chain(self.message.iter().map(|(_, text)| text.as_str())).any(has_hidden)
             || hides(content)
+            || self.sealed.facts.iter().flat_map(|fact| &fact.fields).any(|field| hides(&field.value))
     }
 
     /// Whether an address holds a letter that passes for another.
     pub fn has_lookalikes(&self) -> bool {
-        let values = self.fields.iter().flat_map(|field| field.values.iter().filter(|value| field.is_address(value)));
+        let recorded = self.records.iter().flat_map(|record| &record.entries).map(|entry| &entry.field);
+        let values = self
+            .fields
+            .iter()
+            .chain(recorded)
+            .flat_map(|field| field.values.iter().filter(|value| field.is_address(value)));
         let recipients = self.mail().into_iter().flat_map(|mail| mail.recipients().chain(&mail.reply_to));
         let mut addresses = values.map(|value| &value.text).chain(recipients).chain(&self.sealed.link);
         addresses.any(|address| !lookalikes(address).is_empty())
+    }
+
+    pub fn comparison(&self, field: &Field<'_>) -> Option<Comparison> {
+        Comparison::of(self.sealed, self.sealed.fields.iter().find(|look| look.name == field.name)?)
     }
 
     pub fn mail(&self) -> Option<&'a MailMessage> {
@@ -98,31 +100,7 @@ impl<'a> Card<'a> {
             (Some(mail), [value]) => field.kind == Some(FieldType::Text) && value.text == mail.text,
             _ => false,
         };
-        self.fields.iter().filter(|field| !is_body(field)).collect()
-    }
-}
-
-impl Field<'_> {
-    /// By its type, or, where there is none to go by, by its form.
-    pub fn is_address(&self, value: &Value<'_>) -> bool {
-        let text = &value.text;
-        matches!(self.kind, Some(FieldType::Email | FieldType::Url))
-            || (!text.contains(char::is_whitespace) && (text.contains('@') || text.contains("://")))
-    }
-
-    pub fn is_amount(&self) -> bool {
-        self.kind.is_some_and(FieldType::is_numeric)
-    }
-
-    /// Whether its value is a JSON list or object.
-    pub fn is_nested(&self) -> bool {
-        matches!(self.kind, None | Some(FieldType::Json))
-            && self.values.iter().any(|value| value.text.starts_with(['[', '{']))
-    }
-
-    /// Whether it is too much to stand beside other fields.
-    pub fn is_long(&self) -> bool {
-        self.values.iter().any(|value| value.text.len() > 48 || value.text.contains('\n'))
+        self.fields.iter().filter(|field| !is_body(field) || self.comparison(field).is_some()).collect()
     }
 }
 
@@ -133,10 +111,6 @@ fn hides(value: &Json) -> bool {
         Json::Object(object) => object.iter().any(|(key, value)| has_hidden(key) || hides(value)),
         _ => false,
     }
-}
-
-fn plain(value: &Json) -> String {
-    value.as_str().map_or_else(|| laid_out(value), String::from)
 }
 
 fn declared<'a>(sealed: &'a Sealed, look: &'a FieldLook) -> Option<Field<'a>> {
@@ -159,16 +133,6 @@ fn declared<'a>(sealed: &'a Sealed, look: &'a FieldLook) -> Option<Field<'a>> {
         Some(value) => vec![show(value)],
     };
     Some(Field { name: &look.name, kind: Some(look.kind), label: label_of(look), values })
-}
-
-pub fn label_of(look: &FieldLook) -> String {
-    look.label.clone().unwrap_or_else(|| label(&look.name))
-}
-
-/// `valid_until` reads as "Valid until".
-pub fn label(name: &str) -> String {
-    let mut letters = name.chars().map(|c| if c == '_' { ' ' } else { c });
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 fn addresses(mail: &MailMessage) -> impl Iterator<Item = (&'static str, &[String])> {

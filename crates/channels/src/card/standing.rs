@@ -15,6 +15,8 @@ pub fn standing(request: &Request, state: State) -> &'static str {
         State::Sent if delivery.last_check().is_some_and(|check| check.finding == Finding::Arrived) => "confirmed",
         State::Withdrawn if request.tenant_removed => "tenant-removed",
         State::Failed if last.is_some_and(|last| last.resolution == Resolution::NotSent) => "not-arrived",
+        State::Failed if delivery.is_stopped_by_facts() => "facts-failed",
+        State::Approved if delivery.is_stopped_by_facts() => "unchecked",
         State::Failed if !request.is_sent_by_gate() => "agent-failed",
         State::Failed if answer.status.is_some() || answer.response.is_some() => "refused",
         state => state.as_str(),

@@ -29,6 +29,13 @@ pub struct Request {
     pub summary: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub content: Json,
+    /// What the gate read for itself, as in `facts.order.price`. Empty in a draft.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Object, required = true))]
+    pub facts: Json,
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required = true))]
+    pub fact_sources: Vec<FactSource>,
     /// The required fields that a draft lacks.
     pub missing: Vec<String>,
     /// The person who made this revision, if it was not the agent.
@@ -74,6 +81,13 @@ pub struct Revision {
     pub summary: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub content: Json,
+    /// What the gate read for itself, as in `facts.order.price`. Empty in a draft.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Object, required = true))]
+    pub facts: Json,
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required = true))]
+    pub fact_sources: Vec<FactSource>,
     pub edited_by: Option<String>,
     pub files: Vec<File>,
     pub message: Option<Message>,
@@ -81,6 +95,19 @@ pub struct Revision {
     pub expires_at: Timestamp,
     /// The sealed bytes. `digest` is `sha256:` and their hash.
     pub sealed: String,
+}
+
+/// Where and when one of the `facts` was read.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FactSource {
+    pub name: String,
+    pub destination: String,
+    pub origin: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub read_at: Timestamp,
+    /// The fields that the same record gave differently for the revision before.
+    pub changed: Vec<String>,
 }
 
 /// Exactly what goes out.
@@ -180,6 +207,9 @@ pub struct Delivery {
     pub in_doubt: bool,
     /// How many people must ask for a retry, and how many have. Null unless one can be asked for.
     pub retry: Option<Approvals>,
+    /// When the facts were read again and found to hold.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub rechecked_at: Option<Timestamp>,
     pub status: Option<u16>,
     pub response: Option<String>,
     pub error: Option<String>,

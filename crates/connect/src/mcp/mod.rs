@@ -8,6 +8,7 @@ mod child;
 mod confinement;
 mod exposure;
 mod library;
+mod facts;
 mod masking;
 mod mending;
 mod pages;
@@ -129,6 +130,11 @@ impl Upstream {
         if let Some(bearer) = self.endpoint.bearer() {
             let _ = bearer.store.set(tokens);
         }
+        self.start_alone();
+    }
+
+    /// For a command that runs no gate.
+    pub fn start_alone(self: &Arc<Self>) {
         if let Endpoint::Command(supervisor) = &self.endpoint {
             supervisor.start(self.name(), self.timeout, &self.mask);
         }

@@ -6,6 +6,8 @@ use async_trait::async_trait;
 use visto_core::{
     Json,
     delivery::{Answer, DESTINATION_CHANGED, Report, SendResult},
+    fact::Finding,
+    question::{Call, Question},
     revision::Message,
 };
 use visto_gate::{Parcel, Transport};
@@ -20,6 +22,11 @@ pub struct Mcp(pub Arc<Upstream>);
 impl Transport for Mcp {
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         self.call(parcel).await.unwrap_or_else(|report| Report { answer: self.0.mask.apply(report.answer), ..report })
+    }
+
+    async fn look_up(&self, question: &Question) -> Option<Finding> {
+        let Call::Tool { tool, arguments } = &question.call else { return None };
+        Some(self.0.look_up(tool, arguments).await)
     }
 }
 

@@ -43,7 +43,7 @@ impl FieldType {
             (Self::Email, Json::String(text)) => check_email(text).is_ok(),
             (Self::Url, Json::String(text)) => is_web_url(text),
             (Self::Integer, Json::Number(number)) => number.whole().is_some(),
-            (Self::Number, _) => exact(value).is_some(),
+            (Self::Number, _) => value.exact().is_some(),
             (Self::Date, Json::String(text)) => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
             (Self::Datetime, Json::String(text)) => text.parse::<Timestamp>().is_ok(),
             (Self::File, Json::String(text)) => crate::id::FileId::parse(text).is_some(),
@@ -98,9 +98,46 @@ pub struct Field {
     max: Option<Setting>,
     unit: Option<String>,
     scale: Option<u8>,
+    /// The fact that it is shown beside, as in `facts.order.price`.
+    pub(super) compare_with: Option<String>,
 }
 
 impl Field {
+    /// One that takes any value of its type.
+    pub(super) fn plain(look: FieldLook, optional: bool, list: bool) -> Self {
+        let FieldLook { kind, label, unit, scale, editable, compare_with, .. } = look;
+        Self { kind, label, optional, editable, list, one_of: None, min: None, max: None, unit, scale, compare_with }
+    }
+
+    /// Checks a value that a source gave. The error continues a sentence that starts with the value.
+    pub(super) fn check_read(&self, value: &Json) -> Result<(), String> {
+        let expected = self.kind.expected();
+        match value {
+            Json::Null if self.optional => Ok(()),
+            Json::Null => Err("is missing".into()),
+            Json::Array(items) if self.list && items.iter().all(|item| self.kind.accepts(item)) => Ok(()),
+            _ if self.list => Err(format!("is not a list with each item {expected}")),
+            _ if self.kind.accepts(value) => Ok(()),
+            _ => Err(format!("is not {expected}")),
+        }
+    }
+
+    pub(super) fn check_comparable(&self, fact: &Self) -> Result<(), String> {
+        let is_alike = self.kind == fact.kind
+            || (self.kind.is_numeric() && fact.kind.is_numeric())
+            || (self.kind.is_text() && fact.kind.is_text());
+        match (&self.unit, &fact.unit) {
+            _ if self.list || fact.list => Err("compares single values, not lists. Remove it".into()),
+            _ if !is_alike => {
+                Err(format!("names a fact of type {}, and this field is of type {}", fact.kind, self.kind))
+            }
+            (Some(own), Some(other)) if own != other => {
+                Err(format!("names a fact in {other}, and this field is in {own}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn check_options(&self) -> Result<(), String> {
         let expected = self.kind.expected();
         if self
@@ -129,7 +166,7 @@ impl Field {
     /// What `min` and `max` compare: a number's value, a text's length, or a moment.
     fn measure(&self, value: &Json) -> Option<BigDecimal> {
         match self.kind {
-            kind if kind.is_numeric() => exact(value),
+            kind if kind.is_numeric() => value.exact(),
             kind if kind.is_text() => Some((value.as_str()?.chars().count() as u64).into()),
             FieldType::Date => Some(format!("{}T00:00:00Z", value.as_str()?).parse::<Timestamp>().ok()?.0.into()),
             FieldType::Datetime => Some(value.as_str()?.parse::<Timestamp>().ok()?.0.into()),
@@ -138,7 +175,7 @@ impl Field {
     }
 
     fn measure_bound(&self, bound: &Setting) -> Option<BigDecimal> {
-        if self.kind.is_text() { exact(&bound.into()) } else { self.measure(&bound.into()) }
+        if self.kind.is_text() { Json::from(bound).exact() } else { self.measure(&bound.into()) }
     }
 
     fn check(&self, value: &Json) -> Result<(), String> {
@@ -148,7 +185,7 @@ impl Field {
         if let Some(choices) = &self.one_of {
             let choices: Vec<Json> = choices.iter().map(Json::from).collect();
             let same =
-                |choice: &Json| if self.kind.is_numeric() { exact(choice) == exact(value) } else { choice == value };
+                |choice: &Json| if self.kind.is_numeric() { choice.exact() == value.exact() } else { choice == value };
             if !choices.iter().any(same) {
                 return Err(format!("must be one of {}", Json::Array(choices)));
             }
@@ -194,8 +231,8 @@ impl Field {
     }
 
     pub(super) fn look(&self, name: &str) -> FieldLook {
-        let (label, unit) = (self.label.clone(), self.unit.clone());
-        FieldLook { name: name.into(), kind: self.kind, label, unit, scale: self.scale, editable: self.editable }
+        let Self { kind, label, unit, scale, editable, compare_with, .. } = self.clone();
+        FieldLook { name: name.into(), kind, label, unit, scale, editable, compare_with }
     }
 
     fn json_schema(&self) -> Json {
@@ -297,15 +334,6 @@ pub(super) fn json_schema(fields: &IndexMap<String, Field>) -> Json {
     ])
 }
 
-/// The exact value of a number, or of a string that is a plain decimal.
-pub(super) fn exact(value: &Json) -> Option<BigDecimal> {
-    match value {
-        Json::Number(number) => number.exact(),
-        Json::String(digits) if !digits.contains(['e', 'E']) => Number::parse(digits)?.exact(),
-        _ => None,
-    }
-}
-
 pub(super) fn is_one_line(text: &str) -> bool {
     !text.contains(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'])
 }
@@ -316,17 +344,4 @@ pub(super) fn is_web_url(text: &str) -> bool {
         .iter()
         .any(|start| text.get(..start.len()).is_some_and(|s| s.eq_ignore_ascii_case(start)));
     starts_well && !text.contains(|c: char| c.is_whitespace() || c.is_control()) && url::Url::parse(text).is_ok()
-}
-
-impl FieldLook {
-    /// A value as a reviewer should read it: `1999` at scale 2 in EUR is `19.99 EUR`. No digit is lost.
-    pub fn show(&self, value: &Json) -> String {
-        let scaled = self.scale.zip(exact(value)).map(|(scale, value)| {
-            let is_whole = self.kind == FieldType::Integer && value.is_integer();
-            let (digits, places) = if is_whole { value.with_scale(0) } else { value }.into_bigint_and_exponent();
-            BigDecimal::new(digits, places + i64::from(scale)).to_plain_string()
-        });
-        let text = scaled.unwrap_or_else(|| value.to_text());
-        self.unit.as_ref().map(|unit| format!("{text} {unit}")).unwrap_or(text)
-    }
 }

@@ -3,7 +3,10 @@
 //! Whether a name is the gate's or the content's is settled when the action is compiled, so no content can change it.
 //! Where it could be taken for either, the action is refused.
 
+use indexmap::IndexMap;
+
 use super::{
+    Field,
     key::Key,
     shape::{Asker, Given, Shape, Values},
 };
@@ -27,7 +30,7 @@ impl Shape {
             Given::Vars => self.vars.names(),
             Given::Request => OF_REQUEST.into(),
             Given::Visto => Vec::from_iter(self.has_key.then_some("key")),
-            Given::Facts => Vec::new(),
+            Given::Facts => self.facts.keys().map(String::as_str).collect(),
         }
     }
 
@@ -54,7 +57,7 @@ impl Shape {
                 let read = member.map_or(name.into(), |member| format!("{name}.{member}"));
                 let remedy = match given {
                     _ if !members.is_empty() => format!("`{name}` has: {}", members.join(", ")),
-                    Given::Facts => "Declare it under this action's `facts`".into(),
+                    Given::Facts => "Declare it under this action's `facts`. One fact cannot read another".into(),
                     Given::Visto => "`visto.key` is known only under `send`".into(),
                     _ => "Declare it under [vars]".into(),
                 };
@@ -67,11 +70,23 @@ impl Shape {
         }
     }
 
+    /// Refuses a field that a fact does not have. `path` is what follows the gate's name.
+    pub(super) fn check_given(&self, given: Given, path: &[&str]) -> Result<(), String> {
+        let (Given::Facts, [fact, name, ..]) = (given, path) else { return Ok(()) };
+        let Some(fields) = self.facts.get(*fact).filter(|fields| !fields.contains_key(*name)) else { return Ok(()) };
+        let known: Vec<_> = fields.keys().map(String::as_str).collect();
+        Err(format!("names `facts.{fact}.{name}`, which is not declared. `facts.{fact}` has: {}", known.join(", ")))
+    }
+
     /// The kind of what lies at `path`, and whether it is an address, where the configuration alone tells it.
     pub(super) fn kind_of_given(&self, given: Given, path: &[&str]) -> Option<(&'static str, bool)> {
         match (given, path) {
             (Given::Vars, [name]) => Some((self.vars.values().get(*name)?.kind(), false)),
             (Given::Request, [member]) => Some((FieldType::String.kind()?, *member == "requested_by")),
+            (Given::Facts, [fact, name, item @ ..]) => {
+                let field = self.facts.get(*fact)?.get(*name).filter(|_| item.is_empty())?;
+                Some((if field.list { "a list" } else { field.kind.kind()? }, field.kind == FieldType::Email))
+            }
             _ => None,
         }
     }
@@ -88,8 +103,22 @@ impl Values<'_> {
                 let values = [scope, agent, requested_by].map(|value| Json::from(value.unwrap_or("")));
                 OF_REQUEST.map(String::from).into_iter().zip(values).collect::<Object>().into()
             }
-            Given::Facts => Object::new().into(),
+            Given::Facts => {
+                let of_fact = |(fact, fields): (&String, &IndexMap<String, Field>)| {
+                    let values = fields.iter().map(|(name, field)| {
+                        let value = self.fact(fact, name).and_then(|value| field.operand(value, &[]));
+                        (name.clone(), value.unwrap_or_else(|| "".into()))
+                    });
+                    (fact.clone(), values.collect::<Object>().into())
+                };
+                self.shape.facts.iter().map(of_fact).collect::<Object>().into()
+            }
         }
+    }
+
+    fn fact(&self, fact: &str, name: &str) -> Option<&Json> {
+        let fields = &self.facts.iter().find(|one| one.name == fact)?.fields;
+        Some(&fields.iter().find(|field| field.look.name == name)?.value).filter(|value| !value.is_null())
     }
 
     /// Whether the content has a `request` of its own that looks like the gate's. Its sender may expect it to be read.

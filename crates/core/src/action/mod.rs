@@ -4,6 +4,7 @@ mod arrival;
 mod budget;
 mod condition;
 mod expression;
+mod facts;
 mod field;
 mod given;
 mod key;
@@ -13,6 +14,7 @@ mod reach;
 mod rule;
 mod schema;
 mod shape;
+mod source;
 mod spec;
 mod template;
 mod tenancy;
@@ -20,9 +22,11 @@ mod tool;
 mod tool_name;
 mod vars;
 
+use std::sync::Arc;
+
 pub use self::{
     arrival::ArrivedWhen,
-    budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Tally},
+    budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Spending, Tally},
     condition::Condition,
     field::Field,
     message::{Destination, DestinationKind, is_reserved_header},
@@ -41,6 +45,7 @@ use self::{
     reach::ScopePattern,
     rule::Rule,
     shape::{Asker, Content, Given, Shape, Values},
+    source::Source,
     template::Template,
 };
 use crate::{
@@ -85,6 +90,7 @@ pub struct Action {
     key: Option<Template>,
     scope: Option<Template>,
     scope_pattern: ScopePattern,
+    sources: Arc<[Source]>,
     send: Option<Send>,
     rules: Vec<Rule>,
 }
@@ -161,7 +167,8 @@ impl Action {
         self.key.iter().chain(&self.scope).any(|template| !template.variables().is_empty())
     }
 
-    /// Completes `sealed`, which holds the content and what the request itself contributes, and applies the rules.
+    /// Completes `sealed`, which holds the content, the facts and what the request itself contributes, and applies
+    /// the rules.
     pub fn prepare(
         &self,
         sealed: &mut Sealed,
@@ -176,13 +183,10 @@ impl Action {
         }
         flaws.check()?;
 
-        let asker = Asker {
-            scope: sealed.scope.as_ref().map(Scope::as_str),
-            agent: Some(circumstances.agent),
-            requested_by: circumstances.requested_by,
-        };
+        let asker = circumstances.asker(sealed.scope.as_ref());
         let key = Key::new(&sealed.request, sealed.revision, &sealed.content, circumstances.secret);
-        let values = Values { shape: &self.shape, content, files: &sealed.files, key: None, asker };
+        let values =
+            Values { shape: &self.shape, content, files: &sealed.files, key: None, asker, facts: &sealed.facts };
         let is_draft = !sealed.missing.is_empty();
         let mut render = |part: &str, template: &Option<Template>| {
             let template = template.as_ref()?;
@@ -190,7 +194,8 @@ impl Action {
                 return template.render(part, values, &mut flaws);
             }
             // A draft shows what it can: its title with gaps, and a reference or link only once that is whole.
-            let has_gaps = template.variables().iter().any(|name| sealed.missing.contains(name));
+            let has_gaps = template.given().contains(&Given::Facts)
+                || template.variables().iter().any(|name| sealed.missing.contains(name));
             template.render(part, values, &mut Flaws::default()).filter(|_| part == "title" || !has_gaps)
         };
         sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title.clone());
@@ -238,4 +243,10 @@ pub struct Circumstances<'a> {
     pub tallies: &'a [Tally],
     /// Why no rule may approve this request, if none may.
     pub needs_a_person: Option<&'a str>,
+}
+
+impl<'a> Circumstances<'a> {
+    fn asker(&self, scope: Option<&'a Scope>) -> Asker<'a> {
+        Asker { scope: scope.map(Scope::as_str), agent: Some(self.agent), requested_by: self.requested_by }
+    }
 }

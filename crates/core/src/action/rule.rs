@@ -9,13 +9,12 @@ use serde::Deserialize;
 
 use super::{
     Circumstances, Mistake, Shape, Values,
-    budget::{Budget, BudgetSpec, Owner},
+    budget::{Budget, BudgetSpec, Owner, Spending},
     expression::Expression,
     mistake::{check_approvals, check_deciding_permission},
     shape::Given,
 };
 use crate::{
-    change::Spending,
     quorum::{FIRST_STEP, Requirement},
     revision::{FiredRule, RuleEffect},
 };

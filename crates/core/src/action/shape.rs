@@ -5,7 +5,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{Field, Vars, field, key::Key, schema::Schema};
-use crate::{Json, json::Object, refusal::Flaws, revision::FileInfo, words};
+use crate::{
+    Json,
+    json::Object,
+    refusal::Flaws,
+    revision::{Fact, FileInfo},
+    words,
+};
 
 words! {
     /// The names that are the gate's, and not fields of the content.
@@ -31,6 +37,8 @@ pub(super) struct Shape {
     pub vars: Vars,
     /// Only the message has a key.
     pub has_key: bool,
+    /// The fields of each fact.
+    pub facts: Arc<IndexMap<String, IndexMap<String, Field>>>,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -93,12 +101,13 @@ pub(super) struct Values<'a> {
     pub files: &'a [FileInfo],
     pub asker: Asker<'a>,
     pub key: Option<&'a Key<'a>>,
+    pub facts: &'a [Fact],
 }
 
 impl<'a> Values<'a> {
     /// For what reads nothing but the content.
     pub(super) fn of(shape: &'a Shape, content: &'a Object) -> Self {
-        Self { shape, content, files: &[], asker: Asker::default(), key: None }
+        Self { shape, content, files: &[], asker: Asker::default(), key: None, facts: &[] }
     }
 
     /// A field as templates and rules see it: a decimal string is a number, and a file is its description.

@@ -13,6 +13,7 @@ use super::{
     rule::{Rule, RuleSpec},
     schema::Schema,
     shape::Content,
+    source::{Source, SourceSpec},
     template::{Escape, Template},
 };
 use crate::{
@@ -54,6 +55,8 @@ pub struct ActionSpec {
     fields: Option<IndexMap<String, Field>>,
     /// The path of a JSON Schema file, which the caller reads.
     pub schema: Option<String>,
+    #[serde(default)]
+    facts: IndexMap<String, SourceSpec>,
     send: Option<SendSpec>,
     #[serde(default)]
     rules: Vec<RuleSpec>,
@@ -111,7 +114,8 @@ impl Action {
             }
             (None, None) => Content::Any,
         };
-        let shape = Shape { content, vars: spec.vars, has_key: false };
+        let mut shape = Shape { content, vars: spec.vars, ..Shape::default() };
+        let sources = Source::compile_all(spec.facts, &mut shape, destinations)?;
         let template = |key: &str, source: Option<String>, escape: Escape| {
             source.map(|source| Template::compile(&source, escape, &shape).map_err(Mistake::at(&[key]))).transpose()
         };
@@ -148,6 +152,7 @@ impl Action {
             scope: template("scope", spec.scope, Escape::Segment)?,
             send: send.transpose().map_err(|mistake| mistake.under(&["send"]))?,
             rules: Rule::compile_all(name, spec.rules, &shape)?,
+            sources,
             shape,
         };
         action.check_settings()?;

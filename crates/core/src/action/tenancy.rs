@@ -27,7 +27,7 @@ impl Action {
 
     /// The names of all the destinations that it cannot do without.
     pub fn destinations(&self) -> impl Iterator<Item = &str> {
-        self.destination().into_iter()
+        self.destination().into_iter().chain(self.fact_sources())
     }
 
     /// The scope that it gives this content, which then picks the tenant whatever the agent says.

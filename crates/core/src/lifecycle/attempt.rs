@@ -4,7 +4,7 @@ use super::Transition;
 use crate::{
     Period, Timestamp,
     change::{JobStep, Lease, send_job},
-    delivery::{Answer, DESTINATION_CHANGED, Report, SendResult, back_off},
+    delivery::{Answer, DESTINATION_CHANGED, Recheck, Report, SendResult, back_off},
     event::Actor,
     id::LeaseToken,
     request::{Request, State},
@@ -77,10 +77,13 @@ impl Transition<'_> {
                 self.give_up(None);
             }
             Some(limit) if limit <= self.now() => self.give_up(policy),
-            Some(limit) => {
-                self.commit_before(limit);
-                self.start_attempt(attempt);
-            }
+            Some(limit) => match self.recheck() {
+                Ok(()) => {
+                    self.commit_before(limit);
+                    self.start_attempt(attempt);
+                }
+                Err(refusal) => self.unread = Some(refusal).filter(|refusal| !refusal.questions.is_empty()),
+            },
         }
     }
 
@@ -96,7 +99,8 @@ impl Transition<'_> {
         delivery.confirmation = None;
         delivery.first_attempt_at.get_or_insert(self.context.now);
         let attempt = delivery.attempts;
-        self.record(event, actor).fact("attempt", attempt);
+        let rechecked_at = self.request.delivery.rechecked_at().filter(|_| !self.context.replies.is_empty());
+        self.record(event, actor).fact("attempt", attempt).fact("rechecked_at", rechecked_at.map(|at| at.to_string()));
     }
 
     pub(super) fn finish_attempt(
@@ -155,6 +159,7 @@ impl Transition<'_> {
     /// Enters `sent`, `failed` or `unknown`.
     pub(super) fn close_delivery(&mut self, state: State, actor: Actor) {
         (self.request.delivery.in_flight, self.request.delivery.in_doubt) = (None, state == State::Unknown);
+        self.request.delivery.recheck.take_if(|recheck| matches!(recheck, Recheck::Waiting { .. }));
         self.enter(state);
         self.record_answer(state.as_str(), actor);
     }

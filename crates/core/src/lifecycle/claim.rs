@@ -41,8 +41,9 @@ impl Transition<'_> {
         if request.delivery.claims.iter().any(|claim| claim.id == claim_id) {
             return Err(Refusal::new(Code::LeaseLost, "That claim has ended. A new attempt needs a new `claim_id`."));
         }
+        self.recheck()?;
 
-        let key_ends = agent.key.as_ref().and_then(|key| key.expires_at);
+        let (request, key_ends) = (&self.request, agent.key.as_ref().and_then(|key| key.expires_at));
         let until = key_ends.into_iter().fold(self.now() + lease, Timestamp::min);
         let claim = Claim { id: claim_id.into(), revision: request.sealed().revision, until, result: None };
         self.commit_before(self.request.last_call().min(claim.until));

@@ -96,6 +96,10 @@ impl Transition<'_> {
                 self.check_turn(person)?;
                 if let Some((content, call)) = edit {
                     self.edit(person, content, decide.comment.as_deref(), call)?;
+                    // They approved on the facts of the revision before, so the edit stands and the approval does not.
+                    if !self.request.sealed().changed_facts().is_empty() {
+                        return Ok(());
+                    }
                 }
                 self.approve(person, decide, attempt);
             }
@@ -196,7 +200,9 @@ impl Transition<'_> {
         check_undo_fits(&prepared.sealed, self.now())?;
         self.seal(prepared, "edited", Actor::person(person), Some(call_hash));
         // Their approval would carry the comment, but after this edit there may be none for them to give.
-        if comment.is_some() && (self.request.state != State::Pending || self.request.fills_in_turn(person).is_empty())
+        let is_unseen = !self.request.sealed().changed_facts().is_empty();
+        if comment.is_some()
+            && (is_unseen || self.request.state != State::Pending || self.request.fills_in_turn(person).is_empty())
         {
             self.record("commented", Actor::person(person)).words("comment", comment);
         }
@@ -261,6 +267,8 @@ impl Transition<'_> {
         self.enter(State::Approved);
         self.commit_before(self.request.last_call() - self.request.sealed().undo_window);
         self.request.ready_at = Some(ready_at);
+        // Where facts are to be read again, a worker does that first.
+        let attempt = attempt.filter(|_| !self.request.sealed().is_rechecked());
         match attempt.filter(|attempt| ready_at <= self.now() && attempt.fits(&self.request)) {
             Some(attempt) => {
                 self.queue_send(self.now() + self.context.lease_time, Some(attempt.lease.clone()));

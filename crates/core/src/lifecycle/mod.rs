@@ -9,6 +9,7 @@ mod continuation;
 mod decide;
 mod erase;
 mod propose;
+mod recheck;
 mod resolve;
 mod restore;
 mod revise;
@@ -34,6 +35,7 @@ use crate::{
     change::{Change, LEASE},
     delivery::{Check, ClaimResult, Report, Resolution},
     event::Actor,
+    fact::Reply,
     id::LeaseToken,
     notify::ChannelScopes,
     request::{Decider, Request, State},
@@ -57,6 +59,8 @@ pub struct Context<'a> {
     pub files: &'a [FileInfo],
     pub draws: &'a [Draw],
     pub tallies: &'a [Tally],
+    /// To the questions of earlier refusals of the same command.
+    pub replies: &'a [Reply],
     pub channels: &'a [ChannelScopes],
     /// How long this node holds a job without renewing it.
     pub lease_time: Period,
@@ -73,6 +77,7 @@ impl<'a> Context<'a> {
             files: &[],
             draws: &[],
             tallies: &[],
+            replies: &[],
             channels: &[],
             lease_time: LEASE,
         }
@@ -202,7 +207,7 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
         Command::Erase(by) => transition.erase(by),
         Command::Begin(attempt) => {
             transition.begin(attempt);
-            Ok(())
+            transition.unread.take().map_or(Ok(()), Err)
         }
         Command::Finish { lease, digest, report, policy } => {
             transition.finish_attempt(lease, digest, report, policy.as_ref());
@@ -218,6 +223,9 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
         }
         Command::Complete(result) => transition.complete(result),
     };
+    if result.as_ref().is_err_and(|refusal| !refusal.questions.is_empty()) {
+        return Applied { change: None, refusal: result.err(), repeat: false };
+    }
     let (repeat, state) = (transition.repeat, transition.request.state);
     // Only a conflict tells the state. A caller who may not see the request learns nothing.
     let is_conflict = |code| matches!(code, Code::Expired | Code::StaleDigest | Code::WrongState | Code::LeaseLost);

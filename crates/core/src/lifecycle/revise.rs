@@ -20,6 +20,8 @@ use crate::{
 };
 
 pub const MAX_REVISIONS: usize = 100;
+/// So many revisions in a row for changed facts, and rules stop approving. Each would spend, and none might go out.
+const MAX_REFRESHES: usize = 3;
 
 #[derive(Debug, Clone)]
 pub struct Revise {
@@ -50,6 +52,8 @@ fn why_a_person_must_approve(request: &Request) -> Option<&'static str> {
     } else if !request.delivery.resolutions.is_empty() {
         // Otherwise one person's `not_sent` and a revision would send it again, whatever a `retry` needs.
         Some("an earlier attempt was in doubt")
+    } else if request.revisions.iter().rev().take_while(|mark| mark.is_refresh).count() >= MAX_REFRESHES {
+        Some("its facts keep changing")
     } else {
         None
     }
@@ -165,6 +169,8 @@ impl<'a> Transition<'a> {
             tallies: self.context.tallies,
             needs_a_person: why_a_person_must_approve(request),
         };
+        sealed.facts = action.read_facts(&sealed, &circumstances, self.context.replies)?;
+        sealed.facts.iter_mut().for_each(|fact| fact.note_changes_since(&request.sealed().facts));
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &circumstances)?;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
         let may_rule = sealed.undo_fits(self.now()) && request.restored_from.is_none();
@@ -197,13 +203,22 @@ impl<'a> Transition<'a> {
         request.revision = Arc::new(Revision::seal(sealed));
         let digest = request.digest().to_owned();
         let edited_by = (actor.0 == ActorType::Person).then(|| actor.1.clone());
-        let is_draft = request.state == State::Draft;
-        request.revisions.push(RevisionMark { digest: digest.clone(), content_hash, call_hash, edited_by, is_draft });
+        let (is_draft, is_refresh) = (request.state == State::Draft, actor.0 == ActorType::Gate);
+        request.revisions.push(RevisionMark {
+            digest: digest.clone(),
+            content_hash,
+            call_hash,
+            edited_by,
+            is_draft,
+            is_refresh,
+        });
         request.ready_at = None;
         request.delivery.retry_requests.clear();
         request.delivery.confirmation = None;
         (request.delivery.first_attempt_at, request.delivery.answer) = (None, Answer::default());
-        self.record(event, actor).fact("digest", digest);
+        request.delivery.recheck = None;
+        let changed = Some(request.sealed().changed_facts()).filter(|changed| !changed.is_empty());
+        self.record(event, actor).fact("digest", digest).fact("changed_facts", changed);
 
         match ruling {
             Ruling::Ask => {}

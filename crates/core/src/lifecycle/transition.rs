@@ -25,6 +25,8 @@ pub(super) struct Transition<'a> {
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
     pub spending: Option<Spending>,
+    /// The questions without whose replies no attempt can begin.
+    pub unread: Option<Refusal>,
     before: Option<Timestamp>,
     events: Vec<Event>,
     jobs: Vec<JobChange>,
@@ -43,6 +45,7 @@ impl<'a> Transition<'a> {
             lease: None,
             fingerprint: None,
             spending: None,
+            unread: None,
             before: None,
             events: Vec::new(),
             jobs: Vec::new(),

@@ -8,6 +8,7 @@ use visto_core::{
     change::Change,
     delivery::{Report, SendResult},
     event::Link,
+    fact::{Finding, Reply},
     id::{AgentId, LeaseToken, RequestId},
     lifecycle::{
         Attempt, Command, Context, Decide, Operation, Proposal, Proposed, Revise, SendPolicy, {self},
@@ -75,6 +76,13 @@ pub fn action(settings: Value) -> Action {
     Action::compile("offer", serde_json::from_value(spec).unwrap(), None, &destinations()).unwrap()
 }
 
+fn replies_to(refusal: Option<&Refusal>, finding: &Finding, at: Timestamp) -> Vec<Reply> {
+    let questions = refusal.into_iter().flat_map(|refusal| refusal.questions.clone());
+    questions
+        .map(|question| Reply { question, origin: "https://example.com".into(), at, finding: finding.clone() })
+        .collect()
+}
+
 pub struct Bench {
     pub action: Action,
     pub request: Request,
@@ -83,6 +91,10 @@ pub struct Bench {
     pub dedupes_for: Option<Period>,
     /// The people in the gate's list, as they are now.
     pub people: Vec<Person>,
+    /// What every source of facts says now.
+    pub finding: Finding,
+    /// How many questions sources have been asked.
+    pub readings: usize,
     pub links: Vec<Link>,
     pub last_change: Option<Change>,
     entropy: u128,
@@ -94,12 +106,18 @@ impl Bench {
     }
 
     pub fn propose(settings: Value, content: &str) -> Result<Self, Refusal> {
+        Self::propose_with(settings, content, Finding::Down("There is no source.".into()))
+    }
+
+    pub fn propose_with(settings: Value, content: &str, finding: Finding) -> Result<Self, Refusal> {
         let (action, secret) = (action(settings), Secret::new(b"test"));
         let proposal = Proposal { action: action.name.clone(), content: parse(content), ..Proposal::default() }
             .admit(&agent(), &action)?;
         let channels = channels();
         let context = Context { action: Some(&action), channels: &channels, ..Context::new(START, &secret, 1) };
-        let Proposed::New(change) = proposal.propose(RequestId::new(1), &agent(), vec![], 0, context)? else {
+        let propose = |context| proposal.propose(RequestId::new(1), &agent(), vec![], 0, context);
+        let replies = replies_to(propose(context).err().as_ref(), &finding, START);
+        let Proposed::New(change) = propose(Context { replies: &replies, ..context })? else {
             panic!("a repeat of nothing")
         };
         let (request, links) = (change.request.clone(), change.events.clone());
@@ -110,6 +128,8 @@ impl Bench {
             secret,
             dedupes_for: None,
             people: vec![],
+            finding,
+            readings: replies.len(),
             links,
             last_change: Some(*change),
             entropy: 1,
@@ -130,7 +150,15 @@ impl Bench {
             channels: &channels(),
             ..Context::new(self.now, &self.secret, self.entropy)
         };
-        let applied = lifecycle::apply(&self.request, &command, context);
+        let mut replies = Vec::new();
+        let applied = loop {
+            let applied = lifecycle::apply(&self.request, &command, Context { replies: &replies, ..context });
+            match replies_to(applied.refusal.as_ref(), &self.finding, self.now) {
+                more if more.is_empty() => break applied,
+                more => replies.extend(more),
+            }
+        };
+        self.readings += replies.len();
         if let Some(Change { request, events, .. }) = &applied.change {
             let restored =
                 Request::restore(&request.to_record(&self.secret), request.revision.bytes().into(), &self.secret)

@@ -5,6 +5,7 @@ mod attention;
 mod bench;
 mod cards;
 mod confirming;
+mod facts;
 mod literal;
 mod messages;
 mod names;

@@ -57,6 +57,9 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
             "error": delivery.answer.error,
         },
     });
+    if let Some(at) = delivery.rechecked_at() {
+        receipt["delivery"]["rechecked_at"] = at.to_string().into();
+    }
     if let Some(confirmation) = view::confirmation(delivery) {
         receipt["delivery"]["confirmation"] = json!(confirmation);
     }

@@ -2,18 +2,21 @@
 
 mod confirm;
 mod mailbox;
+mod records;
 
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use visto_core::{
     Json, Period, action,
     delivery::{Report, SendResult},
+    fact::Finding,
+    question::Question,
     request::Request,
     revision::FileInfo,
 };
 use visto_store::Store;
 
-pub use self::mailbox::Mailbox;
+pub use self::{mailbox::Mailbox, records::Records};
 use crate::{mask::Mask, token_store::TokenStore};
 
 pub struct Destination {
@@ -33,6 +36,11 @@ pub trait Transport: Send + Sync {
     /// Asks for something with the destination's credential, and changes nothing there. See [`Destination::read`].
     async fn read(&self, _query: Query<'_>, _tokens: &TokenStore) -> Result<Reading, String> {
         Err("Only an HTTP destination can be read.".into())
+    }
+
+    /// Finds a fact's record, with secrets masked, if that takes anything other than [`Self::read`].
+    async fn look_up(&self, _question: &Question) -> Option<Finding> {
+        None
     }
 
     /// Whether its credential changes with use, and so works only with the installation's own database.

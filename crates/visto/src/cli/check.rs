@@ -14,7 +14,7 @@ use visto_core::{
     lifecycle::Proposal,
     request::{Request, State},
 };
-use visto_gate::{Catalog, Gate, Options, dry_run, view};
+use visto_gate::{Catalog, Gate, Options, view};
 
 use super::output::{Output, add_row, describe};
 use crate::{
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// A JSON file with the content
     #[arg(long, value_name = "FILE", requires = "action")]
     content: Option<PathBuf>,
+    /// A JSON file with the facts, in place of reading them at their sources
+    #[arg(long, value_name = "FILE", requires = "action")]
+    facts: Option<PathBuf>,
     /// The scope that the agent would give
     #[arg(long, requires = "action")]
     scope: Option<Scope>,
@@ -121,7 +124,7 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
             .or_else(|| (!action.allow_self_approval).then(|| "requester@example.invalid".into())),
         ..Proposal::default()
     };
-    let request = dry_run(proposal, &action, gate.as_deref())
+    let request = super::check_facts::try_out(proposal, &action, arguments.facts.as_deref(), &catalog, gate.as_deref())
         .await
         .with_context(|| format!("{} would be refused", file.display()))?;
     explain(&request, &people, unless_signed_in, Vec::from_iter(warnings), output)
@@ -192,7 +195,14 @@ fn explain(
         "state": shown.state, "missing": shown.missing, "title": shown.title, "key": shown.key, "scope": shown.scope,
         "rules": shown.rules, "needs": needs, "message": shown.message, "warnings": warnings,
     });
-    output.print(&data, &(text + &listed(&warnings)))
+    // Beside `json!`, which would round the facts' numbers.
+    #[derive(serde::Serialize)]
+    struct Explained {
+        #[serde(flatten)]
+        data: serde_json::Value,
+        facts: Json,
+    }
+    output.print(&Explained { data, facts: sealed.fact_values() }, &(text + &listed(&warnings)))
 }
 
 fn listed(warnings: &[String]) -> String {

@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod channels;
 mod check;
+mod check_facts;
 mod draft;
 mod erase;
 mod mcp;

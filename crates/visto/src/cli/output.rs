@@ -53,12 +53,20 @@ pub fn add_row(text: &mut String, label: &str, value: &str) {
     }
 }
 
+fn or_none(text: &str) -> &str {
+    if text.is_empty() { "(none)" } else { text }
+}
+
 pub fn describe(card: &Card<'_>) -> String {
     let sealed = card.sealed;
     let mut text = format!("{}\n\n", one_line(&sealed.title));
     for field in &card.fields {
         let values: Vec<_> = field.values.iter().map(|value| value.text.as_str()).collect();
         add_row(&mut text, &field.label, &if values.is_empty() { "(missing)".into() } else { values.join("\n") });
+        if let Some(fact) = card.comparison(field) {
+            let gap = fact.gap().unwrap_or(if fact.differs() { "different" } else { "the same" });
+            add_row(&mut text, "on record", &format!("{} ({gap})", or_none(&fact.text)));
+        }
     }
     text.push('\n');
     let mut needs: Vec<_> = sealed.needs.iter().collect();
@@ -85,6 +93,15 @@ pub fn describe(card: &Card<'_>) -> String {
             "Rule",
             &format!("`{}` says {}. {}", fired.rule, fired.then, fired.note.as_deref().unwrap_or("")),
         );
+    }
+    for record in &card.records {
+        let _ = writeln!(text, "\nOn record: {}", one_line(&record.label));
+        for entry in &record.entries {
+            let values: Vec<_> = entry.field.values.iter().map(|value| value.text.as_str()).collect();
+            add_row(&mut text, &entry.field.label, or_none(&values.join("\n")));
+            entry.was.iter().for_each(|was| add_row(&mut text, "changed from", or_none(was)));
+        }
+        add_row(&mut text, "Read from", &format!("{}, {}", record.source, record.fact.read_at));
     }
     if !card.message.is_empty() {
         text.push_str("\nWhat goes out\n");

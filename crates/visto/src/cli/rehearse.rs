@@ -13,6 +13,7 @@ use super::{
     read_text,
 };
 use crate::{
+    given_facts::read_values,
     rehearsal::{
         Reading, Script, {self},
     },
@@ -25,6 +26,9 @@ pub struct Arguments {
     /// A JSON file with the content. A `file` field holds a path, which starts at this file
     #[arg(long, value_name = "FILE")]
     content: PathBuf,
+    /// A JSON file with the facts, in place of reading them at their sources
+    #[arg(long, value_name = "FILE")]
+    facts: Option<PathBuf>,
     /// The scope that the agent would give
     #[arg(long)]
     scope: Option<Scope>,
@@ -37,7 +41,7 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { action, content, scope, live, yes }: Arguments,
+    Arguments { action, content, facts, scope, live, yes }: Arguments,
     config: &Path,
     output: Output,
 ) -> Result<()> {
@@ -49,6 +53,7 @@ pub async fn run(
         folder: content.parent().unwrap_or(Path::new("")).into(),
         scope,
         tenant: None,
+        facts: facts.as_deref().map(read_values).transpose()?,
     };
     script.find_tenant().await?;
     ensure!(
@@ -57,6 +62,8 @@ pub async fn run(
     );
     let reading = rehearsal::read_through(&script).await?;
     let sealed = reading.revision.sealed();
+    // The sources have been read once, and the trials go by what they said.
+    script.facts = Some(sealed.fact_values());
     let origin = sealed.destination.as_ref().map(|pin| pin.origin.as_str()).filter(|origin| *origin != "mailbox");
     ensure!(!live || origin.is_some(), "--live needs a real destination, and the gate sends this action to none");
     let calls_a_tool = matches!(sealed.message, Some(Message::Mcp(_)));

@@ -24,9 +24,10 @@ use visto_core::{
     action::{
         ActionSpec, DestinationKind, check_identifier, {self},
     },
+    json::Setting,
     words,
 };
-use visto_gate::{Destination, Mask, Transport};
+use visto_gate::{Destination, Mask, Records, Transport};
 
 use super::{ConfigError, Source, confinement::Installation, mcp, secrets};
 
@@ -36,6 +37,7 @@ words! {
         Smtp = "smtp",
         Mailbox = "mailbox",
         Mcp = "mcp",
+        Records = "records",
     }
 }
 
@@ -72,6 +74,7 @@ pub(super) struct DestinationSpec {
     prefix: Option<String>,
     resources: Option<Vec<String>>,
     prompts: Option<Vec<String>>,
+    records: Option<IndexMap<String, Setting>>,
 }
 
 /// How a destination is reached. An MCP server is more than a transport, since it also lists tools.
@@ -96,19 +99,21 @@ impl DestinationSpec {
         let error = |key: &str, problem: &dyn std::fmt::Display| source.error(&["destinations", name, key], problem);
         check_identifier(name).map_err(|problem| source.error(&["destinations", name], problem))?;
         let is_mcp = self.kind == Type::Mcp;
+        let is_built_in = matches!(self.kind, Type::Mailbox | Type::Records);
         let misplaced = [
-            ("url", self.url.is_some() && self.kind == Type::Mailbox),
-            ("ca_file", self.ca_file.is_some() && self.kind == Type::Mailbox),
+            ("url", self.url.is_some() && is_built_in),
+            ("ca_file", self.ca_file.is_some() && is_built_in),
             ("headers", self.headers.is_some() && self.kind != Type::Http && !is_mcp),
             ("oauth", self.oauth.is_some() && self.kind == Type::Mailbox),
             ("idempotency_header", self.idempotency_header.is_some() && self.kind != Type::Http),
             ("accepted_when", self.accepted_when.is_some() && self.kind != Type::Http),
-            ("from", self.from.is_some() && (self.kind == Type::Http || is_mcp)),
+            ("from", self.from.is_some() && !matches!(self.kind, Type::Smtp | Type::Mailbox)),
             ("dedupes_for", self.dedupes_for.is_some() && is_mcp),
             ("command", self.command.is_some() && !is_mcp),
             ("tools", self.tools.is_some() && !is_mcp),
             ("resources", self.resources.is_some() && !is_mcp),
             ("prompts", self.prompts.is_some() && !is_mcp),
+            ("records", self.records.is_some() && self.kind != Type::Records),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
             return Err(error(key, &format!("does not go with type = \"{}\". Remove it", self.kind)));
@@ -218,6 +223,14 @@ impl DestinationSpec {
                 let count = *concurrency.get_or_insert(smtp.known_limit().unwrap_or(8));
                 smtp.limit_connections(count);
                 (DestinationKind::Smtp { from }, smtp.origin(), smtp.origin(), Way::Plain(Box::new(smtp)))
+            }
+            Type::Records => {
+                let records = self.records.as_ref().ok_or_else(|| error("records", &"is missing. Add it"))?;
+                if let Some(path) = records.keys().find(|path| !path.starts_with(['/', '?'])) {
+                    return Err(error("records", &format!("has `{path}`, which is not a path. Start it with /")));
+                }
+                let records = Records(records.iter().map(|(path, record)| (path.clone(), record.into())).collect());
+                (DestinationKind::Records, "configuration".into(), "records".into(), Way::Plain(Box::new(records)))
             }
             Type::Mailbox => {
                 let kind = DestinationKind::Mailbox { from: from(Some("visto@localhost"))? };

@@ -9,7 +9,7 @@ use toml::{
 use visto_core::json::{Number, Setting};
 
 /// The keys of an action under which any number can stand. Elsewhere a decimal is a mistake, and is reported as one.
-const KEYS: [&str; 5] = ["json", "form", "one_of", "min", "max"];
+const KEYS: [&str; 7] = ["json", "arguments", "records", "form", "one_of", "min", "max"];
 
 /// Gives the place of a number that JSON does not have.
 pub(super) fn keep(root: &mut DeTable<'_>) -> Result<(), Range<usize>> {

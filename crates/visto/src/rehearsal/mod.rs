@@ -5,6 +5,7 @@
 mod arrival;
 mod live;
 mod receiver;
+mod sources;
 mod stage;
 mod tenant;
 mod trials;
@@ -32,6 +33,8 @@ pub struct Script {
     pub scope: Option<Scope>,
     /// The one that the request would belong to, with its settings.
     pub tenant: Option<(Tenant, Json)>,
+    /// In the form of a request's `facts`. Absent, the real sources are read.
+    pub facts: Option<Json>,
 }
 
 #[derive(Serialize)]

@@ -21,9 +21,10 @@ use visto_store::{Store, driver::Sqlite};
 use super::{
     Script,
     receiver::{FirstAnswer, Receiver},
+    sources::{Shelf, keep_reading},
     witness::Witness,
 };
-use crate::{config::Config, server};
+use crate::{config::Config, given_facts::GivenFacts, server};
 
 /// On whose behalf the agent asks.
 pub const REQUESTER: &str = "requester@example.com";
@@ -46,6 +47,7 @@ pub struct Tuning {
 
 pub struct Stage<'a> {
     pub receiver: Receiver,
+    pub shelf: Shelf,
     pub agent: Client,
     pub proposal: Proposal,
     /// The bytes of each upload, by id.
@@ -89,6 +91,7 @@ impl Server {
         script: &Script,
         tuning: &Tuning,
         receiver: &Receiver,
+        shelf: &Shelf,
         folder: &Path,
         secret: Secret,
     ) -> Result<Self> {
@@ -101,16 +104,26 @@ impl Server {
             action.remove_approving_rules();
         }
         let grants = action.permissions().map(|name| Grant { permission: name.into(), scope: None }).collect();
-        config.destinations.retain(|destination| Some(&*destination.identity.name) == action.destination());
+        let is_source = |name: &str| action.fact_sources().any(|source| source == name);
+        let is_target = |name: &str| Some(name) == action.destination();
+        config.destinations.retain(|one| is_target(&one.identity.name) || is_source(&one.identity.name));
         for destination in &mut config.destinations {
-            match &tuning.live {
+            let name = destination.identity.name.clone();
+            if is_source(&name) && script.facts.is_none() {
+                keep_reading(destination, |destination| receiver.stand_in_for(destination))?;
+                continue;
+            }
+            match tuning.live.as_ref().filter(|_| is_target(&name)) {
                 Some(witness) => witness.attend(destination),
                 None => receiver.stand_in_for(destination)?,
+            }
+            if is_source(&name) {
+                shelf.stand_in_for(destination);
             }
         }
         // A rehearsal must post nothing, and take no press that is meant for the real gate.
         config.channels.clear();
-        config.upstreams.clear();
+        config.upstreams.retain(|upstream| is_source(upstream.name()) && script.facts.is_none());
         config.actions = [(action.name.clone(), action)].into();
 
         let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;
@@ -133,12 +146,14 @@ impl<'a> Stage<'a> {
     pub async fn open(script: &'a Script, tuning: Tuning) -> Result<Self> {
         let (folder, receiver) = (tempfile::tempdir()?, Receiver::start(tuning.first_answer).await?);
         let secret = Secret::new(&rand::random::<[u8; 32]>());
-        let server = Server::start(script, &tuning, &receiver, folder.path(), secret).await?;
+        let shelf = Shelf::default();
+        let server = Server::start(script, &tuning, &receiver, &shelf, folder.path(), secret).await?;
         let agent = wire::AddAgent { name: "rehearsal".into(), ..wire::AddAgent::default() };
         let key = server.gate.operator().add_agent(agent).await?.key;
         let agent = Client::new(&server.url, &key)?;
 
         let (config, action) = script.load()?;
+        shelf.set(script.facts.as_ref().map(|values| GivenFacts::new(&action, values)).transpose()?);
         let (mut content, mut files) =
             (script.content.as_object().context("the content is no object")?.clone(), Vec::new());
         for (_, value) in content.iter_mut().filter(|(name, _)| action.is_file(name)) {
@@ -160,7 +175,19 @@ impl<'a> Stage<'a> {
         let destination = config.destinations.iter().find(|one| Some(&*one.identity.name) == action.destination());
         let (dedupes_for, allows_self_approval) =
             (destination.and_then(|one| one.dedupes_for), action.allow_self_approval);
-        Ok(Self { receiver, agent, proposal, files, dedupes_for, allows_self_approval, script, server, key, folder })
+        Ok(Self {
+            receiver,
+            shelf,
+            agent,
+            proposal,
+            files,
+            dedupes_for,
+            allows_self_approval,
+            script,
+            server,
+            key,
+            folder,
+        })
     }
 
     /// Stops the server with no warning, and starts another on its database.
@@ -168,7 +195,8 @@ impl<'a> Stage<'a> {
         self.server.runtime.take().into_iter().for_each(Runtime::shutdown_background);
         let secret = self.server.gate.secret().clone();
         self.server =
-            Server::start(self.script, &Tuning::default(), &self.receiver, self.folder.path(), secret).await?;
+            Server::start(self.script, &Tuning::default(), &self.receiver, &self.shelf, self.folder.path(), secret)
+                .await?;
         self.agent = Client::new(&self.server.url, &self.key)?;
         Ok(())
     }
@@ -231,10 +259,14 @@ impl<'a> Stage<'a> {
 
     /// The request, once the gate has no more to do with it.
     pub async fn settled(&self, request: &Request) -> Result<Request> {
+        self.until(request, |now| !matches!(now.state, State::Pending | State::Approved | State::Sending)).await
+    }
+
+    pub async fn until(&self, request: &Request, is_there: impl Fn(&Request) -> bool) -> Result<Request> {
         let started = Instant::now();
         loop {
             let now = self.agent.get(&request.id).await?;
-            if !matches!(now.state, State::Pending | State::Approved | State::Sending) {
+            if is_there(&now) {
                 return Ok(now);
             }
             ensure!(

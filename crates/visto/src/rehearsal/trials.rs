@@ -13,8 +13,9 @@ use super::{
     arrival::Arrival,
     receiver::FirstAnswer,
     stage::{REQUESTER, Stage, Tuning},
-    variants::variants,
+    variants::{changed, variants},
 };
+use crate::given_facts::GivenFacts;
 
 /// Longer than the gate waits before its first retry, so a send that was on its way has arrived.
 const QUIET: Duration = Duration::from_secs(2);
@@ -32,6 +33,10 @@ pub async fn try_all(script: &Script, reading: &Reading) -> Vec<Trial> {
     ];
     if reading.approved_by().is_some() {
         trials.push(("rule", "The rule's approval sends the exact message once", rule(script).boxed_local()));
+    }
+    if reading.revision.sealed().is_rechecked() {
+        trials.push(("fact", "A changed fact needs a new approval", fact(script, reading).boxed_local()));
+        trials.push(("source", "Nothing goes out while a source of facts is down", source(script).boxed_local()));
     }
     join_all(trials.into_iter().map(|(name, claim, trial)| async move {
         let result = trial.await;
@@ -85,6 +90,43 @@ async fn change(script: &Script) -> Result<String> {
     stage.expect_nothing(&second, State::Pending).await.context("on the old approval")?;
     stage.approve(&second).await?;
     Ok(format!("nothing after a change to its {what}; once approved again, {}", stage.expect_once(&second).await?))
+}
+
+async fn fact(script: &Script, reading: &Reading) -> Result<String> {
+    let stage = Stage::open(script, Tuning::default()).await?;
+    let (first, sealed) = (stage.propose().await?, reading.revision.sealed());
+    let fields = sealed.facts.iter().flat_map(|fact| fact.fields.iter().map(move |field| (&fact.name, field)));
+    let mut others = fields.filter(|(_, field)| field.recheck).filter_map(|(fact, field)| {
+        let mut values = sealed.fact_values();
+        *values.get_mut(fact)?.get_mut(&field.look.name)? = changed(&field.value)?;
+        Some((format!("facts.{fact}.{}", field.look.name), values))
+    });
+    let Some((name, values)) = others.next() else {
+        stage.shelf.set(Some(GivenFacts::default()));
+        stage.approve(&first).await?;
+        return Ok(format!("with the record gone, {}", stage.expect_nothing(&first, State::Failed).await?));
+    };
+    stage.shelf.set(Some(GivenFacts::new(&script.load()?.1, &values)?));
+    stage.approve(&first).await?;
+    stage.play_agent(&first, LEASE_SECONDS).await?;
+    let second = stage.until(&first, |now| now.state != State::Approved).await?;
+    ensure!(second.revision == 2 || second.state == State::Failed, "it went on as `{}`", second.state);
+    let seen = stage.expect_nothing(&second, second.state).await.context("on the old approval")?;
+    if second.state != State::Pending {
+        return Ok(format!("after a change to `{name}`, {seen}"));
+    }
+    stage.approve(&second).await?;
+    Ok(format!("nothing after a change to `{name}`; once approved again, {}", stage.expect_once(&second).await?))
+}
+
+async fn source(script: &Script) -> Result<String> {
+    let stage = Stage::open(script, Tuning::default()).await?;
+    let request = stage.propose().await?;
+    let facts = stage.shelf.set(None);
+    stage.approve(&request).await?;
+    stage.expect_nothing(&request, State::Approved).await.context("while the source was down")?;
+    stage.shelf.set(facts);
+    Ok(format!("nothing while it was down; then {}", stage.expect_once(&request).await?))
 }
 
 async fn strangers(script: &Script) -> Result<String> {

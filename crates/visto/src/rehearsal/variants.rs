@@ -25,7 +25,7 @@ fn values(value: &mut Json) -> Vec<&mut Json> {
     }
 }
 
-fn changed(value: &Json) -> Option<Json> {
+pub fn changed(value: &Json) -> Option<Json> {
     // Another last digit keeps a number a number, and a date a date.
     let other_digit = |text: &str| {
         let start = text.strip_suffix(|c: char| c.is_ascii_digit())?;

@@ -7,6 +7,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
 mod actors;
+mod facts;
 mod node;
 mod promises;
 mod receiver;
@@ -100,6 +101,9 @@ fn the_promises_hold_under_every_seed() {
         "approved by quorum",
         "edited",
         "claimed",
+        "rechecked",
+        "revised for a changed fact",
+        "source down",
         "continued",
         "sent for a tenant",
         "sent after its tenant changed",

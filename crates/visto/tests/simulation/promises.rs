@@ -18,6 +18,7 @@ use visto_core::{
 use visto_store::driver::{Driver, Statement, Value};
 
 use crate::{
+    facts,
     tenants,
     world::{PEOPLE, World, at_once},
 };
@@ -45,6 +46,7 @@ pub struct Books {
     /// The outcome that the flow acted on, by continuation.
     pub continued: BTreeMap<String, String>,
     pub tenants: tenants::Ledger,
+    pub records: facts::Records,
     spent_by_rule: i64,
 }
 
@@ -193,6 +195,7 @@ fn check_step(world: &World, old: &Request, new: &Request) {
     if matches!(old.state, State::Sent | State::Rejected | State::Withdrawn) {
         require(new.state == old.state && new.digest() == old.digest(), "what is settled stays settled");
     }
+    require(facts::are_fresh(world, old, new), "nothing is begun or claimed until its facts are found to hold");
     if new.delivery.attempts > old.delivery.attempts {
         let now = world.now();
         require(now < new.last_call(), "nothing is begun or claimed at or after the deadline");

@@ -6,6 +6,8 @@ use async_trait::async_trait;
 use visto_core::{
     Json, Period,
     delivery::{Report, SendResult},
+    fact::Finding,
+    question::Question,
     revision::Message,
     tenant::Tenant,
 };
@@ -25,6 +27,10 @@ pub struct Receiver {
 
 #[async_trait]
 impl Transport for Receiver {
+    async fn look_up(&self, question: &Question) -> Option<Finding> {
+        Some(crate::facts::look_up(&self.process, question).await)
+    }
+
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         let (world, request) = (self.process.world(), parcel.request);
         world.pause(if world.fault("slow connection", 0.1) { 1000..12_000 } else { 0..20 }).await;

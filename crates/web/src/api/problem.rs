@@ -37,7 +37,7 @@ pub fn status_of(code: Code) -> StatusCode {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Refusal { code, detail, flaws, state, retry_after } = self.0;
+        let Refusal { code, detail, flaws, state, retry_after, .. } = self.0;
         let status = status_of(code);
         let problem = wire::Problem {
             kind: "about:blank".into(),

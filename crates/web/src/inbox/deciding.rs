@@ -40,7 +40,11 @@ pub async fn decide(
     if effect == DecisionEffect::RepeatOnOlderRevision {
         return Err(ErrorPage::from(Refusal::new(Code::StaleDigest, "")).back_to(page));
     }
-    if form.get("then") == "stay" {
+    // An edit that met changed facts is still to be approved.
+    let is_unseen = request.state == State::Pending
+        && request.approvals().next().is_none()
+        && !request.sealed().changed_facts().is_empty();
+    if form.get("then") == "stay" || is_unseen {
         return Ok(Redirect::to(&page).into_response());
     }
     // The decision is stored, so a failure to find the next must not read as a refusal.

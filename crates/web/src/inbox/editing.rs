@@ -108,11 +108,13 @@ async fn try_out(app: &App, reviewer: &Reviewer, loaded: &Snapshot, content: Jso
 
 /// Names what a preview shows. A digest cannot: each sealing has a salt of its own.
 fn likeness(sealed: &Sealed) -> String {
-    let shown = to_bytes(&(&sealed.title, &sealed.link, &sealed.fields, &sealed.destination, &sealed.message));
+    let kept = sealed.facts.iter().flat_map(|fact| &fact.fields);
+    let facts: Vec<_> = kept.filter(|field| field.recheck).map(|field| &field.value).collect();
+    let shown = to_bytes(&(&sealed.title, &sealed.link, &sealed.fields, facts, &sealed.destination, &sealed.message));
     sha256(String::from_utf8_lossy(&shown).replace(&sealed.salt, "").as_bytes())
 }
 
-/// An edit is sealed when it is approved, under a configuration that may have changed since its preview.
+/// An edit is sealed when it is approved, under a configuration and with facts that may have changed since its preview.
 /// Every other refusal is left to the decision itself, which puts it on record.
 pub async fn check_previewed(
     app: &App,

@@ -56,7 +56,8 @@ pub async fn destination_has_changed(gate: &Gate, request: &Request) -> bool {
 /// When the gate will make another attempt by itself.
 pub fn next_try(request: &Request, events: &[Event]) -> Option<Timestamp> {
     let sets_course = |event: &&Event| {
-        ["approved", "resolved", "attempt_started", "attempt_failed", "confirming"].contains(&&*event.kind)
+        ["approved", "resolved", "attempt_started", "attempt_failed", "confirming", "recheck_failed"]
+            .contains(&&*event.kind)
     };
     let at = events.iter().rfind(sets_course)?.facts.get("retry_at")?.as_str()?.parse().ok()?;
     (matches!(request.state, State::Approved | State::Sending) && at < request.last_call()).then_some(at)

@@ -10,7 +10,7 @@ use super::visitor::Visitor;
 
 /// A receiver's answer can be long, and the API has all of it.
 const MOST_ANSWER_BYTES: usize = 2000;
-const REPEATING: [&str; 3] = ["attempt_failed", "continuation_failed", "decision_refused"];
+const REPEATING: [&str; 4] = ["attempt_failed", "recheck_failed", "continuation_failed", "decision_refused"];
 
 pub struct Moment {
     pub at: Timestamp,
@@ -48,6 +48,8 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     let variant = if is_of_removal { Some(removal) } else { fact("resolution").or(fact("finding")) };
     let step = detail("step").filter(|_| event.kind == "approval_given");
     let variant = variant.or(step.map(|_| "step"));
+    let is_refresh = event.kind == "revised" && event.actor_type == ActorType::Gate;
+    let variant = variant.or(is_refresh.then_some("facts"));
     let key = format!("event-{}{}", event.kind, variant.map(|word| format!("-{word}")).unwrap_or_default());
     let values = [
         ("x", fact("person").map_or(who, String::from).into()),

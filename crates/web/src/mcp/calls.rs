@@ -117,7 +117,7 @@ impl Visit {
         let replace = |digest| self.gate.operate(self.caller(), request.id.clone(), Operation::Revise(revise(digest)));
         // A reissued call names no digest either. It is tried as a repeat of the agent's last revision first, or it
         // would undo an approval or an edit that came in between.
-        let last_own = request.revisions.windows(2).rfind(|pair| pair[1].edited_by.is_none());
+        let last_own = request.revisions.windows(2).rfind(|pair| pair[1].edited_by.is_none() && !pair[1].is_refresh);
         let may_be_reissued = digest.is_none() && !matches!(request.state, State::Expired | State::Failed);
         if let Some(pair) = last_own.filter(|_| may_be_reissued) {
             match replace(pair[0].digest.clone()).await {

@@ -98,7 +98,8 @@ fn details(request: &Request, public_url: &str) -> Object {
     ];
     let edited = editor(request).map(|_| ("content", sealed.content.clone()));
     let status = answer.status.map(|status| ("status", u32::from(status).into()));
-    details.into_iter().chain(edited).chain(status).map(|(key, value)| (key.into(), value)).collect()
+    let facts = (!sealed.facts.is_empty()).then(|| ("facts", sealed.fact_values()));
+    details.into_iter().chain(edited).chain(facts).chain(status).map(|(key, value)| (key.into(), value)).collect()
 }
 
 /// What was said with the last decision on this revision.
@@ -165,6 +166,12 @@ pub fn message(request: &Request, public_url: &str) -> String {
     }
     if let Some(editor) = editor(request) {
         message += &format!(" {editor} edited its arguments, which are now: {}", sealed.content);
+    }
+    if request.revisions.last().is_some_and(|mark| mark.is_refresh) {
+        message += &format!(
+            " Its facts changed after an approval, so it had to be decided again. They are now: {}",
+            sealed.fact_values()
+        );
     }
     if let Some(error) = error.filter(|error| *error != DESTINATION_CHANGED) {
         message += &format!(" The last attempt: {error}");

@@ -84,6 +84,8 @@ class Delivery:
     retry: Approvals | None = None
     """How many people must ask for a retry, and how many have. None unless one can be asked for."""
     confirmation: Confirmation | None = None
+    rechecked_at: datetime | None = None
+    """When the facts were read again and found to hold."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,17 @@ class File:
 
 
 @dataclass(frozen=True)
+class FactSource:
+    """Where and when one of the `facts` was read. `changed` names the fields that differ from the revision before."""
+
+    name: str
+    destination: str
+    origin: str
+    read_at: datetime
+    changed: list[str]
+
+
+@dataclass(frozen=True)
 class Request:
     """A proposal as it stood when the gate answered. `message` is None where your own code acts.
 
@@ -122,6 +135,9 @@ class Request:
     digest: str
     title: str
     content: dict[str, Any]
+    facts: dict[str, dict[str, Any]]
+    """What the gate read for itself, as in `facts["order"]["price"]`."""
+    fact_sources: list[FactSource]
     missing: list[str]
     files: list[File]
     summary: str | None
@@ -163,6 +179,8 @@ class Revision:
     digest: str
     title: str
     content: dict[str, Any]
+    facts: dict[str, dict[str, Any]]
+    fact_sources: list[FactSource]
     files: list[File]
     summary: str | None
     edited_by: str | None

@@ -179,6 +179,7 @@ def _view(request: Request) -> dict[str, Any]:
         "edited_by_reviewer": request.edited_by is not None,
         "erased": request.erased_at is not None,
         "content": request.content if request.edited_by or "revise" in request.can else None,
+        "facts": request.facts,
         "next": _NEXT.get(request.state),
     }
     return {name: value for name, value in view.items() if value}

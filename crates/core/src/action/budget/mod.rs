@@ -10,11 +10,10 @@ pub use self::{
     adoption::Adoption,
     succession::{BudgetRecord, Draw, FormerBudget},
 };
-use super::{Circumstances, Mistake, Shape, Values, field::exact};
+use super::{Circumstances, Mistake, Shape, Values};
 use crate::{
     Json, Period, Timestamp,
     authority::Scope,
-    change::Spending,
     json::{self, Setting},
     secret::sha256,
 };
@@ -70,6 +69,17 @@ pub(super) struct Owner<'a> {
     pub place: u32,
 }
 
+/// One entry in a budget's ledger. Its number must be free, which makes racing entries take turns.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spending {
+    pub budget: String,
+    pub number: i64,
+    pub at: Timestamp,
+    /// The sum of this entry and all before it.
+    pub running_total: BigDecimal,
+    pub record: BudgetRecord,
+}
+
 /// Asks what one ledger holds for the last `per`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct BudgetQuery {
@@ -103,7 +113,7 @@ impl Budget {
         Mistake::unless(is_amount, &["budget", "sum"], "must name a field that is one integer or number")?;
         let per = spec.per.unwrap_or_default();
         Mistake::unless(per > Period::ZERO, &["budget", "per"], "must be more than zero")?;
-        let max = exact(&Json::from(&spec.max)).filter(|max| *max > 0);
+        let max = Json::from(&spec.max).exact().filter(|max| *max > 0);
         let max = max.ok_or_else(|| Mistake::at(&["budget", "max"])("must be a number above zero".into()))?;
         let BudgetSpec { sum, by, across_tenants, .. } = spec;
         let (action, when) = (owner.action.into(), owner.when.into());
@@ -133,7 +143,8 @@ impl Budget {
         let Some(by) = &self.terms.by else { return Ok(String::new()) };
         let value = values.operand(by).filter(|value| !value.is_blank()).ok_or(format!("`{by}` is absent"))?;
         // Another spelling of the same customer must not open a fresh budget.
-        Ok(exact(&value)
+        Ok(value
+            .exact()
             .map_or_else(|| value.to_text().trim().to_lowercase(), |number| number.normalized().to_string()))
     }
 
@@ -142,7 +153,7 @@ impl Budget {
         let amount = match &self.terms.sum {
             None => 1.into(),
             Some(sum) => {
-                let amount = values.operand(sum).as_ref().and_then(exact).filter(|amount| *amount >= 0);
+                let amount = values.operand(sum).as_ref().and_then(Json::exact).filter(|amount| *amount >= 0);
                 amount.ok_or(format!("`{sum}` is not an amount of zero or more"))?
             }
         };

@@ -126,7 +126,9 @@ impl Compiler<'_> {
 
     fn member(&self, whole: &Expr<'_>, access: Access<'_>, key: Expression) -> Result<Expression, String> {
         let whole = if let Expr::Var(var) = whole { self.name(var.id, access)? } else { self.convert(whole)? };
-        Ok(whole.with(Binary::Member, key))
+        let member = whole.with(Binary::Member, key);
+        given_path(&member).map_or(Ok(()), |(given, path)| self.shape.check_given(given, &path))?;
+        Ok(member)
     }
 
     fn comparison(&self, left: &Expr<'_>, kind: &CompareOpKind, right: &Expr<'_>) -> Result<Expression, String> {

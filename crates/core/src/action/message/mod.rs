@@ -2,6 +2,7 @@
 
 mod headers;
 mod http;
+mod inquiry;
 mod mail;
 mod mcp;
 
@@ -9,6 +10,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use self::headers::is_reserved_header;
+pub(super) use self::inquiry::Inquiry;
 use self::{http::Http, mail::Mail, mcp::ToolCall};
 use super::{Mistake, Shape, Values};
 use crate::{
@@ -42,6 +44,8 @@ impl Destination {
 pub enum DestinationKind {
     Http,
     Mcp,
+    /// Only a source of facts, whose records stand in the configuration.
+    Records,
     Smtp {
         from: String,
     },
@@ -138,6 +142,11 @@ impl Send {
             DestinationKind::Smtp { from } => Some(from),
             DestinationKind::Mailbox { from } => mail_key.and(Some(from)),
             DestinationKind::Http => None,
+            DestinationKind::Records => {
+                return Err(Mistake::at(&["via"])(
+                    "names records, which can be read for facts but take no message".into(),
+                ));
+            }
             DestinationKind::Mcp => {
                 if let Some(key) = http_key.filter(|key| *key != "json").or(mail_key) {
                     return Err(Mistake::at(&[key])("is not for MCP, which takes tool and json".into()));

@@ -103,6 +103,7 @@ impl Schema {
             label: property["title"].as_str().map(String::from),
             unit: None,
             scale: None,
+            compare_with: None,
             editable: property["x-editable"] == true,
         };
         self.properties().into_iter().flatten().map(look).collect()

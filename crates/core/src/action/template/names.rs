@@ -34,7 +34,11 @@ pub(super) fn resolve(
     for rest in (0..instructions.len()).map(|start| &instructions[start..]) {
         let [Instruction::Lookup(read), after @ ..] = rest else { continue };
         if *read == name {
-            meanings.push(shape.resolve(name, access(after))?);
+            let meaning = shape.resolve(name, access(after))?;
+            let path =
+                after.iter().map_while(|next| if let Instruction::GetAttr(name) = next { Some(*name) } else { None });
+            meaning.map_or(Ok(()), |given| shape.check_given(given, &path.collect::<Vec<_>>()))?;
+            meanings.push(meaning);
         }
     }
     meanings.dedup();

@@ -9,8 +9,8 @@ use visto_core::{
 use super::table::mistake;
 
 /// These run a program or offer a server's tools to every agent.
-pub(super) const OPERATORS_KEYS: [&str; 9] =
-    ["command", "args", "env", "cwd", "unconfined", "tools", "pass_through", "hide", "prefix"];
+pub(super) const OPERATORS_KEYS: [&str; 11] =
+    ["command", "args", "env", "cwd", "unconfined", "tools", "pass_through", "hide", "prefix", "resources", "prompts"];
 /// A stop waits for the attempts in flight, and each of them holds a connection.
 const LONGEST_TIMEOUT: Period = Period::minutes(2);
 const MOST_WORKERS: u16 = 64;
@@ -82,7 +82,7 @@ pub(super) fn check_templates(action: &Object, path: &[&str]) -> Vec<Mistake> {
 
 fn has_variable(text: &str) -> bool {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    text.split("${").skip(1).any(|rest| rest.split_once('}').is_some_and(|(name, _)| is_name(name)))
+    text.split("${").skip(1).any(|rest| rest.split_once('}').is_some_and(|(name, _)| is_name(name) || name.starts_with("file:")))
 }
 
 /// Adds the tenant's keys to the operator's. What the operator has set stands.
