@@ -27,6 +27,12 @@ def usual_set_up(chat, receiver):
         + action("send_by_two", "crm", NOTIFY + "approvals = 2")
         + action("send_for_another", "crm", NOTIFY + "allow_self_approval = false")
         + action("send_quietly", "crm")
+        + action("send_again", "crm", NOTIFY + 'standing = { same = ["recipient"] }')
+        + action(
+            "send_in_steps",
+            "crm",
+            NOTIFY + 'rules = [{ when = "true", then = "require", permission = "finance", step = 2 }]',
+        )
         + action("act_alone", None, NOTIFY)
         + action("send_by_rule", "crm", NOTIFY + 'rules = [{ when = "price < 10", then = "approve" }]')
         + '[destinations.box]\ntype = "mailbox"\n'

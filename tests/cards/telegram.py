@@ -14,7 +14,7 @@ from harness.api import Person, http
 from harness.receiver import Answer
 from harness.waiting import eventually
 
-BUTTONS = {"a": "approve", "r": "reject", "c": "request_changes", "u": "undo"}
+BUTTONS = {"a": "approve", "s": "approve_standing", "r": "reject", "c": "request_changes", "u": "undo"}
 
 
 def error(status, description, **parameters):

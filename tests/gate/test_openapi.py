@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -24,6 +25,7 @@ def gate(shared_gate, receiver):
         + action("send_mail", "mail", send=MAIL)
         + action("act_alone")
         + '[[actions.act_alone.rules]]\nwhen = "price > 1000"\nthen = "reject"\nreason = "Too much"\n'
+        + action("restart", None, "allow_delegation = true\nstanding = { max = 1 }")
         + '[actions.file]\npermission = "approve"\nfields.quote = { type = "file" }\n'
     )
 
@@ -148,6 +150,16 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(gate.stranger, "get", "/v1/actions", status=401)
     for path in ["/v1/actions", "/healthz", "/readyz"]:
         check(agent, "get", path)
+
+    naming = {"stand_in": gate.add_person().email, "ends_at": str(datetime.now(UTC).date() + timedelta(1))}
+    delegation = check(reviewer, "post", "/v1/delegations", None, naming, 201)
+    check(reviewer, "get", "/v1/delegations")
+    check(reviewer, "post", "/v1/delegations/{id}/revoke", delegation, status=204)
+    request = propose("restart", offer())
+    post(reviewer, request, "decisions", verdict="approve", digest=request["digest"], standing={"for": 600, "max": 1})
+    [standing] = check(reviewer, "get", "/v1/standing")["items"]
+    check(reviewer, "get", "/v1/standing/{id}", standing)
+    check(reviewer, "post", "/v1/standing/{id}/revoke", standing)
 
     admin, person, bot = gate.add_person(admin=True), {"email": f"{unique()}@example.com"}, {"name": unique("bot_")}
     check(admin, "post", "/v1/people", None, person | {"grants": ["approve"], "admin": False}, 201)

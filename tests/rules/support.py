@@ -31,6 +31,16 @@ def smtp(mailpit):
     return f'[destinations.mail]\ntype = "smtp"\nurl = "{mailpit.url}"\nfrom = "Sales <sales@example.com>"\n'
 
 
+def email_channel(name, mailpit):
+    """It tells each person who may decide."""
+    settings = f'url = "{mailpit.url}"\nfrom = "visto@example.com"\ncards_per_minute = 100000'
+    return f'[channels.{name}]\ntype = "email"\n{settings}\n'
+
+
+def words(element):
+    return " ".join(element.get_text().split())
+
+
 def address():
     return f"{unique('customer-')}@example.com"
 

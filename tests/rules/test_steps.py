@@ -2,17 +2,11 @@
 
 import pytest
 
-from cards.support import UNLIMITED, settle
+from cards.support import settle
 from harness.names import unique
-from rules.support import crm, delivered, propose
+from rules.support import crm, delivered, email_channel, propose, words
 
 RULE = 'when = "amount > 100", then = "require", permission = "finance"'
-
-
-def email_channel(name, mailpit, more=""):
-    return (
-        f'[channels.{name}]\ntype = "email"\nurl = "{mailpit.url}"\nfrom = "visto@example.com"\n{UNLIMITED}\n{more}\n'
-    )
 
 
 @pytest.fixture
@@ -32,10 +26,6 @@ def chain(gate):
     scope = unique("team-")
     manager, finance = gate.add_person(f"approve@{scope}"), gate.add_person(f"finance@{scope}")
     return propose(gate.agent, "pay", {"amount": 500}, scope=scope), manager, finance
-
-
-def words(element):
-    return " ".join(element.get_text().split())
 
 
 def test_finance_is_asked_when_the_manager_has_approved(gate, chain, mailpit, receiver):

@@ -5,7 +5,7 @@ use visto_core::{
     cards::{CardState, Occasion, Reason},
     cause::Cause,
     literal::{mark, marked},
-    request::{Decider, Decision, Request, State, Verdict},
+    request::{Decider, Decision, Request, State, Verdict, Via},
     revision::Sealed,
     steps::Step,
     words,
@@ -14,6 +14,7 @@ use visto_core::{
 use crate::{
     card::{Card, Comparison, Field, Record, Recorded, Value, lookalikes, standing},
     channel::{Channel, Context},
+    cover::{NEXT_HOUR, coverage},
     notice::{Button, Entry, Label, Line, Notice, brief, in_utc},
     ticket::Ticket,
 };
@@ -87,6 +88,9 @@ impl Notice {
             State::Approved => vec![Button::Undo],
             _ => Vec::new(),
         };
+        if notice.buttons.contains(&Button::Approve) && channel.service.is_chat() {
+            notice.offer_standing(request);
+        }
         notice
     }
 
@@ -112,6 +116,13 @@ impl Notice {
             notice.url = format!("{}/?show=attention", context.channels.public_url);
         }
         notice
+    }
+
+    fn offer_standing(&mut self, request: &Request) {
+        let Some(terms) = request.sealed().standing.as_ref().filter(|terms| NEXT_HOUR <= terms.max_for) else { return };
+        let covers = coverage(request.sealed(), &request.agent_name, terms.max, self.language);
+        self.status.push(Line { words: self.say("card-standing"), quote: Some(covers) });
+        self.buttons.push(Button::ApproveStanding);
     }
 
     fn tell_cause(&mut self, request: &Request, cause: Cause, may_quote: bool) {
@@ -204,7 +215,16 @@ impl Notice {
 
     fn tell_decisions(&mut self, request: &Request, revision: u32, may_quote: bool) {
         let name = |decision: &Decision| match &decision.by {
-            Decider::Person { name, .. } => brief(name, BRIEF / 2),
+            Decider::Person { name, .. } if decision.via == Via::Standing => {
+                self.with("by-standing", &brief(name, BRIEF / 2))
+            }
+            Decider::Person { name, .. } => match &decision.on_behalf_of {
+                Some(giver) => {
+                    let names = [("x", brief(name, BRIEF / 2).into()), ("y", brief(giver.name(), BRIEF / 2).into())];
+                    self.language.say("in-place-of", &names)
+                }
+                None => brief(name, BRIEF / 2),
+            },
             Decider::Rule(rule) => self.with("card-rule", &brief(rule, BRIEF / 2)),
         };
         let decisions = || request.decisions.iter().filter(|decision| decision.revision == revision);
@@ -217,6 +237,9 @@ impl Notice {
             quote: quote(decision.comment.as_deref().filter(|_| may_quote)),
         });
         self.status.extend(approved.into_iter().chain(declined));
+        if request.standing.as_ref().is_some_and(|standing| standing.revision == revision) {
+            self.status.push(self.say("card-standing-given").into());
+        }
     }
 
     /// The chain is one line, which a card has room for however many steps there are.

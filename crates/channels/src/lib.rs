@@ -6,6 +6,7 @@
 
 pub mod card;
 mod channel;
+pub mod cover;
 mod draw;
 mod email;
 mod fault;

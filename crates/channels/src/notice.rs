@@ -7,6 +7,8 @@ use visto_locale::Language;
 words! {
     pub enum Button {
         Approve = "approve",
+        /// Approves, and covers what is like it for the next hour.
+        ApproveStanding = "approve_standing",
         Reject = "reject",
         RequestChanges = "request_changes",
         Undo = "undo",
@@ -20,7 +22,7 @@ impl Button {
 
     pub(crate) fn verdict(self) -> Verdict {
         match self {
-            Self::Approve => Verdict::Approve,
+            Self::Approve | Self::ApproveStanding => Verdict::Approve,
             Self::Reject | Self::Undo => Verdict::Reject,
             Self::RequestChanges => Verdict::RequestChanges,
         }

@@ -6,12 +6,14 @@ use visto_core::{
     Code, Refusal,
     authority::{Caller, Person, PersonId},
     lifecycle::{Ability, Decide, MAX_COMMENT, abilities},
-    request::{State, Via},
+    request::{State, Verdict, Via},
+    standing::Wish,
 };
 use visto_gate::{Decided, DecisionEffect, Gate, Snapshot};
 
 use crate::{
     channel::{Channel, Presser},
+    cover::NEXT_HOUR,
     notice::Button,
     ticket::Ticket,
 };
@@ -59,7 +61,7 @@ impl Press<'_> {
                 return refused(if refusal.code == Code::NotFound { "press-unknown" } else { "press-failed" });
             }
         };
-        if self.button == Button::Approve && !ticket.is_whole {
+        if self.button.verdict() == Verdict::Approve && !ticket.is_whole {
             return refused("press-not-whole");
         }
         // A stranger holds no grants, so the core refuses them and keeps the record of it.
@@ -75,6 +77,7 @@ impl Press<'_> {
             }
         };
         let (may_decide, is_current) = (request.may_be_decided_by(&person), ticket.digest == request.digest());
+        let is_requester = request.sealed().bars(&person);
         let caller = Caller::Person(person);
         let too_late = |state: State| match state {
             State::Expired => refused("press-expired"),
@@ -87,7 +90,9 @@ impl Press<'_> {
         }
 
         let (verdict, comment) = (self.button.verdict(), self.comment.clone());
-        let decide = Decide { verdict, digest: ticket.digest, comment, content: None, via: Via::Chat(service.into()) };
+        let standing = (self.button == Button::ApproveStanding).then_some(Wish { period: NEXT_HOUR, max: None });
+        let decide =
+            Decide { verdict, digest: ticket.digest, comment, content: None, standing, via: Via::Chat(service.into()) };
         match gate.decide(caller, request.id.clone(), decide).await {
             Ok(Decided { effect: DecisionEffect::New, .. }) => Pressed::Decided,
             Ok(Decided { effect: DecisionEffect::Repeat, snapshot }) => {
@@ -96,11 +101,13 @@ impl Press<'_> {
             Ok(_) => refused("press-stale"),
             Err(refusal) if refusal == Refusal::out_of_turn() => refused("press-out-of-turn"),
             Err(refusal) => match (refusal.code, refusal.state) {
+                (Code::Forbidden, _) if may_decide && !is_requester => refused("standing-givers-own"),
                 (Code::Forbidden, _) if may_decide => refused("standing-own"),
                 (Code::Forbidden | Code::NotFound, _) => refused(why),
                 (Code::Expired, Some(State::Pending)) => refused("standing-too-late"),
                 (Code::StaleDigest, _) => refused("press-stale"),
                 (Code::Expired | Code::WrongState, Some(state)) => too_late(state),
+                (Code::Invalid, _) if standing.is_some() => refused("press-no-standing"),
                 (Code::Invalid, _) => refused("press-comment"),
                 _ => refused("press-failed"),
             },

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use visto_core::{
     Code, Period, Refusal,
-    cards::{CardState, Occasion},
+    cards::{CardState, Occasion, Reason},
     change::Lane,
     delivery::back_off,
     id::RequestId,
@@ -171,6 +171,13 @@ impl Round<'_> {
             let concerned = people.filter(|person| occasion.concerns(&request, person, now));
             recipients.extend(concerned.map(|person| person.name().to_owned()));
         }
+        let is_for_stand_ins = occasion.reason == Reason::StandIn;
+        if is_for_stand_ins {
+            // A shared place has its card already, and so may the stand-in.
+            let is_card = |told: &&PostRecord| told.occasion.is_card() && told.occasion.revision == occasion.revision;
+            let has_card = |recipient: &String| earlier.iter().filter(is_card).any(|told| told.recipient == *recipient);
+            recipients.retain(|recipient| channel.service.places().is_empty() && !has_card(recipient));
+        }
         let begun: Vec<_> =
             earlier.iter().filter(|told| told.occasion == occasion).map(|told| &told.recipient).collect();
         let blank = |recipient: String| PostRecord {
@@ -205,7 +212,7 @@ impl Round<'_> {
             self.retry.left.has_post |= posted.is_err();
             self.defer(posted).await?;
         }
-        if !has_anyone && occasion.stands(&request) {
+        if !has_anyone && !is_for_stand_ins && occasion.stands(&request) {
             self.complain(Fault::NoPlace("Nobody who may decide a request could be reached here.".into())).await;
         }
         Ok(())

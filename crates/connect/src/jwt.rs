@@ -130,6 +130,8 @@ impl Issuer {
             lapsed: Vec::new(),
             key: None,
             admin: false,
+            delegations: Vec::new(),
+            mandates: Vec::new(),
             chat_accounts: Default::default(),
         })
     }

@@ -135,7 +135,7 @@ impl Roster {
         };
         for person in &self.people {
             let fills = request.fills(person);
-            let is_free = || !request.sealed().bars(person) && !request.approvals().any(|given| given.by.is(person));
+            let is_free = || !request.sealed().bars(person) && !request.has_counted(person);
             if fills.iter().any(|position| is_short(&approvers, position)) && is_free() {
                 approvers.push(fills);
                 if !(0..needs.len()).any(|position| is_short(&approvers, &position)) {

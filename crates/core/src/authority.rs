@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{Timestamp, id::AgentId};
+use crate::{
+    Timestamp,
+    id::{AgentId, DelegationId},
+};
 
 /// The longest key, scope, thread or permission, in characters.
 pub const MAX_NAME: usize = 255;
@@ -156,9 +159,37 @@ pub struct Person {
     #[serde(skip)]
     pub key: Option<Key>,
     pub admin: bool,
+    /// The stand-ins that they have named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delegations: Vec<Delegation>,
+    /// Whom they stand in for at this moment.
+    #[serde(skip)]
+    pub mandates: Vec<Mandate>,
     /// The accounts that the operator has given them, by chat service.
     #[serde(flatten)]
     pub chat_accounts: BTreeMap<String, Option<String>>,
+}
+
+/// A person's word that another may decide in their place for a time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delegation {
+    pub id: DelegationId,
+    pub stand_in: PersonId,
+    pub starts_at: Timestamp,
+    pub ends_at: Timestamp,
+    /// Those that the giver held then, and has not lost since.
+    pub grants: Vec<Grant>,
+    /// The stand-in held no grant when they were named, so none limits where they decide.
+    pub is_unconfined: bool,
+}
+
+/// A delegation in force, as its stand-in holds it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mandate {
+    /// With only the grants that are lent.
+    pub giver: Person,
+    pub starts_at: Timestamp,
+    pub ends_at: Timestamp,
 }
 
 impl Person {
@@ -170,6 +201,8 @@ impl Person {
             lapsed: Vec::new(),
             key: None,
             admin: false,
+            delegations: Vec::new(),
+            mandates: Vec::new(),
             chat_accounts: BTreeMap::new(),
         }
     }

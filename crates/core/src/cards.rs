@@ -8,6 +8,7 @@ use crate::{
     cause::Cause,
     id::RequestId,
     request::{Request, State},
+    seat::Seat,
     words,
 };
 
@@ -59,6 +60,8 @@ words! {
         Ask = "ask",
         /// The steps before this one are complete.
         Turn = "turn",
+        /// A stand-in's time has begun while it waits.
+        StandIn = "stand_in",
         /// The first that this channel hears of the request.
         Escalation = "escalation",
         Reminder = "reminder",
@@ -83,7 +86,7 @@ pub struct Occasion {
 impl Occasion {
     /// Whether its message is a card, which follows the request. The others are said once.
     pub fn is_card(self) -> bool {
-        matches!(self.reason, Reason::Ask | Reason::Turn | Reason::Escalation)
+        matches!(self.reason, Reason::Ask | Reason::Turn | Reason::StandIn | Reason::Escalation)
     }
 
     /// Whether a person still has something to do about it.
@@ -112,8 +115,9 @@ impl Occasion {
         if self.is_for_admins() {
             return person.admin || request.may_be_decided_by(person);
         }
+        let is_meant = |seat: Seat<'_>| self.reason != Reason::StandIn || seat.mandate.is_some();
         let is_awaited =
-            || request.may_be_approved_by(person, now) && !request.approvals().any(|given| given.by.is(person));
+            || request.may_be_approved_by(person, now) && request.seat_to_approve(person).is_some_and(is_meant);
         request.may_be_decided_by(person) && (request.state != State::Pending || is_awaited())
     }
 

@@ -4,10 +4,11 @@ pub use crate::action::Spending;
 use crate::{
     Period, Timestamp,
     event::Link,
-    id::{AgentId, LeaseToken, RequestId, TenantId},
+    id::{AgentId, LeaseToken, RequestId, TenantId, StandingId},
     request::{Outcome, Request},
     secret::sha256,
     tenant::unqualified,
+    standing::{self, Standing},
 };
 
 /// How long a node holds a job without renewing it, unless it is configured otherwise.
@@ -31,6 +32,21 @@ pub struct Change {
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
     pub spending: Option<Spending>,
+}
+
+impl Change {
+    /// Set if it gives or ends the request's standing approval.
+    pub fn standing(&self) -> Option<&Standing> {
+        let is_touched =
+            self.news.events.iter().any(|kind| [standing::GIVEN, standing::ENDED].contains(&kind.as_str()));
+        self.request.standing.as_deref().filter(|_| is_touched)
+    }
+
+    /// The standing approval that it draws on, which must not have ended, and a number among its uses that must be free.
+    pub fn standing_use(&self) -> Option<&(StandingId, u32)> {
+        let is_new = |revision: u32| self.sealed && revision == self.request.sealed().revision;
+        self.request.decisions.last().filter(|last| is_new(last.revision))?.standing.as_ref()
+    }
 }
 
 /// What a change amounts to, for logs and metrics. It holds no content.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Timestamp,
     authority::{Person, PersonId},
+    id::StandingId,
     words,
 };
 
@@ -25,17 +26,25 @@ pub enum Via {
     Api,
     Inbox,
     Rule,
+    /// A person's standing approval covered it.
+    Standing,
     /// A chat service, by its name.
     #[serde(untagged)]
     Chat(String),
 }
 
 impl Via {
+    /// Whether a person looked at this very request.
+    pub fn is_review(&self) -> bool {
+        !matches!(self, Self::Rule | Self::Standing)
+    }
+
     pub fn as_str(&self) -> &str {
         match self {
             Self::Api => "api",
             Self::Inbox => "inbox",
             Self::Rule => "rule",
+            Self::Standing => "standing",
             Self::Chat(service) => service,
         }
     }
@@ -55,6 +64,11 @@ pub enum Decider {
 }
 
 impl Decider {
+    pub fn name(&self) -> &str {
+        let (Self::Person { name, .. } | Self::Rule(name)) = self;
+        name
+    }
+
     pub fn person(person: &Person) -> Self {
         Self::Person { id: person.id.clone(), name: person.name_on_record() }
     }
@@ -78,4 +92,10 @@ pub struct Decision {
     pub at: Timestamp,
     /// The requirements that an approval counts towards. Empty once its giver has lost the grants.
     pub fills: Vec<usize>,
+    /// The person for whom a stand-in decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_behalf_of: Option<Decider>,
+    /// The standing approval that let the request through, and its number among those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<(StandingId, u32)>,
 }

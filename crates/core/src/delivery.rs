@@ -254,6 +254,8 @@ pub struct RetryRequest {
     pub attempt: u32,
     /// The requirements that it counts towards.
     pub fills: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_behalf_of: Option<Decider>,
 }
 
 /// The wait after the n-th failure of any job: from 1 s, doubling up to 5 min, with jitter.

@@ -44,6 +44,7 @@ id!(
 id!(AgentId, "agt");
 id!(FileId, "file");
 id!(TenantId, "ten");
+id!(DelegationId, "dlg");
 id!(
     /// Names one holding of a job. A new one is drawn each time the job is leased.
     LeaseToken,
@@ -54,6 +55,26 @@ impl RequestId {
     /// The least id that a request proposed at or after this moment can have. An id starts with 48 bits of time.
     pub fn first_at(moment: Timestamp) -> Self {
         Self::new(u128::from(moment.0.clamp(0, (1 << 48) - 1).unsigned_abs()) << 80)
+    }
+}
+
+/// A standing approval, by the request and the revision whose approval gave it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StandingId {
+    pub request: RequestId,
+    pub revision: u32,
+}
+
+impl StandingId {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (digits, revision) = text.strip_prefix("stn_")?.split_once('_')?;
+        Some(Self { request: RequestId::parse(&format!("req_{digits}"))?, revision: revision.parse().ok()? })
+    }
+}
+
+impl fmt::Display for StandingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "stn_{}_{}", self.request.as_str().trim_start_matches("req_"), self.revision)
     }
 }
 

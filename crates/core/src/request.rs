@@ -11,12 +11,13 @@ use crate::{
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
-    id::{AgentId, ContinuationId, RequestId, TenantId},
+    id::{AgentId, ContinuationId, RequestId, TenantId, StandingId},
     notify::Cards,
     quorum,
     revision::{Revision, Sealed},
     secret::{Secret, sha256},
     tenant::Tenancy,
+    standing::Standing,
 };
 pub use crate::{
     decision::{Decider, Decision, Verdict, Via},
@@ -92,6 +93,9 @@ pub struct Request {
     pub cards: Cards,
     #[serde(default, skip_serializing_if = "Attention::is_empty")]
     pub attention: Attention,
+    /// The last standing approval that an approval of this request gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Box<Standing>>,
     pub history: Chain,
     /// How many refusals are on record, by caller.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -195,6 +199,12 @@ impl Request {
         self.id == id.request && self.continuation.as_ref().is_some_and(is_newest)
     }
 
+    /// Whether the restore of this backup has been applied to it, or, if it was closed, to its standing approval.
+    pub fn has_taken_in_restore(&self, backup: Timestamp) -> bool {
+        self.restored_from == Some(backup)
+            || self.standing.as_ref().is_some_and(|one| one.restored_from == Some(backup))
+    }
+
     /// Whether people must be told that a restored backup may have forgotten its sending.
     pub fn may_have_gone_out(&self) -> bool {
         self.restored_from.is_some() && (!self.state.is_closed() || self.state == State::Expired)
@@ -225,18 +235,27 @@ impl Request {
         if self.decisions.iter().any(by_rule) { 0 } else { quorum::needed(&self.sealed().needs) }
     }
 
+    /// The standing approval that made this decision, or that it gave.
+    pub fn standing_behind(&self, decision: &Decision) -> Option<StandingId> {
+        let gave =
+            |standing: &&Standing| standing.revision == decision.revision && decision.verdict == Verdict::Approve;
+        let given = self.standing.as_deref().filter(gave);
+        let given = given.map(|standing| StandingId { request: self.id.clone(), revision: standing.revision });
+        decision.standing.as_ref().map(|(id, _)| id.clone()).or(given)
+    }
+
     pub fn fills(&self, person: &Person) -> Vec<usize> {
         quorum::fills(&self.sealed().needs, person, self.scope.as_ref())
     }
 
     pub fn may_be_decided_by(&self, person: &Person) -> bool {
-        !self.fills(person).is_empty()
+        self.seats(person).next().is_some()
     }
 
     /// Whether anything but their grants stands in the way of this person's approval.
     pub fn may_be_approved_by(&self, person: &Person, now: Timestamp) -> bool {
         let sealed = self.sealed();
-        self.state == State::Pending && !sealed.bars(person) && sealed.undo_fits(now) && !self.is_out_of_turn(person)
+        self.state == State::Pending && !self.bars(person) && sealed.undo_fits(now) && !self.is_out_of_turn(person)
     }
 
     /// Refuses a caller who may not see it.

@@ -14,6 +14,7 @@ use crate::{
     quorum::Requirement,
     refusal::Flaws,
     secret::{Secret, sha256},
+    standing::Terms,
     words,
 };
 
@@ -52,6 +53,12 @@ pub struct Sealed {
     /// The person who may not approve, because the request is on their behalf.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_by: Option<String>,
+    /// Whether a stand-in may decide it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_delegation: bool,
+    /// Set if a standing approval may cover it, or be given with its approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Terms>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<FiredRule>,
     /// Absent where the agent's own code acts.

@@ -70,9 +70,4 @@ impl Request {
         // Each person counts once, so one whom a later step needs is not spent on an approval that adds nothing.
         if is_needed_later && self.given_with(&[&fills]) == self.approvals_given() { Vec::new() } else { fills }
     }
-
-    /// Whether it is pending, and this person has a part in it, but not in the step that it waits for.
-    pub fn is_out_of_turn(&self, person: &Person) -> bool {
-        self.state == State::Pending && self.may_be_decided_by(person) && self.fills_in_turn(person).is_empty()
-    }
 }

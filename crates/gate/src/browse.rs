@@ -43,7 +43,8 @@ impl Gate {
         limit: usize,
         keep: impl Fn(&Request, Timestamp) -> bool,
     ) -> Result<Browsed, Refusal> {
-        let is_partial = browse.needs_index() && !person.grants.is_empty() && !self.catch_up_index().await;
+        let grants = person.reach();
+        let is_partial = browse.needs_index() && !grants.is_empty() && !self.catch_up_index().await;
         let caller = Caller::Person(person.clone());
         let keep = |request: &Request, now| {
             let is_shelved = match browse.shelf {
@@ -54,7 +55,7 @@ impl Gate {
             let has_state = browse.state.is_none_or(|state| state == request.state);
             is_shelved && has_state && request.may_be_seen_by(&caller) && keep(request, now)
         };
-        Ok(Browsed { is_partial, ..self.fill(Source::Shelf(&person.grants, browse), after, limit, keep).await? })
+        Ok(Browsed { is_partial, ..self.fill(Source::Shelf(&grants, browse), after, limit, keep).await? })
     }
 
     /// For an administrator, the requests that wait for a grant that nobody holds, and that they may not see.

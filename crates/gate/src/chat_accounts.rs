@@ -7,7 +7,7 @@ use visto_core::{
     secret::Secret,
     tenant::qualified,
 };
-use visto_store::{Account, Credential, Error::Conflict, Listing};
+use visto_store::{Account, Credential, Error::Conflict};
 
 use crate::{
     gate::Gate,
@@ -105,7 +105,8 @@ impl Gate {
 
     pub async fn linked_person(&self, service: &str, account: &str) -> Result<Option<Person>, Refusal> {
         let Some(account) = self.store.account(service, account).await? else { return Ok(None) };
-        Ok(self.holder_of(&account).await?.map(Listing::current))
+        let Some(listing) = self.holder_of(&account).await? else { return Ok(None) };
+        Ok(Some(self.store.with_mandates(listing).await?))
     }
 
     async fn code_owner(&self, service: &str, code: &LinkCode) -> Result<Option<Person>, Refusal> {

@@ -8,7 +8,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use visto_core::{
-    Json, Refusal, Timestamp,
+    Code, Json, Refusal, Timestamp,
     action::Action,
     authority::{Caller, Person, Scope},
     change::Change,
@@ -134,7 +134,13 @@ impl Gate {
             let channels = catalog.channels(request.scope.as_ref());
             let context =
                 Context { approvers: &approvers, replies, channels, ..self.context(loaded.now, action, &materials) };
-            let applied = lifecycle::apply(request, command, context);
+            let standing = match command {
+                Command::Operate(_, Operation::Revise(revise)) => {
+                    self.standing_candidates(action, &request.agent, request.scope.as_ref(), &revise.content).await?
+                }
+                _ => Vec::new(),
+            };
+            let applied = lifecycle::apply(request, command, Context { standing: &standing, ..context });
             let committed = match &applied.change {
                 Some(change) => self.commit(change).await,
                 None => Ok(()),
@@ -148,6 +154,14 @@ impl Gate {
                 Err(error) => rounds.again(error, self.entropy()).await?,
             }
             loaded = self.load(&loaded.request.id).await?;
+        }
+    }
+
+    /// For a walk, which one altered record must not stop.
+    pub(crate) async fn apply_unless_altered(&self, id: &RequestId, command: &Command) -> Result<(), Refusal> {
+        match self.apply(id, command).await {
+            Err(refusal) if refusal.code != Code::Corrupt => Err(refusal),
+            _ => Ok(()),
         }
     }
 
@@ -197,7 +211,7 @@ impl Gate {
                 && let Some(email) = id.listed()
             {
                 // A lapse ends with the next sign-in, so it voids nothing while no decision depends on it.
-                let is_survey = matches!(command, Command::Survey(_));
+                let is_survey = matches!(command, Command::Survey(_) | Command::RecheckStanding);
                 let person = self.store.person(email).await?;
                 approvers.extend(person.map(|person| if is_survey { person.if_confirmed() } else { person }));
             }

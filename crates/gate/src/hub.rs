@@ -117,7 +117,7 @@ impl Hub {
     pub fn watch(&self, caller: Caller) -> (Watch, mpsc::Receiver<(RequestId, State)>) {
         let topics: Vec<_> = match &caller {
             Caller::Agent(agent) => vec![agent.id.to_string()],
-            Caller::Person(person) => person.grants.iter().map(ToString::to_string).collect(),
+            Caller::Person(person) => person.reach().iter().map(ToString::to_string).collect(),
         };
         let (sender, hints) = mpsc::channel(BACKLOG);
         let watcher = Arc::new(Watcher { caller, hints: Mutex::new(Some(sender)) });

@@ -18,6 +18,7 @@ mod confirmations;
 pub mod continuation;
 mod credential;
 mod decide;
+mod delegations;
 mod delivery;
 mod detach;
 mod erase;
@@ -34,6 +35,7 @@ mod lanes;
 mod leases;
 mod libraries;
 mod limits;
+mod losses;
 mod mask;
 mod newcomers;
 mod outbox;
@@ -47,6 +49,7 @@ mod retention;
 mod run;
 mod sign_in;
 mod sources;
+mod standing;
 mod statistics;
 pub mod submissions;
 mod survey;
@@ -73,6 +76,7 @@ pub use self::{
     confirmations::{Confirmation, Confirmed},
     credential::CredentialKind,
     decide::Decided,
+    delegations::Named,
     erase::Target,
     facts::read_facts,
     files::MAX_FILE_BYTES,
@@ -83,6 +87,7 @@ pub use self::{
     read::Page,
     sign_in::Session,
     sources::Sources,
+    standing::StandingView,
     token_store::{RENEWAL_TIME, Stored, TokenSlot, TokenStore},
     tools::ToolCache,
     transport::{Destination, Mailbox, Parcel, Query, Reading, Records, Transport, too_late},

@@ -72,9 +72,11 @@ impl Gate {
                 return Err(Refusal::invalid("scope", "lies outside the tenant whose action this is"));
             }
             let materials = self.materials(catalog, Some(action), &agent.id, Some(&proposal.content), now).await?;
+            let (scope, content) = (proposal.scope.as_ref(), &proposal.content);
+            let standing = &self.standing_candidates(Some(action), &agent.id, scope, content).await?;
             let channels = catalog.channels(proposal.scope.as_ref());
             let context =
-                Context { channels, replies: &inquiry.replies, ..self.context(now, Some(action), &materials) };
+                Context { standing, channels, replies: &inquiry.replies, ..self.context(now, Some(action), &materials) };
             let proposed = match proposal.propose(self.new_request_id(now), agent, earlier, places, context) {
                 Ok(proposed) => proposed,
                 Err(refusal) => {

@@ -57,12 +57,13 @@ impl Gate {
     }
 
     pub async fn list(&self, caller: &Caller, filter: &Filter, limit: usize) -> Result<Page, Refusal> {
+        let grants = if let Caller::Person(person) = caller { person.reach() } else { Vec::new() };
         let audience = match caller {
             Caller::Agent(agent) => Audience::Agent(&agent.id),
             Caller::Person(person) if person.grants.is_empty() && !person.lapsed.is_empty() => {
                 return Err(Refusal::unconfirmed());
             }
-            Caller::Person(person) => Audience::Holder(&person.grants),
+            Caller::Person(_) => Audience::Holder(&grants),
         };
         let keep = |request: &Request, _| {
             request.may_be_seen_by(caller) && (filter.states.is_empty() || filter.states.contains(&request.state))
@@ -103,7 +104,7 @@ impl Gate {
     ) -> Result<Vec<(Timestamp, Revision)>, Refusal> {
         let (caller, mut revisions, mut bytes, mut after) = (Caller::Person(person.clone()), Vec::new(), 0, None);
         loop {
-            let mut arrivals = self.store.mailbox(&person.grants, after.as_ref(), latest).await?;
+            let mut arrivals = self.store.mailbox(&person.reach(), after.as_ref(), latest).await?;
             for received in &arrivals {
                 if revisions.len() == latest || bytes >= most_bytes {
                     return Ok(revisions);

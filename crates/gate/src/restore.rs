@@ -31,6 +31,9 @@ impl Gate {
     /// The database stops being marked as restored last, so a crash only means a repeat.
     pub(crate) async fn finish_restoration(&self, backup: Timestamp) -> Result<Restored, Refusal> {
         let mut restored = Restored::default();
+        for origin in self.store.standing_origins(None).await? {
+            self.apply_unless_altered(&origin, &Command::Restore(backup)).await?;
+        }
         // `unknown` comes first, so that those which become so are not met twice.
         for state in [State::Unknown, State::Sending].into_iter().chain(State::WAITING) {
             let mut filter = Filter { states: vec![state], ..Filter::default() };

@@ -44,6 +44,9 @@ pub(crate) async fn keep(gate: Arc<Gate>) {
 impl Gate {
     async fn survey_round(&self, known: &mut Option<Known>) -> Result<(), Refusal> {
         let roster = self.follow_grants(known).await?;
+        if roster.people.iter().any(|person| !person.delegations.is_empty()) {
+            self.tell_stand_ins().await?;
+        }
         let mut pass = Pass::begin(self, WALK, Wanted::Pending, COMMIT_LAG, COMMIT_LAG).await?;
         while let Some(requests) = self.paced(pass.next(self)).await? {
             self.survey(requests, &roster).await?;
@@ -64,7 +67,10 @@ impl Gate {
         }
         // Someone whose grants have lapsed need only sign in again.
         let people = self.people().await?;
-        let people = people.iter().map(|person| Person { lapsed: Vec::new(), ..person.if_confirmed() }).collect();
+        let people = people
+            .iter()
+            .map(|person| Person { lapsed: Vec::new(), mandates: Vec::new(), ..person.if_confirmed() })
+            .collect();
         let roster = Arc::new(Roster { people, unlisted });
         let old = known.as_ref().map(|known| &*known.roster);
         if old != Some(&*roster) {
@@ -88,7 +94,17 @@ impl Gate {
         for person in &old.people {
             let mut grants = person.grants.clone();
             grants.retain(|grant| grant.permission != AUDIT);
+            // What a stand-in approved goes with them, and is found by their givers' grants.
+            if !held.contains_key(person.name()) {
+                let named =
+                    old.people.iter().flat_map(|giver| &giver.delegations).filter(|one| one.stand_in == person.id);
+                grants.extend(named.flat_map(|delegation| delegation.grants.clone()));
+            }
             if !grants.iter().all(|grant| held.get(person.name()).is_some_and(|held| held.contains(grant))) {
+                match self.follow_loss(person.name()).await {
+                    Err(refusal) if refusal.code != Code::Corrupt => return Err(refusal),
+                    _ => {}
+                }
                 self.survey_all(Source::Filter(Audience::Holder(&grants), &pending), roster).await?;
             }
         }
@@ -111,11 +127,7 @@ impl Gate {
         let command = Command::Survey(roster.clone());
         for request in requests {
             if request.approvals().next().is_some() || roster.unheld(&request) != request.attention.unheld {
-                match self.apply(&request.id, &command).await {
-                    // One altered record must not stop the walk.
-                    Err(refusal) if refusal.code != Code::Corrupt => return Err(refusal),
-                    _ => {}
-                }
+                self.apply_unless_altered(&request.id, &command).await?;
             }
         }
         Ok(())

@@ -50,7 +50,12 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
         approvals: wire::Approvals { needed: request.approvals_needed(), given: request.approvals_given() },
         step: request.turn().filter(|_| request.has_steps()),
         steps: steps(request),
-        decisions: request.decisions.iter().map(decision).collect(),
+        standing: sealed.standing.as_ref().map(|terms| wire::StandingTerms {
+            max_for: u32::try_from(terms.max_for.0 / 1000).unwrap_or(u32::MAX),
+            same: terms.same.clone(),
+            max: terms.max,
+        }),
+        decisions: request.decisions.iter().map(|made| decision(request, made)).collect(),
         undo_until: request
             .ready_at
             .filter(|ready| request.state == State::Approved && now < *ready)
@@ -180,13 +185,15 @@ fn steps(request: &Request) -> Vec<wire::Step> {
     if request.has_steps() { request.steps().into_iter().map(show).collect() } else { Vec::new() }
 }
 
-fn decision(decision: &Decision) -> wire::Decision {
+fn decision(request: &Request, decision: &Decision) -> wire::Decision {
     let (person, rule) = match decision.by.clone() {
         Decider::Person { name, .. } => (Some(name), None),
         Decider::Rule(rule) => (None, Some(rule)),
     };
     wire::Decision {
         person,
+        on_behalf_of: decision.on_behalf_of.as_ref().map(|giver| giver.name().into()),
+        standing: request.standing_behind(decision).map(|id| id.to_string()),
         rule,
         verdict: decision.verdict.as_str().into(),
         revision: decision.revision,

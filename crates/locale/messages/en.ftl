@@ -38,6 +38,8 @@ standing-out-of-turn = It is another step's turn. You can still reject it or ask
 standing-read-only = You can read this, but not decide it.
 standing-given = You have approved. Someone else must too.
 standing-own = This was requested on your behalf, so someone else must approve it.
+standing-givers-own = This was requested on behalf of the person you stand in for, so someone else must approve it.
+standing-counted = Your stand-in has approved, or the person you stand in for, and the two of you count once.
 standing-too-late = Too little time is left to approve it.
 standing-draft = The agent has not finished it, so nobody is asked yet.
 standing-changes_requested = It is back with the agent.
@@ -234,6 +236,14 @@ event-approval_given = { $x } gave an approval
 event-approval_given-step = { $x } gave an approval in step { $y }
 event-commented = { $x } commented
 event-approval_voided = The approval of { $x } no longer counts
+event-approved-standing = The standing approval of { $x } let it through
+event-standing_given = { $x } approved later requests like it too
+event-standing_ended-revoked = { $x } revoked the standing approval
+event-standing_ended-taken_back = The standing approval ended with this approval
+event-standing_ended-grant_lost = The standing approval ended with its giver's permission
+event-standing_ended-replaced = A new standing approval replaced the earlier one
+event-standing_ended-erased = The standing approval ended with the erasure
+event-standing_ended-restored = The standing approval ended, because Visto was restored from a backup
 event-claim_shortened = The agent's claim ends with the key that it was made with
 event-rejected = { $x } rejected it
 event-changes_requested = { $x } asked for changes
@@ -321,6 +331,61 @@ batch-done = What became of each
 batch-skipped = Not decided. { $x }
 batch-gone = Requests that could not be opened, and were not decided: { $n }.
 
+## Standing approvals
+
+approve-standing = Approve these for the next hour
+approve-standing-for = Approve these for { $x }
+cover-also = This one, and:
+cover-which = { $n ->
+    [one] one later “{ $x }” request from { $y }
+   *[other] up to { $n } later “{ $x }” requests from { $y }
+    }
+cover-any = { $x }, whatever the fields say.
+cover-where = { $x }, where { $y }. The other fields may say anything.
+cover-scope = the scope is “{ $x }”
+cover-is = { $x } is “{ $y }”
+cover-absent = { $x } is left out
+by-standing = { $x } (standing approval)
+standing-approvals = Standing approvals
+standing-approvals-text = Each lets later requests through in one person's name, until its time or its count runs out.
+standing-approvals-empty = None is in force
+standing-approvals-empty-text = Where an action allows it, a request's page offers to approve those like it for a while.
+cover-lead = Covers
+cover-hidden = Covers “{ $x }” requests from { $y } that you may not read.
+cover-ends = Ends
+cover-ended = No longer in force
+cover-used = { $x } of { $y } let through
+cover-origin = The request that was approved
+cover-more = And { $n } more.
+cover-gave = This approval was given for later requests too.
+cover-made = A standing approval let this through. Nobody looked at it.
+cover-open = See what it covers
+notice-no-standing = This cannot be approved for a while
+notice-no-standing-text = Visto's set-up or your permission has changed, so nothing was done. You can approve this request by itself.
+
+## Stand-ins
+
+stand-ins = Stand-ins
+stand-ins-text = A stand-in decides in your place, in the actions that allow it, from the first day to the last (UTC). You keep your own permissions.
+stand-ins-empty = Nobody has named a stand-in.
+stand-in-email = Their email
+stand-in-from = First day (empty for now)
+stand-in-until = Last day
+stand-in-add = Name a stand-in
+stand-in-for = { $x } stands in for { $y }
+stand-in-starts = From:
+stand-in-end = End
+stand-in-here = You are deciding in place of { $x }.
+stand-in-now = You stand in for { $x } until
+in-place-of = { $x } (for { $y })
+coverage-partial = They stand in only within the scopes where they hold a permission of their own.
+coverage-unknown = Nobody with this address holds a permission in these scopes, so this may have no effect. Check the address, and check with them.
+flaw-stand_in = Type the email address of a colleague who is listed in Visto.
+flaw-starts_at = Choose a day, or leave it empty.
+flaw-ends_at = Choose a day within a year, no earlier than today or the first day.
+flaw-most-stand-ins = You have as many stand-ins as one person can. End one first.
+flaw-cannot-delegate = None of your own permissions is for an action that allows stand-ins.
+
 ## Lists
 
 requests = Requests
@@ -398,6 +463,7 @@ no-decisions = Nobody has decided one yet.
 fate-unchanged = Approved unchanged
 fate-changed = Approved after changes
 fate-by-rule = Approved by a rule
+fate-by-standing = Under a standing approval
 fate-failed = Approved, but sending failed
 fate-unconfirmed = Approved, but unconfirmed
 fate-unsent = Approved, but not sent in time
@@ -518,6 +584,9 @@ mail-sign-in-end = If you did not ask for it, you can ignore this email.
 mail-invitation-subject = You are invited to Visto
 mail-invitation-lead = You have been invited to review requests in Visto. Open this link to sign in.
 mail-invitation-end = It works once, within a week.
+mail-stand-in-subject = You have been named as a stand-in in Visto
+mail-stand-in-lead = A colleague has asked you to decide in their place. This page says who, and for which days:
+mail-stand-in-end = During that time, what waits for them is in your inbox too.
 
 ## A person's own page
 
@@ -679,4 +748,7 @@ deed-tenant_added = Tenant added
 deed-tenant_changed = Tenant changed
 deed-tenant_removed = Tenant deleted
 deed-token_added = Token made
+deed-delegation_added = Stand-in named
+deed-delegation_changed = Stand-in's permissions narrowed
+deed-delegation_ended = Stand-in ended
 deed-token_revoked = Token revoked

@@ -38,6 +38,8 @@ standing-out-of-turn = Es el turno de otro paso. Aun así, puedes rechazarla o p
 standing-read-only = Puedes leerla, pero no decidir.
 standing-given = Ya la has aprobado. Falta alguien más.
 standing-own = Se pidió en tu nombre, así que debe aprobarla otra persona.
+standing-givers-own = Se pidió en nombre de la persona a la que suples, así que debe aprobarla otra persona.
+standing-counted = Ya tiene la aprobación de tu suplente o de la persona a la que suples. Contáis una sola vez.
 standing-too-late = Queda demasiado poco tiempo para aprobarla.
 standing-draft = El agente no la ha terminado, así que aún no se pregunta a nadie.
 standing-changes_requested = Ha vuelto al agente.
@@ -234,6 +236,14 @@ event-approval_given = { $x } dio su aprobación
 event-approval_given-step = { $x } dio una aprobación en el paso { $y }
 event-commented = { $x } comentó
 event-approval_voided = La aprobación de { $x } ya no cuenta
+event-approved-standing = La aprobación vigente de { $x } la dejó pasar
+event-standing_given = { $x } aprobó también solicitudes posteriores como esta
+event-standing_ended-revoked = { $x } revocó la aprobación vigente
+event-standing_ended-taken_back = La aprobación vigente terminó junto con esta aprobación
+event-standing_ended-grant_lost = La aprobación vigente terminó con el permiso de quien la dio
+event-standing_ended-replaced = Una nueva aprobación vigente sustituyó a la anterior
+event-standing_ended-erased = La aprobación vigente terminó con el borrado
+event-standing_ended-restored = La aprobación vigente terminó porque Visto se restauró desde una copia de seguridad
 event-claim_shortened = El encargo del agente termina con la clave con la que lo tomó
 event-rejected = { $x } la rechazó
 event-changes_requested = { $x } pidió cambios
@@ -321,6 +331,61 @@ batch-done = Qué pasó con cada una
 batch-skipped = Sin decidir. { $x }
 batch-gone = Solicitudes que no se pudieron abrir y quedan sin decidir: { $n }.
 
+## Aprobaciones vigentes
+
+approve-standing = Aprobar estas durante la próxima hora
+approve-standing-for = Aprobar estas durante { $x }
+cover-also = Esta, y:
+cover-which = { $n ->
+    [one] una solicitud posterior de «{ $x }» de { $y }
+   *[other] hasta { $n } solicitudes posteriores de «{ $x }» de { $y }
+    }
+cover-any = { $x }, digan lo que digan los campos.
+cover-where = { $x }, siempre que { $y }. Los demás campos pueden decir cualquier cosa.
+cover-scope = el ámbito sea «{ $x }»
+cover-is = { $x } sea «{ $y }»
+cover-absent = { $x } no figure
+by-standing = { $x } (aprobación vigente)
+standing-approvals = Aprobaciones vigentes
+standing-approvals-text = Cada una deja pasar solicitudes posteriores en nombre de una persona, hasta que se agota su tiempo o su cupo.
+standing-approvals-empty = No hay ninguna en vigor
+standing-approvals-empty-text = Si una acción lo permite, la página de una solicitud ofrece aprobar durante un tiempo las que sean como ella.
+cover-lead = Abarca
+cover-hidden = Abarca solicitudes de «{ $x }» de { $y } que no puedes leer.
+cover-ends = Termina
+cover-ended = Ya no está en vigor
+cover-used = Han pasado { $x } de { $y }
+cover-origin = La solicitud que se aprobó
+cover-more = Y { $n } más.
+cover-gave = Esta aprobación se dio también para solicitudes posteriores.
+cover-made = Una aprobación vigente la dejó pasar. Nadie la revisó.
+cover-open = Ver lo que abarca
+notice-no-standing = No se puede aprobar por un tiempo
+notice-no-standing-text = La configuración de Visto o tu permiso han cambiado, así que no se hizo nada. Puedes aprobar solo esta solicitud.
+
+## Suplentes
+
+stand-ins = Suplentes
+stand-ins-text = Un suplente decide en tu lugar, en las acciones que lo permiten, del primer día al último (UTC). Tú conservas tus permisos.
+stand-ins-empty = Nadie ha designado un suplente.
+stand-in-email = Su correo
+stand-in-from = Primer día (vacío: ya)
+stand-in-until = Último día
+stand-in-add = Designar suplente
+stand-in-for = { $x } suple a { $y }
+stand-in-starts = Desde:
+stand-in-end = Terminar
+stand-in-here = Estás decidiendo en lugar de { $x }.
+stand-in-now = Suples a { $x } hasta
+in-place-of = { $x } (por { $y })
+coverage-partial = Solo hace la suplencia en los ámbitos donde tiene algún permiso propio.
+coverage-unknown = Nadie con esta dirección tiene permisos en estos ámbitos, así que puede que no tenga efecto. Revisa la dirección y confírmalo con esa persona.
+flaw-stand_in = Escribe el correo de otra persona que esté dada de alta en Visto.
+flaw-starts_at = Elige un día o déjalo vacío.
+flaw-ends_at = Elige un día dentro de un año, no anterior a hoy ni al primer día.
+flaw-most-stand-ins = Ya tienes el máximo de suplentes. Termina antes alguna suplencia.
+flaw-cannot-delegate = Ninguno de tus propios permisos es de una acción que admita suplentes.
+
 ## Lists
 
 requests = Solicitudes
@@ -398,6 +463,7 @@ no-decisions = Nadie ha decidido ninguna todavía.
 fate-unchanged = Aprobadas sin cambios
 fate-changed = Aprobadas con cambios
 fate-by-rule = Aprobadas por una regla
+fate-by-standing = Con una aprobación vigente
 fate-failed = Aprobadas, pero el envío falló
 fate-unconfirmed = Aprobadas, pero sin confirmar
 fate-unsent = Aprobadas, pero no enviadas a tiempo
@@ -518,6 +584,9 @@ mail-sign-in-end = Si no lo has pedido, puedes ignorar este correo.
 mail-invitation-subject = Te han invitado a Visto
 mail-invitation-lead = Te han invitado a revisar solicitudes en Visto. Abre este enlace para entrar.
 mail-invitation-end = Sirve una vez, durante una semana.
+mail-stand-in-subject = Te han designado suplente en Visto
+mail-stand-in-lead = Alguien te ha pedido que decidas en su lugar. Esta página dice quién, y durante qué días:
+mail-stand-in-end = Durante ese tiempo, lo que espere su decisión estará también en tu bandeja.
 
 ## A person's own page
 
@@ -682,4 +751,7 @@ deed-tenant_added = Organización añadida
 deed-tenant_changed = Organización modificada
 deed-tenant_removed = Organización eliminada
 deed-token_added = Token creado
+deed-delegation_added = Suplente designado
+deed-delegation_changed = Permisos del suplente reducidos
+deed-delegation_ended = Suplencia terminada
 deed-token_revoked = Token revocado

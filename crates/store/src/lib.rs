@@ -121,13 +121,9 @@ impl Store {
     pub async fn tidy(&self, unused_for: Period) -> Result<()> {
         let credentials = Statement::new("DELETE FROM visto.credentials WHERE expires_at <= (SELECT visto.now_ms())");
         let files = Statement::new("DELETE FROM visto.files WHERE unused_since <= (SELECT visto.now_ms()) - ?1");
-        self.write(vec![
-            credentials,
-            tables::clients::drop_lapsed(),
-            files.bind(unused_for.0),
-            tables::attention::drop_old_marks(),
-        ])
-        .await
+        let ended =
+            [tables::attention::drop_old_marks(), tables::delegations::drop_ended(), tables::standing::drop_ended(), tables::clients::drop_lapsed()];
+        self.write([credentials, files.bind(unused_for.0)].into_iter().chain(ended).collect()).await
     }
 
     async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {

@@ -12,6 +12,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0007_oauth.sql"),
     include_str!("../migrations/0008_mcp.sql"),
     include_str!("../migrations/0009_tenants.sql"),
+    include_str!("../migrations/0010_stand_ins.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -119,6 +120,14 @@ pub const TABLES: &[Table] = &[
         others: &["version", "holder", "held_until", "encrypted"],
         weight: "0",
     },
+    Table { name: "delegations", key: &["id"], others: &["giver", "stand_in", "ends_at", "tell_at"], weight: "0" },
+    Table {
+        name: "standing",
+        key: &["request"],
+        others: &["revision", "key", "person", "ends_at", "most"],
+        weight: "0",
+    },
+    Table { name: "standing_uses", key: &["origin", "revision", "number"], others: &["request"], weight: "0" },
     Table { name: "journal", key: &["at", "id"], others: &["record"], weight: "0" },
     Table { name: "calls", key: &["id"], others: &["record"], weight: "0" },
     Table { name: "clients", key: &["id"], others: &["agent", "expires_at", "record"], weight: "0" },

@@ -3,6 +3,7 @@
 use visto_client::Invitation;
 use visto_connect::mailer::PlainMail;
 use visto_core::words;
+use visto_gate::Named;
 use visto_locale::Language;
 
 use crate::app::App;
@@ -10,7 +11,16 @@ use crate::app::App;
 words! {
     pub enum Letter {
         SignIn = "sign-in",
+        StandIn = "stand-in",
         Invitation = "invitation",
+    }
+}
+
+/// Nobody waits for it, so the time that it takes does not tell the giver whether the address is known.
+pub fn tell_stand_in(app: &App, language: Language, named: &Named) {
+    if named.is_new && named.reaches_stand_in {
+        let (own, to, url) = (app.clone(), named.delegation.stand_in.clone(), format!("{}/account", app.public_url));
+        app.gate.spawn(async move { send(&own, Letter::StandIn, language, &to, &url).await });
     }
 }
 

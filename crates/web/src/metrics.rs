@@ -10,7 +10,7 @@ use prometheus_client::{
 use visto_core::{
     Refusal,
     change::Change,
-    request::{Outcome, State, Via},
+    request::{Outcome, State},
 };
 use visto_gate::{Gate, Observer};
 
@@ -74,7 +74,7 @@ impl Observer for Metrics {
             match &**event {
                 "proposed" => drop(self.requests.get_or_create(&label("action", action)).inc()),
                 "approval_given" | "approved" | "rejected" | "changes_requested" => {
-                    let first = request.decisions.iter().position(|decision| decision.via != Via::Rule);
+                    let first = request.decisions.iter().position(|decision| decision.via.is_review());
                     if let Some([only]) = first.map(|first| &request.decisions[first..]) {
                         let seconds = (only.at - request.created_at).to_duration().as_secs_f64();
                         self.decision_seconds.get_or_create(&label("action", action)).observe(seconds);

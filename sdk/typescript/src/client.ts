@@ -8,6 +8,7 @@ import type {
   CallOptions,
   Completion,
   Content,
+  Delegation,
   FileInfo,
   Filter,
   Hint,
@@ -18,6 +19,7 @@ import type {
   RequestEvent,
   Revision,
   Seen,
+  StandingApproval,
   Token,
   Verdict,
 } from "./types.js";
@@ -88,11 +90,17 @@ export class Visto {
     return this.#post(id, "withdraw", rest, signal);
   }
 
-  /** A person's verdict on the revision `seen`. To edit and approve, pass the whole edited `content`. */
+  /**
+   * A person's verdict on the revision `seen`. To edit and approve, pass the whole edited `content`. With `standing`,
+   * the approval covers later requests like it `for` so many seconds.
+   */
   async decide(
     seen: Seen,
     verdict: Verdict,
-    { signal, ...rest }: CallOptions & { comment?: string; content?: Content } = {},
+    {
+      signal,
+      ...rest
+    }: CallOptions & { comment?: string; content?: Content; standing?: { for: number; max?: number } } = {},
   ): Promise<ApprovalRequest> {
     return this.#post(seen.id, "decisions", { ...rest, digest: seen.digest, verdict }, signal);
   }
@@ -201,6 +209,38 @@ export class Visto {
       json: { lease_token, result, messages },
       signal,
     });
+  }
+
+  /** Those that the caller gave, is named in, or administers. */
+  async delegations({ signal }: CallOptions = {}): Promise<Delegation[]> {
+    return (await this.#transport.json<{ items: Delegation[] }>({ path: "/v1/delegations", signal })).items;
+  }
+
+  /** Names someone to decide in the caller's place. A day such as `2027-01-08` is a whole day in UTC. */
+  async addDelegation(
+    standIn: string,
+    { signal, ...period }: CallOptions & { starts_at?: string | Date; ends_at: string | Date },
+  ): Promise<Delegation> {
+    return this.#transport.json({ path: "/v1/delegations", json: { stand_in: standIn, ...period }, signal });
+  }
+
+  async revokeDelegation(id: string, { signal }: CallOptions = {}): Promise<void> {
+    const path = `/v1/delegations/${segment(id)}/revoke`;
+    await this.#transport.send({ path, json: {}, signal }, (response) => response.text());
+  }
+
+  /** Those in force that the caller may see. */
+  async standingApprovals({ signal }: CallOptions = {}): Promise<StandingApproval[]> {
+    return (await this.#transport.json<{ items: StandingApproval[] }>({ path: "/v1/standing", signal })).items;
+  }
+
+  async standingApproval(id: string, { signal }: CallOptions = {}): Promise<StandingApproval> {
+    return this.#transport.json({ path: `/v1/standing/${segment(id)}`, signal });
+  }
+
+  /** What it has approved stays approved. */
+  async revokeStandingApproval(id: string, { signal }: CallOptions = {}): Promise<StandingApproval> {
+    return this.#transport.json({ path: `/v1/standing/${segment(id)}/revoke`, json: {}, signal });
   }
 
   /** A person's own API tokens, oldest first. */

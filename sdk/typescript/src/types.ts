@@ -7,7 +7,17 @@ export type Content = { [field: string]: Json | undefined };
 export type Outcome = "approved" | "rejected" | "changes_requested" | "expired" | "withdrawn" | "failed" | "unknown";
 export type State = Outcome | "draft" | "pending" | "sending" | "sent";
 export type Verdict = "approve" | "reject" | "request_changes";
-export type Ability = Verdict | "edit" | "resolve" | "retry" | "replay" | "revise" | "withdraw" | "claim" | "result";
+export type Ability =
+  | Verdict
+  | "approve_standing"
+  | "edit"
+  | "resolve"
+  | "retry"
+  | "replay"
+  | "revise"
+  | "withdraw"
+  | "claim"
+  | "result";
 
 /** The step of your flow to enter for each outcome. `expired`, `withdrawn` and `failed` fall back on `rejected`. */
 export type Branches = { [outcome in Outcome]?: string };
@@ -33,11 +43,15 @@ export interface Proposal {
 export interface Decision {
   /** Null when a rule decided. */
   person: string | null;
+  /** The person for whom `person` stood in. */
+  on_behalf_of: string | null;
   rule: string | null;
   verdict: Verdict;
   revision: number;
   comment: string | null;
   via: string;
+  /** The id of the standing approval that this decision gave, or that made it. */
+  standing: string | null;
   at: string;
 }
 
@@ -113,6 +127,8 @@ export interface ApprovalRequest {
   step: number | null;
   /** In order. Empty unless a rule has added a later step. */
   steps: { step: number; permissions: string[]; needed: number; given: number }[];
+  /** The most that a standing approval may cover. Null unless its approval can be one. */
+  standing: { max_for: number; same: string[]; max: number } | null;
   decisions: Decision[];
   delivery: {
     attempts: number;
@@ -231,6 +247,35 @@ export interface Completion {
 
 /** A request changed, or the stream has just connected and earlier changes may have been missed. */
 export type Hint = { type: "connected" } | { type: "changed"; id: string; state: State };
+
+/** One person's word that another may decide in their place. */
+export interface Delegation {
+  id: string;
+  giver: string;
+  stand_in: string;
+  starts_at: string;
+  ends_at: string;
+  coverage: "full" | "partial" | "unknown";
+}
+
+/** An approval that covers later requests. */
+export interface StandingApproval {
+  id: string;
+  /** The id of the request whose approval gave it. */
+  request: string;
+  person: string;
+  action: string;
+  agent: string;
+  scope: string | null;
+  /** The values that a request must have. Null if the caller may not read them. */
+  same: Content | null;
+  given_at: string;
+  until: string;
+  max: number;
+  /** The ids of the requests that it has let through, oldest first. */
+  requests: string[];
+  in_force: boolean;
+}
 
 /** One of a person's API tokens. */
 export interface Token {

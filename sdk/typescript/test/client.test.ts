@@ -140,6 +140,26 @@ test("watch gives hints, and connects again after the gate is killed", async (t)
   await assert.rejects(new Visto({ url: gate.url, token: "wrong" }).watch().next(), visto.UnauthenticatedError);
 });
 
+test("a person names and ends a stand-in", async () => {
+  await gate.addPerson("deputy@example.com");
+  const named = await reviewer.addDelegation("deputy@example.com", { ends_at: new Date(Date.now() + 3_600_000) });
+  assert.deepEqual(await reviewer.delegations(), [named]);
+  await reviewer.revokeDelegation(named.id);
+  assert.deepEqual(await reviewer.delegations(), []);
+});
+
+test("a standing approval covers a later request until it is revoked", async () => {
+  const { agent } = await addAgent();
+  const restart = (n: number) => agent.propose({ action: "anything", content: { service: "web", n } });
+  await reviewer.decide(await restart(1), "approve", { standing: { for: 600 } });
+  const second = await restart(2);
+  const [standing] = await reviewer.standingApprovals();
+  assert.ok(standing);
+  assert.deepEqual([standing.requests, standing.id], [[second.id], second.decisions[0]?.standing]);
+  assert.deepEqual(await reviewer.revokeStandingApproval(standing.id), await reviewer.standingApproval(standing.id));
+  assert.equal((await restart(3)).state, "pending");
+});
+
 test("a person makes, lists and revokes a token", async () => {
   const made = await reviewer.addToken("Reports", { expires_in: 3600 });
   const listed = (await reviewer.tokens()).find(({ id }) => id === made.id);

@@ -133,6 +133,7 @@ pub struct Place<'a> {
     pub key: &'a str,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for a moment at each press")]
 pub enum Presser {
     Known(Person),
     /// With the key of the message that tells them why they are not known.

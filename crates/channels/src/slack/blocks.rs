@@ -125,7 +125,7 @@ fn button(which: Button, value: &str, language: Language) -> Value {
     match which {
         Button::Approve => button["style"] = "primary".into(),
         Button::Reject => button["style"] = "danger".into(),
-        Button::RequestChanges | Button::Undo => {}
+        Button::ApproveStanding | Button::RequestChanges | Button::Undo => {}
     }
     button
 }

@@ -97,6 +97,7 @@ impl Text {
 pub fn letter(button: Button) -> &'static str {
     match button {
         Button::Approve => "a",
+        Button::ApproveStanding => "s",
         Button::Reject => "r",
         Button::RequestChanges => "c",
         Button::Undo => "u",
@@ -106,5 +107,7 @@ pub fn letter(button: Button) -> &'static str {
 pub fn keyboard(notice: &Notice) -> Value {
     let ticket = notice.ticket.as_deref().unwrap_or("");
     let key = |button: &Button| json!({ "text": button.label(notice.language), "callback_data": format!("{}:{ticket}", letter(*button)) });
-    json!({ "inline_keyboard": notice.buttons.chunks(2).map(|row| row.iter().map(key).collect()).collect::<Vec<Vec<_>>>() })
+    // Its label needs a row to itself.
+    let parts = notice.buttons.chunk_by(|_, next| *next != Button::ApproveStanding);
+    json!({ "inline_keyboard": parts.flat_map(|part| part.chunks(2)).map(|row| row.iter().map(key).collect()).collect::<Vec<Vec<_>>>() })
 }

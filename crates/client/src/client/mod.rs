@@ -8,6 +8,7 @@ use crate::types::*;
 
 mod admin;
 mod tenants;
+mod cover;
 
 const TRIES: u32 = 4;
 /// Longer than the longest wait that the server grants.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ClaimResult, Completion, Json, Resolution, State, Verdict};
+use super::{ClaimResult, Completion, Json, Resolution, StandFor, State, Verdict};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -92,6 +92,8 @@ pub struct Decide {
     /// The whole content, to edit and approve. Only editable fields may differ.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<Object>))]
     pub content: Option<Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<StandFor>,
 }
 
 impl Decide {

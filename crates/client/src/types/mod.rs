@@ -5,16 +5,18 @@
 mod admin;
 mod calls;
 mod mcp;
+mod delegations;
 mod records;
 mod request;
 mod resources;
 mod tenants;
+mod standing;
 mod words;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{admin::*, calls::*, mcp::*, records::*, request::*, resources::*, tenants::*, words::*};
+pub use self::{admin::*, calls::*, mcp::*, delegations::*, records::*, request::*, resources::*, tenants::*, standing::*, words::*};
 
 /// Of the answer to a decision. It holds a [`DecisionEffect`].
 pub const DECISION_HEADER: &str = "visto-decision";

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ability, ContinuationStatus, File, Finding, Json, Outcome, RuleEffect, State, Verdict};
+use super::{Ability, ContinuationStatus, File, Finding, Json, Outcome, RuleEffect, StandingTerms, State, Verdict};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -52,6 +52,8 @@ pub struct Request {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub steps: Vec<Step>,
+    /// Set if its approval can be a standing one.
+    pub standing: Option<StandingTerms>,
     pub decisions: Vec<Decision>,
     /// Until when an approval can still be taken back.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
@@ -187,12 +189,16 @@ pub struct Step {
 pub struct Decision {
     /// Null where a rule decided.
     pub person: Option<String>,
+    /// The person for whom `person` stood in.
+    pub on_behalf_of: Option<String>,
     pub rule: Option<String>,
     pub verdict: Verdict,
     pub revision: u32,
     pub comment: Option<String>,
-    /// `api`, `inbox` or `rule`.
+    /// `api`, `inbox`, `rule`, `standing`, or the name of a chat service.
     pub via: String,
+    /// The id of the standing approval that this decision gave, or that made it.
+    pub standing: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub at: Timestamp,
 }

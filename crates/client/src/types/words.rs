@@ -68,7 +68,8 @@ words! {
     DecisionEffect { New = "new", Repeat = "repeat", RepeatOnOlderRevision = "repeat_on_older_revision" }
     /// Something that the caller may do to a request now.
     Ability {
-        Approve = "approve", Edit = "edit", Reject = "reject", RequestChanges = "request_changes", Resolve = "resolve",
+        Approve = "approve", ApproveStanding = "approve_standing", Edit = "edit",
+        Reject = "reject", RequestChanges = "request_changes", Resolve = "resolve",
         Retry = "retry", Replay = "replay", Revise = "revise", Withdraw = "withdraw", Claim = "claim", Result = "result",
     }
     Resolution { Sent = "sent", NotSent = "not_sent", Retry = "retry" }
@@ -80,6 +81,8 @@ words! {
         Waiting = "waiting", Queued = "queued", Continued = "continued", NoBranch = "no_branch", Abandoned = "abandoned",
     }
     RuleEffect { Reject = "reject", Require = "require", Approve = "approve" }
+    /// How much of a giver's part their stand-in takes, as far as the giver may know.
+    Coverage { Full = "full", Partial = "partial", Unknown = "unknown" }
     /// The stable code of a problem.
     Code {
         Malformed = "malformed", Unauthenticated = "unauthenticated", Forbidden = "forbidden", NotFound = "not_found",

@@ -16,6 +16,7 @@ mod schema;
 mod shape;
 mod source;
 mod spec;
+mod standing;
 mod template;
 mod tenancy;
 mod tool;
@@ -59,6 +60,7 @@ use crate::{
     revision::{FieldType, FileInfo, RuleEffect, Sealed},
     secret::Secret,
     tenant::Tenancy,
+    standing::Terms,
 };
 
 #[derive(Debug, Clone)]
@@ -74,6 +76,8 @@ pub struct Action {
     pub retain: Option<Period>,
     pub approvals: u32,
     pub allow_self_approval: bool,
+    pub allow_delegation: bool,
+    pub standing: Option<Terms>,
     /// Whether the inbox offers several of its requests on one page.
     pub batch: bool,
     pub notify: Notify,

@@ -17,7 +17,8 @@ impl Action {
             self.permissions().chain([AUDIT]).any(|permission| grant.permission == permission)
                 && grant.scope.as_ref().is_none_or(|scope| self.scope_pattern.may_lie_within(scope))
         };
-        person.grants.iter().any(opens)
+        let stands_in = || person.mandates.iter().any(|mandate| self.concerns(&mandate.giver));
+        person.grants.iter().any(opens) || (self.allow_delegation && stands_in())
     }
 
     /// Whether this agent could propose it.

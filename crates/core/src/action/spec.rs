@@ -14,6 +14,7 @@ use super::{
     schema::Schema,
     shape::Content,
     source::{Source, SourceSpec},
+    standing::StandingSpec,
     template::{Escape, Template},
 };
 use crate::{
@@ -45,6 +46,9 @@ pub struct ActionSpec {
     retain: Option<Period>,
     approvals: Option<u32>,
     allow_self_approval: Option<bool>,
+    #[serde(default)]
+    allow_delegation: bool,
+    standing: Option<StandingSpec>,
     #[serde(default)]
     batch: bool,
     #[serde(default)]
@@ -135,6 +139,8 @@ impl Action {
             retain: spec.retain,
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
+            allow_delegation: spec.allow_delegation,
+            standing: spec.standing.map(|standing| standing.compile(&shape)).transpose()?,
             batch: spec.batch,
             tenancy: None,
             unusable: None,

@@ -67,6 +67,12 @@ impl Transition<'_> {
         }
     }
 
+    pub(super) fn tell_stand_ins(&mut self) {
+        if self.request.state == State::Pending {
+            self.channels_in_turn().iter().for_each(|channel| self.queue_card(channel, Some(Reason::StandIn)));
+        }
+    }
+
     fn needs_in_turn(&self) -> impl Iterator<Item = &Requirement> {
         let turn = self.request.turn();
         self.request.sealed().needs.iter().filter(move |need| Some(need.step) == turn)

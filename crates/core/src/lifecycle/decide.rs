@@ -7,8 +7,9 @@ use crate::{
     event::Actor,
     quorum,
     refusal::Flaws,
-    request::{Decider, Decision, State, Verdict, Via},
+    request::{Decider, Decision, Request, State, Verdict, Via},
     revision::Sealed,
+    standing::{End, Wish},
 };
 
 /// In characters.
@@ -25,6 +26,8 @@ pub struct Decide {
     pub comment: Option<String>,
     /// The whole content, to edit and approve.
     pub content: Option<Json>,
+    /// To have the approval cover later requests too.
+    pub standing: Option<Wish>,
     pub via: Via,
 }
 
@@ -39,7 +42,12 @@ pub(super) fn check_comment(field: &str, comment: Option<&str>) -> Result<(), Re
     Ok(())
 }
 
-fn check_not_own(sealed: &Sealed, person: &Person) -> Result<(), Refusal> {
+/// `sealed` is the revision that they would approve.
+fn check_not_own(request: &Request, sealed: &Sealed, person: &Person) -> Result<(), Refusal> {
+    if !sealed.bars(person) && request.seats(person).all(|seat| sealed.bars(seat.holder)) {
+        let detail = "This was requested on behalf of the person you stand in for, so someone else must approve it.";
+        return Err(Refusal::new(Code::Forbidden, detail));
+    }
     if sealed.bars(person) {
         return Err(Refusal::new(
             Code::Forbidden,
@@ -65,16 +73,19 @@ impl Transition<'_> {
         let person = decider(&self.request, caller)?;
         let approves = decide.verdict == Verdict::Approve;
         if approves {
-            check_not_own(self.request.sealed(), person)?;
+            check_not_own(&self.request, self.request.sealed(), person)?;
         }
+        self.act_in_first_seat(person);
         check_comment("comment", decide.comment.as_deref())?;
         if decide.verdict == Verdict::RequestChanges
             && decide.comment.as_ref().is_none_or(|text| text.trim().is_empty())
         {
             return Err(Refusal::invalid("comment", "is required when asking for changes: say what should change"));
         }
-        if decide.content.is_some() && !approves {
-            return Err(Refusal::invalid("content", "goes only with the verdict `approve`"));
+        for (field, is_given) in [("content", decide.content.is_some()), ("standing", decide.standing.is_some())] {
+            if is_given && !approves {
+                return Err(Refusal::invalid(field, "goes only with the verdict `approve`"));
+            }
         }
 
         let edit =
@@ -84,6 +95,7 @@ impl Transition<'_> {
             if edit.is_none() {
                 self.check_says_nothing_new(person, decide)?;
             }
+            decide.standing.map_or(Ok(()), |wish| self.check_wish_repeats(person, &decide.digest, wish))?;
             return self.repeated();
         }
         let (state, digest) = (self.request.state, Some(decide.digest.as_str()));
@@ -95,22 +107,30 @@ impl Transition<'_> {
                 self.expect(digest, state == State::Pending, "approved")?;
                 self.check_turn(person)?;
                 if let Some((content, call)) = edit {
-                    self.edit(person, content, decide.comment.as_deref(), call)?;
+                    self.edit(person, content, decide, call)?;
                     // They approved on the facts of the revision before, so the edit stands and the approval does not.
                     if !self.request.sealed().changed_facts().is_empty() {
                         return Ok(());
                     }
+                } else if let Some(wish) = decide.standing {
+                    self.check_wish(self.request.sealed(), person, wish)?;
+                } else if self.request.seat_to_approve(person).is_none() {
+                    // Their stand-in has approved, or the person they stand in for, and the two count once.
+                    self.check_says_nothing_new(person, decide)?;
+                    return self.repeated();
                 }
                 self.approve(person, decide, attempt);
             }
             Verdict::Reject => {
                 self.expect(digest, is_decidable(state), "rejected")?;
                 self.note(person, decide, "rejected", Vec::new());
+                self.end_standing(End::TakenBack, Actor::person(person));
                 self.enter(State::Rejected);
             }
             Verdict::RequestChanges => {
                 self.expect(digest, is_decidable(state), "sent back for changes")?;
                 self.note(person, decide, "changes_requested", Vec::new());
+                self.end_standing(End::TakenBack, Actor::person(person));
                 self.enter(State::ChangesRequested);
             }
         }
@@ -167,21 +187,15 @@ impl Transition<'_> {
     }
 
     fn check_turn(&mut self, person: &Person) -> Result<(), Refusal> {
-        if self.request.has_steps() {
-            // An earlier step is open again if one of its approvers has lost the grant.
+        if self.request.has_steps() || self.request.sealed().allow_delegation {
+            // An earlier step, or a giver's seat, is open again if an approval no longer counts.
             self.recheck_approvers();
         }
         if self.request.is_out_of_turn(person) { Err(Refusal::out_of_turn()) } else { Ok(()) }
     }
 
     /// Seals the person's content as a new revision, in which only editable fields differ.
-    fn edit(
-        &mut self,
-        person: &Person,
-        content: &Json,
-        comment: Option<&str>,
-        call_hash: String,
-    ) -> Result<(), Refusal> {
+    fn edit(&mut self, person: &Person, content: &Json, decide: &Decide, call_hash: String) -> Result<(), Refusal> {
         let current = self.request.sealed();
         let mut flaws = Flaws::default();
         let names: indexmap::IndexSet<_> =
@@ -196,13 +210,15 @@ impl Transition<'_> {
         prepared.sealed.missing.iter().for_each(|name| flaws.add(format!("content.{name}"), "must not be left empty"));
         flaws.check()?;
         // The configuration may have changed since the last revision, and this one is sealed under today's.
-        check_not_own(&prepared.sealed, person)?;
+        check_not_own(&self.request, &prepared.sealed, person)?;
+        decide.standing.map_or(Ok(()), |wish| self.check_wish(&prepared.sealed, person, wish))?;
         check_undo_fits(&prepared.sealed, self.now())?;
         self.seal(prepared, "edited", Actor::person(person), Some(call_hash));
+        let comment = decide.comment.as_deref();
         // Their approval would carry the comment, but after this edit there may be none for them to give.
         let is_unseen = !self.request.sealed().changed_facts().is_empty();
         if comment.is_some()
-            && (is_unseen || self.request.state != State::Pending || self.request.fills_in_turn(person).is_empty())
+            && (is_unseen || self.request.state != State::Pending || self.request.seat_to_approve(person).is_none())
         {
             self.record("commented", Actor::person(person)).words("comment", comment);
         }
@@ -210,16 +226,18 @@ impl Transition<'_> {
     }
 
     fn approve(&mut self, person: &Person, decide: &Decide, attempt: Option<&Attempt>) {
-        let fills = self.request.fills_in_turn(person);
         // After an edit, a rule may have decided already, or the editor's permission may not be needed, or not yet.
-        if self.request.state != State::Pending || fills.is_empty() {
+        let Some(seat) = self.request.seat_to_approve(person).filter(|_| self.request.state == State::Pending) else {
             return;
-        }
+        };
+        let fills = self.request.fills_in_turn(seat.holder);
+        self.act_in(person, Some(seat));
         self.commit_before(self.request.sealed().expires_at);
         self.recheck_approvers();
         let complete = self.request.given_with(&[&fills]) == quorum::needed(&self.request.sealed().needs);
         self.note(person, decide, if complete { "approved" } else { "approval_given" }, fills);
         if complete {
+            decide.standing.into_iter().for_each(|wish| self.give_standing(person, wish));
             self.become_approved(attempt);
         }
     }
@@ -231,7 +249,7 @@ impl Transition<'_> {
             if earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
                 continue;
             }
-            let Some((name, fills)) = self.fills_now(&earlier.by) else { continue };
+            let Some((name, fills)) = self.fills_now(&earlier.by, earlier.on_behalf_of.as_ref()) else { continue };
             let fills = self.request.within_step(fills, self.request.step_of(&earlier.fills));
             if fills.is_empty() {
                 self.record("approval_voided", Actor::gate()).fact("person", name);
@@ -240,12 +258,15 @@ impl Transition<'_> {
         }
     }
 
-    /// The name of someone who decided earlier, and the requirements that their grants meet now.
-    pub(super) fn fills_now(&self, by: &Decider) -> Option<(String, Vec<usize>)> {
+    /// The name of someone who decided earlier, and the requirements that their grants, or their giver's, meet now.
+    pub(super) fn fills_now(&self, by: &Decider, giver: Option<&Decider>) -> Option<(String, Vec<usize>)> {
         // Only stored grants can be read again. Those in a token were checked when it was presented.
         let Decider::Person { id, name } = by else { return None };
         id.listed()?;
-        let person = self.context.approvers.iter().find(|person| person.id == *id);
+        let find = |who: &Decider| {
+            self.context.approvers.iter().find(|person| matches!(who, Decider::Person { id, .. } if person.id == *id))
+        };
+        let person = find(by).and(find(giver.unwrap_or(by)));
         Some((name.clone(), person.map(|person| self.request.fills(person)).unwrap_or_default()))
     }
 
@@ -258,7 +279,8 @@ impl Transition<'_> {
         if let PersonId::Subject { issuer, subject } = &person.id {
             record.fact("issuer", issuer.as_str()).fact("subject", subject.as_str());
         }
-        let decision = Decision { by: Decider::person(person), verdict, revision, comment, via, at: self.now(), fills };
+        let (by, at, on_behalf_of) = (Decider::person(person), self.now(), self.on_behalf_of());
+        let decision = Decision { by, verdict, revision, comment, via, at, fills, on_behalf_of, standing: None };
         self.request.decisions.push(decision);
     }
 

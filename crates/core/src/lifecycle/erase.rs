@@ -11,6 +11,7 @@ use crate::{
     request::{Erased, VEIL, veiled},
     revision::{FiredRule, Revision, Sealed},
     secret::Secret,
+    standing::End,
 };
 
 impl Transition<'_> {
@@ -21,6 +22,7 @@ impl Transition<'_> {
             return self.repeated();
         }
         self.expect(None, self.request.state.is_closed(), "erased until it has closed")?;
+        self.end_standing(End::Erased, by.clone());
         let remains = remains(self.request.sealed());
         self.request.revision = Arc::new(Revision::erased(remains.clone(), self.request.digest()));
         self.request.erased = Some(Box::new(Erased { at: self.now(), remains, key: None, thread: None, url: None }));

@@ -13,6 +13,7 @@ mod recheck;
 mod resolve;
 mod restore;
 mod revise;
+mod standing;
 mod transition;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub use self::{
     propose::{Expiry, Lookup, Proposal, Proposed, REPEAT_WINDOW},
     resolve::{RetryCount, retry_count},
     revise::{MAX_REVISIONS, Revise},
+    standing::{Candidate, no_such_standing, oversees},
 };
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
@@ -56,6 +58,7 @@ pub struct Context<'a> {
     pub action: Option<&'a Action>,
     /// Those of the earlier approvers who are still in the gate's list, with the grants they hold now.
     pub approvers: &'a [Person],
+    pub standing: &'a [Candidate],
     pub files: &'a [FileInfo],
     pub draws: &'a [Draw],
     pub tallies: &'a [Tally],
@@ -74,6 +77,7 @@ impl<'a> Context<'a> {
             entropy,
             action: None,
             approvers: &[],
+            standing: &[],
             files: &[],
             draws: &[],
             tallies: &[],
@@ -109,6 +113,10 @@ pub enum Operation {
     },
     /// Queues an abandoned continuation again.
     Replay,
+    /// Ends the standing approval that was given with the approval of this revision.
+    RevokeStanding {
+        revision: u32,
+    },
     /// Takes it off everyone's "Needs attention", for these causes.
     Dismiss {
         causes: Vec<Cause>,
@@ -126,6 +134,10 @@ pub enum Command {
     Tick,
     /// Holds it against the grants that people have now.
     Survey(Arc<Roster>),
+    /// Holds its standing approval against the grants that its giver has now.
+    RecheckStanding,
+    /// A stand-in's time has begun, and they have not been asked.
+    TellStandIns,
     /// The holder of the send job's lease wants to make an attempt.
     Begin(Attempt),
     /// What came of the attempt made under that lease, at that revision.
@@ -157,12 +169,26 @@ impl Command {
         if let Self::Operate(caller, _) | Self::Decide(caller, ..) = self { Some(caller) } else { None }
     }
 
+    /// Set if the time of one of the caller's mandates has run out since they were let in.
+    fn without_ended_mandates(&self, now: Timestamp) -> Option<Self> {
+        let Caller::Person(person) = self.caller()? else { return None };
+        let mut command = person.mandates.iter().any(|mandate| mandate.ends_at <= now).then(|| self.clone())?;
+        if let Self::Operate(Caller::Person(person), _) | Self::Decide(Caller::Person(person), ..) = &mut command {
+            person.mandates.retain(|mandate| now < mandate.ends_at);
+        }
+        Some(command)
+    }
+
     /// The people whose earlier word this command may count, and whose grants it therefore needs.
     pub fn counts_on<'r>(&self, request: &'r Request) -> Vec<&'r Decider> {
         match self {
-            Self::Decide(..) | Self::Survey(_) => request.approvals().map(|approval| &approval.by).collect(),
+            Self::Decide(..) | Self::Survey(_) => {
+                request.approvals().flat_map(|approval| approval.on_behalf_of.iter().chain([&approval.by])).collect()
+            }
+            Self::RecheckStanding => request.standing.iter().map(|standing| &standing.by).collect(),
             Self::Operate(_, Operation::Resolve { resolution: Resolution::Retry, .. }) => {
-                request.delivery.current_retry_requests().map(|asked| &asked.by).collect()
+                let asked = request.delivery.current_retry_requests();
+                asked.flat_map(|asked| asked.on_behalf_of.iter().chain([&asked.by])).collect()
             }
             _ => Vec::new(),
         }
@@ -188,6 +214,9 @@ pub struct Applied {
 }
 
 pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Applied {
+    if let Some(command) = command.without_ended_mandates(context.now) {
+        return apply(request, &command, context);
+    }
     let mut transition = Transition::new(request.clone(), context);
     if let Command::Restore(backup) = command {
         transition.restore(*backup);
@@ -202,6 +231,14 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
         Command::Tick | Command::Restore(_) | Command::Disown => Ok(()),
         Command::Survey(roster) => {
             transition.survey(roster);
+            Ok(())
+        }
+        Command::RecheckStanding => {
+            transition.recheck_standing();
+            Ok(())
+        }
+        Command::TellStandIns => {
+            transition.tell_stand_ins();
             Ok(())
         }
         Command::Erase(by) => transition.erase(by),
@@ -235,7 +272,13 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
 
 impl Transition<'_> {
     fn operate(&mut self, caller: &Caller, operation: &Operation) -> Result<(), Refusal> {
+        if let Caller::Person(person) = caller
+            && !matches!(operation, Operation::RevokeStanding { .. })
+        {
+            self.act_in_first_seat(person);
+        }
         match operation {
+            Operation::RevokeStanding { revision } => self.revoke_standing(caller, *revision),
             Operation::Resolve { resolution, attempt, comment } => {
                 self.resolve(decider(&self.request, caller)?, *resolution, *attempt, comment.as_deref())
             }
@@ -297,6 +340,7 @@ fn owner<'a>(request: &Request, caller: &'a Caller) -> Result<&'a Agent, Refusal
 words! {
     pub enum Ability {
         Approve = "approve",
+        ApproveStanding = "approve_standing",
         Edit = "edit",
         Reject = "reject",
         RequestChanges = "request_changes",
@@ -315,7 +359,11 @@ pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Abil
     let (person, is_owner) = (decider(request, caller).ok(), owner(request, caller).is_ok());
     let may_approve = || person.is_some_and(|person| request.may_be_approved_by(person, now));
     let may = |ability: &Ability| match ability {
-        Ability::Approve => may_approve() && !request.approvals().any(|given| person.is_some_and(|p| given.by.is(p))),
+        Ability::Approve => may_approve() && person.is_some_and(|person| request.seat_to_approve(person).is_some()),
+        Ability::ApproveStanding => {
+            person.is_some_and(|person| standing::obstacle(request, request.sealed(), person).is_none())
+                && may_approve()
+        }
         Ability::Edit => may_approve() && request.sealed().fields.iter().any(|field| field.editable),
         Ability::Reject | Ability::RequestChanges => person.is_some() && decide::is_decidable(request.state),
         Ability::Resolve => person.is_some() && resolve::is_resolvable(request),

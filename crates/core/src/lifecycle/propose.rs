@@ -153,6 +153,7 @@ impl Proposal {
         let deadline = self.expiry.unwrap_or(Expiry::In(action.expires_in)).deadline(action, context.now)?;
         let prepared = transition.prepare(self.content.clone(), self.summary.clone(), deadline)?;
         transition.seal(prepared, "proposed", transition.agent(), None);
+        transition.use_standing();
         if let Some(Fingerprint { place, .. }) = &mut transition.fingerprint {
             *place = Some(places + 1);
         }
@@ -209,6 +210,7 @@ impl Proposal {
             continuation: self.continuation.clone().map(|route| Continuation { route, offers: Vec::new() }),
             cards: Cards { thread: self.card_thread.clone(), ..Cards::default() },
             attention: Default::default(),
+            standing: None,
             history: Chain::default(),
             refusals: BTreeMap::new(),
             erased: None,

@@ -9,6 +9,7 @@ use crate::{
     event::Actor,
     quorum,
     request::{Decider, Request, State},
+    seat::Seat,
 };
 
 pub(super) fn is_resolvable(request: &Request) -> bool {
@@ -17,8 +18,20 @@ pub(super) fn is_resolvable(request: &Request) -> bool {
 }
 
 pub(super) fn may_ask_for_retry(request: &Request, person: &Person, now: Timestamp) -> bool {
-    let has_asked = request.delivery.current_retry_requests().any(|asked| asked.by.is(person));
-    retry_count(request, now).is_some() && !request.sealed().bars(person) && !has_asked
+    retry_count(request, now).is_some() && seat_to_retry(request, person).is_some()
+}
+
+/// As with an approval, a stand-in and their giver count once, and a seat that adds to the count comes first.
+fn seat_to_retry<'p>(request: &Request, person: &'p Person) -> Option<Seat<'p>> {
+    let asked = || request.delivery.current_retry_requests();
+    let has_asked =
+        |who: &Person| asked().any(|one| one.by.is(who) || one.on_behalf_of.iter().any(|giver| giver.is(who)));
+    let given_with = |seat: &Seat<'_>| {
+        let own = request.fills(seat.holder);
+        let askers: Vec<_> = asked().map(|one| one.fills.as_slice()).chain([own.as_slice()]).collect();
+        std::cmp::Reverse(quorum::given(&request.sealed().needs, &askers))
+    };
+    request.unbarred_seats(person).filter(|seat| !has_asked(person) && !has_asked(seat.holder)).min_by_key(given_with)
 }
 
 /// How many people have asked to send a request again, and how many must.
@@ -56,7 +69,7 @@ impl Transition<'_> {
         comment: Option<&str>,
     ) -> Result<(), Refusal> {
         let is_retry = resolution == Resolution::Retry;
-        if is_retry && self.request.sealed().bars(person) {
+        if is_retry && self.request.bars(person) {
             let detail = "This was requested on your behalf, so someone else must have it sent again.";
             return Err(Refusal::new(Code::Forbidden, detail));
         }
@@ -77,7 +90,8 @@ impl Transition<'_> {
 
         let mut with = Vec::new();
         if is_retry {
-            if !self.ask_for_retry(person) {
+            let Some(seat) = seat_to_retry(&self.request, person) else { return self.repeated() };
+            if !self.ask_for_retry(person, seat) {
                 let event = self.record("retry_requested", Actor::person(person));
                 event.fact("attempt", attempt).words("comment", comment);
                 return Ok(());
@@ -102,11 +116,14 @@ impl Transition<'_> {
     }
 
     /// Counts this person, and those before by the grants that they hold now. Gives whether that is enough.
-    fn ask_for_retry(&mut self, person: &Person) -> bool {
+    fn ask_for_retry(&mut self, person: &Person, seat: Seat<'_>) -> bool {
+        self.act_in(person, Some(seat));
         self.commit_before(self.request.last_call());
         let attempt = self.request.delivery.attempts;
         for mut asked in std::mem::take(&mut self.request.delivery.retry_requests) {
-            if let Some((name, fills)) = self.fills_now(&asked.by).filter(|_| asked.attempt == attempt) {
+            if let Some((name, fills)) =
+                self.fills_now(&asked.by, asked.on_behalf_of.as_ref()).filter(|_| asked.attempt == attempt)
+            {
                 if fills.is_empty() {
                     self.record("retry_voided", Actor::gate()).fact("person", name).fact("attempt", attempt);
                     continue;
@@ -115,7 +132,8 @@ impl Transition<'_> {
             }
             self.request.delivery.retry_requests.push(asked);
         }
-        let own = RetryRequest { by: Decider::person(person), attempt, fills: self.request.fills(person) };
+        let (fills, on_behalf_of) = (self.request.fills(seat.holder), seat.on_behalf_of());
+        let own = RetryRequest { by: Decider::person(person), attempt, fills, on_behalf_of };
         self.request.delivery.retry_requests.push(own);
         retry_count(&self.request, self.now()).is_some_and(|count| count.given == count.needed)
     }

@@ -1,11 +1,23 @@
 //! A restored backup cannot know what was decided or sent after it was made, so nothing goes out on its word.
 
 use super::Transition;
-use crate::{Timestamp, delivery::Answer, event::Actor, request::State};
+use crate::{
+    Timestamp,
+    delivery::Answer,
+    event::Actor,
+    request::State,
+    standing::{ENDED, End},
+};
 
 impl Transition<'_> {
     /// Comes before deadlines are applied: an approved request that has since run out may well have been sent.
     pub(super) fn restore(&mut self, backup: Timestamp) {
+        self.end_standing(End::Restored, Actor::gate());
+        if self.has_recorded(ENDED)
+            && let Some(standing) = &mut self.request.standing
+        {
+            standing.restored_from = Some(backup);
+        }
         if self.request.state.is_closed() || self.request.restored_from == Some(backup) {
             return;
         }

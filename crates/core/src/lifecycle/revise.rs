@@ -14,7 +14,7 @@ use crate::{
     change::Fingerprint,
     delivery::Answer,
     event::{Actor, ActorType},
-    json,
+    json, quorum,
     request::{Decider, Decision, Request, RevisionMark, State, Verdict, Via},
     revision::{FORMAT, Revision, Sealed},
 };
@@ -44,7 +44,7 @@ pub(super) fn is_revisable(state: State, with_new_deadline: bool) -> bool {
     state.is_waiting() || (with_new_deadline && matches!(state, State::Expired | State::Failed))
 }
 
-fn why_a_person_must_approve(request: &Request) -> Option<&'static str> {
+pub(super) fn why_a_person_must_approve(request: &Request) -> Option<&'static str> {
     if request.permission.is_some() {
         Some("the request names a permission of its own, which only a person can hold")
     } else if request.decisions.iter().any(|decision| decision.verdict == Verdict::RequestChanges) {
@@ -94,6 +94,7 @@ impl<'a> Transition<'a> {
         };
         let prepared = self.prepare(revise.content.clone(), summary, deadline)?;
         self.seal(prepared, "revised", self.agent(), Some(call));
+        self.use_standing();
         Ok(())
     }
 
@@ -172,6 +173,9 @@ impl<'a> Transition<'a> {
         sealed.facts = action.read_facts(&sealed, &circumstances, self.context.replies)?;
         sealed.facts.iter_mut().for_each(|fact| fact.note_changes_since(&request.sealed().facts));
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &circumstances)?;
+        let takes_one_approval = request.permission.is_none() && quorum::needed(&sealed.needs) == 1;
+        sealed.standing = action.standing.clone().filter(|_| takes_one_approval && sealed.missing.is_empty());
+        sealed.allow_delegation = action.allow_delegation;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
         let may_rule = sealed.undo_fits(self.now()) && request.restored_from.is_none();
         if matches!(ruling, Ruling::Approve { .. }) && !may_rule {
@@ -246,6 +250,8 @@ impl<'a> Transition<'a> {
             via: Via::Rule,
             at: self.now(),
             fills: Vec::new(),
+            on_behalf_of: None,
+            standing: None,
         };
         self.request.decisions.push(decision);
     }

@@ -3,13 +3,15 @@
 use super::Context;
 use crate::{
     Code, Json, Refusal, Timestamp,
+    authority::Person,
     cards::CardState,
     change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease, News, Spending, send_job},
     delivery::DESTINATION_CHANGED,
     event::{Actor, ActorType, Event},
     id::LeaseToken,
-    request::{Outcome, Request, State},
+    request::{Decider, Outcome, Request, State},
     tenant::qualified,
+    seat::Seat,
 };
 
 pub(super) struct Transition<'a> {
@@ -27,6 +29,8 @@ pub(super) struct Transition<'a> {
     pub spending: Option<Spending>,
     /// The questions without whose replies no attempt can begin.
     pub unread: Option<Refusal>,
+    /// The stand-in who acts, and for whom.
+    stand_in: Option<(Actor, Decider)>,
     before: Option<Timestamp>,
     events: Vec<Event>,
     jobs: Vec<JobChange>,
@@ -46,6 +50,7 @@ impl<'a> Transition<'a> {
             fingerprint: None,
             spending: None,
             unread: None,
+            stand_in: None,
             before: None,
             events: Vec::new(),
             jobs: Vec::new(),
@@ -61,7 +66,26 @@ impl<'a> Transition<'a> {
     }
 
     pub fn record(&mut self, kind: &str, actor: Actor) -> &mut Event {
-        self.events.push_mut(Event::new(kind, self.context.now, actor, self.request.sealed().revision))
+        let giver = self.stand_in.as_ref().filter(|(stand_in, _)| *stand_in == actor).map(|(_, giver)| giver.name());
+        let event = Event::new(kind, self.context.now, actor, self.request.sealed().revision);
+        self.events.push_mut(event).fact("on_behalf_of", giver)
+    }
+
+    /// From here on, what this person does goes on record with the name of whoever they stand in for.
+    pub fn act_in(&mut self, person: &Person, seat: Option<Seat<'_>>) {
+        self.stand_in = seat.and_then(Seat::on_behalf_of).map(|giver| (Actor::person(person), giver));
+        if let Some(mandate) = seat.and_then(|seat| seat.mandate) {
+            self.commit_before(mandate.ends_at);
+        }
+    }
+
+    pub fn act_in_first_seat(&mut self, person: &Person) {
+        let seat = self.request.unbarred_seats(person).chain(self.request.seats(person)).next();
+        self.act_in(person, seat);
+    }
+
+    pub fn on_behalf_of(&self) -> Option<Decider> {
+        self.stand_in.as_ref().map(|(_, giver)| giver.clone())
     }
 
     pub fn has_recorded(&self, kind: &str) -> bool {

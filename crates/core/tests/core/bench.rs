@@ -47,7 +47,14 @@ pub fn reviewer() -> Caller {
 }
 
 pub fn decision(verdict: Verdict, digest: &str) -> Decide {
-    Decide { verdict, digest: digest.into(), comment: Some("Because.".into()), content: None, via: Via::Api }
+    Decide {
+        verdict,
+        digest: digest.into(),
+        comment: Some("Because.".into()),
+        content: None,
+        standing: None,
+        via: Via::Api,
+    }
 }
 
 fn destinations() -> [Destination; 2] {

@@ -133,7 +133,13 @@ impl Admin {
             let store = self.recording(EntryKind::PersonChanged, &new.name_on_record(), difference(old, &new));
             match if new == *old { Ok(()) } else { store.replace_person(old, &new).await } {
                 Err(Error::Conflict(Conflict::Row)) => {}
-                replaced => return Ok(replaced.map(|()| Listing { stored: new, ..listing })?),
+                replaced => {
+                    replaced?;
+                    if old.grants.iter().any(|grant| !new.grants.contains(grant)) {
+                        self.gate.follow_loss(new.name()).await?;
+                    }
+                    return Ok(Listing { stored: new, ..listing });
+                }
             }
         }
         Err(Refusal::unavailable("Others keep changing this person."))

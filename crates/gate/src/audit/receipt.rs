@@ -28,7 +28,8 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
     let (sealed, delivery) = (request.sealed(), &request.delivery);
     let is_decision = |event: &Event| {
         let kinds = ["approval_given", "approved", "approval_voided", "rejected", "changes_requested", "resolved"];
-        kinds.contains(&&*event.kind) || ["retry_requested", "retry_voided"].contains(&&*event.kind)
+        kinds.contains(&&*event.kind)
+            || ["retry_requested", "retry_voided", "standing_given", "standing_ended"].contains(&&*event.kind)
     };
     let mut receipt = json!({
         "format": 1,

@@ -11,6 +11,7 @@ words! {
         Unchanged = "unchanged",
         Changed = "changed",
         ByRule = "by-rule",
+        ByStanding = "by-standing",
         /// Approved, and it failed or its last attempt did.
         Failed = "failed",
         /// Approved, and it may or may not have arrived.
@@ -48,6 +49,7 @@ impl Category {
             State::Approved | State::Sending if request.delivery.answer != Answer::default() => Self::Failed,
             _ if was_changed => Self::Changed,
             _ if last.is_some_and(|decision| decision.via == Via::Rule) => Self::ByRule,
+            _ if last.is_some_and(|decision| decision.via == Via::Standing) => Self::ByStanding,
             _ => Self::Unchanged,
         }
     }

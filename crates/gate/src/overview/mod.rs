@@ -63,7 +63,7 @@ impl Gate {
                 let figures = actions.entry(request.action.clone()).or_default();
                 figures.days[day.min(DAYS - 1)] += 1;
                 figures.categories[Category::of(request) as usize] += 1;
-                match request.decisions.iter().find(|decision| decision.via != Via::Rule) {
+                match request.decisions.iter().find(|decision| decision.via.is_review()) {
                     Some(first) if first.revision == 1 => figures.waits.add(first.at - request.created_at),
                     None if request.revisions.iter().all(|revision| revision.edited_by.is_none()) => {}
                     _ => revised.push(request),
@@ -106,7 +106,8 @@ fn wait_in(events: &[Event]) -> Option<Period> {
         match event.kind.as_str() {
             "proposed" | "revised" => asked_at = Some(event.at),
             "edited" | "approved" | "approval_given" | "rejected" | "changes_requested"
-                if event.actor_type == ActorType::Person =>
+                if event.actor_type == ActorType::Person
+                    && event.facts.get("via").is_none_or(|via| via != Via::Standing.as_str()) =>
             {
                 return asked_at.map(|asked_at| event.at - asked_at);
             }

@@ -1,6 +1,9 @@
 ## Cards in chat and email
 
 card-ask = Approval needed
+card-stand_in = Approval needed: you are standing in
+card-standing = “Approve these for the next hour” also approves:
+card-standing-given = That approval was given for later requests like it too. Visto shows what it covers.
 card-turn = Approval needed: the next step
 card-turn-text = It is the turn of step { $n }.
 card-step-done = { $n }. { $x } ✓
@@ -52,6 +55,7 @@ press-what = What should change?
 press-send = Send
 press-reply = reply to this message with what should change.
 press-comment = Say what should change, in up to { $n } characters of text.
+press-no-standing = You cannot approve later requests with this one, so nothing was done. Press Approve to approve it alone.
 press-expired = Too late: this request has expired. Nothing was sent.
 press-stale = This card is of an earlier revision, so nothing was done. Read the new one.
 press-moved-on = That is no longer possible, so nothing was done. The request is now: { $x }.

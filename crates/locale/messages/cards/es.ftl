@@ -1,6 +1,9 @@
 ## Cards in chat and email
 
 card-ask = Necesita aprobación
+card-stand_in = Se necesita aprobación: estás haciendo una suplencia
+card-standing = «Aprobar estas durante la próxima hora» también aprueba:
+card-standing-given = Esa aprobación se dio también para solicitudes posteriores como esta. Visto muestra lo que abarca.
 card-turn = Se necesita aprobación: el paso siguiente
 card-turn-text = Es el turno del paso { $n }.
 card-step-done = { $n }. { $x } ✓
@@ -52,6 +55,7 @@ press-what = ¿Qué debe cambiar?
 press-send = Enviar
 press-reply = responde a este mensaje con lo que debe cambiar.
 press-comment = Di qué debe cambiar, en un texto de hasta { $n } caracteres.
+press-no-standing = No puedes aprobar solicitudes posteriores con esta, así que no se hizo nada. Pulsa Aprobar para aprobar solo esta.
 press-expired = Demasiado tarde: esta solicitud ha caducado. No se envió nada.
 press-stale = Esta tarjeta es de una versión anterior, así que no se hizo nada. Lee la nueva.
 press-moved-on = Eso ya no es posible, así que no se hizo nada. Estado de la solicitud: { $x }.

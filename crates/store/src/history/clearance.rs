@@ -69,7 +69,7 @@ impl Store {
                 Ok(Some(Statement::shared(sql).bind(era).or(Conflict::Era)))
             }
             Standing::Sound(..) | Standing::Unchecked => Ok(None),
-            Standing::Restoring(time) if request.restored_from == Some(time) && request.state != State::Sending => {
+            Standing::Restoring(time) if request.has_taken_in_restore(time) && request.state != State::Sending => {
                 Ok(None)
             }
             Standing::Restoring(_) | Standing::Unsettled => Err(in_doubt()),

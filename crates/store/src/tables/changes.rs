@@ -16,6 +16,7 @@ impl Store {
         statements.extend(change.lease.iter().map(hold_lease));
         statements.extend(change.fingerprint.iter().map(|fingerprint| put_fingerprint(request, fingerprint)));
         statements.extend(change.spending.iter().flat_map(super::budgets::spend));
+        statements.extend(super::standing::writes(change));
         if change.sealed {
             statements.extend(put_revision(request));
         }

@@ -103,7 +103,8 @@ impl Store {
     /// The credential of this selector, if it has not ended and its hash is the one that `hash_for` gives for its owner.
     pub async fn credential(&self, selector: &str, hash_for: impl FnOnce(&Caller) -> String) -> Result<Option<Held>> {
         let sql = "SELECT c.hash, c.expires_at, c.used_at, c.selector, c.kind, c.owner, c.hash, c.record, g.id, g.name, g.record,
-                visto.now_ms(), p.email, p.record, a.email, a.issuer, a.subject, a.record
+                visto.now_ms(), (SELECT max(d.ends_at) FROM visto.delegations d WHERE d.stand_in = p.email),
+                p.email, p.record, a.email, a.issuer, a.subject, a.record
             FROM visto.credentials c LEFT JOIN visto.agents g ON g.id = c.owner AND g.removed_at IS NULL
                 LEFT JOIN visto.people p ON p.email = c.owner LEFT JOIN visto.accounts a ON a.email = p.email
             WHERE c.selector = ?1";
@@ -118,7 +119,7 @@ impl Store {
         let (now, caller) = match agent {
             Some(agent) => (first.next()?, Caller::Agent(agent)),
             None => match self.listing_from(rows)? {
-                Some(listing) => (listing.now, Caller::Person(listing.current())),
+                Some(listing) => (listing.now, Caller::Person(self.with_mandates(listing).await?)),
                 None => return Ok(None),
             },
         };

@@ -24,7 +24,8 @@ macro_rules! select_listings {
         concat!(
             "SELECT ",
             $lead,
-            " visto.now_ms(), p.email, p.record, a.email, a.issuer, a.subject, a.record
+            " visto.now_ms(), (SELECT max(d.ends_at) FROM visto.delegations d WHERE d.stand_in = p.email),
+              p.email, p.record, a.email, a.issuer, a.subject, a.record
              FROM visto.people p LEFT JOIN visto.accounts a ON a.email = p.email ",
             $rest
         )
@@ -48,6 +49,8 @@ pub struct Listing {
     pub stored: Person,
     pub accounts: Vec<Account>,
     pub now: Timestamp,
+    /// Whether a delegation that has not ended names their address.
+    pub is_named: bool,
 }
 
 impl Listing {
@@ -119,8 +122,12 @@ impl Store {
 
     /// Those whose records are intact, by address.
     pub async fn listings(&self) -> Result<Vec<Listing>> {
+        self.listings_by(Statement::new(select_listings!("p.email,", "ORDER BY p.email"))).await
+    }
+
+    async fn listings_by(&self, query: Statement) -> Result<Vec<Listing>> {
         let mut people: Vec<(String, Vec<Row>)> = Vec::new();
-        for mut row in self.driver.read(Statement::new(select_listings!("p.email,", "ORDER BY p.email"))).await? {
+        for mut row in self.driver.read(query).await? {
             let email = row.next()?;
             match people.last_mut() {
                 Some((last, rows)) if *last == email => rows.push(row),
@@ -130,24 +137,44 @@ impl Store {
         Ok(people.into_iter().filter_map(|(_, rows)| if_intact(self.listing_from(rows))?).collect())
     }
 
-    /// With the grants that they hold at this moment, as for the next one.
+    /// The person with the grants and the mandates that they hold at this moment, as for the next two.
+    pub async fn with_mandates(&self, listing: Listing) -> Result<Person> {
+        if !listing.is_named {
+            return Ok(listing.current());
+        }
+        let sql = select_listings!(
+            "p.email,",
+            "WHERE p.email IN (SELECT giver FROM visto.delegations WHERE stand_in = ?1) ORDER BY p.email"
+        );
+        let (now, givers) = (listing.now, self.listings_by(Statement::new(sql).bind(listing.stored.name())).await?);
+        Ok(listing.current().standing_in_for(&givers.into_iter().map(Listing::current).collect::<Vec<_>>(), now))
+    }
+
     pub async fn person(&self, email: &str) -> Result<Option<Person>> {
-        Ok(self.listing(email).await?.map(Listing::current))
+        let Some(listing) = self.listing(email).await? else { return Ok(None) };
+        self.with_mandates(listing).await.map(Some)
     }
 
     pub async fn people(&self) -> Result<Vec<Person>> {
-        Ok(self.listings().await?.into_iter().map(Listing::current).collect())
+        let listings = self.listings().await?;
+        let givers = listings.iter().filter(|listing| !listing.stored.delegations.is_empty());
+        let givers: Vec<_> = givers.cloned().map(Listing::current).collect();
+        let person = |listing: Listing| {
+            let (now, givers) = (listing.now, if listing.is_named { givers.as_slice() } else { &[] });
+            listing.current().standing_in_for(givers, now)
+        };
+        Ok(listings.into_iter().map(person).collect())
     }
 
     /// Reads one person's rows. An account that was altered, or is an earlier holder's, gives them nothing.
     pub(super) fn listing_from(&self, mut rows: Vec<Row>) -> Result<Option<Listing>> {
         let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
-        let now = first.next()?;
+        let (now, named_until): (Timestamp, Option<Timestamp>) = (first.next()?, first.next()?);
         let Some(stored) = self.keyed_if_any::<Person>(first)? else { return Ok(None) };
         others.iter_mut().for_each(|row| row.catch_up_with(first));
         let accounts = rows.iter_mut().filter_map(|row| if_intact(self.keyed_if_any::<Account>(row))?);
         let mut accounts: Vec<_> = accounts.filter(|account| account.succession == stored.id.succession()).collect();
         accounts.sort_by(|one, other| one.issuer.cmp(&other.issuer));
-        Ok(Some(Listing { stored, accounts, now }))
+        Ok(Some(Listing { stored, accounts, now, is_named: named_until > Some(now) }))
     }
 }

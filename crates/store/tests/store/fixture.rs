@@ -125,6 +125,7 @@ impl Fixture {
             digest: request.digest().into(),
             comment: Some("Because.".into()),
             content: None,
+            standing: None,
             via: Via::Api,
         };
         self.applying(request, Command::Decide(Caller::Person(person), decide, None)).await

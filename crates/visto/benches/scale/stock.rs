@@ -72,7 +72,7 @@ pub async fn add(site: &Site, count: usize, lot: Lot) -> Result<Vec<RequestId>> 
         let request = site.gate.propose(site.agent.clone(), proposal).await?.request;
         if let Some(verdict) = lot.verdict {
             let digest = request.digest().into();
-            let decide = Decide { verdict, digest, comment: None, content: None, via: Via::Api };
+            let decide = Decide { verdict, digest, comment: None, content: None, standing: None, via: Via::Api };
             site.gate.decide(Caller::Person(site.reviewer.person.clone()), request.id.clone(), decide).await?;
         }
         progress.inc(1);

@@ -6,6 +6,7 @@ mod backup;
 mod channels;
 mod check;
 mod check_facts;
+mod cover;
 mod draft;
 mod erase;
 mod mcp;
@@ -72,6 +73,10 @@ enum Command {
     Tenants(tenants::Command),
     /// Review from a terminal, over the API
     Requests(requests::Arguments),
+    /// Name, list and end stand-ins, over the API
+    Delegations(cover::Arguments<cover::Delegations>),
+    /// List and revoke standing approvals, over the API
+    Standing(cover::Arguments<cover::Standing>),
     /// Validate the set-up, or explain what a proposal would lead to
     Check(check::Arguments),
     /// Try an action on a scratch database, with a local receiver in place of its destination
@@ -133,6 +138,8 @@ async fn run(cli: Cli) -> Result<()> {
         Command::People(command) => people::run(command, Config::load(file)?, output).await,
         Command::Tenants(command) => tenants::run(command, Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
+        Command::Delegations(arguments) => cover::delegations(arguments, output).await,
+        Command::Standing(arguments) => cover::standing(arguments, output).await,
         Command::Check(arguments) => check::run(arguments, Config::load(file)?, output).await,
         Command::Rehearse(arguments) => rehearse::run(arguments, file, output).await,
         Command::Completions { shell } => {

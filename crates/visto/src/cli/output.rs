@@ -87,6 +87,12 @@ pub fn describe(card: &Card<'_>) -> String {
         .iter()
         .filter_map(|(label, value)| Some((label, value.as_ref()?)))
         .for_each(|(label, value)| add_row(&mut text, label, value));
+    if let Some(terms) = &sealed.standing {
+        let same: String = terms.same.iter().map(|name| format!(", `{name}`")).collect();
+        let (most, longest) = (terms.max, terms.max_for);
+        let covers = format!("can cover {most} later requests, for up to {longest}, with the same agent, scope{same}");
+        add_row(&mut text, "Standing", &covers);
+    }
     for fired in &sealed.rules {
         add_row(
             &mut text,

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use visto_channels::card::Card;
-use visto_client::{Client, Decide, DecisionEffect, ListRequests, Request, Resolve, Verdict};
-use visto_core::{delivery::Resolution, request::State, revision::Revision};
+use visto_client::{Client, Decide, DecisionEffect, ListRequests, Request, Resolve, StandFor, Verdict};
+use visto_core::{Period, delivery::Resolution, request::State, revision::Revision};
 
 use super::output::{Output, add_row, confirm, describe, one_line};
 
@@ -50,7 +50,13 @@ enum Command {
     /// Show a request whole
     Show { id: String },
     /// Approve a request. Without --digest, show it and ask first
-    Approve(Decision),
+    Approve {
+        #[command(flatten)]
+        decision: Decision,
+        /// Approve later requests like it too, for this long, such as 1h
+        #[arg(long, value_name = "TIME")]
+        standing: Option<Period>,
+    },
     /// Reject a request
     Reject(Decision),
     /// Send a request back to its agent. Needs --comment
@@ -68,11 +74,15 @@ enum Command {
     },
 }
 
-pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
+pub fn connect(url: &str) -> Result<Client> {
     // Not a flag, which would show in the list of processes.
     let token =
         std::env::var("VISTO_TOKEN").context("set VISTO_TOKEN to your token, from `visto people token EMAIL`")?;
-    let client = Client::new(&arguments.url, &token)?;
+    Ok(Client::new(url, &token)?)
+}
+
+pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
+    let client = connect(&arguments.url)?;
     let request = match arguments.command {
         Command::List { state, action, agent, scope, limit, cursor } => {
             let query = ListRequests {
@@ -92,9 +102,9 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
             let request = client.get(&id).await?;
             return output.print(&request, &show(&client, &request).await?);
         }
-        Command::Approve(decision) => decide(&client, Verdict::Approve, decision).await?,
-        Command::Reject(decision) => decide(&client, Verdict::Reject, decision).await?,
-        Command::RequestChanges(decision) => decide(&client, Verdict::RequestChanges, decision).await?,
+        Command::Approve { decision, standing } => decide(&client, Verdict::Approve, decision, standing).await?,
+        Command::Reject(decision) => decide(&client, Verdict::Reject, decision, None).await?,
+        Command::RequestChanges(decision) => decide(&client, Verdict::RequestChanges, decision, None).await?,
         Command::Resolve { id, resolution, attempt, comment } => {
             let resolve = Resolve { resolution: resolution.as_str().into(), attempt, comment };
             let request = client.resolve(&id, &resolve).await?;
@@ -106,20 +116,30 @@ pub async fn run(arguments: Arguments, output: Output) -> Result<()> {
     output.print(&request, &line(&request))
 }
 
-async fn decide(client: &Client, verdict: Verdict, Decision { id, digest, comment }: Decision) -> Result<Request> {
+async fn decide(
+    client: &Client,
+    verdict: Verdict,
+    Decision { id, digest, comment }: Decision,
+    standing: Option<Period>,
+) -> Result<Request> {
     let digest = match digest {
         Some(digest) => digest,
         None => {
             let request = client.get(&id).await?;
             if verdict == Verdict::Approve {
-                let is_approved = confirm(&show(client, &request).await?, "Approve this revision?")?;
+                let question = match standing {
+                    Some(period) => format!("Approve this revision, and for {period} what `Standing` names?"),
+                    None => "Approve this revision?".into(),
+                };
+                let is_approved = confirm(&show(client, &request).await?, &question)?;
                 ensure!(is_approved, "not approved. To approve without being asked, give --digest");
             }
             request.digest
         }
     };
+    let standing = standing.map(|period| StandFor { seconds: period.to_duration().as_secs_f64(), max: None });
     let (decided, effect) =
-        client.decide_with_effect(&id, &Decide { comment, ..Decide::new(verdict, &digest) }).await?;
+        client.decide_with_effect(&id, &Decide { comment, standing, ..Decide::new(verdict, &digest) }).await?;
     ensure!(
         effect != DecisionEffect::RepeatOnOlderRevision,
         "that was decided before, and the request has a newer revision. Read it with: visto requests show {id}"
@@ -150,11 +170,13 @@ async fn show(client: &Client, request: &Request) -> Result<String> {
     }
     for decision in &request.decisions {
         let by = decision.person.as_ref().or(decision.rule.as_ref()).map_or("", String::as_str);
+        let giver = decision.on_behalf_of.as_ref().map(|giver| format!(" for {giver}")).unwrap_or_default();
+        let standing = decision.standing.as_ref().map(|id| format!(" (standing approval {id})")).unwrap_or_default();
         let comment = decision.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
         add_row(
             &mut text,
             "Decision",
-            &format!("{} of revision {} by {by}{comment}", decision.verdict, decision.revision),
+            &format!("{} of revision {} by {by}{giver}{standing}{comment}", decision.verdict, decision.revision),
         );
     }
     if request.delivery.attempts > 0 {

@@ -4,6 +4,7 @@
 
 mod arrival;
 mod live;
+mod people;
 mod receiver;
 mod sources;
 mod stage;

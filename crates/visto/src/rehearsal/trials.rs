@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{FutureExt, future::join_all};
-use visto_client::{Client, Code, Decide, Proposal, Request, Revise, State, Verdict};
+use visto_client::{Code, Decide, Proposal, Request, Revise, State, Verdict};
 use visto_core::{Json, Period, authority::Person};
 use visto_gate::view;
 
 use super::{
     Reading, Script, Trial,
     arrival::Arrival,
+    people::{self, expect_refusal},
     receiver::FirstAnswer,
     stage::{REQUESTER, Stage, Tuning},
     variants::{changed, variants},
@@ -37,6 +38,23 @@ pub async fn try_all(script: &Script, reading: &Reading) -> Vec<Trial> {
     if reading.revision.sealed().is_rechecked() {
         trials.push(("fact", "A changed fact needs a new approval", fact(script, reading).boxed_local()));
         trials.push(("source", "Nothing goes out while a source of facts is down", source(script).boxed_local()));
+    }
+    if !reading.request.steps.is_empty() {
+        trials.push(("steps", "Each step waits for its turn", people::steps(script).boxed_local()));
+    }
+    if reading.revision.sealed().allow_delegation {
+        trials.push((
+            "stand_in",
+            "A stand-in decides only while they are named",
+            people::stand_in(script).boxed_local(),
+        ));
+    }
+    if reading.request.standing.is_some() {
+        trials.push((
+            "standing",
+            "A standing approval covers no more than it says",
+            people::standing(script).boxed_local(),
+        ));
     }
     join_all(trials.into_iter().map(|(name, claim, trial)| async move {
         let result = trial.await;
@@ -173,14 +191,6 @@ async fn restart(script: &Script) -> Result<String> {
     stage.expect_no_second(&request, "the server died before the answer").await
 }
 
-async fn expect_refusal(caller: &Client, request: &Request, what: &str, code: Code) -> Result<()> {
-    match caller.decide(&request.id, &Decide::new(Verdict::Approve, &request.digest)).await {
-        Err(error) if error.code() == Some(code) => Ok(()),
-        Err(error) => Err(error).with_context(|| format!("{what} was not refused as `{code}`")),
-        Ok(_) => bail!("{what} was accepted"),
-    }
-}
-
 impl Stage<'_> {
     /// Changes one value, or the summary if the action lets none change. Gives which it was.
     async fn revise(&self, request: &Request) -> Result<(Request, &'static str)> {
@@ -196,7 +206,7 @@ impl Stage<'_> {
         Ok((self.agent.revise(&request.id, &Revise { summary, ..unchanged }).await?, "summary"))
     }
 
-    async fn expect_nothing(&self, request: &Request, state: State) -> Result<String> {
+    pub(super) async fn expect_nothing(&self, request: &Request, state: State) -> Result<String> {
         self.play_agent(request, LEASE_SECONDS).await?;
         tokio::time::sleep(QUIET).await;
         if let Some(arrival) = self.receiver.arrivals().first() {
@@ -221,7 +231,7 @@ impl Stage<'_> {
         Ok((ended, arrivals.len(), expected.headline()))
     }
 
-    async fn expect_once(&self, request: &Request) -> Result<String> {
+    pub(super) async fn expect_once(&self, request: &Request) -> Result<String> {
         let (ended, count, headline) = self.arrivals(request).await?;
         ensure!(count == 1, "the receiver got it {count} times");
         ensure!(ended.state == State::Sent, "it is `{}`. {}", ended.state, ended.delivery.error.unwrap_or_default());

@@ -11,6 +11,7 @@ use visto_core::{
     id::{ContinuationId, LeaseToken},
     lifecycle::{Decide, Expiry, Operation, Proposal, Revise},
     request::{Request, State, Verdict, Via},
+    standing::Wish,
 };
 use visto_gate::{
     Gate, Snapshot,
@@ -19,7 +20,11 @@ use visto_gate::{
     },
 };
 
-use crate::{node::Node, promises, tenants, world::World};
+use crate::{
+    cover::STAND_IN,
+    node::Node, promises, tenants,
+    world::{World, at_once},
+};
 
 const PATIENCE: Duration = Duration::from_secs(4);
 
@@ -30,13 +35,16 @@ pub fn start(world: &Arc<World>) -> Vec<JoinHandle<()>> {
     for agent in &world.agents {
         actors.push(repeat(world, agent.clone(), 300..3000, propose));
         actors.push(repeat(world, agent.clone(), 500..6000, change_mind));
+        actors.push(repeat(world, agent.clone(), 500..4000, propose_restart));
         actors.extend([(); 2].map(|()| repeat(world, agent.clone(), 200..2000, claim)));
         (0..2).for_each(|_| drop(tokio::spawn(pull(world.clone(), agent.clone()))));
     }
     for person in &world.people {
         actors.push(repeat(world, person.clone(), 100..1500, decide));
         actors.push(repeat(world, person.clone(), 2000..15_000, resolve));
+        actors.push(repeat(world, person.clone(), 3000..15_000, revoke_standing));
     }
+    actors.push(repeat(world, (), 200..2000, stand_in));
     actors
 }
 
@@ -126,6 +134,43 @@ async fn book(world: Arc<World>, agent: Agent) -> Option<()> {
 async fn change_tenant(world: Arc<World>, (): ()) -> Option<()> {
     let command = Node::open(&world).await;
     timeout(PATIENCE, tenants::change(&world, command.gate.clone())).await.ok()
+async fn propose_restart(world: Arc<World>, agent: Agent) -> Option<()> {
+    let content = format!(r#"{{"amount": {}, "text": "text {}"}}"#, world.pick(1..3), world.pick(0..u64::MAX));
+    let proposal = Proposal {
+        action: "restart".into(),
+        content: Json::parse(content.as_bytes()).unwrap(),
+        expiry: Some(Expiry::In(Period::seconds(20))),
+        ..Proposal::default()
+    };
+    let (agent, proposal) = (&agent, &proposal);
+    let proposed = ask(&world, |gate| async move { gate.propose(agent.clone(), proposal.clone()).await }).await?;
+    promises::check_acknowledged(&world, &proposed.request);
+    None
+}
+
+async fn revoke_standing(world: Arc<World>, person: Person) -> Option<()> {
+    let now = world.now();
+    let is_theirs =
+        |request: &Request| request.standing.as_ref().is_some_and(|one| one.by.is(&person) && now < one.until);
+    let seen = look(&world, is_theirs).await?;
+    let revoke = Operation::RevokeStanding { revision: seen.standing.as_ref()?.revision };
+    call(&world, Caller::Person(person), &seen, revoke).await?;
+    world.count("standing revoked");
+    None
+}
+
+/// They try any request, with the mandate that they had a while ago. What they mean counts as their giver's word.
+async fn stand_in(world: Arc<World>, (): ()) -> Option<()> {
+    let person = at_once(world.truth.person(STAND_IN)).unwrap()?;
+    let seen = look(&world, |request| request.state == State::Pending).await?;
+    if seen.action == "contract" {
+        promises::note_intent(&world, &world.people[0], &seen, Verdict::Approve, None);
+    }
+    let digest = seen.digest().into();
+    let decide =
+        Decide { verdict: Verdict::Approve, digest, comment: None, content: None, standing: None, via: Via::Api };
+    let (caller, id, decide) = (&Caller::Person(person), &seen.id, &decide);
+    ask(&world, |gate| async move { gate.decide(caller.clone(), id.clone(), decide.clone()).await }).await.map(drop)
 }
 
 async fn change_mind(world: Arc<World>, agent: Agent) -> Option<()> {
@@ -149,11 +194,13 @@ async fn decide(world: Arc<World>, person: Person) -> Option<()> {
     let text = seen.sealed().content.get("text")?.as_str()?;
     let edit = (verdict == Verdict::Approve && world.chance(0.12)).then(|| content(&world, text));
     promises::note_intent(&world, &person, &seen, verdict, edit.as_ref());
+    let is_standing = verdict == Verdict::Approve && seen.action == "restart" && world.chance(0.6);
     let decide = Decide {
         verdict,
         digest: seen.digest().into(),
         comment: Some("Because.".into()),
         content: edit,
+        standing: is_standing.then_some(Wish { period: Period::seconds(8), max: None }),
         via: Via::Api,
     };
     // Now and then an agent tries its luck with the same call.

@@ -8,6 +8,7 @@
 
 mod actors;
 mod facts;
+mod cover;
 mod node;
 mod promises;
 mod receiver;
@@ -99,6 +100,10 @@ fn the_promises_hold_under_every_seed() {
         "approved by rule",
         "over budget",
         "approved by quorum",
+        "approved in steps",
+        "approved by a stand-in",
+        "let through",
+        "standing revoked",
         "edited",
         "claimed",
         "rechecked",

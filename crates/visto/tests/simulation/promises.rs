@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::{Instant, sleep};
 use visto_core::{
-    Json, Period,
+    Json, Period, Timestamp,
     authority::Person,
     change::send_job,
     continuation::Status,
@@ -18,9 +18,9 @@ use visto_core::{
 use visto_store::driver::{Driver, Statement, Value};
 
 use crate::{
-    facts,
-    tenants,
-    world::{PEOPLE, World, at_once},
+    cover::{Scene, is_let_through},
+    facts, tenants,
+    world::{EPOCH, PEOPLE, World, at_once},
 };
 
 /// Longer than any step can be held up, so a clock jump before this is one that the node has seen.
@@ -95,7 +95,7 @@ fn is_authorised(world: &World, request: &Request, content: &str) -> bool {
         .iter()
         .any(|d| d.verdict == Verdict::RequestChanges && d.revision < request.sealed().revision);
     let is_by_rule = request.action == "refund" && amount(request) < 20 && !changes_were_requested;
-    is_by_rule || are_enough(request, &approvers)
+    is_by_rule || is_let_through(request) || are_enough(request, &approvers)
 }
 
 fn are_enough(request: &Request, people: &BTreeSet<String>) -> bool {
@@ -138,6 +138,17 @@ pub fn check_commit(world: &World, id: &RequestId) {
     require(new.version == old.as_ref().map_or(0, |old| old.version) + 1, "a commit replaces the version before it");
     require(at_once(world.truth.events(&new)).is_ok(), "state and history commit together");
 
+    for decision in new.decisions.iter().skip(old.as_ref().map_or(0, |old| old.decisions.len())) {
+        let verdict = {
+            let books = world.books.lock();
+            Scene { request: &new, decision, now, start: Timestamp(EPOCH), all: books.requests.values().collect() }
+                .judge()
+        };
+        if let Some((reached, holds, promise)) = verdict {
+            world.count(reached);
+            require(holds, promise);
+        }
+    }
     let is_cleared = |state| matches!(state, State::Approved | State::Sending | State::Sent | State::Unknown);
     if is_cleared(new.state) {
         require(

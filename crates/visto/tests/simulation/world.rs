@@ -22,10 +22,10 @@ use visto_core::{
 };
 use visto_store::{Credential, Store, driver::Sqlite};
 
-use crate::{node::Node, promises::Books};
+use crate::{cover, node::Node, promises::Books};
 
 const NODES: usize = 3;
-const EPOCH: i64 = 1_800_000_000_000;
+pub const EPOCH: i64 = 1_800_000_000_000;
 
 pub const PEOPLE: [(&str, &[&str]); 5] = [
     ("sales1@example.com", &["sales"]),
@@ -97,6 +97,8 @@ impl World {
         for person in &people {
             truth.add_person(person).await.unwrap();
         }
+
+        cover::name_stand_in(&truth, &people[0]).await;
 
         let world = Arc::new(Self {
             database,

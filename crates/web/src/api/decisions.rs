@@ -3,10 +3,11 @@
 use axum::response::IntoResponse;
 use visto_client as wire;
 use visto_core::{
-    Refusal,
+    Period, Refusal,
     authority::Caller,
     lifecycle::{Decide, Operation, agents_never_decide},
     request::Via,
+    standing::Wish,
 };
 use visto_gate::Decided;
 
@@ -24,9 +25,11 @@ use crate::input;
         headers(("Visto-Decision" = inline(wire::DecisionEffect), description = "Whether the call changed anything.")))))]
 pub async fn decide(mut call: ApiCall) -> Result<impl IntoResponse, Problem> {
     let decided = async {
-        let wire::Decide { verdict, digest, comment, content } = call.body().await?;
+        let wire::Decide { verdict, digest, comment, content, standing } = call.body().await?;
         let (verdict, content) = (input::word("verdict", verdict)?, content.as_ref().map(input::content).transpose()?);
-        let decide = Decide { verdict, digest, comment, content, via: Via::Api };
+        let standing =
+            standing.map(|wish| Wish { period: Period((wish.seconds * 1000.0).round() as i64), max: wish.max });
+        let decide = Decide { verdict, digest, comment, content, standing, via: Via::Api };
         call.app.gate.decide(call.caller.clone(), call.request_id()?, decide).await
     }
     .await;

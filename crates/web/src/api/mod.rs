@@ -5,6 +5,7 @@ mod call;
 mod clients;
 mod continuations;
 mod decisions;
+mod delegations;
 mod files;
 mod metrics;
 mod problem;
@@ -12,6 +13,7 @@ mod reading;
 mod records;
 mod requests;
 mod tenants;
+mod standing;
 mod tokens;
 mod watch;
 
@@ -70,6 +72,11 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(decisions::decide))
         .routes(routes!(decisions::resolve))
         .routes(routes!(decisions::replay))
+        .routes(routes!(delegations::delegations, delegations::add_delegation))
+        .routes(routes!(delegations::revoke_delegation))
+        .routes(routes!(standing::standing_approvals))
+        .routes(routes!(standing::standing_approval))
+        .routes(routes!(standing::revoke_standing_approval))
         .routes(routes!(continuations::claim))
         .routes(routes!(continuations::complete))
         .routes(routes!(continuations::extend))

@@ -7,7 +7,11 @@ use axum::{
 };
 use visto_client as wire;
 use visto_connect::oidc::Provider;
-use visto_core::{Code, Period, Refusal, Timestamp, lifecycle::Expiry};
+use visto_core::{
+    Code, Period, Refusal, Timestamp,
+    authority::{Caller, Person},
+    lifecycle::Expiry,
+};
 use visto_locale::Language;
 
 use super::{
@@ -20,13 +24,18 @@ use super::{
     text::literal,
     visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
 };
-use crate::app::App;
+use crate::{app::App, letters};
 
 #[derive(Template)]
 #[template(path = "account.html")]
 struct AccountPage<'a> {
     v: &'a Visitor,
     f: &'a Refill,
+    may_delegate: bool,
+    /// Those that they gave, or that name them.
+    delegations: Vec<wire::Delegation>,
+    /// Whether the form that `f` refuses is the one that names a stand-in.
+    is_of_stand_in: bool,
     sources: Sources,
     tokens: Vec<wire::Token>,
     /// Those at which this person has no account.
@@ -43,7 +52,15 @@ async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let issuers = app.gate.issuers_of(reviewer.person.name()).await?;
     let has_account = |at: &str| issuers.iter().any(|issuer| issuer == at);
     let tokens = app.gate.tokens(&reviewer.caller()).await?;
+    let person = &reviewer.person;
+    let has_any = reviewer.v.has_stand_ins || !person.delegations.is_empty() || !person.mandates.is_empty();
+    // Without their role, so that an administrator sees only their own here.
+    let plain = Caller::Person(Person { admin: false, ..person.clone() });
+    let delegations = if has_any { app.gate.delegations(&plain).await? } else { Vec::new() };
     Ok(render(&AccountPage {
+        may_delegate: app.gate.may_delegate(person),
+        delegations,
+        is_of_stand_in: f.value("form") == "stand-in",
         chats: chats(app, &reviewer.person, &issuers).await?,
         v: &reviewer.v,
         f,
@@ -77,6 +94,28 @@ pub async fn add_token(State(app): State<App>, Submitted(reviewer, form): Submit
         Ok(made) => Ok(Secrets::new("token-made", "", "/account").with("token", made.token).answer(&reviewer.v)),
         Err(refusal) => {
             let f = Refill::refused(&reviewer.v, form, refusal, &[(Code::WrongState, "label", "flaw-most-tokens")])?;
+            Ok(f.answer(draw(&app, &reviewer, &f).await?))
+        }
+    }
+}
+
+pub async fn add_stand_in(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
+    let asked = wire::AddDelegation {
+        stand_in: form.get("stand_in").trim().into(),
+        starts_at: form.typed("starts_at").map(|day| day.trim().into()),
+        ends_at: form.get("ends_at").trim().into(),
+    };
+    match app.gate.add_delegation(&reviewer.caller(), asked).await {
+        Ok(named) => {
+            letters::tell_stand_in(&app, reviewer.v.language, &named);
+            Ok(Redirect::to("/account#stand-ins").into_response())
+        }
+        Err(refusal) => {
+            let others = [
+                (Code::WrongState, "stand_in", "flaw-most-stand-ins"),
+                (Code::Forbidden, "stand_in", "flaw-cannot-delegate"),
+            ];
+            let f = Refill::refused(&reviewer.v, form, refusal, &others)?;
             Ok(f.answer(draw(&app, &reviewer, &f).await?))
         }
     }

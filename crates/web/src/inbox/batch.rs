@@ -135,8 +135,14 @@ pub async fn decide(
     let (comment, mut refusals) = (form.typed("comment"), Vec::new());
     for (id, digest) in &chosen {
         let before = app.gate.get(&caller, id).await.map(|before| before.request);
-        let decide =
-            Decide { verdict, digest: (*digest).into(), comment: comment.clone(), content: None, via: Via::Inbox };
+        let decide = Decide {
+            verdict,
+            digest: (*digest).into(),
+            comment: comment.clone(),
+            content: None,
+            standing: None,
+            via: Via::Inbox,
+        };
         let refusal = match &before {
             Ok(before) if before.action != action.name => Some(Refusal::new(Code::Forbidden, "")),
             Err(refusal) if refusal.code != Code::NotFound => Some(refusal.clone()),

@@ -7,7 +7,7 @@ use visto_core::{
 };
 use visto_gate::Gate;
 
-use super::visitor::Reviewer;
+use super::visitor::{Reviewer, Visitor};
 
 const MOST_NAMES: usize = 4;
 
@@ -37,6 +37,12 @@ pub struct Need {
     pub names: Vec<String>,
 }
 
+/// The decider's, and that of the person they stood in for.
+pub fn both_names(decision: &Decision, v: &Visitor) -> String {
+    let name = decision.by.name();
+    decision.on_behalf_of.as_ref().map_or_else(|| name.into(), |giver| v.with2("in-place-of", name, giver.name()))
+}
+
 /// Empty unless the request waits for more than one approval.
 pub async fn chain<'a>(gate: &Gate, reviewer: &Reviewer, request: &'a Request) -> Result<Vec<Link<'a>>, Refusal> {
     if request.state != State::Pending || request.approvals_needed() < 2 {
@@ -44,11 +50,7 @@ pub async fn chain<'a>(gate: &Gate, reviewer: &Reviewer, request: &'a Request) -
     }
     let sealed = request.sealed();
     let mut people = gate.people().await?;
-    people.retain(|person| {
-        !sealed.bars(person)
-            && sealed.undo_fits(reviewer.v.now)
-            && !request.approvals().any(|given| given.by.is(person))
-    });
+    people.retain(|person| !sealed.bars(person) && sealed.undo_fits(reviewer.v.now) && !request.has_counted(person));
     people.sort_by_key(|person| person.id != reviewer.person.id);
     let name =
         |person: &Person| if person.id == reviewer.person.id { reviewer.v.t("you") } else { person.name().into() };

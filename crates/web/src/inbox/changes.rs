@@ -4,13 +4,12 @@ use visto_channels::card::{Card, Difference, Patience};
 use visto_core::{
     Refusal,
     authority::Person,
-    request::{Decider, Decision, Request, Verdict},
+    request::{Decision, Request, Verdict},
 };
 use visto_gate::Gate;
 
 pub fn name_of(decision: &Decision) -> &str {
-    let (Decider::Person { name, .. } | Decider::Rule(name)) = &decision.by;
-    name
+    decision.by.name()
 }
 
 /// How the current revision differs from the last one that this person saw.

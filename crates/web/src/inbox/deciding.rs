@@ -5,10 +5,11 @@ use axum::{
     response::{IntoResponse, Redirect},
 };
 use visto_core::{
-    Code, Json, Refusal,
+    Code, Json, Period, Refusal,
     id::RequestId,
     lifecycle::{Decide, Operation},
-    request::{State, Via},
+    request::{State, Verdict, Via},
+    standing::Wish,
 };
 use visto_gate::{Decided, DecisionEffect, Shelf, Snapshot};
 
@@ -28,11 +29,16 @@ pub async fn decide(
     Submitted(mut reviewer, form): Submitted,
 ) -> Shown {
     let content = form.typed("content").map(|content| Json::parse(content.as_bytes())).transpose()?;
-    let (verdict, comment) = (form.parsed("verdict")?, form.typed("comment"));
+    // A button gives one name and value, so one that gives a standing approval implies the verdict.
+    let seconds = form.typed("standing").map(|_| form.parsed::<u32>("standing")).transpose()?;
+    let standing = seconds.map(|seconds| Wish { period: Period::seconds(seconds.into()), max: None });
+    let is_implied = standing.is_some() && form.typed("verdict").is_none();
+    let (verdict, comment) =
+        (if is_implied { Verdict::Approve } else { form.parsed("verdict")? }, form.typed("comment"));
     if let Some(content) = &content {
         check_previewed(&app, &mut reviewer, &id, &form, content, &filter).await?;
     }
-    let decide = Decide { verdict, digest: form.get("digest").into(), comment, content, via: Via::Inbox };
+    let decide = Decide { verdict, digest: form.get("digest").into(), comment, content, standing, via: Via::Inbox };
     let Decided { snapshot: Snapshot { request, .. }, effect } =
         submit(&id, &filter, |id| app.gate.decide(reviewer.caller(), id, decide)).await?;
     let page = filter.page_of(&request.id);
@@ -103,6 +109,9 @@ async fn submit<T, F: Future<Output = Result<T, Refusal>>>(
         // With time left, what is refused is the undo window or another attempt.
         Code::Expired if refusal.state != Some(State::Expired) => {
             ErrorPage::about(Code::Expired, "no-time").back_to(page)
+        }
+        Code::Invalid if refusal.flaws.iter().any(|flaw| flaw.field.starts_with("standing")) => {
+            ErrorPage::about(Code::Invalid, "no-standing").back_to(page)
         }
         _ => ErrorPage::from(refusal).back_to(page),
     })

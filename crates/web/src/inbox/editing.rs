@@ -99,7 +99,14 @@ async fn inputs<'a>(app: &App, request: &'a Request, content: &Json) -> Result<V
 }
 
 fn edit(digest: &str, content: Json) -> Decide {
-    Decide { verdict: Verdict::Approve, digest: digest.into(), comment: None, content: Some(content), via: Via::Inbox }
+    Decide {
+        verdict: Verdict::Approve,
+        digest: digest.into(),
+        comment: None,
+        content: Some(content),
+        standing: None,
+        via: Via::Inbox,
+    }
 }
 
 async fn try_out(app: &App, reviewer: &Reviewer, loaded: &Snapshot, content: Json) -> Result<Request, Refusal> {

@@ -9,7 +9,7 @@ use visto_core::{
     authority::Person,
     cause::Cause,
     id::RequestId,
-    request::{Request, State},
+    request::{Decider, Request, State},
     revision::{FieldLook, FieldType, Message},
 };
 use visto_gate::{Browse, Browsed, Facets, Gate, Place, Shelf};
@@ -161,6 +161,10 @@ struct ListPage<'a> {
     actions: Vec<&'a str>,
     batches: Vec<&'a str>,
     has_grants: bool,
+    /// Whether there can be standing approvals for them to see.
+    has_standing: bool,
+    /// Whom they stand in for, and until when.
+    mandates: Vec<(String, Timestamp)>,
     failing_channels: Vec<Failing>,
     done: Option<Outcome>,
 }
@@ -189,6 +193,11 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
 
     let mut actions = gate.actions_for(&reviewer.caller(), None).await?;
     actions.retain(|action| action.concerns(person));
+    let of_operator = |action: &&visto_core::action::Action| {
+        action.standing.is_some() && (person.admin || action.concerns(person))
+    };
+    let has_standing =
+        actions.iter().any(|action| action.standing.is_some()) || gate.catalog().all_settings().iter().any(of_operator);
     let has_several = |name: &str| found.requests.iter().filter(|request| request.action == name).count() > 1;
     let batches =
         actions.iter().filter(|action| browse.shelf == Shelf::Waiting && action.batch && has_several(&action.name));
@@ -216,7 +225,14 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         filter: &filter,
         batches: batches.map(|action| action.name.as_str()).collect(),
         actions: actions.iter().map(|action| action.name.as_str()).collect(),
-        has_grants: !reviewer.person.grants.is_empty(),
+        has_grants: !reviewer.person.reach().is_empty(),
+        has_standing,
+        mandates: reviewer
+            .person
+            .mandates
+            .iter()
+            .map(|one| (Decider::person(&one.giver).name().into(), one.ends_at))
+            .collect(),
         failing_channels,
         done,
     }))

@@ -44,7 +44,7 @@ pub async fn waiting(
     let caller = Caller::Person(person.clone());
     gate.browse(&person, browse, after, limit, |request, now| {
         abilities(request, &caller, now).contains(&Ability::Approve)
-            && request.given_with(&[&request.fills_in_turn(&person)]) > request.approvals_given()
+            && request.given_with_approval_of(&person) > request.approvals_given()
     })
     .await
 }

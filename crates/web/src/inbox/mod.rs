@@ -12,6 +12,7 @@ mod chain;
 mod changes;
 mod chat;
 mod consent;
+mod cover;
 mod deciding;
 mod editing;
 mod error_page;
@@ -32,6 +33,7 @@ mod request;
 mod secrets;
 mod sign_in;
 mod sources;
+mod stand_ins;
 mod standing;
 mod text;
 mod timeline;
@@ -70,6 +72,8 @@ pub fn router(app: &App) -> Router<App> {
         .route("/requests/{id}/preview/html", post(editing::html))
         .route("/batch/{action}", get(batch::show).post(batch::decide))
         .route("/batch/{action}/result", get(batch_result::show))
+        .route("/standing", get(cover::list))
+        .route("/standing/{id}", get(cover::show).post(cover::revoke))
         .route("/queue", get(list::queue))
         .route("/live", get(live::hints))
         .route("/overview", get(overview::show))
@@ -92,6 +96,8 @@ fn settings(app: &App) -> Router<App> {
     Router::new()
         .route("/account", get(account::show))
         .route("/account/disconnect", post(account::disconnect))
+        .route("/account/stand-ins", post(account::add_stand_in))
+        .route("/account/stand-ins/{id}/revoke", post(stand_ins::revoke))
         .route("/account/tokens", post(account::add_token))
         .route("/account/tokens/{id}/revoke", post(account::revoke_token))
         .route("/account/{service}", post(chat::link))
@@ -100,6 +106,7 @@ fn settings(app: &App) -> Router<App> {
         .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
         .route("/admin/agents", get(agents::list).post(agents::add))
         .route("/admin/agents/{name}", get(agents::show).post(agents::change))
+        .route("/admin/stand-ins", get(stand_ins::list))
         .route("/admin/journal", get(admin::journal))
         .route("/admin/calls", get(calls::list))
         .route(oauth::AUTHORIZE, get(consent::ask).post(consent::answer))

@@ -5,15 +5,17 @@ use axum::extract::{Path, State as With};
 use visto_channels::card::{Card, Change, Edit, Patience, Subject, label};
 use visto_core::{
     Refusal, Timestamp,
-    id::RequestId,
+    id::{RequestId, StandingId},
     lifecycle::{Ability, abilities},
     request::{Request, State},
+    seat::Seat,
 };
 use visto_gate::{Shelf, Snapshot};
 
 use super::{
-    chain::{Link, chain},
+    chain::{Link, both_names, chain},
     changes::{Changes, changes, name_of},
+    cover::{Offer, offers},
     filter::Filter,
     form::Form,
     live::{resent, stamp},
@@ -40,6 +42,11 @@ struct RequestPage<'a> {
     next_try: Option<Timestamp>,
     undo: Option<Timestamp>,
     chain: Vec<Link<'a>>,
+    offers: Vec<Offer>,
+    /// The standing approval that it gave or that let it through, after the message that says which.
+    cover: Option<(&'static str, StandingId)>,
+    /// The person in whose place the reader would decide.
+    giver: Option<String>,
     retry_count: Option<String>,
     related: Vec<Request>,
     changes: Option<Changes<'a>>,
@@ -62,6 +69,7 @@ pub async fn show(
     let can = abilities(request, &reviewer.caller(), now);
     let has_moved = destination_has_changed(gate, request).await;
     let events = gate.events(request).await?;
+    let seat = request.seat_to_approve(person).or_else(|| request.seats(person).next());
     let page = RequestPage {
         v: &reviewer.v,
         request,
@@ -72,6 +80,11 @@ pub async fn show(
         stamp: stamp(request, has_moved),
         next_try: next_try(request, &events),
         retry_count: retry_count(request, &reviewer),
+        offers: offers(request, &can, &reviewer.v),
+        cover: request.decisions.iter().rev().find_map(|made| {
+            Some((if made.standing.is_some() { "cover-made" } else { "cover-gave" }, request.standing_behind(made)?))
+        }),
+        giver: seat.and_then(Seat::on_behalf_of).map(|giver| giver.name().into()),
         can,
         chain: chain(gate, &reviewer, request).await?,
         related: related(gate, person, request).await?,

@@ -14,7 +14,7 @@ use super::visitor::Reviewer;
 
 /// Names the message that says where the request stands for this person.
 pub fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static str {
-    let with_mine = request.given_with(&[&request.fills_in_turn(person)]);
+    let with_mine = request.given_with_approval_of(person);
     let has_later_step = request.sealed().needs.iter().any(|need| Some(need.step) > request.turn());
     match request.state {
         State::Pending if can.contains(&Ability::Approve) && request.approvals_needed() < 2 => "yours-alone",
@@ -25,6 +25,8 @@ pub fn standing(request: &Request, person: &Person, can: &[Ability]) -> &'static
         State::Pending if !request.may_be_decided_by(person) => "read-only",
         State::Pending if request.approvals().any(|given| given.by.is(person)) => "given",
         State::Pending if request.sealed().not_by.is_some() && request.sealed().not_by == person.email => "own",
+        State::Pending if request.bars(person) && !request.sealed().bars(person) => "givers-own",
+        State::Pending if request.seats(person).all(|seat| request.has_counted(seat.holder)) => "counted",
         State::Pending if request.is_out_of_turn(person) => "out-of-turn",
         State::Pending => "too-late",
         State::Sending if request.delivery.is_confirming() => "confirming",

@@ -4,6 +4,8 @@ use serde_json::Value;
 use visto_core::{
     Timestamp,
     event::{ActorType, Event},
+    request::Via,
+    standing::ENDED,
 };
 
 use super::visitor::Visitor;
@@ -42,12 +44,15 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     let detail = |name: &str| event.words.get(name).or(event.facts.get(name));
     let fact = |name: &str| detail(name).and_then(Value::as_str);
     let who = if event.actor_type == ActorType::Rule { v.with("the-rule", &event.actor) } else { event.actor.clone() };
+    let who = fact("on_behalf_of").map(|giver| v.with2("in-place-of", &who, giver)).unwrap_or(who);
     // The gate withdraws a request for one of two reasons, which the message gives in the reader's language.
     let is_of_removal = event.kind == "withdrawn" && event.actor_type == ActorType::Gate;
     let removal = if fact("removed") == Some("tenant") { "tenant-removed" } else { "agent-removed" };
     let variant = if is_of_removal { Some(removal) } else { fact("resolution").or(fact("finding")) };
     let step = detail("step").filter(|_| event.kind == "approval_given");
-    let variant = variant.or(step.map(|_| "step"));
+    let standing =
+        fact("end").filter(|_| event.kind == ENDED).or(fact("via").filter(|via| *via == Via::Standing.as_str()));
+    let variant = variant.or(step.map(|_| "step")).or(standing);
     let is_refresh = event.kind == "revised" && event.actor_type == ActorType::Gate;
     let variant = variant.or(is_refresh.then_some("facts"));
     let key = format!("event-{}{}", event.kind, variant.map(|word| format!("-{word}")).unwrap_or_default());

@@ -64,6 +64,8 @@ pub struct Visitor {
     pub back_from: String,
     pub has_mailbox: bool,
     pub has_tool_servers: bool,
+    /// Whether any action allows delegation.
+    pub has_stand_ins: bool,
     /// What they typed in the form that this page refuses.
     pub unsaved: Vec<Typed>,
 }
@@ -97,6 +99,7 @@ impl Visitor {
             back_from: path.strip_prefix("/oidc/").and_then(|rest| rest.strip_suffix("/callback")).unwrap_or("").into(),
             unsaved: Vec::new(),
             has_tool_servers: kinds.clone().any(|kind| matches!(kind, DestinationKind::Mcp)),
+            has_stand_ins: catalog.all_settings().iter().any(|action| action.allow_delegation),
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }
     }
@@ -161,7 +164,7 @@ impl Visitor {
 
     /// The value of `aria-current` for a link to this part of the inbox.
     pub fn is_in(&self, part: &str) -> bool {
-        let is_request = ["/?", "/requests/", "/batch/"].iter().any(|start| self.here.starts_with(start));
+        let is_request = ["/?", "/requests/", "/batch/", "/standing"].iter().any(|start| self.here.starts_with(start));
         if part == "/" { self.here == "/" || is_request } else { self.here.starts_with(part) }
     }
 }

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 
-from . import _guard
+from . import _cover, _guard
 from . import _operations as operations
 from ._blocking import finish, not_awaitable, resolved
 from ._transport import Transport
@@ -66,6 +66,12 @@ class Client:
     decide = _blocking(operations.decide)
     resolve = _blocking(operations.resolve)
     replay = _blocking(operations.replay)
+    delegations = _blocking(_cover.delegations)
+    add_delegation = _blocking(_cover.add_delegation)
+    revoke_delegation = _blocking(_cover.revoke_delegation)
+    standing_approvals = _blocking(_cover.standing_approvals)
+    standing_approval = _blocking(_cover.standing_approval)
+    revoke_standing_approval = _blocking(_cover.revoke_standing_approval)
     events = _blocking(operations.events)
     actions = _blocking(operations.actions)
     upload = _blocking(operations.upload)
@@ -129,6 +135,12 @@ class AsyncClient:
     decide = _awaiting(operations.decide)
     resolve = _awaiting(operations.resolve)
     replay = _awaiting(operations.replay)
+    delegations = _awaiting(_cover.delegations)
+    add_delegation = _awaiting(_cover.add_delegation)
+    revoke_delegation = _awaiting(_cover.revoke_delegation)
+    standing_approvals = _awaiting(_cover.standing_approvals)
+    standing_approval = _awaiting(_cover.standing_approval)
+    revoke_standing_approval = _awaiting(_cover.revoke_standing_approval)
     events = _awaiting(operations.events)
     actions = _awaiting(operations.actions)
     upload = _awaiting(operations.upload)

@@ -137,16 +137,22 @@ async def decide(
     digest: str | None = None,
     comment: str | None = None,
     content: Content | None = None,
+    standing_for: int | None = None,
+    standing_max: int | None = None,
 ) -> Request:
     """As a person, decide on the revision that they saw: that of `request`, or `digest` if you give only an id.
 
-    With the whole `content`, edit and approve in one step.
+    With the whole `content`, edit and approve in one step. With `standing_for`, the approval covers later requests like
+    this one for so many seconds, up to `standing_max` of them.
     """
     if digest is None:
         if isinstance(request, str):
             raise ValueError("Give the `digest` of the revision that the person saw, or the request that they saw.")
         digest = request.digest
-    body = {"verdict": verdict, "digest": digest, "comment": comment, "content": content}
+    if standing_for is None and standing_max is not None:
+        raise ValueError("`standing_max` goes only with `standing_for`.")
+    standing = None if standing_for is None else {"for": standing_for, "max": standing_max}
+    body = {"verdict": verdict, "digest": digest, "comment": comment, "content": content, "standing": standing}
     return load(Request, await gate.post(_path(request) + "/decisions", body))
 
 

@@ -50,6 +50,45 @@ class Step:
 
 
 @dataclass(frozen=True)
+class StandingTerms:
+    """The most that a standing approval may cover. `max_for` is in seconds."""
+
+    max_for: int
+    same: list[str]
+    max: int
+
+
+@dataclass(frozen=True)
+class StandingApproval:
+    """An approval that covers later requests. `requests` has the ids of those that it has let through."""
+
+    id: str
+    request: str
+    person: str
+    action: str
+    agent: str
+    scope: str | None
+    same: dict[str, Any] | None
+    given_at: datetime
+    until: datetime
+    max: int
+    requests: list[str]
+    in_force: bool
+
+
+@dataclass(frozen=True)
+class Delegation:
+    """One person's word that another may decide in their place."""
+
+    id: str
+    giver: str
+    stand_in: str
+    starts_at: datetime
+    ends_at: datetime
+    coverage: Literal["full", "partial", "unknown"]
+
+
+@dataclass(frozen=True)
 class Decision:
     """A verdict by a `person`, or by a `rule`."""
 
@@ -60,6 +99,10 @@ class Decision:
     comment: str | None
     via: str
     at: datetime
+    on_behalf_of: str | None = None
+    """The person for whom `person` stood in."""
+    standing: str | None = None
+    """The id of the standing approval that this decision gave, or that made it."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +206,8 @@ class Request:
     step: int | None = None
     """The step whose approvals it waits for. None unless it is pending and has `steps`."""
     steps: list[Step] = field(default_factory=list)
+    standing: StandingTerms | None = None
+    """Set if its approval can be a standing one."""
 
     @property
     def comment(self) -> str | None:
