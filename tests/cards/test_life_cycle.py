@@ -48,6 +48,19 @@ def test_a_mail_is_shown_as_it_goes_out(office):
 
 
 @sqlite
+def test_a_card_says_that_a_pause_holds_it_by_whom_and_why(office):
+    request, card = office.ask()
+    office.gate.cli("pause", "--all", "--reason", "A leak")
+    try:
+        card = office.chat.card(request, "If approved, it is held by a pause that was made on the command line.")
+        office.press(card, "approve")
+        assert "A leak" in "".join(office.chat.card(request, "Held by a pause").literal)
+    finally:
+        office.gate.cli("resume", "--all")
+    assert "pause" not in office.chat.card(request, "It went out.").text
+
+
+@sqlite
 def test_reject(office):
     request, card = office.ask()
     office.press(card, "reject")

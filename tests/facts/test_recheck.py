@@ -28,6 +28,15 @@ def test_a_changed_fact_sends_nothing_until_the_new_revision_is_approved(gate, o
     assert len(order.offers) == 1
 
 
+def test_a_fact_that_changed_during_a_pause_is_found_when_that_ends(gate, order):
+    request = gate.agent.propose("offer", order.content)
+    gate.cli("pause", "--action", "offer")
+    gate.reviewer.approve(request)
+    order.set(200)
+    gate.cli("resume", "--action", "offer")
+    assert (gate.agent.until(request, "pending")["revision"], len(order.readings), order.offers) == (2, 2, [])
+
+
 def test_the_send_waits_while_the_source_is_down(gate, order):
     request = gate.agent.propose("offer", order.content)
     order.answer(503)

@@ -172,6 +172,10 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(admin, "put", "/v1/tenants/{scope}", tenant, check(admin, "get", "/v1/tenants/{scope}", tenant))
     check(admin, "get", "/v1/tenants", limit=1)
     check(admin, "delete", "/v1/tenants/{scope}", tenant, None, 204)
+    pause = check(admin, "post", "/v1/pauses", None, {"agent": bot["name"], "reason": "A leak."}, 201)
+    check(admin, "get", "/v1/pauses")
+    seen = check(admin, "get", "/v1/pauses/{id}", pause)["seen"]
+    check(admin, "post", "/v1/pauses/{id}/resume", pause, {"reject_all": True, "seen": seen})
     for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
         check(admin, "get", path)
     browser = gate.sign_in(admin)

@@ -21,6 +21,7 @@ STATUS = {
     "wrong_state": 409,
     "key_conflict": 409,
     "lease_lost": 409,
+    "paused": 409,
     "too_large": 413,
     "invalid": 422,
     "rate_limited": 429,

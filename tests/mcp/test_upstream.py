@@ -84,6 +84,16 @@ def test_a_named_tool_passes_straight_through_with_its_digits(gate, client, upst
     assert not gate.agent.list(action="read")
 
 
+def test_nothing_passes_through_a_pause(gate, client, upstream):
+    path = unique()
+    for options in [("--agent", gate.agent.name), ("--action", "read"), ("--destination", "files")]:
+        gate.cli("pause", *options, "--reason", "A leak.")
+        assert "A leak." in client.refusal("read", path=path)
+        gate.cli("resume", *options)
+    assert not upstream.calls(path)
+    assert text_of(client.call("read", path=path)) == "Done."
+
+
 def test_an_agents_limits_hold_for_what_passes_too(gate, client, upstream):
     path, narrow = unique(), Client(gate.add_agent("--action", "write"))
     assert set(narrow.tools()) == OWN_TOOLS | {"write"}

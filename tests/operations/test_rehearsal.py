@@ -12,7 +12,7 @@ from harness.offers import MAIL, POST, action, answered, approved, by_http, by_m
 from harness.receiver import Answer
 
 pytestmark = pytest.mark.only("sqlite")
-TRIALS = ["approval", "rejection", "silence", "change", "strangers", "retry", "restart"]
+TRIALS = ["approval", "rejection", "silence", "change", "strangers", "retry", "restart", "pause"]
 RULES = """
 [[actions.send_offer.rules]]
 name = "small"

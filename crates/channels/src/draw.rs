@@ -10,6 +10,7 @@ use visto_core::{
     steps::Step,
     words,
 };
+use visto_gate::admin::COMMAND_LINE;
 
 use crate::{
     card::{Card, Comparison, Field, Record, Recorded, Value, lookalikes, standing},
@@ -265,6 +266,19 @@ impl Notice {
         let delivery = &request.delivery;
         if request.may_have_gone_out() {
             self.warnings.push(format!("{} {}", self.say("restored"), self.say("restored-text")));
+        }
+        if let Some(pause) = &request.held {
+            let by = if pause.by == COMMAND_LINE {
+                self.say("by-command-line")
+            } else {
+                self.with("by", &brief(&pause.by, BRIEF / 2))
+            };
+            let words = self.with(if request.is_held_back() { "card-held" } else { "card-held-pending" }, &by);
+            self.status.push(Line { words, quote: quote(pause.reason.as_deref().filter(|_| may_quote)) });
+            if request.is_held_back() {
+                self.moment = Some((self.say("expires"), request.last_call()));
+                return;
+            }
         }
         if shown.state == State::Pending {
             let (given, needed) = (request.approvals_given().to_string(), request.approvals_needed());

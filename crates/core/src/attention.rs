@@ -21,7 +21,8 @@ const BLIP: Period = Period::seconds(5);
 pub fn causes(request: &Request, now: Timestamp) -> Vec<Cause> {
     let is_recent = request.closed_at.is_some_and(|closed| now < closed + CLOSED_LASTS);
     let is_late = || ready_since(request).is_some_and(|ready| ready + PATIENCE <= now);
-    let own = retry_cause(request).or_else(|| match request.state {
+    let paused = request.is_held_back().then_some(Cause::Paused);
+    let own = paused.or_else(|| retry_cause(request)).or_else(|| match request.state {
         State::Unknown => Some(Cause::Unknown),
         State::Failed if is_recent && !is_declared_failed(request) => Some(Cause::Failed),
         State::Expired if is_recent && was_approved(request) => Some(Cause::Expired),
@@ -53,6 +54,7 @@ pub fn listed_until(request: &Request) -> Option<Timestamp> {
 /// When an approved request that stays as it is calls for an alert.
 pub(crate) fn alert_due(request: &Request) -> Option<Timestamp> {
     match retry_cause(request) {
+        _ if request.held.is_some() => None,
         Some(Cause::Unchecked) => request.delivery.waits_for_facts_since().map(|since| since + BLIP),
         Some(_) => request.delivery.first_attempt_at.max(request.attention.requeued_at).map(|since| since + BLIP),
         None => ready_since(request).filter(|_| request.state == State::Approved).map(|ready| ready + PATIENCE),
@@ -77,7 +79,7 @@ pub fn missing_grants(request: &Request, scope: Option<&Scope>) -> String {
 }
 
 fn ready_since(request: &Request) -> Option<Timestamp> {
-    request.ready_at.max(request.attention.requeued_at)
+    request.ready_at.max(request.attention.requeued_at).max(request.attention.released_at)
 }
 
 fn retry_cause(request: &Request) -> Option<Cause> {

@@ -24,6 +24,8 @@ pub struct CardState {
     decisions: usize,
     is_erased: bool,
     may_have_gone_out: bool,
+    /// When the pause that holds it was made, which tells one pause from the next.
+    held_since: Option<Timestamp>,
 }
 
 impl CardState {
@@ -41,6 +43,7 @@ impl CardState {
             decisions: request.decisions.len() + request.approvals_voided(),
             is_erased: request.erased.is_some(),
             may_have_gone_out: request.may_have_gone_out(),
+            held_since: request.held.as_ref().map(|pause| pause.at),
         }
     }
 
@@ -51,6 +54,8 @@ impl CardState {
             _ if self.is_retrying => format!("retrying {}", self.decisions),
             state => format!("{state} {}", self.decisions),
         };
+        let held = self.held_since.filter(|_| revision == self.revision).map(|since| format!(" held {}", since.0));
+        let standing = standing + &held.unwrap_or_default();
         standing + if self.is_erased { " erased" } else { "" } + if self.may_have_gone_out { " restored" } else { "" }
     }
 }

@@ -21,6 +21,8 @@ words! {
         /// Its attempt is long due, and has not begun.
         Delayed = "delayed",
         Unclaimed = "unclaimed",
+        /// It is approved, and a pause keeps it from going out.
+        Paused = "paused",
         /// It was approved, and then expired.
         Expired = "expired",
         /// It needs an approval that nobody can give.
@@ -59,6 +61,9 @@ pub struct Attention {
     pub unheld: Vec<usize>,
     /// When a person last had this revision sent again.
     pub requeued_at: Option<Timestamp>,
+    /// When a pause last let this revision go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub released_at: Option<Timestamp>,
 }
 
 impl Attention {

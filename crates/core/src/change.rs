@@ -28,6 +28,8 @@ pub struct Change {
     pub jobs: Vec<JobChange>,
     /// The commit must come before this moment.
     pub before: Option<Timestamp>,
+    /// The pauses must still be of this edition.
+    pub pauses: Option<String>,
     /// This lease must still be the job's.
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,

@@ -25,6 +25,8 @@ words! {
 pub enum Via {
     Api,
     Inbox,
+    /// Only a rejection of what a pause holds comes this way.
+    CommandLine,
     Rule,
     /// A person's standing approval covered it.
     Standing,
@@ -43,6 +45,7 @@ impl Via {
         match self {
             Self::Api => "api",
             Self::Inbox => "inbox",
+            Self::CommandLine => "command_line",
             Self::Rule => "rule",
             Self::Standing => "standing",
             Self::Chat(service) => service,

@@ -22,6 +22,9 @@ pub struct Delivery {
     pub in_flight: Option<LeaseToken>,
     /// An attempt may have arrived. Only a success or a person ends this.
     pub in_doubt: bool,
+    /// A pause has put its send job off, so the end of the pause must make that due again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parked: bool,
     pub answer: Answer,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Claim>,

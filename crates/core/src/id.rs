@@ -45,6 +45,7 @@ id!(AgentId, "agt");
 id!(FileId, "file");
 id!(TenantId, "ten");
 id!(DelegationId, "dlg");
+id!(PauseId, "pause");
 id!(
     /// Names one holding of a job. A new one is drawn each time the job is leased.
     LeaseToken,

@@ -14,6 +14,7 @@ words! {
         WrongState = "wrong_state",
         KeyConflict = "key_conflict",
         LeaseLost = "lease_lost",
+        Paused = "paused",
         TooLarge = "too_large",
         Invalid = "invalid",
         RateLimited = "rate_limited",

@@ -13,6 +13,7 @@ use crate::{
     event::Chain,
     id::{AgentId, ContinuationId, RequestId, TenantId, StandingId},
     notify::Cards,
+    pause::{Outgoing, Pause, Pauses},
     quorum,
     revision::{Revision, Sealed},
     secret::{Secret, sha256},
@@ -96,6 +97,9 @@ pub struct Request {
     /// The last standing approval that an approval of this request gave.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub standing: Option<Box<Standing>>,
+    /// The pause that holds it, as its history and its cards have been told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Box<Pause>>,
     pub history: Chain,
     /// How many refusals are on record, by caller.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -112,6 +116,9 @@ pub struct Request {
     pub agent_removed: bool,
     #[serde(skip)]
     pub tenant_removed: bool,
+    /// Those that were in force when it was read.
+    #[serde(skip)]
+    pub pauses: Arc<Pauses>,
 }
 
 impl Request {
@@ -157,6 +164,34 @@ impl Request {
         self.sealed().destination.is_some()
     }
 
+    pub fn outgoing(&self) -> Outgoing<'_> {
+        let destination = self.sealed().destination.as_ref().map(|pin| pin.name.as_str());
+        Outgoing { agent: &self.agent_name, action: &self.action, destination, scope: self.scope.as_ref() }
+    }
+
+    /// The oldest pause that covers it, whatever its state.
+    pub fn pause(&self) -> Option<&Pause> {
+        self.pauses.covering(self.outgoing()).next()
+    }
+
+    /// Whether it waits for a decision, a claim or an attempt. One that is under way is past holding.
+    pub fn can_be_held(&self) -> bool {
+        let confirmation = self.delivery.confirmation.as_ref();
+        let is_only_checked = confirmation.is_some_and(|checks| checks.checks_left > 0 && checks.repeat_at.is_none());
+        let is_between_attempts = self.is_sent_by_gate() && self.delivery.in_flight.is_none() && !is_only_checked;
+        matches!(self.state, State::Pending | State::Approved) || (self.state == State::Sending && is_between_attempts)
+    }
+
+    /// Whether it is approved, and a pause keeps it from going out.
+    pub fn is_held_back(&self) -> bool {
+        self.held.is_some() && self.state != State::Pending
+    }
+
+    /// Whether [`Self::held`] is as the pauses in force have it.
+    pub fn follows_pauses(&self) -> bool {
+        self.held.as_deref() == self.pause().filter(|_| self.can_be_held())
+    }
+
     /// The same for every attempt at this revision, and for no other.
     pub fn idempotency_key(&self) -> String {
         if let Some(key) = &self.sealed().idempotency_key {
@@ -181,16 +216,18 @@ impl Request {
     /// The next moment at which time alone changes it.
     pub fn wake_at(&self) -> Option<Timestamp> {
         match self.state {
+            State::Approved if self.held.is_some() => self.deadline(),
             State::Approved if !self.is_sent_by_gate() && self.outcome.is_none() => self.ready_at,
             State::Sending => self.delivery.claims.last().filter(|_| !self.is_sent_by_gate()).map(|claim| claim.until),
             _ => self.deadline(),
         }
     }
 
-    /// Whether time, or the removal of its agent or its tenant, has left it with a change to make.
+    /// Whether time, a pause or the removal of its agent or its tenant has left it with a change to make.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
         self.wake_at().is_some_and(|at| at <= now)
             || ((self.agent_removed || self.tenant_removed) && self.state.is_waiting())
+            || !self.follows_pauses()
     }
 
     /// Whether this is the request as it stood when that continuation was queued, and not at another of its outcomes.

@@ -65,6 +65,7 @@ impl Gate {
             && request.may_be_approved_by(person, *now)
             && request.sealed().undo_window == Period::ZERO
             && !request.sealed().is_rechecked()
+            && request.held.is_none()
             && !self.is_stopping();
         let destination = &request.sealed().destination.as_ref().filter(|_| may_send)?.name;
         let worker = outbox::free_worker(self, &catalog, &Lane::Send(qualified(destination, request.tenant_id())))?;

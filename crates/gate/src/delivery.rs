@@ -16,7 +16,7 @@ use crate::{
     commit::Snapshot,
     gate::{Edition, Gate},
     leases::Holding,
-    transport::{Destination, Parcel},
+    transport::{Destination, Parcel, too_late},
 };
 
 const DATABASE_AWAY: &str = "Not transmitted: the database was unavailable.";
@@ -130,11 +130,16 @@ impl Sender {
         // The database's deadline, carried over to this node's steady clock so that its wall clock plays no part.
         let (taken, time_left) = (begun.taken, (policy.transmit_before(request) - begun.now).to_duration());
         let is_held = self.holding.liveness();
-        let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held());
+        let is_paused = gate.store.pause_watch(request);
+        let has_been_paused = is_paused.clone();
+        let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held() && !is_paused());
         let report = destination
             .transport
             .send(Parcel { request, files, may_transmit, tokens: gate.token_store(), store: &gate.store })
             .await;
+        if report == too_late() && has_been_paused() {
+            return Report::error(SendResult::NotDone, "Not transmitted: it was paused first.");
+        }
         if report.result != SendResult::Accepted {
             let (destination, status) = (&destination.identity.name, report.answer.status);
             tracing::warn!(request = %request.id, destination, result = ?report.result, status, "an attempt did not succeed");

@@ -32,6 +32,8 @@ words! {
         TenantAdded = "tenant_added",
         TenantChanged = "tenant_changed",
         TenantRemoved = "tenant_removed",
+        Paused = "paused",
+        Resumed = "resumed",
         TokenAdded = "token_added",
         TokenRevoked = "token_revoked",
     }
@@ -39,8 +41,20 @@ words! {
 
 /// The store, for one write that goes on record. People are given by their names on record.
 pub(crate) fn recording(gate: &Gate, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+    recording_at(gate, jiff::Timestamp::now(), by, kind, subject, details)
+}
+
+/// The same, for a writer that has read the database's clock.
+pub(crate) fn recording_at(
+    gate: &Gate,
+    now: jiff::Timestamp,
+    by: &str,
+    kind: EntryKind,
+    subject: &str,
+    details: Vec<String>,
+) -> Store {
     // The clock leads, so that entries of one millisecond keep their order.
-    let id = format!("chg_{:016x}{:016x}", jiff::Timestamp::now().as_microsecond(), rand::random::<u64>());
+    let id = format!("chg_{:016x}{:016x}", now.as_microsecond(), gate.entropy() as u64);
     let (subject, subject_on_record) = match subject.split_once(' ').filter(|_| !kind.as_str().starts_with("tenant_")) {
         Some((address, _)) => (address.into(), Some(subject.into())),
         None => (subject.into(), None),

@@ -3,6 +3,7 @@
 use visto_core::{
     Code, Json, Refusal,
     authority::{Agent, Scope},
+    pause::Outgoing,
 };
 
 use crate::gate::Gate;
@@ -21,17 +22,28 @@ impl Gate {
         else {
             return Ok(None);
         };
-        let within_reach = scope.filter(|scope| agent.may_reach(Some(scope)));
-        self.limits.check_agent(agent, self.catalog_in(within_reach).await?.tenant_id())?;
+        self.check_rate(agent, scope).await?;
         let own_scope = arguments.as_object().map(|arguments| settings.key_and_scope(arguments)).transpose()?;
         // An agent that could not propose to a server's tools does not get to read through them either.
-        let scope = own_scope.and_then(|(_, scope)| scope).or(scope.cloned());
-        if !agent.may_reach(scope.as_ref()) {
+        let scope = own_scope.as_ref().and_then(|(_, scope)| scope.as_ref()).or(scope);
+        if !agent.may_reach(scope) {
             return Err(Refusal::new(Code::Forbidden, "This tool lies outside the scopes that this agent was given."));
         }
-        self.record_call(agent, name, scope.as_ref()).await?;
+        self.check_not_paused(Outgoing { agent: &agent.name, action: name, destination: Some(&settings.name), scope })
+            .await?;
+        self.record_call(agent, name, scope).await?;
         // As the gate's own work, so that a stop or a reload lets it end before the server does.
         let (name, arguments) = (name.to_owned(), arguments.clone());
         self.detach(async move { catalog.pass(&name, &arguments).await }).await
+    }
+
+    pub(crate) async fn check_rate(&self, agent: &Agent, scope: Option<&Scope>) -> Result<(), Refusal> {
+        let within_reach = scope.filter(|scope| agent.may_reach(Some(scope)));
+        self.limits.check_agent(agent, self.catalog_in(within_reach).await?.tenant_id())
+    }
+
+    pub(crate) async fn check_not_paused(&self, outgoing: Outgoing<'_>) -> Result<(), Refusal> {
+        let advice = "Tell the user so, and do not call it again until they say that the pause is over.";
+        self.pauses().await?.covering(outgoing).next().map_or(Ok(()), |pause| Err(pause.refusal(advice)))
     }
 }

@@ -75,8 +75,14 @@ impl Gate {
             let (scope, content) = (proposal.scope.as_ref(), &proposal.content);
             let standing = &self.standing_candidates(Some(action), &agent.id, scope, content).await?;
             let channels = catalog.channels(proposal.scope.as_ref());
-            let context =
-                Context { standing, channels, replies: &inquiry.replies, ..self.context(now, Some(action), &materials) };
+            let pauses = self.store.known_pauses();
+            let context = Context {
+                standing,
+                channels,
+                pauses: Some(&pauses),
+                replies: &inquiry.replies,
+                ..self.context(now, Some(action), &materials)
+            };
             let proposed = match proposal.propose(self.new_request_id(now), agent, earlier, places, context) {
                 Ok(proposed) => proposed,
                 Err(refusal) => {

@@ -6,7 +6,7 @@ use visto_store::{Error, Reach};
 
 use crate::{
     gate::{Catalog, Edition, Gate},
-    history, outbox, retention, survey, sweep,
+    history, outbox, pauses, retention, survey, sweep,
 };
 
 impl Gate {
@@ -17,6 +17,7 @@ impl Gate {
         self.spawn_until_stopped(retention::finish_erasures(self.clone()));
         self.spawn_until_stopped(retention::keep(self.clone()));
         self.spawn_until_stopped(survey::keep(self.clone()));
+        self.spawn_until_stopped(pauses::keep(self.clone()));
         outbox::start(self);
     }
 

@@ -126,7 +126,7 @@ impl Gate {
     }
 
     /// Lets time take its course on each request, and gives how many there were.
-    async fn tick(&self, ids: Vec<RequestId>) -> Result<usize, Refusal> {
+    pub(crate) async fn tick(&self, ids: Vec<RequestId>) -> Result<usize, Refusal> {
         let tick = |id: RequestId| async move {
             match self.apply(&id, &Command::Tick).await {
                 Err(refusal) if refusal.code == Code::Corrupt => self.store.set_aside(&id).await.map_err(Refusal::from),

@@ -7,6 +7,7 @@ use visto_core::{
     delivery::{Check, Delivery},
     event::Event,
     lifecycle::{abilities, retry_count},
+    pause::Pause,
     request::{Decider, Decision, Request, State},
     revision::{Fact, FileInfo, Message, Revision, Sealed},
     steps::Step,
@@ -60,6 +61,7 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
             .ready_at
             .filter(|ready| request.state == State::Approved && now < *ready)
             .map(Timestamp::to_jiff),
+        held: request.held.as_deref().map(pause),
         delivery: wire::Delivery {
             attempts: delivery.attempts,
             idempotency_key: request.idempotency_key(),
@@ -111,6 +113,22 @@ pub fn event(event: Event) -> wire::Event {
         actor_type: event.actor_type.to_string(),
         revision: event.revision,
         details: event.facts.into_iter().chain(event.words).collect(),
+    }
+}
+
+pub fn pause(pause: &Pause) -> wire::Pause {
+    let Pause { id, cover, reason, by, at, .. } = pause.clone();
+    wire::Pause {
+        id: id.to_string(),
+        all: cover.is_everything(),
+        agent: cover.agent,
+        action: cover.action,
+        destination: cover.destination,
+        scope: cover.scope.map(|scope| scope.as_str().into()),
+        reason,
+        by,
+        at: at.to_jiff(),
+        under_way: None,
     }
 }
 

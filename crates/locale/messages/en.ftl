@@ -479,7 +479,82 @@ wait-3 = <8 h
 wait-4 = <1 day
 wait-5 = longer
 tip-rule = { $n } % were approved unchanged. A rule could approve the routine ones.
+advice = A rule for the routine ones
+advice-evidence = People approved { $n } such requests unchanged.
+advice-refusals = { $n ->
+    [0] No rejection, edit or request for changes speaks against it.
+    [one] It does not fit the one request that someone rejected, edited or sent back.
+   *[other] It fits none of the { $n } requests that someone rejected, edited or sent back.
+    }
+advice-erased = Older ones that were erased, and could not be checked: { $n }.
+advice-replay = With this rule added, the last { $n } requests would have gone like this:
+advice-saves = Reviews that it saves
+advice-approved = Approved by a rule
+advice-asked = Still put to a person
+advice-disagreements = Decided against a person's word
+advice-text = Nothing has been turned on. The rule reads no free text, so consider whether someone should. Whoever runs Visto can add it to the configuration, and try it with
 tip-expiry = { $n } % expired. Allow more time, or ask more people.
+
+## Pauses
+
+pause = Pause…
+pauses = Pauses
+pauses-all = All { $n } pauses
+paused = Paused:
+cover-all = everything
+cover-agent = the agent { $x }
+cover-action = the action { $x }
+cover-destination = the destination { $x }
+cover-scope = the scope { $x }
+held = Held
+held-text = It goes out when the pause ends, unless it has expired or been rejected by then.
+held-pending-text = It can be decided, but it does not go out until the pause ends.
+cause-paused = Approved, but held by a pause that was made { $x }.
+event-held = A pause by { $x } holds it
+event-held-command-line = A pause from the command line holds it
+event-rejected-command-line = It was rejected on the command line
+event-released = The pause ended
+deed-paused = Paused
+deed-resumed = Resumed
+pause-heading = Stop things from going out
+pause-text = Nothing that a pause covers is sent, claimed or passed through, even if it is approved. Proposing and deciding go on, and so do deadlines.
+pause-reason = Why? Reviewers and agents read this (optional)
+pause-chosen = Pause what is chosen
+pause-all = Pause everything
+pause-under-way = { $n ->
+    [one] One request had already begun to go out, and may still arrive.
+   *[other] { $n } requests had already begun to go out, and may still arrive.
+    }
+rotate-pause = The key has leaked: also pause the agent, so that I can look at what is already approved
+flaw-pause-all = Choose an agent, an action, a destination or a scope, or pause everything.
+flaw-pause-agent = There is no longer such an agent.
+flaw-pause-action = This action is not in the configuration.
+flaw-pause-destination = This destination is not in the configuration.
+flaw-pause-scope = Type one scope, such as clinic/north, with no empty part.
+flaw-pause-reason = Say why in one line of up to 500 characters.
+flaw-held-changed = What would go out has changed since you opened this page. Look at it again.
+resume = Resume
+resume-review = Review and resume…
+resume-heading = Before you resume
+resume-count = { $n ->
+    [0] No approved request is waiting to go out
+    [one] One approved request would go out
+   *[other] { $n } approved requests would go out
+    }
+resume-oldest = These are the oldest { $n }.
+resume-in-doubt = An earlier attempt may have arrived. Rejecting it only stops further tries.
+resume-still-held = { $n ->
+    [one] Another pause goes on holding one more.
+   *[other] Other pauses go on holding { $n } more.
+    }
+resume-comment = Reason, for each rejected request (optional)
+resume-regardless = Go ahead even if it changes again before I press
+resume-rest = Reject the ticked ones, and let the rest go
+resume-reject-all = Reject all, then resume
+resume-later = Keep it paused
+resumed = The pause has ended. Requests let go: { $x }. Rejected: { $y }.
+notice-no-pause = This pause has ended
+notice-no-pause-text = Someone has resumed already, so nothing was done.
 
 ## Every page
 

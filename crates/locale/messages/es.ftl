@@ -479,7 +479,82 @@ wait-3 = <8 h
 wait-4 = <1 día
 wait-5 = más
 tip-rule = El { $n } % se aprobó sin cambios. Una regla podría aprobar las rutinarias.
+advice = Una regla para las rutinarias
+advice-evidence = Se aprobaron { $n } solicitudes así sin cambios.
+advice-refusals = { $n ->
+    [0] Ningún rechazo, edición ni petición de cambios la contradice.
+    [one] No cubre la única solicitud que alguien rechazó, editó o devolvió.
+   *[other] No cubre ninguna de las { $n } solicitudes que alguien rechazó, editó o devolvió.
+    }
+advice-erased = Otras más antiguas se borraron y no se han podido comprobar: { $n }.
+advice-replay = Con esta regla, las últimas { $n } solicitudes habrían ido así:
+advice-saves = Revisiones que ahorra
+advice-approved = Aprobadas por una regla
+advice-asked = Consultadas a una persona
+advice-disagreements = Decididas en contra de una persona
+advice-text = No se ha activado nada. La regla no lee texto libre, así que piensa si alguien debería leerlo. Quien administra Visto puede añadirla a la configuración y probarla con
 tip-expiry = El { $n } % caducó. Da más plazo o pregunta a más personas.
+
+## Pauses
+
+pause = Pausar…
+pauses = Pausas
+pauses-all = Las { $n } pausas
+paused = En pausa:
+cover-all = todo
+cover-agent = el agente { $x }
+cover-action = la acción { $x }
+cover-destination = el destino { $x }
+cover-scope = el ámbito { $x }
+held = Retenida
+held-text = Saldrá cuando termine la pausa, salvo que antes caduque o se rechace.
+held-pending-text = Se puede decidir, pero no saldrá hasta que termine la pausa.
+cause-paused = Aprobada, pero retenida por una pausa puesta { $x }.
+event-held = La retiene una pausa de { $x }
+event-held-command-line = La retiene una pausa puesta desde la línea de comandos
+event-rejected-command-line = Se rechazó desde la línea de comandos
+event-released = Terminó la pausa
+deed-paused = Pausa puesta
+deed-resumed = Pausa terminada
+pause-heading = Detener los envíos
+pause-text = Nada de lo que cubre una pausa se envía, se reclama ni pasa directamente, aunque esté aprobado. Se sigue proponiendo y decidiendo, y los plazos siguen corriendo.
+pause-reason = ¿Por qué? Lo leen los revisores y los agentes (opcional)
+pause-chosen = Pausar lo elegido
+pause-all = Pausar todo
+pause-under-way = { $n ->
+    [one] Una solicitud ya había empezado a salir, y aún puede llegar.
+   *[other] { $n } solicitudes ya habían empezado a salir, y aún pueden llegar.
+    }
+rotate-pause = La clave se ha filtrado: pausar también el agente, para revisar lo que ya está aprobado
+flaw-pause-all = Elige un agente, una acción, un destino o un ámbito, o pausa todo.
+flaw-pause-agent = Ese agente ya no existe.
+flaw-pause-action = Esta acción no está en la configuración.
+flaw-pause-destination = Este destino no está en la configuración.
+flaw-pause-scope = Escribe un solo ámbito, como clinica/norte, sin partes vacías.
+flaw-pause-reason = Di el motivo en una línea de hasta 500 caracteres.
+flaw-held-changed = Lo que saldría ha cambiado desde que abriste esta página. Revísalo de nuevo.
+resume = Reanudar
+resume-review = Revisar y reanudar…
+resume-heading = Antes de reanudar
+resume-count = { $n ->
+    [0] No hay ninguna solicitud aprobada esperando a salir
+    [one] Saldría una solicitud aprobada
+   *[other] Saldrían { $n } solicitudes aprobadas
+    }
+resume-oldest = Estas son las { $n } más antiguas.
+resume-in-doubt = Puede que un intento anterior haya llegado. Rechazarla solo evita más intentos.
+resume-still-held = { $n ->
+    [one] Otra pausa sigue reteniendo una más.
+   *[other] Otras pausas siguen reteniendo { $n } más.
+    }
+resume-comment = Motivo, para cada solicitud rechazada (opcional)
+resume-regardless = Continuar aunque vuelva a cambiar antes de que pulse
+resume-rest = Rechazar las marcadas y dejar salir el resto
+resume-reject-all = Rechazar todas y reanudar
+resume-later = Mantener la pausa
+resumed = La pausa ha terminado. Solicitudes liberadas: { $x }. Rechazadas: { $y }.
+notice-no-pause = Esta pausa ha terminado
+notice-no-pause-text = Alguien ya ha reanudado, así que no se ha hecho nada.
 
 ## Every page
 

@@ -32,6 +32,8 @@ words! {
         Role = "role",
         /// The database may have been restored since this node last looked.
         Era = "era",
+        /// Something was paused or resumed meanwhile.
+        Pauses = "pauses",
     }
 }
 

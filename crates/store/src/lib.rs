@@ -13,7 +13,8 @@ mod tables;
 
 use std::sync::Arc;
 
-use visto_core::{Period, Timestamp, secret::Secret};
+use parking_lot::RwLock;
+use visto_core::{Period, Timestamp, pause::Pauses, secret::Secret};
 
 pub use crate::{
     copy::{Progress, move_installation},
@@ -63,6 +64,7 @@ pub struct Store {
     guards: Vec<Statement>,
     history: Arc<History>,
     tenant_stamps: Arc<Stamps>,
+    pauses: Arc<RwLock<Arc<Pauses>>>,
 }
 
 impl Store {
@@ -99,7 +101,7 @@ impl Store {
             return Err(Error::WrongKey);
         }
         let (history, tenant_stamps) = (Arc::new(History::new(marks)), Arc::default());
-        let store = Self { driver, secret, entry: None, guards: Vec::new(), history, tenant_stamps };
+        let store = Self { driver, secret, entry: None, guards: Vec::new(), history, tenant_stamps, pauses: Arc::default() };
         store.move_grants_to_accounts().await?;
         store.find_root().await.map(|()| store)
     }

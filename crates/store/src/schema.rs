@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0008_mcp.sql"),
     include_str!("../migrations/0009_tenants.sql"),
     include_str!("../migrations/0010_stand_ins.sql"),
+    include_str!("../migrations/0011_refusals.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;

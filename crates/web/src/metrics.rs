@@ -4,7 +4,12 @@ use std::sync::atomic::AtomicU64;
 
 use prometheus_client::{
     encoding::text::encode,
-    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::{ConstGauge, Gauge},
+        histogram::Histogram,
+    },
     registry::Registry,
 };
 use visto_core::{
@@ -135,6 +140,18 @@ impl Metrics {
     }
 }
 
+async fn add_pause_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
+    let pauses = gate.pauses().await?;
+    let (held, age) = match pauses.all.first() {
+        Some(oldest) => (gate.count_held(MOST_COUNTED).await?, (gate.now().await? - oldest.at).0.max(0) / 1000),
+        None => (0, 0),
+    };
+    all.register("pauses", "Pauses in force", ConstGauge::new(pauses.all.len() as i64));
+    all.register("oldest_pause_seconds", "For how long the oldest pause has been in force", ConstGauge::new(age));
+    all.register("held_requests", "Approved requests that a pause holds", ConstGauge::new(held));
+    Ok(())
+}
+
 async fn add_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
     let waiting = Family::<Labels<1>, Gauge>::default();
     for state in State::ALL.iter().filter(|state| !state.is_closed()) {
@@ -155,6 +172,7 @@ async fn add_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
         let gauge = lags.get_or_create(&label("lane", lane));
         gauge.set(gauge.get().max(lag.to_duration().as_secs_f64()));
     }
+    add_pause_gauges(gate, all).await?;
     all.register("waiting_requests", "Requests that have not closed", waiting);
     all.register("outbox_lag_seconds", "For how long a lane's oldest job has been due", lags);
     Ok(())

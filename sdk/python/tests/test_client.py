@@ -164,6 +164,19 @@ def test_an_erased_request_and_its_continuation_still_read(gate, agent, reviewer
     assert (continuation.data, continuation.request) == (None, erased)
 
 
+def test_an_administrator_pauses_previews_and_resumes(gate, agent, reviewer, http):
+    gate.command("people", "add", "admin@example.com", "--admin")
+    admin = visto.Client(gate.url, gate.command("people", "token", "admin@example.com").strip(), http=http)
+    request = reviewer.decide(agent.propose("refund", REFUND), "approve")
+    pause = admin.pause(agent=request.agent, reason="A leak")
+    assert [one.id for one in admin.pauses()] == [agent.get(request).held.id] == [pause.id]
+    with pytest.raises(visto.Paused, match="A leak"):
+        agent.claim(request, "one")
+    preview = admin.preview_resume(pause)
+    assert admin.resume(preview, reject=[held.id for held in preview.requests]).rejected == 1
+    assert agent.get(request).outcome == "rejected"
+
+
 def test_a_person_makes_lists_and_revokes_a_token(reviewer):
     end = datetime.now(UTC).replace(microsecond=0) + timedelta(days=1)
     made = reviewer.add_token("Reports", expires_at=end)

@@ -8,6 +8,7 @@ import type {
   CallOptions,
   Completion,
   Content,
+  Cover,
   Delegation,
   FileInfo,
   Filter,
@@ -15,8 +16,11 @@ import type {
   LeasedContinuation,
   NewToken,
   Page,
+  Pause,
+  PausePreview,
   Proposal,
   RequestEvent,
+  Resumed,
   Revision,
   Seen,
   StandingApproval,
@@ -241,6 +245,32 @@ export class Visto {
   /** What it has approved stays approved. */
   async revokeStandingApproval(id: string, { signal }: CallOptions = {}): Promise<StandingApproval> {
     return this.#transport.json({ path: `/v1/standing/${segment(id)}/revoke`, json: {}, signal });
+  }
+
+  /** For an administrator, the pauses in force, oldest first. */
+  async pauses({ signal }: CallOptions = {}): Promise<Pause[]> {
+    return (await this.#transport.json<{ items: Pause[] }>({ path: "/v1/pauses", signal })).items;
+  }
+
+  /** Once this returns, no attempt or claim that it covers begins. */
+  async pause(cover: Cover, { signal, ...rest }: CallOptions & { reason?: string } = {}): Promise<Pause> {
+    return this.#transport.json({ path: "/v1/pauses", json: { ...cover, ...rest }, signal });
+  }
+
+  /** What would go out if the pause ended now. */
+  async previewResume(id: string, { signal }: CallOptions = {}): Promise<PausePreview> {
+    return this.#transport.json({ path: `/v1/pauses/${segment(id)}`, signal });
+  }
+
+  /** Rejects what is named and ends the pause. With a preview's `seen`, it does nothing if that has changed. */
+  async resume(
+    id: string,
+    {
+      signal,
+      ...json
+    }: CallOptions & { reject?: string[]; reject_all?: boolean; comment?: string; seen?: string } = {},
+  ): Promise<Resumed> {
+    return this.#transport.json({ path: `/v1/pauses/${segment(id)}/resume`, json, signal });
   }
 
   /** A person's own API tokens, oldest first. */

@@ -74,6 +74,10 @@ export class KeyConflictError extends ConflictError {
 export class LeaseLostError extends ConflictError {
   override name = "LeaseLostError";
 }
+/** A pause holds the request. Its `outcome` is `approved` again when that ends. */
+export class PausedError extends ConflictError {
+  override name = "PausedError";
+}
 
 /** A pushed continuation that the gate did not sign just now. */
 export class BadWebhookError extends Error {
@@ -116,6 +120,7 @@ const CLASSES = new Map<string, typeof VistoError>([
   ["wrong_state", WrongStateError],
   ["key_conflict", KeyConflictError],
   ["lease_lost", LeaseLostError],
+  ["paused", PausedError],
 ]);
 
 /** The error for an answer that is not a success, be it the gate's or a proxy's. */

@@ -9,6 +9,7 @@ export {
   MalformedError,
   NothingDone,
   NotFoundError,
+  PausedError,
   RateLimitedError,
   StaleDigestError,
   TooLargeError,

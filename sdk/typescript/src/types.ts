@@ -91,6 +91,52 @@ export interface FactSource {
   changed: string[];
 }
 
+/** What to pause: whatever fits every part that is given, or everything. */
+export type Cover = { agent?: string; action?: string; destination?: string; scope?: string } | { all: true };
+
+export interface Pause {
+  id: string;
+  agent: string | null;
+  action: string | null;
+  destination: string | null;
+  scope: string | null;
+  all: boolean;
+  reason: string | null;
+  by: string;
+  at: string;
+  /** From the call that pauses: how many attempts and claims had begun before, and have not ended. */
+  under_way?: number;
+}
+
+export interface HeldRequest {
+  id: string;
+  agent: string;
+  action: string;
+  destination: string | null;
+  /** This and `scope` are null for an administrator who may not read the request. */
+  title: string | null;
+  scope: string | null;
+  approved_by: string[];
+  in_doubt: boolean;
+  expires_at: string;
+}
+
+/** What ending a pause would let out: `count` requests, of which `requests` has the oldest 200. */
+export interface PausePreview {
+  pause: Pause;
+  count: number;
+  requests: HeldRequest[];
+  still_held: number;
+  seen: string;
+}
+
+export interface Resumed {
+  pause: Pause;
+  released: number;
+  rejected: number;
+  still_held: number;
+}
+
 export interface ApprovalRequest {
   id: string;
   action: string;
@@ -130,6 +176,8 @@ export interface ApprovalRequest {
   /** The most that a standing approval may cover. Null unless its approval can be one. */
   standing: { max_for: number; same: string[]; max: number } | null;
   decisions: Decision[];
+  /** The pause that keeps it from going out, or will once it is approved. */
+  held: Pause | null;
   delivery: {
     attempts: number;
     idempotency_key: string;

@@ -160,6 +160,20 @@ test("a standing approval covers a later request until it is revoked", async () 
   assert.equal((await restart(3)).state, "pending");
 });
 
+test("an administrator pauses, previews and resumes", async () => {
+  const { agent, name } = await addAgent();
+  await gate.command("people", "add", "admin@example.com", "--admin");
+  const token = (await gate.command("people", "token", "admin@example.com")).trim();
+  const admin = new Visto({ url: gate.url, token });
+  const request = await reviewer.decide(await agent.propose({ action: "refund", content: { amount: 5 } }), "approve");
+  const { id } = await admin.pause({ agent: name }, { reason: "A leak" });
+  assert.deepEqual(await admin.pauses(), [(await agent.get(request.id)).held]);
+  await assert.rejects(agent.claim(request, "one"), visto.PausedError);
+  const { seen, count } = await admin.previewResume(id);
+  assert.deepEqual([count, (await admin.resume(id, { seen })).released], [1, 1]);
+  assert.equal((await agent.claim(request, "one")).state, "sending");
+});
+
 test("a person makes, lists and revokes a token", async () => {
   const made = await reviewer.addToken("Reports", { expires_in: 3600 });
   const listed = (await reviewer.tokens()).find(({ id }) => id === made.id);

@@ -66,6 +66,25 @@ impl Client {
         Ok(read::<Items<_>>(self.call(Method::GET, &["calls"]).query(&[("before", before)])).await?.items)
     }
 
+    /// Those in force, oldest first.
+    pub async fn pauses(&self) -> Result<Vec<Pause>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["pauses"])).await?.items)
+    }
+
+    /// Once this has returned, no attempt or claim that it covers begins.
+    pub async fn pause(&self, pause: &AddPause) -> Result<Pause, Error> {
+        self.post(&["pauses"], pause).await
+    }
+
+    /// What would go out if the pause ended now.
+    pub async fn preview_resume(&self, id: &str) -> Result<PausePreview, Error> {
+        read(self.call(Method::GET, &["pauses", id])).await
+    }
+
+    pub async fn resume(&self, id: &str, resume: &Resume) -> Result<Resumed, Error> {
+        self.post(&["pauses", id, "resume"], resume).await
+    }
+
     /// Up to 100 entries, newest first, from before the one with the id `before` if given.
     pub async fn journal(&self, before: Option<&str>) -> Result<Vec<JournalEntry>, Error> {
         Ok(read::<Items<_>>(self.call(Method::GET, &["journal"]).query(&[("before", before)])).await?.items)

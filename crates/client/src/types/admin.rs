@@ -126,6 +126,9 @@ pub struct Rotate<S = u32> {
     /// Seconds for which the old key and webhook secret go on working. By default none.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 0, maximum = 2_592_000))]
     pub overlap: Option<S>,
+    /// First pause the agent, so that nothing that was proposed with the old key goes out unseen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<bool>,
 }
 
 /// Given once.

@@ -6,6 +6,7 @@ mod admin;
 mod calls;
 mod mcp;
 mod delegations;
+mod pauses;
 mod records;
 mod request;
 mod resources;
@@ -16,7 +17,7 @@ mod words;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{admin::*, calls::*, mcp::*, delegations::*, records::*, request::*, resources::*, tenants::*, standing::*, words::*};
+pub use self::{admin::*, calls::*, mcp::*, delegations::*, pauses::*, records::*, request::*, resources::*, tenants::*, standing::*, words::*};
 
 /// Of the answer to a decision. It holds a [`DecisionEffect`].
 pub const DECISION_HEADER: &str = "visto-decision";

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ability, ContinuationStatus, File, Finding, Json, Outcome, RuleEffect, StandingTerms, State, Verdict};
+use super::{Ability, ContinuationStatus, File, Finding, Json, Outcome, Pause, RuleEffect, StandingTerms, State, Verdict};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -58,6 +58,8 @@ pub struct Request {
     /// Until when an approval can still be taken back.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub undo_until: Option<Timestamp>,
+    /// The pause that keeps it from going out, or will once it is approved.
+    pub held: Option<Pause>,
     pub delivery: Delivery,
     pub continuation: Option<ContinuationState>,
     /// Its page in the inbox.

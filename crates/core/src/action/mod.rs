@@ -7,6 +7,7 @@ mod expression;
 mod facts;
 mod field;
 mod given;
+mod hindsight;
 mod key;
 mod message;
 mod mistake;
@@ -30,6 +31,7 @@ pub use self::{
     budget::{Adoption, Budget, BudgetQuery, BudgetRecord, Draw, FormerBudget, Spending, Tally},
     condition::Condition,
     field::Field,
+    hindsight::{Features, Unfit},
     message::{Destination, DestinationKind, is_reserved_header},
     mistake::{Mistake, check_identifier},
     rule::Ruling,
@@ -224,11 +226,7 @@ impl Action {
         let permissions = std::iter::once(self.permission.as_str()).chain(narrowed_to).map(String::from).collect();
         sealed.needs = vec![Requirement::new(permissions, self.approvals)];
         let rules = if is_draft { &[] } else { self.rules.as_slice() };
-        let is_unclear = values.mimics_request() && rules.iter().any(|rule| rule.reads(Given::Request));
-        let unclear = is_unclear.then_some("the content has a `request` of its own, which rules do not read");
-        let circumstances =
-            Circumstances { needs_a_person: circumstances.needs_a_person.or(unclear), ..*circumstances };
-        Ok(rule::apply(rules, values, &circumstances, &mut sealed.needs, &mut sealed.rules))
+        Ok(rule::apply(rules, values, circumstances, &mut sealed.needs, &mut sealed.rules))
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) struct RuleSpec {
 #[derive(Debug, Clone)]
 pub(super) struct Rule {
     pub name: String,
-    when: Arc<Expression>,
+    pub when: Arc<Expression>,
     pub then: RuleEffect,
     reason: Option<String>,
     requirement: Option<Requirement>,
@@ -121,6 +121,14 @@ impl Rule {
     }
 }
 
+const UNEVALUATED: &str = "The rule could not be evaluated";
+
+impl FiredRule {
+    pub(crate) fn has_failed(&self) -> bool {
+        self.note.as_ref().is_some_and(|note| note.starts_with(UNEVALUATED))
+    }
+}
+
 /// Runs the rules, adding to what the revision `needs` and recording those that `fired`.
 pub(super) fn apply(
     rules: &[Rule],
@@ -129,10 +137,13 @@ pub(super) fn apply(
     needs: &mut Vec<Requirement>,
     fired: &mut Vec<FiredRule>,
 ) -> Ruling {
+    let is_unclear = values.mimics_request() && rules.iter().any(|rule| rule.reads(Given::Request));
+    let unclear = is_unclear.then_some("the content has a `request` of its own, which rules do not read");
+    let circumstances = &Circumstances { needs_a_person: circumstances.needs_a_person.or(unclear), ..*circumstances };
     let that = |then: RuleEffect| {
         rules.iter().filter(move |rule| rule.then == then).filter_map(|rule| match rule.when.holds(values) {
             Ok(holds) => holds.then_some((rule, None)),
-            Err(fault) => Some((rule, Some(format!("The rule could not be evaluated: {fault}.")))),
+            Err(fault) => Some((rule, Some(format!("{UNEVALUATED}: {fault}.")))),
         })
     };
     if let Some((rule, fault)) = that(RuleEffect::Reject).next() {

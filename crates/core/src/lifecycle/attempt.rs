@@ -71,7 +71,13 @@ impl Transition<'_> {
         if let Some(ready_at) = self.request.ready_at.filter(|ready_at| self.now() < *ready_at) {
             return self.set_send_job(JobStep::Postpone(ready_at));
         }
-        match policy.map(|policy| policy.transmit_before(&self.request)) {
+        let limit = policy.map(|policy| policy.transmit_before(&self.request));
+        // A destination that is being mended during the pause fails nothing.
+        let held_until = self.request.pause().map(|_| limit.unwrap_or(self.request.last_call()));
+        if let Some(until) = held_until.filter(|until| self.now() < *until) {
+            return self.park(until);
+        }
+        match limit {
             None => {
                 self.request.delivery.answer = Answer::error(DESTINATION_CHANGED);
                 self.give_up(None);

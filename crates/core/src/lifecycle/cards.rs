@@ -119,6 +119,8 @@ impl Transition<'_> {
         for cause in attention::open_causes(&self.request, self.now()) {
             let is_due = match cause {
                 Cause::Unknown | Cause::Failed | Cause::Expired => self.request.state != self.card.state,
+                // Someone chose this, and its cards say so.
+                Cause::Paused => false,
                 _ => !cause.is_retry() || later.is_none(),
             };
             if is_due && !channels.is_empty() && !self.request.attention.alerted.contains(&cause) {

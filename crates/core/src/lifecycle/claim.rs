@@ -35,6 +35,13 @@ impl Transition<'_> {
             _ => "claimed",
         };
         self.expect(Some(digest), is_live || is_claimable(request, self.now()), verb)?;
+        if let Some(pause) = request.pause() {
+            let advice = match is_live {
+                true => "Do not begin. Report the result of this claim.",
+                false => "Do not begin. Claim it again once its `outcome` is `approved`.",
+            };
+            return Err(pause.refusal(advice));
+        }
         if is_live {
             return self.repeated();
         }

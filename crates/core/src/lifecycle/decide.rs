@@ -291,7 +291,8 @@ impl Transition<'_> {
         self.request.ready_at = Some(ready_at);
         // Where facts are to be read again, a worker does that first.
         let attempt = attempt.filter(|_| !self.request.sealed().is_rechecked());
-        match attempt.filter(|attempt| ready_at <= self.now() && attempt.fits(&self.request)) {
+        let may_begin = ready_at <= self.now() && self.request.pause().is_none();
+        match attempt.filter(|attempt| may_begin && attempt.fits(&self.request)) {
             Some(attempt) => {
                 self.queue_send(self.now() + self.context.lease_time, Some(attempt.lease.clone()));
                 self.start_attempt(attempt);

@@ -8,6 +8,7 @@ mod confirm;
 mod continuation;
 mod decide;
 mod erase;
+mod hold;
 mod propose;
 mod recheck;
 mod resolve;
@@ -18,11 +19,13 @@ mod transition;
 
 use std::sync::Arc;
 
+pub(crate) use self::revise::why_a_person_must_approve;
 use self::transition::Transition;
 pub use self::{
     attempt::{Attempt, SendPolicy},
     continuation::{GIVE_UP_AFTER, OfferResult},
     decide::{Decide, MAX_COMMENT},
+    hold::RejectHeld,
     propose::{Expiry, Lookup, Proposal, Proposed, REPEAT_WINDOW},
     resolve::{RetryCount, retry_count},
     revise::{MAX_REVISIONS, Revise},
@@ -40,6 +43,7 @@ use crate::{
     fact::Reply,
     id::LeaseToken,
     notify::ChannelScopes,
+    pause::Pauses,
     request::{Decider, Request, State},
     revision::FileInfo,
     secret::Secret,
@@ -65,6 +69,8 @@ pub struct Context<'a> {
     /// To the questions of earlier refusals of the same command.
     pub replies: &'a [Reply],
     pub channels: &'a [ChannelScopes],
+    /// For a proposal. A stored request brings its own.
+    pub pauses: Option<&'a Arc<Pauses>>,
     /// How long this node holds a job without renewing it.
     pub lease_time: Period,
 }
@@ -83,6 +89,7 @@ impl<'a> Context<'a> {
             tallies: &[],
             replies: &[],
             channels: &[],
+            pauses: None,
             lease_time: LEASE,
         }
     }
@@ -158,6 +165,7 @@ pub enum Command {
     EndClaim(Timestamp),
     /// Whoever gives this has been found to be the operator or an administrator.
     Erase(Actor),
+    RejectHeld(RejectHeld),
     /// The database was restored from a backup of this time.
     Restore(Timestamp),
     /// The tenant that it belongs to is being deleted.
@@ -242,6 +250,7 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
             Ok(())
         }
         Command::Erase(by) => transition.erase(by),
+        Command::RejectHeld(reject) => transition.reject_held(reject),
         Command::Begin(attempt) => {
             transition.begin(attempt);
             transition.unread.take().map_or(Ok(()), Err)
@@ -265,7 +274,8 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
     }
     let (repeat, state) = (transition.repeat, transition.request.state);
     // Only a conflict tells the state. A caller who may not see the request learns nothing.
-    let is_conflict = |code| matches!(code, Code::Expired | Code::StaleDigest | Code::WrongState | Code::LeaseLost);
+    let is_conflict =
+        |code| matches!(code, Code::Expired | Code::StaleDigest | Code::WrongState | Code::LeaseLost | Code::Paused);
     let refusal = result.err().map(|refusal| Refusal { state: is_conflict(refusal.code).then_some(state), ..refusal });
     Applied { change: transition.into_change(), refusal, repeat }
 }
@@ -375,7 +385,7 @@ pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Abil
             is_owner && revise::is_revisable(request.state, true) && has_room
         }
         Ability::Withdraw => is_owner && request.state.is_waiting(),
-        Ability::Claim => is_owner && claim::is_claimable(request, now),
+        Ability::Claim => is_owner && claim::is_claimable(request, now) && request.held.is_none(),
         Ability::Result => is_owner && request.state == State::Sending && !request.is_sent_by_gate(),
     };
     Ability::ALL.iter().copied().filter(may).collect()

@@ -149,6 +149,7 @@ impl Proposal {
         }
 
         let mut transition = Transition::new(self.start(id, agent, context.now), context);
+        transition.request.pauses = context.pauses.cloned().unwrap_or_default();
         let action = transition.action()?;
         let deadline = self.expiry.unwrap_or(Expiry::In(action.expires_in)).deadline(action, context.now)?;
         let prepared = transition.prepare(self.content.clone(), self.summary.clone(), deadline)?;
@@ -211,6 +212,7 @@ impl Proposal {
             cards: Cards { thread: self.card_thread.clone(), ..Cards::default() },
             attention: Default::default(),
             standing: None,
+            held: None,
             history: Chain::default(),
             refusals: BTreeMap::new(),
             erased: None,
@@ -219,6 +221,7 @@ impl Proposal {
             agent_removed: false,
             tenant: None,
             tenant_removed: false,
+            pauses: Arc::default(),
         }
     }
 }

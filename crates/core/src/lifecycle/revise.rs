@@ -44,7 +44,7 @@ pub(super) fn is_revisable(state: State, with_new_deadline: bool) -> bool {
     state.is_waiting() || (with_new_deadline && matches!(state, State::Expired | State::Failed))
 }
 
-pub(super) fn why_a_person_must_approve(request: &Request) -> Option<&'static str> {
+pub(crate) fn why_a_person_must_approve(request: &Request) -> Option<&'static str> {
     if request.permission.is_some() {
         Some("the request names a permission of its own, which only a person can hold")
     } else if request.decisions.iter().any(|decision| decision.verdict == Verdict::RequestChanges) {

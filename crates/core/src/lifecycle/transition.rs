@@ -115,6 +115,10 @@ impl<'a> Transition<'a> {
         }
     }
 
+    pub fn has_set_send_job(&self) -> bool {
+        self.jobs.iter().any(|change| change.job == send_job(&self.request.id))
+    }
+
     pub fn queue_send(&mut self, due_at: Timestamp, lease: Option<LeaseToken>) {
         self.set_send_job(JobStep::Put { due_at, queue: None, payload: None, lease });
     }
@@ -151,6 +155,7 @@ impl<'a> Transition<'a> {
             self.enter(State::Withdrawn);
             self.record("withdrawn", Actor::gate()).fact("reason", "Its tenant was deleted.").fact("removed", "tenant");
         }
+        self.follow_pauses();
     }
 
     /// Refuses in the order that the API promises: expired, then a stale digest, then the wrong state.
@@ -177,6 +182,8 @@ impl<'a> Transition<'a> {
         let undo_is_over = self.request.ready_at.is_some_and(|ready| ready <= self.now());
         match self.request.state {
             State::Draft | State::Pending => None,
+            // A flow that was told to go ahead and then refused its claim is told anew when the pause ends.
+            State::Approved if self.request.held.is_some() => None,
             // Once announced it stands, even if the clock steps back.
             State::Approved if !self.sealed && self.request.outcome == Some(Outcome::Approved) => self.request.outcome,
             State::Approved => (agent_acts && undo_is_over).then_some(Outcome::Approved),
@@ -193,6 +200,7 @@ impl<'a> Transition<'a> {
 
     pub fn into_change(mut self) -> Option<Change> {
         self.settle();
+        self.unpark();
         if self.request.erased.is_some() {
             forget_words(&mut self.request);
             self.events.iter_mut().for_each(|event| event.words.clear());
@@ -214,11 +222,13 @@ impl<'a> Transition<'a> {
         let Self { mut request, context, sealed, erases, before, lease, fingerprint, spending, events, jobs, .. } =
             self;
         request.version += 1;
+        let heeds_pauses = matches!(request.state, State::Pending | State::Approved | State::Sending);
+        let pauses = heeds_pauses.then(|| request.pauses.edition.clone());
         let kinds = events.iter().map(|event| event.kind.clone()).collect();
         let news = News { events: kinds, outcome: outcome.filter(|_| outcome_is_new) };
         let link = |event| request.history.append(&request.id, event, context.entropy, context.secret);
         let events = events.into_iter().map(link).collect();
-        Some(Change { request, sealed, erases, news, events, jobs, before, lease, fingerprint, spending })
+        Some(Change { request, sealed, erases, news, events, jobs, before, pauses, lease, fingerprint, spending })
     }
 }
 

@@ -170,7 +170,7 @@ impl Bench {
             let restored =
                 Request::restore(&request.to_record(&self.secret), request.revision.bytes().into(), &self.secret)
                     .unwrap();
-            self.request = Request { agent_removed: request.agent_removed, ..restored };
+            self.request = Request { agent_removed: request.agent_removed, pauses: request.pauses.clone(), ..restored };
             self.links.extend(events.clone());
         }
         self.last_change = applied.change;

@@ -121,6 +121,13 @@ impl Admin {
         flaws.check().map(|()| new)
     }
 
+    /// For a key that has leaked. It comes before [`Self::rotate_agent`].
+    pub async fn pause_agent(&self, name: &str) -> Result<wire::Pause, Refusal> {
+        self.agent_id(name).await?;
+        let (agent, reason) = (Some(name.into()), Some("The agent's key was replaced.".into()));
+        Ok(self.pause(wire::AddPause { agent, reason, ..wire::AddPause::default() }).await?.0)
+    }
+
     pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
         let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
         let store = self.recording(EntryKind::AgentRotated, name, details);

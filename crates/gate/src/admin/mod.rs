@@ -3,14 +3,16 @@
 mod agents;
 mod clients;
 mod grants;
+mod pause;
 mod people;
 mod tenants;
+mod resume;
 
 use std::sync::Arc;
 
 use visto_client as wire;
 use visto_core::{
-    Code, Refusal,
+    Code, Refusal, Timestamp,
     authority::Caller,
     event::{Actor, ActorType},
     refusal::Flaws,
@@ -21,11 +23,12 @@ pub use self::{
     agents::{MAX_OVERLAP, parse_prefix},
     clients::ClientRequest,
     grants::{Doubt, Permissions, parse_scope},
+    pause::read_cover,
 };
 use crate::{
     erase::Target,
     gate::Gate,
-    journal::{EntryKind, recording},
+    journal::{EntryKind, recording, recording_at},
 };
 
 /// Whoever can run the commands has the database, and no name that the gate could verify.
@@ -39,21 +42,31 @@ pub struct Admin {
     actor: Actor,
     /// The operator has none.
     email: Option<String>,
+    /// For what they may read. The operator, who has the database, is none.
+    caller: Option<Caller>,
 }
 
 impl Gate {
     pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
         match caller {
-            Caller::Person(person) if person.admin => {
-                Ok(Admin { gate: self.clone(), actor: Actor::person(person), email: Some(person.name().into()) })
-            }
+            Caller::Person(person) if person.admin => Ok(Admin {
+                gate: self.clone(),
+                actor: Actor::person(person),
+                email: Some(person.name().into()),
+                caller: Some(caller.clone()),
+            }),
             _ => Err(Refusal::new(Code::Forbidden, "Only an administrator can do that.")),
         }
     }
 
     /// For the command line alone.
     pub fn operator(self: &Arc<Self>) -> Operator {
-        Operator(Admin { gate: self.clone(), actor: Actor(ActorType::Gate, COMMAND_LINE.into()), email: None })
+        Operator(Admin {
+            gate: self.clone(),
+            actor: Actor(ActorType::Gate, COMMAND_LINE.into()),
+            email: None,
+            caller: None,
+        })
     }
 }
 
@@ -94,7 +107,15 @@ impl Admin {
     }
 
     fn recording(&self, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
-        let store = recording(&self.gate, &self.actor.1, kind, subject, details);
+        self.guarded(recording(&self.gate, &self.actor.1, kind, subject, details))
+    }
+
+    /// By the database's clock, so that a simulation which pauses and resumes repeats exactly.
+    fn recording_at(&self, now: Timestamp, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+        self.guarded(recording_at(&self.gate, now.to_jiff(), &self.actor.1, kind, subject, details))
+    }
+
+    fn guarded(&self, store: Store) -> Store {
         if let Some(email) = &self.email { store.while_admin(email) } else { store }
     }
 }

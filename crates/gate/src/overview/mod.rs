@@ -2,20 +2,23 @@
 //!
 //! The figures come from the requests' own records, so that deciding pays for no counters.
 
+mod advice;
 mod category;
 mod waits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use visto_core::{
     Period, Refusal, Timestamp,
     authority::Person,
     event::{ActorType, Event},
     id::RequestId,
+    replay::ENOUGH,
     request::{Request, Via},
 };
 
-pub use self::{category::Category, waits::Waits};
+use self::advice::SAMPLE;
+pub use self::{advice::Advice, category::Category, waits::Waits};
 use crate::gate::Gate;
 
 pub const DAYS: usize = 30;
@@ -30,6 +33,10 @@ pub struct Figures {
     categories: [usize; Category::ALL.len()],
     /// From the revision that a person first decided or edited, to that moment.
     pub waits: Waits,
+    /// A rule that would have spared people some of these.
+    pub advice: Option<Advice>,
+    /// The latest, oldest first.
+    sample: VecDeque<RequestId>,
 }
 
 impl Figures {
@@ -62,6 +69,8 @@ impl Gate {
                 let Ok(day) = usize::try_from(request.created_at.0 / DAY - first_day) else { continue };
                 let figures = actions.entry(request.action.clone()).or_default();
                 figures.days[day.min(DAYS - 1)] += 1;
+                figures.sample.push_back(request.id.clone());
+                figures.sample.drain(..figures.sample.len().saturating_sub(SAMPLE));
                 figures.categories[Category::of(request) as usize] += 1;
                 match request.decisions.iter().find(|decision| decision.via.is_review()) {
                     Some(first) if first.revision == 1 => figures.waits.add(first.at - request.created_at),
@@ -71,6 +80,11 @@ impl Gate {
             }
             self.add_waits_from_events(&revised, &mut actions).await?;
             next = walked.next;
+        }
+        for (name, figures) in &mut actions {
+            if figures.count(Category::Unchanged) >= ENOUGH {
+                figures.advice = self.advise(person, name, figures.sample.make_contiguous(), now).await?;
+            }
         }
         Ok(Overview { actions, now })
     }

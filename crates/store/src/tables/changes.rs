@@ -6,7 +6,7 @@ use visto_core::{
     request::Request,
 };
 
-use crate::{Conflict, Result, Store, driver::Statement};
+use crate::{Conflict, Error, Result, Store, driver::Statement};
 
 impl Store {
     pub async fn commit(&self, change: &Change) -> Result<()> {
@@ -35,6 +35,7 @@ impl Store {
         statements.extend(super::responses::put_whole(request));
         statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
         statements.extend(super::attention::mark(request));
+        statements.extend(change.pauses.as_deref().map(super::pauses::guard));
         statements.extend(self.clearance(request).await?);
         // The clock comes last, after any wait for a lock.
         statements.extend(
@@ -42,7 +43,12 @@ impl Store {
                 Statement::shared("SELECT 1 WHERE visto.now_ms() < ?1").bind(before).or(Conflict::TooLate)
             }),
         );
-        self.note_commit(request, self.write(statements).await)
+        let committed = self.write(statements).await;
+        if committed == Err(Error::Conflict(Conflict::Pauses)) {
+            // For a proposal, which goes round again with those that are known.
+            Box::pin(self.pauses()).await?;
+        }
+        self.note_commit(request, committed)
     }
 
     /// References are looked up by a keyed hash: they may be long, and they come from content that may be erased.

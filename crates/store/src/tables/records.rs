@@ -34,6 +34,7 @@ impl Store {
             self.failing("file", files.into(), is_file).await?,
             self.failing("tool list", tools.into(), is_list).await?,
             self.altered_payloads().await?,
+            Vec::from_iter(self.pauses_were_altered().await?.then(|| "list of pauses".into())),
         ];
         Ok(lists.concat())
     }

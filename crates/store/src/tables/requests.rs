@@ -10,6 +10,7 @@ use visto_core::{
     revision::Revision,
 };
 
+use super::pauses::pause_edition;
 use crate::{
     Error, Result, Store,
     driver::{Row, Statement},
@@ -23,7 +24,9 @@ macro_rules! select_requests {
             $lead,
             " (SELECT value FROM visto.settings WHERE name = 'tenants'),
               r.id, r.record, (SELECT v.sealed FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision),
-              (SELECT a.removed_at FROM visto.agents a WHERE a.id = r.agent) FROM ",
+              (SELECT a.removed_at FROM visto.agents a WHERE a.id = r.agent), ",
+            pause_edition!(),
+            " FROM ",
             $rest
         )
     };
@@ -40,7 +43,7 @@ impl Store {
         let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
         let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
         let now = row.next()?;
-        let Some(request) = self.request_from(row)? else { return Ok(None) };
+        let Some(request) = self.request_from(row).await? else { return Ok(None) };
         self.check_is_current(&request, known).await.map(|()| Some((request, now)))
     }
 
@@ -51,8 +54,14 @@ impl Store {
         }
         let mut statement = Statement::new(select_requests!("", "visto.requests r WHERE r.id IN ")).heavy();
         statement.push_list(ids).push(" ORDER BY r.id DESC");
-        let read = |row| Ok(self.request_from(row).inspect_err(|error| tracing::error!(%error)).ok().flatten());
-        Ok(self.all(statement, read).await?.into_iter().flatten().collect())
+        let mut requests = Vec::new();
+        for row in self.driver.read(statement).await? {
+            match self.request_from(row).await {
+                Err(error @ Error::Corrupt(_)) => tracing::error!(%error),
+                request => requests.extend(request?),
+            }
+        }
+        Ok(requests)
     }
 
     /// The latest requests that a proposal may repeat, how many places their fingerprint has filled, and the time.
@@ -81,7 +90,7 @@ impl Store {
         let (mut requests, mut places, mut now) = (Vec::new(), 0, Timestamp::default());
         for mut row in self.driver.read(statement).await? {
             (now, places) = (row.next()?, places.max(row.next()?));
-            requests.extend(self.request_from(row)?);
+            requests.extend(self.request_from(row).await?);
         }
         for request in &mut requests {
             // It has changed since it was read, or else it was put back.
@@ -92,7 +101,7 @@ impl Store {
         Ok((requests, places, now))
     }
 
-    fn request_from(&self, mut row: Row) -> Result<Option<Request>> {
+    async fn request_from(&self, mut row: Row) -> Result<Option<Request>> {
         self.tenant_stamps.note(row.next()?);
         let Some(id) = row.next::<Option<RequestId>>()? else { return Ok(None) };
         let (record, sealed): (Vec<u8>, Vec<u8>) =
@@ -101,6 +110,7 @@ impl Store {
             .filter(|request| request.id == id)
             .ok_or_else(|| altered(&id))?;
         request.agent_removed = row.next::<Option<Timestamp>>()?.is_some();
+        request.pauses = self.pauses_since(&row.next::<String>()?).await?;
         Ok(Some(request))
     }
 

@@ -1,7 +1,5 @@
 //! `visto agents`
 
-use std::io::IsTerminal;
-
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -12,7 +10,7 @@ use visto_gate::admin::{MAX_OVERLAP, parse_prefix, parse_scope};
 
 use super::{
     explained, open_gate,
-    output::{Output, confirm},
+    output::{Output, confirm, is_interactive},
 };
 use crate::config::Config;
 
@@ -46,6 +44,9 @@ pub enum Command {
         /// For how long the old ones go on working, such as 24h, so that you can deploy the new ones with no gap
         #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_overlap)]
         overlap: Period,
+        /// First pause the agent. After a leak, this holds what was proposed with the old key and is already approved
+        #[arg(long)]
+        pause: bool,
     },
     /// List the MCP clients that administrators have allowed to act as an agent
     Clients,
@@ -148,12 +149,23 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
                 explained(changed.map_err(|refusal| in_options(refusal, &change)), Code::NotFound, unknown(&name))?;
             output.print(&agent, &line(&agent))
         }
-        Command::Rotate { name, overlap } => print_secrets(
-            &explained(operator.rotate_agent(&name, overlap).await, Code::NotFound, unknown(&name))?,
-            output,
-        ),
+        Command::Rotate { name, overlap, pause } => {
+            if pause {
+                explained(operator.pause_agent(&name).await, Code::NotFound, unknown(&name))?;
+            }
+            print_secrets(
+                &explained(operator.rotate_agent(&name, overlap).await, Code::NotFound, unknown(&name))?,
+                output,
+            )?;
+            if pause {
+                eprintln!("\nThe agent is paused. To see what is held: visto resume --agent {name} --dry-run");
+            } else if overlap == Period::ZERO && !output.json {
+                eprintln!("\nIf the old key has leaked, hold what is already approved: visto pause --agent {name}");
+            }
+            Ok(())
+        }
         Command::Remove { name, yes } => {
-            if !yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+            if !yes && is_interactive() {
                 ensure!(operator.agents().await?.iter().any(|agent| agent.name == name), unknown(&name));
                 let open = operator.open_requests().await?.remove(&name).unwrap_or(0);
                 let effect = format!("Its key stops working. Open requests that will be withdrawn: {open}.");

@@ -3,12 +3,12 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde_json::json;
 use visto_channels::card::Card;
 use visto_connect::mcp::Upstream;
 use visto_core::{
-    Json,
+    Json, Period,
     action::Action,
     authority::{Person, Scope},
     lifecycle::Proposal,
@@ -24,9 +24,10 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("question").args(["content", "replay"])))]
 pub struct Arguments {
-    /// Explain which rules fire for this action, who could approve, and the exact message
-    #[arg(long, requires = "content")]
+    /// Explain which rules fire for this action, who could approve, and the exact message. Or replay only this one
+    #[arg(long, requires = "question")]
     action: Option<String>,
     /// A JSON file with the content
     #[arg(long, value_name = "FILE", requires = "action")]
@@ -43,6 +44,10 @@ pub struct Arguments {
     /// The person on whose behalf the agent would ask
     #[arg(long, value_name = "EMAIL", requires = "action")]
     requested_by: Option<String>,
+    /// Run the rules over the stored requests of this much time, such as 30d, and compare with what people decided
+    #[arg(long, value_name = "TIME", value_parser = super::replay::parse_period)]
+    #[arg(conflicts_with_all = ["channels", "scope", "permission", "requested_by"])]
+    replay: Option<Period>,
     /// Call each channel's service to try its token and its place. Nothing is posted
     #[arg(long, conflicts_with = "action")]
     channels: bool,
@@ -51,6 +56,9 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Result<()> {
     if arguments.channels {
         return super::channels::check(&config.channels, output).await;
+    }
+    if let Some(period) = arguments.replay {
+        return super::replay::run(period, arguments.action.as_deref(), config, output).await;
     }
     if arguments.action.is_none() {
         config.check_confinement()?;

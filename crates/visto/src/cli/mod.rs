@@ -12,8 +12,10 @@ mod erase;
 mod mcp;
 mod migrate;
 mod output;
+mod pause;
 mod people;
 mod rehearse;
+mod replay;
 mod requests;
 mod serve;
 mod servers;
@@ -71,13 +73,19 @@ enum Command {
     /// Manage the scopes that have settings of their own
     #[command(subcommand)]
     Tenants(tenants::Command),
+    /// Stop things from going out, even if they are approved. Proposing and deciding go on
+    Pause(pause::PauseArguments),
+    /// End a pause, after a look at what would go out
+    Resume(pause::ResumeArguments),
+    /// List the pauses in force
+    Pauses,
     /// Review from a terminal, over the API
     Requests(requests::Arguments),
     /// Name, list and end stand-ins, over the API
     Delegations(cover::Arguments<cover::Delegations>),
     /// List and revoke standing approvals, over the API
     Standing(cover::Arguments<cover::Standing>),
-    /// Validate the set-up, or explain what a proposal would lead to
+    /// Validate the set-up, explain what a proposal would lead to, or replay the rules over earlier requests
     Check(check::Arguments),
     /// Try an action on a scratch database, with a local receiver in place of its destination
     Rehearse(rehearse::Arguments),
@@ -137,6 +145,9 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Agents(command) => agents::run(command, Config::load(file)?, output).await,
         Command::People(command) => people::run(command, Config::load(file)?, output).await,
         Command::Tenants(command) => tenants::run(command, Config::load(file)?, output).await,
+        Command::Pause(arguments) => pause::pause(arguments, Config::load(file)?, output).await,
+        Command::Resume(arguments) => pause::resume(arguments, Config::load(file)?, output).await,
+        Command::Pauses => pause::list(Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
         Command::Delegations(arguments) => cover::delegations(arguments, output).await,
         Command::Standing(arguments) => cover::standing(arguments, output).await,

@@ -1,6 +1,9 @@
 //! Printing. No text that an agent wrote reaches a terminal able to move its cursor or reorder its lines.
 
-use std::{fmt::Write as _, io::Write as _};
+use std::{
+    fmt::Write as _,
+    io::{IsTerminal, Write as _},
+};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -22,6 +25,11 @@ impl Output {
             written => Ok(written?),
         }
     }
+}
+
+/// Whether there is a person to ask.
+pub fn is_interactive() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
 /// Shows `text` and asks. Anything but a yes, the end of the input included, is a no.

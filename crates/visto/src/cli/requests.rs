@@ -168,6 +168,13 @@ async fn show(client: &Client, request: &Request) -> Result<String> {
         let words = format!("{} of {} ({}){turn}", step.given, step.needed, step.permissions.join(", "));
         add_row(&mut text, &format!("Step {}", step.step), &words);
     }
+    if let Some(pause) = &request.held {
+        add_row(
+            &mut text,
+            "Held",
+            &format!("by {} since {}. {}", pause.by, pause.at, pause.reason.as_deref().unwrap_or("")),
+        );
+    }
     for decision in &request.decisions {
         let by = decision.person.as_ref().or(decision.rule.as_ref()).map_or("", String::as_str);
         let giver = decision.on_behalf_of.as_ref().map(|giver| format!(" for {giver}")).unwrap_or_default();
@@ -204,5 +211,6 @@ fn add_retry(text: &mut String, request: &Request) {
 
 fn line(request: &Request) -> String {
     let erased = if request.erased_at.is_some() { " (erased)" } else { "" };
-    format!("{}  {:<17}  {}{erased}\n", request.id, request.state, one_line(&request.title))
+    let held = if request.held.is_some() { " (held)" } else { "" };
+    format!("{}  {:<17}  {}{erased}{held}\n", request.id, request.state, one_line(&request.title))
 }

@@ -15,7 +15,7 @@ use visto_core::{
     revision::Revision,
     secret::Secret,
 };
-use visto_gate::{Gate, view};
+use visto_gate::{Gate, admin::Operator, view};
 use visto_store::{Store, driver::Sqlite};
 
 use super::{
@@ -218,8 +218,12 @@ impl<'a> Stage<'a> {
         Ok(Client::new(&self.server.url, credential)?)
     }
 
+    pub fn operator(&self) -> Operator {
+        self.server.gate.operator()
+    }
+
     pub async fn add(&self, person: Person) -> Result<Client> {
-        let operator = self.server.gate.operator();
+        let operator = self.operator();
         operator.add_person(&person).await?;
         self.caller(&operator.token_for(person.name()).await?)
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{FutureExt, future::join_all};
-use visto_client::{Code, Decide, Proposal, Request, Revise, State, Verdict};
-use visto_core::{Json, Period, authority::Person};
+use visto_client::{AddPause, Code, Decide, Proposal, Request, Resume, Revise, State, Verdict};
+use visto_core::{Json, Period, authority::Person, request::Via};
 use visto_gate::view;
 
 use super::{
@@ -31,6 +31,7 @@ pub async fn try_all(script: &Script, reading: &Reading) -> Vec<Trial> {
         ("strangers", "A stranger and the agent cannot approve", strangers(script).boxed_local()),
         ("retry", "A forced retry causes no second send", retry(script).boxed_local()),
         ("restart", "A restart causes no second send", restart(script).boxed_local()),
+        ("pause", "A pause holds what is approved, even over a restart", pause(script).boxed_local()),
     ];
     if reading.approved_by().is_some() {
         trials.push(("rule", "The rule's approval sends the exact message once", rule(script).boxed_local()));
@@ -189,6 +190,18 @@ async fn restart(script: &Script) -> Result<String> {
     }
     stage.restart().await?;
     stage.expect_no_second(&request, "the server died before the answer").await
+}
+
+async fn pause(script: &Script) -> Result<String> {
+    let mut stage = Stage::open(script, Tuning::default()).await?;
+    let request = stage.propose().await?;
+    let (pause, _) =
+        stage.operator().pause(AddPause { action: Some(request.action.clone()), ..AddPause::default() }).await?;
+    stage.approve(&request).await?;
+    stage.restart().await?;
+    stage.expect_nothing(&request, State::Approved).await.context("during the pause")?;
+    stage.operator().resume(&pause.id, Resume::default(), Via::CommandLine).await?;
+    Ok(format!("nothing during the pause; once resumed, {}", stage.expect_once(&request).await?))
 }
 
 impl Stage<'_> {

@@ -10,6 +10,7 @@ mod actors;
 mod facts;
 mod cover;
 mod node;
+mod pauses;
 mod promises;
 mod receiver;
 mod tenants;
@@ -33,7 +34,8 @@ fn simulate(seed: u64) -> Run {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let world: Arc<World> = World::new(seed).await;
-        let actors = actors::start(&world);
+        let mut actors = actors::start(&world);
+        actors.push(pauses::start(&world));
         tokio::spawn(world.clone().inject_faults());
         sleep(FAULTY_TIME).await;
         world.stop_faults();
@@ -109,6 +111,8 @@ fn the_promises_hold_under_every_seed() {
         "rechecked",
         "revised for a changed fact",
         "source down",
+        "released",
+        "rejected before resuming",
         "continued",
         "sent for a tenant",
         "sent after its tenant changed",

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::{Instant, sleep};
+use visto_client::AddPause;
 use visto_core::{
     Json, Period, Timestamp,
     authority::Person,
@@ -47,6 +48,8 @@ pub struct Books {
     pub continued: BTreeMap<String, String>,
     pub tenants: tenants::Ledger,
     pub records: facts::Records,
+    /// From the answer to the call that paused, until the first call that resumes.
+    pub paused: Option<AddPause>,
     spent_by_rule: i64,
 }
 
@@ -197,6 +200,14 @@ fn note_approval(world: &World, request: &Request) {
     }
 }
 
+/// Whether the administrator has been told that this is paused. Worked out from `visto.toml`.
+fn is_promised_still(paused: &AddPause, request: &Request) -> bool {
+    paused.all.is_some()
+        || paused.agent.as_ref() == Some(&request.agent_name)
+        || paused.action.as_ref() == Some(&request.action)
+        || (paused.destination.is_some() && request.action == "refund")
+}
+
 fn check_step(world: &World, old: &Request, new: &Request) {
     let require = |holds, promise| require(world, holds, new, promise);
     require(
@@ -209,6 +220,8 @@ fn check_step(world: &World, old: &Request, new: &Request) {
     require(facts::are_fresh(world, old, new), "nothing is begun or claimed until its facts are found to hold");
     if new.delivery.attempts > old.delivery.attempts {
         let now = world.now();
+        let is_paused = world.books.lock().paused.as_ref().is_some_and(|paused| is_promised_still(paused, new));
+        require(!is_paused, "nothing is begun or claimed during a pause");
         require(now < new.last_call(), "nothing is begun or claimed at or after the deadline");
         require(
             new.ready_at.is_some_and(|ready| ready <= now + Period(world.jumped_back().as_millis() as i64)),

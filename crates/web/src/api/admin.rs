@@ -117,7 +117,11 @@ pub async fn change_agent(mut call: ApiCall) -> ApiResult<wire::Agent> {
     responses((status = 200, description = "Its new secrets.", body = wire::AgentSecrets)))]
 pub async fn rotate_agent(mut call: ApiCall) -> ApiResult<wire::AgentSecrets> {
     let (admin, input) = with_input::<wire::Rotate<Seconds>>(&mut call).await?;
-    let overlap = input.finish()?.overlap.map_or(Period::ZERO, Period::from);
+    let wire::Rotate { overlap, pause } = input.finish()?;
+    if pause == Some(true) {
+        admin.pause_agent(call.segment("name")).await?;
+    }
+    let overlap = overlap.map_or(Period::ZERO, Period::from);
     Ok(Json(admin.rotate_agent(call.segment("name"), overlap).await?))
 }
 

@@ -8,6 +8,7 @@ mod decisions;
 mod delegations;
 mod files;
 mod metrics;
+mod pauses;
 mod problem;
 mod reading;
 mod records;
@@ -97,6 +98,9 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(clients::calls))
         .routes(routes!(tenants::tenants))
         .routes(routes!(tenants::tenant, tenants::put_tenant, tenants::delete_tenant))
+        .routes(routes!(pauses::pauses, pauses::pause))
+        .routes(routes!(pauses::preview_resume))
+        .routes(routes!(pauses::resume))
         .routes(routes!(admin::journal))
         .routes(routes!(tokens::tokens, tokens::add_token))
         .routes(routes!(tokens::revoke_token))

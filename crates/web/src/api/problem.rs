@@ -24,7 +24,7 @@ pub fn status_of(code: Code) -> StatusCode {
         Code::Forbidden => StatusCode::FORBIDDEN,
         Code::NotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-        Code::Expired | Code::StaleDigest | Code::WrongState | Code::KeyConflict | Code::LeaseLost => {
+        Code::Expired | Code::StaleDigest | Code::WrongState | Code::KeyConflict | Code::LeaseLost | Code::Paused => {
             StatusCode::CONFLICT
         }
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,

@@ -24,7 +24,7 @@ use crate::app::App;
 const LIST: &str = "/admin/agents";
 
 /// All that an agent could be allowed, as far as that is known now.
-fn actions(app: &App) -> BTreeSet<String> {
+pub(super) fn actions(app: &App) -> BTreeSet<String> {
     let catalog = app.gate.catalog();
     let passing = catalog.passing_tools().into_iter().map(|(name, _)| name);
     let libraries = catalog.libraries().iter().map(|library| library.name().into());
@@ -45,8 +45,8 @@ fn at(time: &jiff::Timestamp) -> Timestamp {
     (*time).into()
 }
 
-fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets) -> Response {
-    Secrets::new("agent-keys", &name, LIST).with("key", key).with("webhook", webhook_secret).answer(v)
+fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets, back: &str) -> Response {
+    Secrets::new("agent-keys", &name, back).with("key", key).with("webhook", webhook_secret).answer(v)
 }
 
 pub async fn list(State(app): State<App>, reviewer: Reviewer) -> Shown {
@@ -74,7 +74,7 @@ pub async fn add(State(app): State<App>, Submitted(reviewer, form): Submitted) -
     let [actions, scopes, callbacks] = ["actions", "scopes", "callbacks"].map(|list| Some(form.lines(list)));
     let agent = wire::AddAgent { name: form.get("name").trim().into(), actions, scopes, callbacks };
     match admin(&app, &reviewer)?.add_agent(agent).await {
-        Ok(secrets) => Ok(keys(&reviewer.v, secrets)),
+        Ok(secrets) => Ok(keys(&reviewer.v, secrets, LIST)),
         Err(refusal) => {
             let f = Refill::refused(&reviewer.v, form, refusal, &[(Code::KeyConflict, "name", "flaw-name-taken")])?;
             draw_list(&app, &reviewer, &f).await
@@ -112,7 +112,9 @@ pub async fn change(State(app): State<App>, Path(name): Path<String>, Submitted(
         "change" => change_limits(&app, &reviewer, &name, form).await,
         "rotate" => {
             let overlap = Period::hours(if form.get("overlap").is_empty() { 0 } else { 24 });
-            Ok(keys(&reviewer.v, admin.rotate_agent(&name, overlap).await?))
+            let pause = if form.get("pause").is_empty() { None } else { Some(admin.pause_agent(&name).await?) };
+            let back = pause.map_or(LIST.into(), |pause| format!("/admin/pauses/{}", pause.id));
+            Ok(keys(&reviewer.v, admin.rotate_agent(&name, overlap).await?, &back))
         }
         "remove" => {
             form.removed(admin.remove_agent(&name).await)?;

@@ -36,6 +36,10 @@ impl Entry {
         let error = request.delivery.answer.error.as_deref();
         let say = |cause: &Cause| match cause {
             Cause::Failed if error == Some(DESTINATION_CHANGED) => v.t("destination-changed"),
+            Cause::Paused if let Some(pause) = &request.held => {
+                let reason = pause.reason.as_deref().map(|reason| format!(" “{}”", brief(reason))).unwrap_or_default();
+                v.with("cause-paused", v.by(&pause.by)) + &reason
+            }
             _ => v.with(&format!("cause-{cause}"), brief(&missing_grants(request, request.scope.as_ref()))),
         };
         let is_of_delivery = causes.iter().any(|cause| cause.is_of_delivery());

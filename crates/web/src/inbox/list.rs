@@ -9,6 +9,7 @@ use visto_core::{
     authority::Person,
     cause::Cause,
     id::RequestId,
+    pause::{Cover, Pause},
     request::{Decider, Request, State},
     revision::{FieldLook, FieldType, Message},
 };
@@ -21,7 +22,7 @@ use super::{
     lookup::waiting,
     outcome::Outcome,
     page::{Shown, render},
-    text::brief,
+    text::{brief, literal},
     visitor::{Reviewer, Visitor},
 };
 use crate::app::App;
@@ -166,6 +167,7 @@ struct ListPage<'a> {
     /// Whom they stand in for, and until when.
     mandates: Vec<(String, Timestamp)>,
     failing_channels: Vec<Failing>,
+    pauses: Vec<Pause>,
     done: Option<Outcome>,
 }
 
@@ -181,6 +183,11 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
     let listed = Listed::find(gate, person, &browse, after).await?;
     let found = &listed.found;
     let failing_channels = app.channels.failing(gate, person).await?;
+    // A narrower pause names things that a reviewer may have no business with. Their requests tell of it.
+    let pauses = match app.gate.admin(&reviewer.caller()) {
+        Ok(admin) => admin.pauses().await?,
+        Err(_) => Vec::from_iter(gate.pauses().await?.of(&Cover::default()).cloned()),
+    };
     let mut tabs = Vec::new();
     for tab in Shelf::ALL.iter().copied() {
         let others = if tab == Shelf::Attention { failing_channels.len() } else { 0 };
@@ -234,6 +241,7 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
             .map(|one| (Decider::person(&one.giver).name().into(), one.ends_at))
             .collect(),
         failing_channels,
+        pauses,
         done,
     }))
 }

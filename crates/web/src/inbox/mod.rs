@@ -28,6 +28,7 @@ mod once;
 mod outcome;
 mod overview;
 mod page;
+mod pauses;
 mod refill;
 mod request;
 mod secrets;
@@ -107,6 +108,8 @@ fn settings(app: &App) -> Router<App> {
         .route("/admin/agents", get(agents::list).post(agents::add))
         .route("/admin/agents/{name}", get(agents::show).post(agents::change))
         .route("/admin/stand-ins", get(stand_ins::list))
+        .route("/admin/pauses", get(pauses::list).post(pauses::add))
+        .route("/admin/pauses/{id}", get(pauses::show).post(pauses::resume))
         .route("/admin/journal", get(admin::journal))
         .route("/admin/calls", get(calls::list))
         .route(oauth::AUTHORIZE, get(consent::ask).post(consent::answer))

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use askama::Template;
 use axum::extract::State;
 use visto_channels::card::label;
-use visto_core::{Period, Timestamp};
-use visto_gate::overview::{Category, DAYS, Figures, Overview};
+use visto_core::{Period, Timestamp, replay::ENOUGH};
+use visto_gate::overview::{Advice, Category, DAYS, Figures, Overview};
 
 use super::{
     page::{Shown, render},
@@ -14,8 +14,6 @@ use super::{
 };
 use crate::app::App;
 
-/// Fewer settled requests than this prove nothing.
-const ENOUGH: usize = 10;
 const NEARLY_ALWAYS_PERCENT: usize = 95;
 const OFTEN_PERCENT: usize = 20;
 /// The upper ends of the bars of the time to decide. One more bar takes the rest.
@@ -89,6 +87,10 @@ impl Charts {
 
     fn answered(&self) -> usize {
         ANSWERED.iter().map(|category| self.0.count(*category)).sum()
+    }
+
+    fn advice(&self) -> Option<&Advice> {
+        self.0.advice.as_ref()
     }
 
     fn suits_a_rule(&self) -> Option<usize> {

@@ -7,6 +7,7 @@ use visto_core::{
     request::Via,
     standing::ENDED,
 };
+use visto_gate::admin::COMMAND_LINE;
 
 use super::visitor::Visitor;
 
@@ -47,8 +48,12 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     let who = fact("on_behalf_of").map(|giver| v.with2("in-place-of", &who, giver)).unwrap_or(who);
     // The gate withdraws a request for one of two reasons, which the message gives in the reader's language.
     let is_of_removal = event.kind == "withdrawn" && event.actor_type == ActorType::Gate;
-    let removal = if fact("removed") == Some("tenant") { "tenant-removed" } else { "agent-removed" };
-    let variant = if is_of_removal { Some(removal) } else { fact("resolution").or(fact("finding")) };
+    let variant = match &*event.kind {
+        _ if is_of_removal && fact("removed") == Some("tenant") => Some("tenant-removed"),
+        _ if is_of_removal => Some("agent-removed"),
+        "held" | "rejected" if event.actor == COMMAND_LINE => Some("command-line"),
+        _ => fact("resolution").or(fact("finding")),
+    };
     let step = detail("step").filter(|_| event.kind == "approval_given");
     let standing =
         fact("end").filter(|_| event.kind == ENDED).or(fact("via").filter(|via| *via == Via::Standing.as_str()));

@@ -12,10 +12,11 @@ use visto_core::{
     Code, Period, Refusal, Timestamp,
     action::DestinationKind,
     authority::{Caller, Person},
+    pause::Cover,
     revision::FieldType,
     words,
 };
-use visto_gate::CredentialKind;
+use visto_gate::{CredentialKind, admin::COMMAND_LINE};
 use visto_locale::Language;
 
 use super::{assets, page::ErrorPage, unsaved::Typed};
@@ -147,6 +148,18 @@ impl Visitor {
     pub fn own_time(&self, field: &Field<'_>, value: &Value<'_>) -> Option<Safe<String>> {
         let text = Some(&value.text).filter(|_| field.kind == Some(FieldType::Datetime))?;
         text.parse().ok().map(|at| self.moment(&at))
+    }
+
+    /// What a pause covers, in words.
+    pub fn cover(&self, cover: &Cover) -> String {
+        let parts: Vec<_> =
+            cover.parts().iter().map(|(kind, name)| self.with(&format!("cover-{kind}"), name)).collect();
+        if parts.is_empty() { self.t("cover-all") } else { parts.join(", ") }
+    }
+
+    /// Such as "by ana@example.com", or "on the command line".
+    pub fn by(&self, actor: &str) -> String {
+        if actor == COMMAND_LINE { self.t("by-command-line") } else { self.with("by", actor) }
     }
 
     pub fn is_soon(&self, at: &Timestamp) -> bool {

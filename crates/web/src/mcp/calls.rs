@@ -165,7 +165,7 @@ impl Visit {
         }
         let time_left = SHORT_WAIT.saturating_sub(self.arrived.elapsed());
         let starts_soon = request.ready_at.is_some_and(|ready| (ready - snapshot.now).to_duration() < time_left);
-        if request.outcome.is_none() && starts_soon {
+        if request.outcome.is_none() && starts_soon && request.held.is_none() {
             // The request is stored, and the agent must hear of it even if this read fails.
             snapshot = self.wait(request, time_left).await.unwrap_or(snapshot);
         }

@@ -99,7 +99,17 @@ fn details(request: &Request, public_url: &str) -> Object {
     let edited = editor(request).map(|_| ("content", sealed.content.clone()));
     let status = answer.status.map(|status| ("status", u32::from(status).into()));
     let facts = (!sealed.facts.is_empty()).then(|| ("facts", sealed.fact_values()));
-    details.into_iter().chain(edited).chain(facts).chain(status).map(|(key, value)| (key.into(), value)).collect()
+    let held = request.held.as_ref().map(|pause| {
+        ("held", object([("by", pause.by.as_str().into()), ("reason", or_null(pause.reason.as_deref()))]))
+    });
+    details
+        .into_iter()
+        .chain(held)
+        .chain(edited)
+        .chain(facts)
+        .chain(status)
+        .map(|(key, value)| (key.into(), value))
+        .collect()
 }
 
 /// What was said with the last decision on this revision.
@@ -163,6 +173,9 @@ pub fn message(request: &Request, public_url: &str) -> String {
             "Request {id} ended as `{}`. Its arguments and its result have since been erased.",
             request.state
         );
+    }
+    if let Some(pause) = &request.held {
+        message += &format!(" It cannot go out until an administrator resumes. {}", pause.explain());
     }
     if let Some(editor) = editor(request) {
         message += &format!(" {editor} edited its arguments, which are now: {}", sealed.content);

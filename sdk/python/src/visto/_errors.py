@@ -86,6 +86,12 @@ class LeaseLost(Conflict):
     code = "lease_lost"
 
 
+class Paused(Conflict):
+    """A pause holds the request. Its `outcome` is `approved` again when that ends."""
+
+    code = "paused"
+
+
 class TooLarge(VistoError):
     """413: the body or the file is over the limit."""
 

@@ -16,7 +16,10 @@ from ._types import (
     File,
     NewToken,
     Page,
+    Pause,
+    PausePreview,
     Request,
+    Resumed,
     Revision,
     Route,
     State,
@@ -28,6 +31,10 @@ from ._types import (
 
 def _path(request: Request | str) -> str:
     return "/v1/requests/" + segment(request if isinstance(request, str) else request.id)
+
+
+def _pause_path(pause: Pause | str) -> str:
+    return "/v1/pauses/" + segment(pause if isinstance(pause, str) else pause.id)
 
 
 def _lease_path(continuation: Continuation) -> str:
@@ -233,6 +240,48 @@ async def complete(
     """End the lease. `messages`, what the bot said on resuming, go into the request's history."""
     body = {"lease_token": continuation.lease_token, "result": result, "messages": messages}
     return load(Request, await gate.post(_lease_path(continuation) + "/complete", body))
+
+
+async def pauses(gate: Transport) -> list[Pause]:
+    """As an administrator, list the pauses in force, oldest first."""
+    return load(list[Pause], (await gate.get("/v1/pauses"))["items"])
+
+
+async def pause(
+    gate: Transport,
+    *,
+    agent: str | None = None,
+    action: str | None = None,
+    destination: str | None = None,
+    scope: str | None = None,
+    all: bool = False,
+    reason: str | None = None,
+) -> Pause:
+    """As an administrator, hold what fits all that you name. Once this returns, no attempt or claim of it begins."""
+    body = {"agent": agent, "action": action, "destination": destination, "scope": scope, "all": all, "reason": reason}
+    return load(Pause, await gate.post("/v1/pauses", body))
+
+
+async def preview_resume(gate: Transport, pause: Pause | str) -> PausePreview:
+    """What would go out if the pause ended now."""
+    return load(PausePreview, await gate.get(_pause_path(pause)))
+
+
+async def resume(
+    gate: Transport,
+    pause: PausePreview | Pause | str,
+    *,
+    reject: Sequence[str] = (),
+    reject_all: bool = False,
+    comment: str | None = None,
+) -> Resumed:
+    """Reject the requests with these ids, or all, and end the pause.
+
+    Given a preview, it raises `StaleDigest` and does nothing if what would go out has changed since.
+    """
+    pause, seen = (pause.pause, pause.seen) if isinstance(pause, PausePreview) else (pause, None)
+    body = {"reject": list(reject), "reject_all": reject_all, "comment": comment, "seen": seen}
+    return load(Resumed, await gate.post(_pause_path(pause) + "/resume", body))
 
 
 async def tokens(gate: Transport) -> list[Token]:

@@ -162,6 +162,57 @@ class FactSource:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """It covers whatever fits each of `agent`, `action`, `destination` and `scope` that is set."""
+
+    id: str
+    agent: str | None
+    action: str | None
+    destination: str | None
+    scope: str | None
+    all: bool
+    reason: str | None
+    by: str
+    at: datetime
+    under_way: int | None
+    """From the call that pauses: how many attempts and claims had begun before, and have not ended."""
+
+
+@dataclass(frozen=True)
+class HeldRequest:
+    """`title` and `scope` are None for an administrator who may not read the request."""
+
+    id: str
+    agent: str
+    action: str
+    destination: str | None
+    title: str | None
+    scope: str | None
+    approved_by: list[str]
+    in_doubt: bool
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class PausePreview:
+    """What ending a pause would let out: `count` requests, of which `requests` has the oldest 200."""
+
+    pause: Pause
+    count: int
+    requests: list[HeldRequest]
+    still_held: int
+    seen: str
+
+
+@dataclass(frozen=True)
+class Resumed:
+    pause: Pause
+    released: int
+    rejected: int
+    still_held: int
+
+
+@dataclass(frozen=True)
 class Request:
     """A proposal as it stood when the gate answered. `message` is None where your own code acts.
 
@@ -208,6 +259,8 @@ class Request:
     steps: list[Step] = field(default_factory=list)
     standing: StandingTerms | None = None
     """Set if its approval can be a standing one."""
+    held: Pause | None = None
+    """The pause that keeps it from going out, or will once it is approved."""
 
     @property
     def comment(self) -> str | None:
