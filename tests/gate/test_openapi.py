@@ -7,7 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from jsonschema import Draft202012Validator
 
+from flows import support as application
+from flows.support import SECRET, identity
 from harness import digits
+from harness.api import Caller
 from harness.gate import ROOT
 from harness.hosted import Hosted
 from harness.names import unique
@@ -27,6 +30,7 @@ def gate(shared_gate, receiver):
         + '[[actions.act_alone.rules]]\nwhen = "price > 1000"\nthen = "reject"\nreason = "Too much"\n'
         + action("restart", None, "allow_delegation = true\nstanding = { max = 1 }")
         + '[actions.file]\npermission = "approve"\nfields.quote = { type = "file" }\n'
+        + identity(secret=SECRET, grants_claim="app_metadata.grants", sign_in_url="https://app.example.com/visto")
     )
 
 
@@ -163,7 +167,7 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
 
     admin, person, bot = gate.add_person(admin=True), {"email": f"{unique()}@example.com"}, {"name": unique("bot_")}
     check(admin, "post", "/v1/people", None, person | {"grants": ["approve"], "admin": False}, 201)
-    check(admin, "post", "/v1/people/{email}", person, {"grant": ["audit"], "revoke": ["approve"]})
+    check(admin, "post", "/v1/people/{email}", person, {"grant": ["audit"], "revoke": ["approve"], "admin_of": ["a"]})
     check(admin, "post", "/v1/agents", None, bot | {"actions": ["file"], "scopes": ["a"], "callbacks": []}, 201)
     check(admin, "post", "/v1/agents/{name}", bot, {"actions": [], "scopes": ["b"], "callbacks": []})
     token = check(admin, "post", "/v1/tokens", None, {"label": "Terminal", "expires_in": 60}, 201)
@@ -188,6 +192,7 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
         check(admin, "post", path, person | bot)
     for path in ["/v1/people/{email}/remove", "/v1/agents/{name}/remove", "/v1/tokens/{id}/revoke"]:
         check(admin, "post", path, person | bot | token, status=204)
+    check(Caller(gate.url, application.token()), "post", "/v1/sign-in-links", None, {"next": "/"}, 201)
 
     every = {(method, path) for path, operations in document["paths"].items() for method in operations}
     # Two give no JSON, a replay needs 72 hours of failures first, and disconnecting needs a provider.

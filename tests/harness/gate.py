@@ -79,10 +79,14 @@ class Gate:
         printed = self.cli_json("agents", "add", name, *flags)
         return Agent(self.url, name, printed["key"], printed["webhook_secret"])
 
-    def add_person(self, *grants, email=None, admin=False):
+    def add_person(self, *grants, email=None, admin=False, admin_of=None):
         email = email or f"{unique('reviewer-')}@example.com"
-        self.cli("people", "add", email, *(f"--grant={grant}" for grant in grants), *["--admin"] * admin)
+        roles = ["--admin"] * admin + [f"--admin-of={admin_of}"] * bool(admin_of)
+        self.cli("people", "add", email, *(f"--grant={grant}" for grant in grants), *roles)
         return Person(self.url, email, self.cli_json("people", "token", email)["token"])
+
+    def add_management_key(self, name=None):
+        return Caller(self.url, self.cli_json("keys", "add", name or unique("key_"))["key"])
 
     @cached_property
     def agent(self):

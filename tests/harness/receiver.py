@@ -112,14 +112,15 @@ class Handler(BaseHTTPRequestHandler):
         body, headers = answer.body, answer.headers
         if isinstance(body, dict | list):
             body, headers = digits.dumps(body), {"Content-Type": "application/json"} | headers
-        body = b"" if answer.status in (204, 304) else body.encode() if isinstance(body, str) else body
+        is_empty = answer.status in (204, 304) or self.command == "HEAD"
+        body = b"" if is_empty else body.encode() if isinstance(body, str) else body
         self.send_response(answer.status)
         for name, value in ({"Content-Length": len(body)} | headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = respond
 
     def log_message(self, *_):
         pass

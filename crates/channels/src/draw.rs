@@ -61,7 +61,7 @@ impl Notice {
         let sealed = sealed.filter(|_| channel.shows(request) && extent != Extent::Link);
         match sealed {
             Some(sealed) if extent == Extent::Title => {
-                notice.title = Some(brief(&sealed.title, BRIEF));
+                notice.title = Some(brief(&sealed.heading(), BRIEF));
                 notice.warnings.push(notice.say("card-too-long"));
             }
             Some(sealed) => notice.show(&Card::new(sealed).with_texts_once(channel.language), &request.agent_name),
@@ -106,7 +106,7 @@ impl Notice {
         };
         let mut notice = Self::about(context, channel, request, &lead);
         let may_quote = channel.shows(request) && !occasion.is_for_admins();
-        notice.title = may_quote.then(|| brief(&request.sealed().title, BRIEF));
+        notice.title = may_quote.then(|| brief(&request.sealed().heading(), BRIEF));
         match occasion.cause {
             None | Some(Cause::Failed | Cause::Unknown) => {
                 notice.tell_standing(request, CardState::of(request), may_quote)
@@ -139,7 +139,7 @@ impl Notice {
 
     fn show(&mut self, card: &Card<'_>, agent: &str) {
         let sealed = card.sealed;
-        self.title = Some(marked(&sealed.title)).filter(|title| !title.trim().is_empty());
+        self.title = Some(marked(&sealed.heading())).filter(|title| !title.trim().is_empty());
         for (key, _) in [("hidden", card.has_hidden()), ("lookalike", card.has_lookalikes())].iter().filter(|w| w.1) {
             self.warnings.push(format!("{} {}", self.say(key), self.say(&format!("{key}-text"))));
         }
@@ -171,6 +171,7 @@ impl Notice {
         for (label, text) in about.into_iter().chain([(self.with("reasons", agent), sealed.summary.as_deref())]) {
             text.inspect(|text| self.add(Label::Ours(label), marked(text)));
         }
+        self.status.extend(sealed.title_by_agent.then(|| self.with("title-by-agent", agent).into()));
         for fired in &sealed.rules {
             let label = self.say(&format!("rule-{}", fired.then)).trim_end_matches(':').into();
             let note = fired.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();

@@ -82,7 +82,7 @@ async fn draw(
                 *(if request.state == State::Pending && may_quote { &mut waiting } else { &mut wrong }) += 1;
                 if may_quote && channel.shows(request) && notice.entries.len() < MOST_TITLES {
                     let state = notice.say(&format!("state-{}", request.state));
-                    notice.add(Label::Ours(state), brief(&request.sealed().title, 100));
+                    notice.add(Label::Ours(state), brief(&request.sealed().heading(), 100));
                 }
             }
         }

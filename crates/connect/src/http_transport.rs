@@ -11,7 +11,7 @@ use visto_core::{
     delivery::{Answer, Report, SendResult},
     revision::{HttpMessage, Message},
 };
-use visto_gate::{Mask, Parcel, Query, Reading, TokenStore, Transport, too_late};
+use visto_gate::{Mask, Parcel, Probe, Query, Reading, TokenStore, Transport, too_late};
 
 use crate::{
     acceptance::Acceptance,
@@ -66,6 +66,14 @@ impl Transport for HttpTransport {
         };
         let reading = tokio::time::timeout(query.timeout.to_duration(), read).await;
         reading.unwrap_or_else(|_| Err("No answer came in time.".into()))
+    }
+
+    async fn probe(&self, tokens: &TokenStore) -> Option<Probe> {
+        Some(match self.call(|| self.http.call(Method::HEAD), tokens, self.http.timeout()).await {
+            Ok(Called { response: Ok(response), .. }) => Probe::Answers(response.status().as_u16()),
+            Ok(Called { response: Err(error), .. }) => Probe::Fails(describe(error)),
+            Err(failure) => Probe::Fails(failure.to_string()),
+        })
     }
 
     fn stores_tokens(&self) -> bool {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use url::Url;
 use visto_core::{
-    Code, Refusal,
+    Code, Period, Refusal,
     authority::{Grant, Person, PersonId, check_name, normal_email},
 };
 
@@ -29,10 +29,29 @@ const CLOCK_SKEW: u64 = 60;
 
 pub struct Issuer {
     pub name: String,
+    /// Set if its tokens can be exchanged for links into the inbox.
+    pub entrance: Option<Entrance>,
     audience: String,
     keys: Keys,
     grants: GrantSource,
     http: Client,
+}
+
+/// The application's page that makes the exchange, and sends the person on.
+#[derive(Clone)]
+pub struct Entrance {
+    pub url: Url,
+    pub label: String,
+    pub grants_last: Period,
+}
+
+impl Entrance {
+    /// Where a sign-in begins that leads on to `next`.
+    pub fn leading_to(&self, next: &str) -> String {
+        let mut url = self.url.clone();
+        url.query_pairs_mut().append_pair("next", next);
+        url.into()
+    }
 }
 
 pub enum GrantSource {
@@ -78,7 +97,7 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
 
 impl Issuer {
     pub fn new(name: String, audience: String, keys: Keys, grants: GrantSource, outbound: &Outbound) -> Self {
-        Self { name, audience, keys, grants, http: outbound.client(TIMEOUT) }
+        Self { name, entrance: None, audience, keys, grants, http: outbound.client(TIMEOUT) }
     }
 
     /// The claims of a token that this issuer signed for our audience, under its name or its `alias`.
@@ -132,6 +151,7 @@ impl Issuer {
             admin: false,
             delegations: Vec::new(),
             mandates: Vec::new(),
+            admin_of: Vec::new(),
             chat_accounts: Default::default(),
         })
     }

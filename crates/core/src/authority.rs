@@ -115,15 +115,30 @@ pub enum PersonId {
     Successor { email: String, number: u32 },
     /// Someone signed in to the operator's application.
     Subject { issuer: String, subject: String },
+    /// Someone of the operator's application who has come into the inbox. The gate lists them under a `name` that
+    /// is no address, so they are never taken for a listed person who has the same one.
+    Guest { name: String, issuer: String, subject: String },
 }
 
 impl PersonId {
-    /// Their address, if they are of the gate's own list.
+    /// The name under which the gate lists them, if it does. That is their address, unless they are a guest.
     pub fn listed(&self) -> Option<&str> {
         match self {
-            Self::Email(email) | Self::Successor { email, .. } => Some(email),
+            Self::Email(name) | Self::Successor { email: name, .. } | Self::Guest { name, .. } => Some(name),
             Self::Subject { .. } => None,
         }
+    }
+
+    /// The issuer and subject by which the operator's application knows them.
+    pub fn subject(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Subject { issuer, subject } | Self::Guest { issuer, subject, .. } => Some((issuer, subject)),
+            Self::Email(_) | Self::Successor { .. } => None,
+        }
+    }
+
+    pub fn is_guest(&self) -> bool {
+        matches!(self, Self::Guest { .. })
     }
 
     pub fn succession(&self) -> Option<u32> {
@@ -158,6 +173,7 @@ pub struct Person {
     /// Set when the person is the caller, with one of the gate's own credentials.
     #[serde(skip)]
     pub key: Option<Key>,
+    /// Of the whole installation.
     pub admin: bool,
     /// The stand-ins that they have named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -165,6 +181,9 @@ pub struct Person {
     /// Whom they stand in for at this moment.
     #[serde(skip)]
     pub mandates: Vec<Mandate>,
+    /// The tenants that they administer. See [`crate::remit::Remit`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub admin_of: Vec<Scope>,
     /// The accounts that the operator has given them, by chat service.
     #[serde(flatten)]
     pub chat_accounts: BTreeMap<String, Option<String>>,
@@ -203,6 +222,7 @@ impl Person {
             admin: false,
             delegations: Vec::new(),
             mandates: Vec::new(),
+            admin_of: Vec::new(),
             chat_accounts: BTreeMap::new(),
         }
     }
@@ -211,11 +231,20 @@ impl Person {
         self.chat_accounts.get(service)?.as_deref()
     }
 
+    /// For someone whom the gate lists, it is the name by which they are found.
     pub fn name(&self) -> &str {
-        let (PersonId::Email(known_as)
-        | PersonId::Successor { email: known_as, .. }
-        | PersonId::Subject { subject: known_as, .. }) = &self.id;
-        self.email.as_ref().unwrap_or(known_as)
+        match &self.id {
+            PersonId::Email(name) | PersonId::Successor { email: name, .. } | PersonId::Guest { name, .. } => name,
+            PersonId::Subject { subject, .. } => self.email.as_ref().unwrap_or(subject),
+        }
+    }
+
+    /// How a request's history names them. A guest is named as they are when they come with the application's token.
+    pub fn name_in_history(&self) -> String {
+        match self.id.subject() {
+            Some((_, subject)) => self.email.as_deref().unwrap_or(subject).into(),
+            None => self.name_on_record(),
+        }
     }
 
     /// The name that goes on record. No two people of the gate's list ever have the same one.
@@ -250,6 +279,8 @@ pub struct Agent {
     /// The salts of earlier secrets, each with the time until which pushes are signed with it too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retiring_salts: Vec<(String, Timestamp)>,
+    #[serde(default, skip_serializing_if = "Past::is_plain")]
+    pub past: Past,
     /// Set when the agent is the caller. No lease that it takes outlasts this.
     #[serde(skip)]
     pub key: Option<Key>,
@@ -258,9 +289,39 @@ pub struct Agent {
     pub client: Option<String>,
 }
 
+/// What decides who may be handed a new key for an agent, with which all that it ever proposed can be read.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Past {
+    /// The scopes that have been taken from it.
+    pub scopes: Vec<Scope>,
+    pub had_all_scopes: bool,
+    pub added_by_management_key: bool,
+}
+
+impl Past {
+    fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl Agent {
     pub fn may_use(&self, action: &str) -> bool {
         self.actions.is_empty() || self.actions.iter().any(|allowed| allowed == action)
+    }
+
+    /// Replaces its scopes, and remembers those that it loses.
+    pub fn move_to(&mut self, scopes: Vec<Scope>) {
+        self.past.had_all_scopes |= self.scopes.is_empty() && !scopes.is_empty();
+        self.past.scopes.append(&mut self.scopes);
+        self.past.scopes.retain(|former| !scopes.contains(former));
+        self.scopes = scopes;
+    }
+
+    /// Every scope in which it may have requests. Empty means all.
+    pub fn scopes_ever(&self) -> Vec<Scope> {
+        let is_limited = !self.scopes.is_empty() && !self.past.had_all_scopes;
+        if is_limited { [&*self.scopes, &self.past.scopes].concat() } else { Vec::new() }
     }
 
     pub fn may_reach(&self, scope: Option<&Scope>) -> bool {

@@ -73,15 +73,18 @@ impl Decider {
     }
 
     pub fn person(person: &Person) -> Self {
-        Self::Person { id: person.id.clone(), name: person.name_on_record() }
+        Self::Person { id: person.id.clone(), name: person.name_in_history() }
     }
 
     /// One human may have both a token and a sign-in at the operator's application. The address joins the two, but it
     /// never joins two people who were listed under it in turn.
     pub fn is(&self, person: &Person) -> bool {
         let Self::Person { id, name } = self else { return false };
-        let are_both_listed = id.listed().is_some() && person.id.listed().is_some();
-        *id == person.id || (!are_both_listed && person.email.as_deref() == Some(id.listed().unwrap_or(name)))
+        match (id.subject(), person.id.subject()) {
+            (None, None) => *id == person.id,
+            (None, Some(_)) => person.email.as_deref() == id.listed(),
+            (earlier, now) => earlier == now || person.email.as_ref() == Some(name),
+        }
     }
 }
 

@@ -33,7 +33,7 @@ impl Actor {
     }
 
     pub fn person(person: &Person) -> Self {
-        Self(ActorType::Person, person.name_on_record())
+        Self(ActorType::Person, person.name_in_history())
     }
 
     pub fn caller(caller: &Caller) -> Self {

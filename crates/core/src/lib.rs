@@ -25,6 +25,7 @@ pub mod question;
 pub mod quorum;
 pub mod refusal;
 pub mod replay;
+pub mod remit;
 pub mod request;
 pub mod revision;
 pub mod search;

@@ -31,6 +31,9 @@ pub struct Sealed {
     pub revision: u32,
     pub action: String,
     pub title: String,
+    /// The agent wrote the title, where otherwise the operator would have.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub title_by_agent: bool,
     pub reference: Option<String>,
     pub link: Option<String>,
     pub content: Json,
@@ -79,6 +82,16 @@ impl Sealed {
         self.http()?.confirm.as_ref()
     }
 
+    pub fn agents_title(&self) -> Option<&str> {
+        self.title_by_agent.then_some(&self.title)
+    }
+
+    /// The title as people read it. The agent's stands in quotes after the action's name, so it cannot pass for the
+    /// operator's, or for that of another action.
+    pub fn heading(&self) -> String {
+        self.agents_title().map_or_else(|| self.title.clone(), |title| quoted_title(&self.action, title))
+    }
+
     /// Whether the request is on this person's behalf, so that they may not approve it.
     pub fn bars(&self, person: &Person) -> bool {
         // Without an address there is no telling, and doubt means no.
@@ -89,6 +102,10 @@ impl Sealed {
     pub fn undo_fits(&self, now: Timestamp) -> bool {
         now + self.undo_window < self.expires_at + self.grace
     }
+}
+
+pub fn quoted_title(action: &str, title: &str) -> String {
+    format!("{action}: “{title}”")
 }
 
 words! {

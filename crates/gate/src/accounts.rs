@@ -16,12 +16,11 @@ use crate::{
     gate::Gate,
     journal::{EntryKind, ROUNDS, grant_difference, recording},
     newcomers::newcomer,
-    sign_in::Session,
+    sign_in::{SIGN_IN_LASTS, Session},
 };
 
 /// The longest time for which a provider's word on someone's groups holds.
 pub const GRANTS_LAST: Period = Period::hours(12);
-const SIGN_IN_LASTS: Period = Period::hours(12);
 /// Some providers end a refresh token that has lain unused for half an hour.
 const CONFIRM_EVERY: Period = Period::minutes(15);
 
@@ -119,7 +118,8 @@ async fn try_to_admit(
     // An address that passes to a new colleague must not bring its former holder's grants along.
     let has_another = known.is_none() && listing.as_ref().is_some_and(|listing| listing.account_at(issuer).is_some());
     let is_someone_else = |person: &Person| listing.as_ref().is_none_or(|listing| listing.stored.id != person.id);
-    if has_another || connects.is_some_and(is_someone_else) {
+    // A guest comes in through the application alone, so that it can shut them out.
+    if has_another || connects.is_some_and(|person| is_someone_else(person) || person.id.is_guest()) {
         return Ok(Err(Denial::Taken));
     }
     let is_new = listing.is_none();

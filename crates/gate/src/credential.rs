@@ -5,7 +5,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use visto_core::{
     Period, Refusal, Timestamp,
-    authority::{Agent, Caller, Person, Scope},
+    authority::{Agent, Caller, Past, Person, Scope},
     id::AgentId,
     secret::Secret,
     words,
@@ -20,13 +20,14 @@ words! {
         Link = "link",
         /// A sign-in, held in a cookie.
         Cookie = "cookie",
+        Management = "management",
     }
 }
 
 impl CredentialKind {
     pub fn lifetime(self) -> Option<Period> {
         match self {
-            Self::Agent | Self::Token => None,
+            Self::Agent | Self::Token | Self::Management => None,
             Self::Link => Some(Period::hours(24)),
             Self::Cookie => Some(Period::days(14)),
         }
@@ -36,11 +37,11 @@ impl CredentialKind {
 const SELECTOR_DIGITS: usize = 16;
 
 /// `owner` is an agent's id or a person's name on record, so no credential passes to someone who is added again.
-fn hash(secret: &Secret, credential: &str, owner: &str) -> String {
+pub(crate) fn hash(secret: &Secret, credential: &str, owner: &str) -> String {
     secret.hash("credential", &[credential.as_bytes(), owner.as_bytes()])
 }
 
-fn mint(secret: &Secret, kind: CredentialKind, owner: &str) -> (String, Credential) {
+pub(crate) fn mint(secret: &Secret, kind: CredentialKind, owner: &str) -> (String, Credential) {
     let digits = hex::encode(rand::random::<[u8; 32]>());
     let text = format!("visto_{kind}_{digits}");
     let (selector, hash) = (digits[..SELECTOR_DIGITS].into(), hash(secret, &text, owner));
@@ -68,15 +69,20 @@ pub(crate) async fn verify(store: &Store, credential: &str, kinds: &[CredentialK
     Ok(store.credential(selector, hash_for).await?)
 }
 
-/// Gives a person a new credential, in exchange for the one whose selector is `spent` if given.
-pub(crate) async fn issue(
+pub(crate) async fn issue(store: &Store, kind: CredentialKind, person: &Person) -> visto_store::Result<String> {
+    let (text, credential) = mint_for(store.secret(), kind, person);
+    store.add_credential(&credential, None).await.map(|()| text)
+}
+
+/// Gives a person a sign-in, in exchange for the link whose selector is `spent`.
+pub(crate) async fn exchange(
     store: &Store,
-    kind: CredentialKind,
     person: &Person,
     spent: Option<&str>,
+    lifetime: Period,
 ) -> visto_store::Result<String> {
-    let (text, credential) = mint_for(store.secret(), kind, person);
-    store.add_credential(&credential, spent).await.map(|()| text)
+    let (text, credential) = mint_for(store.secret(), CredentialKind::Cookie, person);
+    store.add_credential(&Credential { lifetime: Some(lifetime), ..credential }, spent).await.map(|()| text)
 }
 
 /// Gives a person a new credential that lasts for `lifetime` in place of its kind's.
@@ -117,6 +123,7 @@ pub(crate) async fn new_agent(
     actions: Vec<String>,
     scopes: Vec<Scope>,
     callbacks: Vec<String>,
+    past: Past,
 ) -> visto_store::Result<(Agent, String)> {
     let agent = Agent {
         id: AgentId::new(rand::random()),
@@ -126,6 +133,7 @@ pub(crate) async fn new_agent(
         callbacks,
         webhook_salt: new_salt(),
         retiring_salts: Vec::new(),
+        past,
         key: None,
         client: None,
     };

@@ -11,6 +11,9 @@ use crate::gate::Gate;
 /// How often a change to a person or agent is tried while others are changing them too.
 pub(crate) const ROUNDS: usize = 20;
 
+/// Leads a tenant's scope in an entry's details. No grant has a space before its `@`.
+pub(crate) const ADMIN_OF: &str = "admin of ";
+
 words! {
     pub(crate) enum EntryKind {
         PersonAdded = "person_added",
@@ -36,30 +39,25 @@ words! {
         Resumed = "resumed",
         TokenAdded = "token_added",
         TokenRevoked = "token_revoked",
+        ManagementKeyAdded = "management_key_added",
+        ManagementKeyRotated = "management_key_rotated",
+        ManagementKeyRemoved = "management_key_removed",
     }
 }
 
 /// The store, for one write that goes on record. People are given by their names on record.
 pub(crate) fn recording(gate: &Gate, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
-    recording_at(gate, jiff::Timestamp::now(), by, kind, subject, details)
+    gate.store.recording(&entry(gate, jiff::Timestamp::now(), by, kind, subject, details))
 }
 
-/// The same, for a writer that has read the database's clock.
-pub(crate) fn recording_at(
-    gate: &Gate,
-    now: jiff::Timestamp,
-    by: &str,
-    kind: EntryKind,
-    subject: &str,
-    details: Vec<String>,
-) -> Store {
+pub(crate) fn entry(gate: &Gate, now: jiff::Timestamp, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Entry {
     // The clock leads, so that entries of one millisecond keep their order.
     let id = format!("chg_{:016x}{:016x}", now.as_microsecond(), gate.entropy() as u64);
     let (subject, subject_on_record) = match subject.split_once(' ').filter(|_| !kind.as_str().starts_with("tenant_")) {
         Some((address, _)) => (address.into(), Some(subject.into())),
         None => (subject.into(), None),
     };
-    gate.store.recording(&Entry { id, by: by.into(), kind: kind.to_string(), subject, subject_on_record, details })
+    Entry { id, by: by.into(), kind: kind.to_string(), subject, subject_on_record, details, scopes: Vec::new() }
 }
 
 pub(crate) fn holdings(person: &Person) -> Vec<String> {
@@ -80,7 +78,13 @@ pub(crate) fn difference(old: &Person, new: &Person) -> Vec<String> {
             let account = account.as_deref().filter(|account| other.chat_account(service) != Some(account))?;
             Some(format!("{sign}{service}:{account}"))
         });
-        grants.chain(accounts).chain((one.admin && !other.admin).then(|| format!("{sign}admin"))).collect::<Vec<_>>()
+        let tenants = one.admin_of.iter().filter(|scope| !other.admin_of.contains(scope));
+        let tenants = tenants.map(|scope| format!("{sign}{ADMIN_OF}{}", scope.as_str()));
+        grants
+            .chain(accounts)
+            .chain(tenants)
+            .chain((one.admin && !other.admin).then(|| format!("{sign}admin")))
+            .collect::<Vec<_>>()
     };
     [only_in(new, old, '+'), only_in(old, new, '-')].concat()
 }

@@ -26,6 +26,7 @@ mod facts;
 mod feed;
 mod files;
 mod gate;
+mod guests;
 mod history;
 mod holdings;
 mod hub;
@@ -83,6 +84,7 @@ pub use self::{
     facts::read_facts,
     files::MAX_FILE_BYTES,
     gate::{Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker},
+    guests::application_issuer,
     leases::Holding,
     mask::{Mask, hidden_values, is_secret, names_a_secret, secrets_in},
     preview::dry_run,
@@ -92,5 +94,5 @@ pub use self::{
     standing::StandingView,
     token_store::{RENEWAL_TIME, Stored, TokenSlot, TokenStore},
     tools::ToolCache,
-    transport::{Destination, Mailbox, Parcel, Query, Reading, Records, Transport, too_late},
+    transport::{Destination, Mailbox, Parcel, Probe, Query, Reading, Records, Transport, too_late},
 };

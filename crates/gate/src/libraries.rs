@@ -7,6 +7,7 @@ use visto_core::{
     Json, Refusal,
     authority::{Agent, Scope},
     json::Object,
+    pause::Outgoing,
 };
 
 use crate::gate::{Gate, Library, Offering};
@@ -66,7 +67,10 @@ impl Gate {
         let Some(library) = self.libraries(agent, scope, kind).into_iter().find(|library| library.has(id)) else {
             return Ok(None);
         };
-        self.limits.check_agent(agent)?;
+        self.check_rate(agent, scope).await?;
+        let own_scope = library.settings().and_then(|settings| settings.key_and_scope(&Object::new()).ok()?.1);
+        let (action, destination) = (library.name(), Some(library.server()));
+        self.check_not_paused(Outgoing { agent: &agent.name, action, destination, scope: own_scope.as_ref().or(scope) }).await?;
         self.record_call(agent, library.name(), scope).await?;
         library.read(id, arguments).await.map(Some)
     }

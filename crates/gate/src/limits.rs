@@ -12,6 +12,7 @@ use visto_core::{
 
 /// For one address: this many at once, then one more every twelve minutes.
 const LINKS_EACH_PER_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(4);
+const INVITATIONS_PER_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(199);
 /// How many addresses of those that anyone has typed are remembered.
 const MOST_ADDRESSES: usize = 10_000;
 
@@ -28,12 +29,18 @@ pub(crate) struct Limits {
     links_asked: Mutex<DefaultKeyedRateLimiter<String>>,
     /// By listed people's addresses alone, so no flood of others makes it forget one.
     links_mailed: DefaultKeyedRateLimiter<String>,
+    /// By the tenant whose administrators send them.
+    invitations: DefaultKeyedRateLimiter<String>,
 }
 
 impl Limits {
     pub fn new(requests_per_minute: Option<NonZeroU32>) -> Self {
-        let limits =
-            Self { agents: RwLock::default(), links_asked: Mutex::new(link_limiter()), links_mailed: link_limiter() };
+        let limits = Self {
+            agents: RwLock::default(),
+            links_asked: Mutex::new(link_limiter()),
+            links_mailed: link_limiter(),
+            invitations: RateLimiter::keyed(Quota::per_hour(INVITATIONS_PER_HOUR)),
+        };
         limits.set_requests_per_minute(requests_per_minute);
         limits
     }
@@ -70,6 +77,14 @@ impl Limits {
         }
         let refusal = |_| Refusal { retry_after: Some(Period::minutes(12)), ..Refusal::new(Code::RateLimited, "") };
         asked.check_key(&email.into()).map_err(refusal)
+    }
+
+    pub fn check_invitation(&self, tenant: &str) -> Result<(), Refusal> {
+        let refusal =
+            Refusal::new(Code::RateLimited, "Your tenant has sent too many invitations. Try again in a minute.");
+        self.invitations
+            .check_key(&tenant.into())
+            .map_err(|_| Refusal { retry_after: Some(Period::minutes(1)), ..refusal })
     }
 
     /// Counts one link for a listed person. The answer must not reach whoever asked.

@@ -56,6 +56,7 @@ pub async fn dry_run(
         webhook_salt: String::new(),
         retiring_salts: Vec::new(),
         client: None,
+        past: Default::default(),
         key: None,
     };
     let proposal = proposal.admit(&agent, action)?;

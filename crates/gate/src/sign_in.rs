@@ -11,6 +11,8 @@ use crate::{
     gate::Gate,
 };
 
+/// For someone whom a provider or the application has vouched for.
+pub(crate) const SIGN_IN_LASTS: Period = Period::hours(12);
 const MAILED_LINK_LASTS: Period = Period::minutes(15);
 
 /// A new sign-in, for a browser to hold.
@@ -49,12 +51,14 @@ impl Gate {
     pub async fn sign_in(&self, link: &str) -> Result<Option<Session>, Refusal> {
         let Some(person) = self.identify_person(link, CredentialKind::Link).await? else { return Ok(None) };
         let spent = selector(link).map(|(_, selector)| selector);
-        let cookie = match credential::issue(&self.store, CredentialKind::Cookie, &person, spent).await {
+        let lasts = if person.id.is_guest() { Some(SIGN_IN_LASTS) } else { CredentialKind::Cookie.lifetime() };
+        let lasts = lasts.unwrap_or_default();
+        let cookie = match credential::exchange(&self.store, &person, spent, lasts).await {
             Err(Error::Conflict(_)) => return Ok(None),
             issued => issued?,
         };
         self.store.close_invitation(person.name()).await?;
-        Ok(Some(Session { cookie, lasts: CredentialKind::Cookie.lifetime().unwrap_or_default() }))
+        Ok(Some(Session { cookie, lasts }))
     }
 
     /// The cookie must have been checked.

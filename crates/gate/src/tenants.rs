@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How many of one caller's scopes are looked at for a list. Someone with more names the one that they mean.
-const MOST_SCOPES: usize = 32;
+pub(crate) const MOST_SCOPES: usize = 32;
 const PURPOSE: &str = "tenant settings";
 
 impl Gate {

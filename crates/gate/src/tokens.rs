@@ -60,6 +60,9 @@ impl Gate {
         expiry: Option<Expiry>,
     ) -> Result<wire::TokenSecret, Refusal> {
         let (person, tokens) = (owner(caller)?, self.tokens(caller).await?);
+        if person.id.is_guest() {
+            return Err(Refusal::new(Code::Forbidden, "Use your application's token, in place of one of the gate's."));
+        }
         if tokens.len() >= MOST_TOKENS {
             let detail = format!("You have {MOST_TOKENS} tokens, which is the limit. Revoke one.");
             return Err(Refusal::new(Code::WrongState, detail));

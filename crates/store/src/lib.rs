@@ -35,6 +35,7 @@ pub use crate::{
         journal::Entry,
         lists::{Audience, Filter},
         mailbox::Received,
+        management_keys::ManagementKey,
         overview::Walked,
         people::Listing,
         search::Place,

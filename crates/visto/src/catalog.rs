@@ -149,6 +149,10 @@ impl Catalog for FileCatalog {
         (Arc::new(Self { channel_scopes, tenant: Some((Arc::new(own), Arc::new(channels))), ..self.clone() }), flaws)
     }
 
+    fn left_to_tenants(&self) -> Json {
+        self.tenants.templates()
+    }
+
     fn requests_per_minute(&self) -> Option<NonZeroU32> {
         self.requests_per_minute
     }

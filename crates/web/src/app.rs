@@ -5,13 +5,13 @@ use std::{ops::Deref, sync::Arc};
 use tokio_util::sync::CancellationToken;
 use visto_channels::Channels;
 use visto_connect::{
-    jwt::{self, Issuer},
+    jwt::{self, Entrance, Issuer},
     mailer::Mailer,
     oidc::Provider,
     outbound::Outbound,
 };
 use visto_core::{Code, Refusal, authority::Caller};
-use visto_gate::{CredentialKind, Gate};
+use visto_gate::{CredentialKind, Gate, admin::Manager};
 
 use crate::metrics::Metrics;
 
@@ -54,6 +54,23 @@ impl App {
             return jwt::verify(&self.issuers, bearer).await.map(Caller::Person);
         }
         let caller = self.gate.identify(bearer, &[CredentialKind::Agent, CredentialKind::Token]).await?;
+        if caller.is_none() && self.gate.identify_manager(bearer).await?.is_some() {
+            let detail = "A management key manages tenants, people and agents, and can do nothing else.";
+            return Err(Refusal::new(Code::Forbidden, detail));
+        }
         caller.ok_or_else(|| refuse("This key or token is not valid. It may have been replaced, or its owner removed."))
+    }
+
+    /// The same for a management key, or the token of someone who administers the installation or a tenant.
+    pub(crate) async fn authenticate_manager(&self, bearer: Option<&str>) -> Result<Manager, Refusal> {
+        match self.gate.identify_manager(bearer.unwrap_or("")).await? {
+            Some(manager) => Ok(manager),
+            None => self.gate.manager(&self.authenticate(bearer).await?),
+        }
+    }
+
+    /// The applications whose tokens can be exchanged for links, each with its issuer.
+    pub(crate) fn entrances(&self) -> impl Iterator<Item = (&str, &Entrance)> {
+        self.issuers.iter().filter_map(|issuer| Some((issuer.name.as_str(), issuer.entrance.as_ref()?)))
     }
 }

@@ -4,6 +4,7 @@ use visto_client::Invitation;
 use visto_connect::mailer::PlainMail;
 use visto_core::words;
 use visto_gate::Named;
+use visto_gate::admin::{Invited, Way};
 use visto_locale::Language;
 
 use crate::app::App;
@@ -13,6 +14,7 @@ words! {
         SignIn = "sign-in",
         StandIn = "stand-in",
         Invitation = "invitation",
+        Access = "access",
     }
 }
 
@@ -38,12 +40,11 @@ pub async fn send(app: &App, letter: Letter, language: Language, to: &str, url: 
     mailer.send(mail).await.inspect_err(|error| tracing::warn!(%letter, "a mail was not sent: {error}")).is_ok()
 }
 
-/// The administrator gets the link only if it could not be mailed.
-pub async fn invite(app: &App, language: Language, mut invitation: Invitation) -> Invitation {
-    if let Some(url) = &invitation.url
-        && send(app, Letter::Invitation, language, &invitation.email, url).await
-    {
-        invitation.url = None;
-    }
-    invitation
+pub async fn invite(app: &App, language: Language, invited: Invited) -> Invitation {
+    let (letter, url) = match &invited.way {
+        Way::Link(url) => (Letter::Invitation, url),
+        Way::Inbox(url) => (Letter::Access, url),
+    };
+    let was_mailed = send(app, letter, language, &invited.email, url).await;
+    invited.answer(was_mailed)
 }

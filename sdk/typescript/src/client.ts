@@ -1,5 +1,6 @@
 import { type Act, guard, type GuardOptions } from "./guard.js";
 import type { Json } from "./json.js";
+import { Management } from "./management.js";
 import { checkRange } from "./settings.js";
 import { type ClientOptions, segment, Transport } from "./transport.js";
 import type {
@@ -31,12 +32,14 @@ import { watch } from "./watch.js";
 
 const MAX_WAIT_SECONDS = 60;
 
-/** The gate's HTTP API, for an agent or a person. Every method but `addToken` is safe to call again. */
-export class Visto {
+/** The gate's HTTP API, for an agent or a person. Every method here but `addToken` is safe to call again. */
+export class Visto extends Management {
   readonly #transport: Transport;
 
   constructor(options: ClientOptions = {}) {
-    this.#transport = new Transport(options);
+    const transport = new Transport(options);
+    super(transport);
+    this.#transport = transport;
   }
 
   /** Asks for approval and returns at once. A repeat gives the earlier request. */
@@ -85,7 +88,7 @@ export class Visto {
   async revise(
     seen: Seen,
     content: Content,
-    { signal, ...rest }: CallOptions & { summary?: string; expires_in?: number } = {},
+    { signal, ...rest }: CallOptions & { title?: string; summary?: string; expires_in?: number } = {},
   ): Promise<ApprovalRequest> {
     return this.#post(seen.id, "revisions", { ...rest, digest: seen.digest, content }, signal);
   }
@@ -289,6 +292,14 @@ export class Visto {
   async revokeToken(id: string, { signal }: CallOptions = {}): Promise<void> {
     const path = `/v1/tokens/${segment(id)}/revoke`;
     await this.#transport.send({ path, json: {}, signal }, (response) => response.text());
+  }
+
+  /** Exchanges the person's JWT, which is this client's token, for a link that leads to the inbox's page `next`. */
+  async signInLink({ signal, ...json }: CallOptions & { next?: string } = {}): Promise<{
+    url: string;
+    person: string;
+  }> {
+    return this.#transport.json({ path: "/v1/sign-in-links", json, signal });
   }
 
   #post(id: string, verb: string, json: object, signal: AbortSignal | undefined): Promise<ApprovalRequest> {

@@ -22,6 +22,17 @@ export {
 } from "./errors.js";
 export type { Act, GuardOptions } from "./guard.js";
 export { ExactNumber, type Json, parseJson, stringifyJson } from "./json.js";
+export type {
+  Agent,
+  AgentLimits,
+  AgentSecrets,
+  Invitation,
+  Person,
+  Roles,
+  Tenant,
+  TenantPage,
+  TenantSettings,
+} from "./management.js";
 export type { ClientOptions } from "./transport.js";
 export type * from "./types.js";
 export { verifyWebhook } from "./webhook.js";

@@ -20,7 +20,8 @@ export interface ClientOptions {
 export interface Call {
   path: string;
   query?: object;
-  /** With `json` or `file`, the call is a POST. */
+  /** By default a POST if there is `json` or a `file`, and otherwise a GET. */
+  method?: "POST" | "PUT" | "DELETE";
   json?: unknown;
   file?: Blob;
   /** Seconds for which the gate may hold back its answer. */
@@ -80,7 +81,7 @@ export class Transport {
       let retryAfter = 0;
       try {
         const response = await this.#fetch(url, {
-          method: body === undefined ? "GET" : "POST",
+          method: call.method ?? (body === undefined ? "GET" : "POST"),
           headers,
           body,
           signal,

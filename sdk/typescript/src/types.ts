@@ -27,6 +27,8 @@ export interface Proposal {
   content: Content;
   /** Names one request for good, so a repeat asks nobody twice. */
   key?: string;
+  /** One line, shown as the agent's words. The action's own `title`, if it has one, takes its place. */
+  title?: string;
   /** The agent's reasons, for the reviewer. */
   summary?: string;
   scope?: string;
@@ -148,6 +150,8 @@ export interface ApprovalRequest {
   reference: string | null;
   link: string | null;
   title: string;
+  /** Set if the title is the agent's own words, so show it as such. */
+  title_by_agent?: true;
   summary: string | null;
   state: State;
   /** What your flow acts on. Null while there is nothing to act on. */
@@ -219,6 +223,7 @@ export interface Revision extends Pick<
   | "revision"
   | "digest"
   | "title"
+  | "title_by_agent"
   | "summary"
   | "content"
   | "facts"

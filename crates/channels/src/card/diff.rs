@@ -55,7 +55,7 @@ pub enum Edit {
 }
 
 impl Card<'_> {
-    /// What differs from `earlier`: fields first, then facts, the summary, the deadline and the destination.
+    /// What differs from `earlier`: fields first, then facts, the agent's title and summary, the deadline and the destination.
     pub fn changes_since(&self, earlier: &Card<'_>, patience: &mut Patience) -> Vec<Difference> {
         let deadline = Instant::now() + patience.0;
         let mut fields: IndexMap<&str, (&str, [&[Value<'_>]; 2])> = IndexMap::new();
@@ -78,6 +78,7 @@ impl Card<'_> {
         let (old, new) = (earlier.sealed, self.sealed);
         let via = |sealed: &Sealed| sealed.destination.as_ref().map(|pin| format!("{} ({})", pin.name, pin.origin));
         let others = [
+            ("agents-title", of_texts([old, new].map(|sealed| sealed.agents_title().unwrap_or("").into()), deadline)),
             ("summary", of_texts([old, new].map(|sealed| sealed.summary.clone().unwrap_or_default()), deadline)),
             ("deadline", (old.expires_at != new.expires_at).then_some(Change::Moment(old.expires_at, new.expires_at))),
             ("destination", of_texts([old, new].map(|sealed| via(sealed).unwrap_or_default()), deadline)),

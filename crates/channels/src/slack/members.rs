@@ -99,7 +99,9 @@ impl Slack {
             return stranger("press-slack-outsider");
         };
         // Someone who is linked to an account here is known by that one alone.
-        match people.into_iter().find(|person| person.email == member.email && !member.shares_a_team_with(person)) {
+        let with_address = people.into_iter().filter(|person| person.email == member.email);
+        let person = with_address.min_by_key(|person| (person.grants.is_empty(), person.id.is_guest()));
+        match person.filter(|person| !member.shares_a_team_with(person)) {
             Some(person) => Ok(Presser::Known(person)),
             None => stranger("press-slack-unlisted"),
         }

@@ -94,6 +94,11 @@ impl Client {
         self.post(&["erasures"], erase).await
     }
 
+    /// Exchanges the application's token, which this client holds, for a link into the inbox.
+    pub async fn sign_in_link(&self, ask: &AskForLink) -> Result<SignInLink, Error> {
+        self.post(&["sign-in-links"], ask).await
+    }
+
     pub async fn tokens(&self) -> Result<Vec<Token>, Error> {
         Ok(read::<Items<_>>(self.call(Method::GET, &["tokens"])).await?.items)
     }

@@ -6,10 +6,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Person {
+    /// For a guest from your application, it is followed by `:` and a code.
     pub email: String,
     /// Each is `permission` or `permission@scope`.
     pub grants: Vec<String>,
+    /// Of the whole installation.
     pub admin: bool,
+    /// The tenants that they administer. Absent if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub admin_of: Vec<String>,
     /// They were invited, and have not signed in.
     pub invited: bool,
     /// How decisions and the journal name them, if an earlier holder of the address was removed.
@@ -61,14 +66,20 @@ pub struct Invite {
     pub email: String,
     pub grants: Option<Vec<String>>,
     pub admin: Option<bool>,
+    /// The scopes of the tenants that they are to administer.
+    pub admin_of: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Invitation {
     pub email: String,
-    /// A sign-in link that works once, within a week. Null if it was mailed to them.
+    /// A sign-in link that works once, within a week. Null if it was mailed to them, and always for a management key
+    /// or a tenant's administrator.
     pub url: Option<String>,
+    /// No mail went out, and there is no `url` to pass on. They sign in in another way. Absent if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undelivered: bool,
     /// One for each grant that is probably a mistake. Absent if there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -82,6 +93,8 @@ pub struct ChangePerson {
     pub grant: Option<Vec<String>>,
     pub revoke: Option<Vec<String>>,
     pub admin: Option<bool>,
+    /// Replaces the list of the tenants that they administer.
+    pub admin_of: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -181,6 +194,23 @@ pub struct TokenSecret {
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct AskForLink {
+    /// The path of the inbox's page to go on to, such as `/requests/req_…`.
+    pub next: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct SignInLink {
+    /// It works once, within five minutes.
+    pub url: String,
+    /// The name under which the gate lists this person.
+    pub person: String,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct JournalEntry {
     pub id: String,
     /// Such as `person_changed` or `agent_rotated`.
@@ -188,9 +218,9 @@ pub struct JournalEntry {
     pub kind: String,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub at: Timestamp,
-    /// A person's email, `command line`, or `oidc:` and a provider's name.
+    /// A person's email, `command line`, `key:` and a management key's name, `oidc:` and a provider's, or `jwt:` and an issuer.
     pub actor: String,
-    /// A person's email, an agent's name or a tenant's scope.
+    /// A person's email, a tenant's scope, or the name of an agent or a management key.
     pub subject: String,
     /// Such as `+offers.approve` for a grant that was given, and `-admin`.
     pub details: Vec<String>,

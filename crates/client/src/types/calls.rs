@@ -19,6 +19,8 @@ pub struct Proposal<S = u32> {
     pub content: Json,
     /// Names one request per agent, action and scope, for good.
     pub key: Option<String>,
+    /// One line, shown as the agent's words. The action's own `title`, if it has one, takes its place.
+    pub title: Option<String>,
     /// The agent's reasons, for the reviewer.
     pub summary: Option<String>,
     pub scope: Option<String>,
@@ -67,6 +69,8 @@ pub struct Revise<S = u32> {
     /// The whole content.
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub content: Json,
+    /// Absent, it stays, as does the summary.
+    pub title: Option<String>,
     pub summary: Option<String>,
     /// In seconds. It also reopens an expired or failed request.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<f64>, minimum = 1, maximum = 316_224_000))]

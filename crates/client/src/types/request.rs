@@ -24,6 +24,9 @@ pub struct Request {
     pub revision: u32,
     pub digest: String,
     pub title: String,
+    /// The title is the agent's own words, so show it as such. Absent if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub title_by_agent: bool,
     pub reference: Option<String>,
     pub link: Option<String>,
     pub summary: Option<String>,
@@ -82,6 +85,9 @@ pub struct Revision {
     pub revision: u32,
     pub digest: String,
     pub title: String,
+    /// The title is the agent's own words, so show it as such. Absent if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub title_by_agent: bool,
     pub summary: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub content: Json,

@@ -85,6 +85,10 @@ impl Library for Shared {
         &self.name
     }
 
+    fn server(&self) -> &str {
+        self.upstream.name()
+    }
+
     fn kind(&self) -> Offering {
         self.kind
     }

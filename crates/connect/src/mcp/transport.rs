@@ -10,7 +10,7 @@ use visto_core::{
     question::{Call, Question},
     revision::Message,
 };
-use visto_gate::{Parcel, Transport};
+use visto_gate::{Parcel, Probe, TokenStore, Transport};
 
 use super::Upstream;
 
@@ -20,6 +20,10 @@ pub struct Mcp(pub Arc<Upstream>);
 
 #[async_trait]
 impl Transport for Mcp {
+    async fn probe(&self, _: &TokenStore) -> Option<Probe> {
+        Some(self.0.list().await.map_or_else(|report| Probe::Fails(self.0.problem(report)), |_| Probe::Works))
+    }
+
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         self.call(parcel).await.unwrap_or_else(|report| Report { answer: self.0.mask.apply(report.answer), ..report })
     }

@@ -13,7 +13,7 @@ use visto_core::{
     delivery::{Answer, Report, SendResult},
     revision::Message,
 };
-use visto_gate::{Parcel, Transport, too_late};
+use visto_gate::{Parcel, Probe, TokenStore, Transport, too_late};
 
 use super::{Failure, GOODBYE, Smtp};
 use crate::{departure::only_while, mime::compose, oauth::OAuth};
@@ -22,6 +22,11 @@ const CHUNK_BYTES: usize = 64 * 1024;
 
 #[async_trait]
 impl Transport for Smtp {
+    async fn probe(&self, tokens: &TokenStore) -> Option<Probe> {
+        let greeted = self.come_and_go(None, Some(tokens)).await;
+        Some(greeted.map_or_else(|error| Probe::Fails(format!("{error:#}")), |()| Probe::Works))
+    }
+
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         let Some(Message::Mail(mail)) = &parcel.request.sealed().message else {
             return Report::error(SendResult::Refused, "This is no mail.");

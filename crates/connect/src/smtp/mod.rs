@@ -209,7 +209,11 @@ impl Smtp {
 
     /// Connects and signs in, and sends nothing.
     pub async fn greet(&self, sender: &Address) -> anyhow::Result<()> {
-        let dialogue = async { anyhow::Ok(self.connect(Some(sender), None).await?.quit().await.map(drop)?) };
+        self.come_and_go(Some(sender), None).await
+    }
+
+    async fn come_and_go(&self, sender: Option<&Address>, tokens: Option<&TokenStore>) -> anyhow::Result<()> {
+        let dialogue = async { anyhow::Ok(self.connect(sender, tokens).await?.quit().await.map(drop)?) };
         tokio::time::timeout(self.timeout.to_duration(), dialogue).await.context("no answer came in time")?
     }
 

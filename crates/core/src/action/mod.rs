@@ -133,6 +133,11 @@ impl Action {
         self.send.as_ref().map(|send| send.destination.name.as_str())
     }
 
+    /// Whether a proposal's own title counts.
+    pub fn takes_title(&self) -> bool {
+        self.title.is_none()
+    }
+
     pub fn is_file(&self, name: &str) -> bool {
         self.shape.field(name).is_some_and(|field| field.kind == FieldType::File)
     }
@@ -204,7 +209,10 @@ impl Action {
                 || template.variables().iter().any(|name| sealed.missing.contains(name));
             template.render(part, values, &mut Flaws::default()).filter(|_| part == "title" || !has_gaps)
         };
-        sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title.clone());
+        sealed.title_by_agent &= self.takes_title();
+        if !sealed.title_by_agent {
+            sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title.clone());
+        }
         sealed.reference = render("reference", &self.reference);
         sealed.link = render("link", &self.link).filter(|link| field::is_web_url(link));
         sealed.message = self

@@ -26,6 +26,11 @@ impl Action {
         agent.may_use(&self.name) && self.is_within_scopes_of(agent)
     }
 
+    /// Whether any of its requests could lie at or below this scope.
+    pub fn may_lie_within(&self, scope: &Scope) -> bool {
+        self.scope_pattern.may_lie_within(scope)
+    }
+
     pub fn is_within_scopes_of(&self, agent: &Agent) -> bool {
         agent.scopes.is_empty() || agent.scopes.iter().any(|scope| self.scope_pattern.may_lie_within(scope))
     }

@@ -3,7 +3,7 @@
 use super::{Attempt, Transition, decider};
 use crate::{
     Code, Json, Refusal, Timestamp,
-    authority::{Caller, Person, PersonId},
+    authority::{Caller, Person},
     event::Actor,
     quorum,
     refusal::Flaws,
@@ -206,7 +206,8 @@ impl Transition<'_> {
             }
         }
         flaws.check()?;
-        let prepared = self.prepare(content.clone(), current.summary.clone(), current.expires_at)?;
+        let prepared =
+            self.prepare(content.clone(), current.agents_title(), current.summary.clone(), current.expires_at)?;
         prepared.sealed.missing.iter().for_each(|name| flaws.add(format!("content.{name}"), "must not be left empty"));
         flaws.check()?;
         // The configuration may have changed since the last revision, and this one is sealed under today's.
@@ -276,8 +277,8 @@ impl Transition<'_> {
         let step = self.request.step_of(&fills).filter(|_| self.request.has_steps());
         let record = self.record(event, Actor::person(person));
         record.fact("digest", digest).fact("via", via.as_str()).fact("step", step).words("comment", comment.clone());
-        if let PersonId::Subject { issuer, subject } = &person.id {
-            record.fact("issuer", issuer.as_str()).fact("subject", subject.as_str());
+        if let Some((issuer, subject)) = person.id.subject() {
+            record.fact("issuer", issuer).fact("subject", subject);
         }
         let (by, at, on_behalf_of) = (Decider::person(person), self.now(), self.on_behalf_of());
         let decision = Decision { by, verdict, revision, comment, via, at, fills, on_behalf_of, standing: None };

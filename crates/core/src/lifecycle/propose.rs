@@ -47,6 +47,8 @@ pub struct Proposal {
     pub action: String,
     pub content: Json,
     pub key: Option<String>,
+    /// Counts only where the action has no template for one.
+    pub title: Option<String>,
     pub summary: Option<String>,
     pub scope: Option<Scope>,
     pub permission: Option<String>,
@@ -86,6 +88,7 @@ impl Proposal {
         let content = self.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?;
         let (key, scope) = action.key_and_scope(content).map_err(|refusal| flaws.absorb(refusal)).unwrap_or_default();
         flaws.note("key", self.key.as_deref().map_or(Ok(()), check_name));
+        flaws.note("title", self.title.as_deref().map_or(Ok(()), check_name));
         flaws.note("permission", self.permission.as_deref().map_or(Ok(()), check_permission));
         if self.requested_by.is_none() && !action.allow_self_approval {
             flaws.add("requested_by", "is required for this action: the email of the person on whose behalf you ask");
@@ -152,7 +155,8 @@ impl Proposal {
         transition.request.pauses = context.pauses.cloned().unwrap_or_default();
         let action = transition.action()?;
         let deadline = self.expiry.unwrap_or(Expiry::In(action.expires_in)).deadline(action, context.now)?;
-        let prepared = transition.prepare(self.content.clone(), self.summary.clone(), deadline)?;
+        let prepared =
+            transition.prepare(self.content.clone(), self.title.as_deref(), self.summary.clone(), deadline)?;
         transition.seal(prepared, "proposed", transition.agent(), None);
         transition.use_standing();
         if let Some(Fingerprint { place, .. }) = &mut transition.fingerprint {
@@ -236,7 +240,7 @@ pub(super) fn content_hash(content: &Json, secret: &Secret) -> String {
     secret.short_hash("content", &[content.canonical().as_bytes()])
 }
 
-/// Equal for proposals that are equal in all but summary and deadline.
+/// Equal for proposals that are equal in all but title, summary and deadline.
 pub(super) fn fingerprint(request: &Request, content_hash: &str, secret: &Secret) -> String {
     let route = request.continuation.as_ref().map(|Continuation { route, .. }| {
         let branches =

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::{Action, Circumstances, Ruling},
-    authority::Agent,
+    authority::{Agent, check_name},
     change::Fingerprint,
     delivery::Answer,
     event::{Actor, ActorType},
@@ -28,6 +28,8 @@ pub struct Revise {
     /// Of the revision that this one replaces.
     pub digest: String,
     pub content: Json,
+    /// Absent, the title stays.
+    pub title: Option<String>,
     /// Absent, the summary stays.
     pub summary: Option<String>,
     /// Absent, the deadline stays.
@@ -61,7 +63,12 @@ pub(crate) fn why_a_person_must_approve(request: &Request) -> Option<&'static st
 
 impl<'a> Transition<'a> {
     pub(super) fn revise(&mut self, agent: &Agent, revise: &Revise) -> Result<(), Refusal> {
-        let call = self.call_hash(&revise.digest, &revise.content, &(&revise.summary, revise.expires_in));
+        let Revise { digest, content, summary, expires_in, .. } = revise;
+        let call = match &revise.title {
+            Some(title) => self.call_hash(digest, content, &(summary, expires_in, title)),
+            None => self.call_hash(digest, content, &(summary, expires_in)),
+        };
+        revise.title.as_deref().map_or(Ok(()), check_name).map_err(|problem| Refusal::invalid("title", problem))?;
         if self.was_made_by(&call) {
             return self.repeated();
         }
@@ -79,7 +86,11 @@ impl<'a> Transition<'a> {
 
         let current = self.request.sealed();
         let summary = revise.summary.clone().or_else(|| current.summary.clone());
-        if revise.content == current.content && summary == current.summary && revise.expires_in.is_none() {
+        // A title that the action's own would replace changes nothing, and so must void no approval.
+        let takes_title = self.context.action.is_none_or(Action::takes_title);
+        let title = revise.title.as_deref().filter(|_| takes_title).or(current.agents_title());
+        let has_same_words = summary == current.summary && title == current.agents_title();
+        if revise.content == current.content && has_same_words && revise.expires_in.is_none() {
             return self.repeated();
         }
         if !agent.may_use(&self.request.action) {
@@ -92,7 +103,7 @@ impl<'a> Transition<'a> {
             Some(period) => Expiry::In(period).deadline(self.action()?, self.now())?,
             None => current.expires_at,
         };
-        let prepared = self.prepare(revise.content.clone(), summary, deadline)?;
+        let prepared = self.prepare(revise.content.clone(), title, summary, deadline)?;
         self.seal(prepared, "revised", self.agent(), Some(call));
         self.use_standing();
         Ok(())
@@ -126,6 +137,7 @@ impl<'a> Transition<'a> {
     pub(super) fn prepare(
         &self,
         content: Json,
+        title: Option<&str>,
         summary: Option<String>,
         expires_at: Timestamp,
     ) -> Result<Prepared, Refusal> {
@@ -153,6 +165,8 @@ impl<'a> Transition<'a> {
             salt: format!("{:032x}", self.context.entropy),
             request: request.id.to_string(),
             revision: request.sealed().revision + 1,
+            title: title.unwrap_or_default().into(),
+            title_by_agent: title.is_some(),
             content,
             summary,
             scope: request.scope.clone(),

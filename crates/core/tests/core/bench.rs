@@ -34,6 +34,7 @@ pub fn agent() -> Agent {
         webhook_salt: String::new(),
         retiring_salts: Vec::new(),
         client: None,
+        past: Default::default(),
         key: None,
     }
 }
@@ -196,7 +197,13 @@ impl Bench {
 
     pub fn revise(&mut self, text: &str, expires_in: Option<Period>) -> Result<bool, Code> {
         let content = parse(&json!({ "text": text }).to_string());
-        self.as_agent(Operation::Revise(Revise { digest: self.digest(), content, summary: None, expires_in }))
+        self.as_agent(Operation::Revise(Revise {
+            digest: self.digest(),
+            content,
+            title: None,
+            summary: None,
+            expires_in,
+        }))
     }
 
     pub fn digest(&self) -> String {

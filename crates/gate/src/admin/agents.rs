@@ -1,17 +1,18 @@
 //! Agents, their limits and their keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use visto_client as wire;
 use visto_core::{
     Code, Period, Refusal,
     action::check_identifier,
-    authority::{Agent, Scope, parse_callback},
+    authority::{Agent, Past, Scope, parse_callback},
     id::AgentId,
     refusal::Flaws,
+    remit::Remit,
 };
 
-use super::{Admin, each, grants::parse_scope, or_else};
+use super::{Manager, each, or_else};
 use crate::{
     credential,
     journal::{EntryKind, ROUNDS},
@@ -54,47 +55,104 @@ fn no_such_agent() -> Refusal {
     Refusal::new(Code::NotFound, "There is no such agent.")
 }
 
-impl Admin {
+impl Manager {
     pub async fn agents(&self) -> Result<Vec<wire::Agent>, Refusal> {
-        Ok(self.gate.store.agents().await?.into_iter().map(show).collect())
+        let agents = self.gate.store.agents().await?.into_iter();
+        Ok(agents.filter(|agent| self.remit.covers_agent(agent)).map(show).collect())
     }
 
     /// How many requests would be withdrawn with each agent that has any, by its name.
     pub async fn open_requests(&self) -> Result<BTreeMap<String, i64>, Refusal> {
-        Ok(self.gate.store.open_requests_by_agent().await?.into_iter().collect())
+        let mut open: BTreeMap<_, _> = self.gate.store.open_requests_by_agent().await?.into_iter().collect();
+        Ok(self.agents().await?.into_iter().filter_map(|agent| open.remove_entry(&agent.name)).collect())
     }
 
-    fn parse_action(&self, action: &str) -> Result<String, String> {
+    /// All that an agent with these scopes could be allowed, as far as that is known now.
+    pub async fn actions(&self, scopes: &[String]) -> Result<BTreeSet<String>, Refusal> {
+        let mut names = self.own_actions(scopes).await?;
         let catalog = self.gate.catalog();
-        let is_known = catalog.action(action, None).is_some()
-            || catalog.passes(action)
-            || catalog.libraries().iter().any(|library| library.name() == action);
-        is_known.then(|| action.to_owned()).ok_or("is not in the configuration".into())
+        let passing = catalog.passing_tools().into_iter().map(|(name, _)| name);
+        let known = catalog.known_actions().into_iter().map(|action| action.name.clone());
+        let libraries = catalog.libraries().iter().map(|library| library.name().to_owned());
+        names.extend(known.chain(passing).chain(libraries).filter(|name| self.parse_action(name, &BTreeSet::new()).is_ok()));
+        Ok(names)
+    }
+
+    /// The names of the actions in the tenants that these scopes lie in.
+    async fn own_actions(&self, scopes: &[String]) -> Result<BTreeSet<String>, Refusal> {
+        let scopes = scopes.iter().filter_map(|scope| scope.parse::<Scope>().ok());
+        let scopes: Vec<_> = scopes.filter(|scope| self.remit.covers(Some(scope))).collect();
+        let catalogs = self.gate.catalogs_in(&Vec::from_iter(&scopes)).await?;
+        let actions = catalogs.iter().flat_map(|catalog| catalog.declared_actions());
+        Ok(actions.filter(|action| self.meets(action)).map(|action| action.name.clone()).collect())
+    }
+
+    fn parse_action(&self, name: &str, of_tenants: &BTreeSet<String>) -> Result<String, String> {
+        let catalog = self.gate.catalog();
+        let is_known = match catalog.action(name, None) {
+            Some(action) => self.meets(&action),
+            None if let Some(library) = catalog.libraries().iter().find(|library| library.name() == name) => {
+                library.settings().is_none_or(|tools| self.meets(tools))
+            }
+            None => catalog.passes(name) && catalog.tool_settings_of(name).is_none_or(|tools| self.meets(tools)),
+        };
+        (is_known || of_tenants.contains(name)).then(|| name.to_owned()).ok_or("is not in the configuration".into())
+    }
+
+    /// The gate would call a callback from inside the operator's network, so a tenant can only keep one that it was given.
+    fn parse_callback(&self, text: &str, held: &[String]) -> Result<String, String> {
+        let prefix = parse_prefix(text)?;
+        let is_allowed = self.remit.tenants().is_none() || held.contains(&prefix);
+        is_allowed.then_some(prefix).ok_or("can be added only by an administrator of the whole installation".into())
+    }
+
+    fn parse_scopes(&self, list: Option<Vec<String>>, held: &[Scope], flaws: &mut Flaws) -> Vec<Scope> {
+        if list.as_ref().is_none_or(Vec::is_empty) {
+            flaws.note("scopes", self.remit.check(None));
+        }
+        each("scopes", list, flaws, |text| self.new_scope(text, held))
+    }
+
+    /// All tenants' agents share one set of names, so a code of the tenant's ends each that its administrators choose.
+    /// No name that they try can then be another's.
+    fn own_name(&self, name: String, scopes: &[Scope]) -> Result<String, String> {
+        let tenant = self.remit.tenants().into_iter().flatten().find(|tenant| tenant.covers(scopes.first()));
+        let Some(tenant) = tenant else { return Ok(name) };
+        let code = self.gate.secret().short_hash("agent name", &[tenant.as_str().as_bytes()]);
+        let name = format!("{name}.{}", &code[..8]);
+        check_identifier(&name).map(|()| name).map_err(|_| "must be at most 55 characters".into())
     }
 
     pub async fn add_agent(&self, agent: wire::AddAgent) -> Result<wire::AgentSecrets, Refusal> {
         let (wire::AddAgent { name, actions, scopes, callbacks }, mut flaws) = (agent, Flaws::default());
         flaws.note("name", check_identifier(&name));
-        let actions = each("actions", actions, &mut flaws, |action| self.parse_action(action));
-        let scopes = each("scopes", scopes, &mut flaws, parse_scope);
-        let callbacks = each("callbacks", callbacks, &mut flaws, parse_prefix);
+        let of_tenants = self.own_actions(scopes.as_deref().unwrap_or_default()).await?;
+        let actions = each("actions", actions, &mut flaws, |action| self.parse_action(action, &of_tenants));
+        let scopes = self.parse_scopes(scopes, &[], &mut flaws);
+        let callbacks = each("callbacks", callbacks, &mut flaws, |text| self.parse_callback(text, &[]));
         flaws.check()?;
-        let store = self.recording(EntryKind::AgentAdded, &name, limits(&actions, &scopes, &callbacks));
+        let name = self.own_name(name, &scopes).map_err(|problem| Refusal::invalid("name", problem))?;
+        let store =
+            self.recording_in(scopes.clone(), EntryKind::AgentAdded, &name, limits(&actions, &scopes, &callbacks));
+        let past = Past { added_by_management_key: self.remit == Remit::ManagementKey, ..Past::default() };
         let taken =
             Refusal::new(Code::KeyConflict, "There is already an agent of this name. For a new key, rotate it.");
-        Ok(self.secrets(credential::new_agent(&store, name, actions, scopes, callbacks).await.map_err(or_else(taken))?))
+        let added = credential::new_agent(&store, name, actions, scopes, callbacks, past).await;
+        Ok(self.secrets(added.map_err(or_else(taken))?))
     }
 
     /// Its keys stay, and so do the requests that it has open.
     pub async fn change_agent(&self, name: &str, change: wire::ChangeAgent) -> Result<wire::Agent, Refusal> {
         for _ in 0..ROUNDS {
             let old = self.agent(name).await?;
-            let new = self.changed(&old, change.clone())?;
+            let scopes = change.scopes.clone().unwrap_or_else(|| show(old.clone()).scopes);
+            let new = self.changed(&old, change.clone(), &self.own_actions(&scopes).await?)?;
             let details = difference(&old, &new);
             if details.is_empty() {
                 return Ok(show(old));
             }
-            match self.recording(EntryKind::AgentChanged, name, details).replace_agent(&old, &new).await {
+            let store = self.recording_in(new.scopes_ever(), EntryKind::AgentChanged, name, details);
+            match store.replace_agent(&old, &new).await {
                 Err(visto_store::Error::Conflict(visto_store::Conflict::Row)) => {}
                 replaced => return Ok(replaced.map(|()| show(new))?),
             }
@@ -103,20 +161,23 @@ impl Admin {
     }
 
     /// An action or scope that it has already is not judged again, so that it can stay while the rest changes.
-    fn changed(&self, old: &Agent, change: wire::ChangeAgent) -> Result<Agent, Refusal> {
+    fn changed(&self, old: &Agent, change: wire::ChangeAgent, of_tenants: &BTreeSet<String>) -> Result<Agent, Refusal> {
         let (mut new, mut flaws) = (old.clone(), Flaws::default());
         if change.actions.is_some() {
             new.actions = each("actions", change.actions, &mut flaws, |text| {
-                old.actions.iter().find(|action| *action == text).cloned().map_or_else(|| self.parse_action(text), Ok)
+                old.actions
+                    .iter()
+                    .find(|action| *action == text)
+                    .cloned()
+                    .map_or_else(|| self.parse_action(text, of_tenants), Ok)
             });
         }
         if change.scopes.is_some() {
-            new.scopes = each("scopes", change.scopes, &mut flaws, |text| {
-                old.scopes.iter().find(|scope| scope.as_str() == text).cloned().map_or_else(|| parse_scope(text), Ok)
-            });
+            new.move_to(self.parse_scopes(change.scopes, &old.scopes, &mut flaws));
         }
         if change.callbacks.is_some() {
-            new.callbacks = each("callbacks", change.callbacks, &mut flaws, parse_prefix);
+            new.callbacks =
+                each("callbacks", change.callbacks, &mut flaws, |text| self.parse_callback(text, &old.callbacks));
         }
         flaws.check().map(|()| new)
     }
@@ -130,8 +191,9 @@ impl Admin {
 
     pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
         let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
-        let store = self.recording(EntryKind::AgentRotated, name, details);
         let (gate, old) = (self.gate.clone(), self.agent(name).await?);
+        self.remit.check_may_rotate(&old)?;
+        let store = self.recording_in(old.scopes_ever(), EntryKind::AgentRotated, name, details);
         let rotate = async move {
             let (agent, key, until) = credential::rotate_agent(&store, old, overlap).await?;
             // Nobody has the new key yet, so whatever is held now was taken under an earlier one.
@@ -142,14 +204,20 @@ impl Admin {
 
     /// Gives how many of its requests were withdrawn.
     pub async fn remove_agent(&self, name: &str) -> Result<usize, Refusal> {
-        let id = self.agent_id(name).await?;
-        self.recording(EntryKind::AgentRemoved, name, Vec::new()).remove_agent(&id).await?;
+        let (id, scopes) = match self.agent(name).await {
+            Err(refusal) if refusal.code == Code::Corrupt && self.remit.covers(None) => {
+                (self.agent_id(name).await?, Vec::new())
+            }
+            agent => agent.map(|agent| (agent.id.clone(), agent.scopes_ever()))?,
+        };
+        self.recording_in(scopes, EntryKind::AgentRemoved, name, Vec::new()).remove_agent(&id).await?;
         self.gate.end_holdings(&id, None).await?;
         self.gate.remove_agent(&id).await
     }
 
     pub(super) async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
-        self.gate.store.agent(&self.agent_id(name).await?).await?.ok_or_else(no_such_agent)
+        let agent = self.gate.store.agent(&self.agent_id(name).await?).await?;
+        agent.filter(|agent| self.remit.covers_agent(agent)).ok_or_else(no_such_agent)
     }
 
     async fn agent_id(&self, name: &str) -> Result<AgentId, Refusal> {

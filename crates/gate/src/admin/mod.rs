@@ -1,9 +1,15 @@
 //! Changes to people, agents and tenants, for the inbox, the API and the command line alike.
+//!
+//! A [`Manager`] does what its remit allows. What is for the whole installation's administrators is on [`Admin`].
 
 mod agents;
 mod clients;
+mod entries;
 mod grants;
 mod pause;
+mod invitations;
+mod keys;
+mod operator;
 mod people;
 mod tenants;
 mod resume;
@@ -13,65 +19,65 @@ use std::sync::Arc;
 use visto_client as wire;
 use visto_core::{
     Code, Refusal, Timestamp,
-    authority::Caller,
+    authority::{Caller, Scope},
     event::{Actor, ActorType},
     refusal::Flaws,
+    remit::Remit,
 };
 use visto_store::{Conflict, Entry, Store};
 
 pub use self::{
     agents::{MAX_OVERLAP, parse_prefix},
     clients::ClientRequest,
+    entries::JOURNAL_PAGE,
     grants::{Doubt, Permissions, parse_scope},
     pause::read_cover,
+    invitations::{Invited, Way},
+    keys::ManagementKey,
 };
 use crate::{
     erase::Target,
     gate::Gate,
-    journal::{EntryKind, recording, recording_at},
+    journal::{EntryKind, entry},
 };
 
 /// Whoever can run the commands has the database, and no name that the gate could verify.
 pub const COMMAND_LINE: &str = "command line";
-pub const JOURNAL_PAGE: usize = 100;
 const MOST_ITEMS: usize = 1000;
 
-/// Someone who was found to be an administrator, or the operator. Each change goes on record under their name.
-pub struct Admin {
+/// Whoever was found to administer something. Each change goes on record under their name.
+#[derive(Clone)]
+pub struct Manager {
     gate: Arc<Gate>,
     actor: Actor,
-    /// The operator has none.
-    email: Option<String>,
+    holder: Holder,
+    remit: Remit,
     /// For what they may read. The operator, who has the database, is none.
     caller: Option<Caller>,
 }
 
-impl Gate {
-    pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
-        match caller {
-            Caller::Person(person) if person.admin => Ok(Admin {
-                gate: self.clone(),
-                actor: Actor::person(person),
-                email: Some(person.name().into()),
-                caller: Some(caller.clone()),
-            }),
-            _ => Err(Refusal::new(Code::Forbidden, "Only an administrator can do that.")),
-        }
-    }
-
-    /// For the command line alone.
-    pub fn operator(self: &Arc<Self>) -> Operator {
-        Operator(Admin {
-            gate: self.clone(),
-            actor: Actor(ActorType::Gate, COMMAND_LINE.into()),
-            email: None,
-            caller: None,
-        })
-    }
+#[derive(Clone)]
+enum Holder {
+    Operator,
+    /// By the name under which they are listed.
+    Person(String),
+    /// By its selector.
+    Key(String),
 }
+
+/// Someone who was found to be an administrator of the whole installation, or the operator.
+pub struct Admin(Manager);
 
 /// An administrator who can also make credentials in other people's names.
 pub struct Operator(Admin);
+
+impl std::ops::Deref for Admin {
+    type Target = Manager;
+
+    fn deref(&self) -> &Manager {
+        &self.0
+    }
+}
 
 impl std::ops::Deref for Operator {
     type Target = Admin;
@@ -81,20 +87,72 @@ impl std::ops::Deref for Operator {
     }
 }
 
-impl Admin {
-    pub async fn journal(&self, before: Option<&str>) -> Result<Vec<wire::JournalEntry>, Refusal> {
-        let entries = self.gate.store.journal(before, JOURNAL_PAGE).await?;
-        let show = |(at, entry): (visto_core::Timestamp, Entry)| wire::JournalEntry {
-            id: entry.id,
-            kind: entry.kind,
-            at: at.to_jiff(),
-            actor: entry.by,
-            subject: entry.subject_on_record.unwrap_or(entry.subject),
-            details: entry.details,
-        };
-        Ok(entries.into_iter().map(show).collect())
+fn admins_only() -> Refusal {
+    Refusal::new(Code::Forbidden, "Only an administrator can do that.")
+}
+
+impl Gate {
+    /// For an administrator of the installation, or of a tenant.
+    pub fn manager(self: &Arc<Self>, caller: &Caller) -> Result<Manager, Refusal> {
+        let Caller::Person(person) = caller else { return Err(admins_only()) };
+        let (actor, remit) = (Actor::person(person), Remit::of(person).ok_or_else(admins_only)?);
+        Ok(Manager { gate: self.clone(), actor, holder: Holder::Person(person.name().into()), remit, caller: Some(caller.clone()) })
     }
 
+    pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
+        self.manager(caller)?.admin()
+    }
+
+    /// For the command line alone.
+    pub fn operator(self: &Arc<Self>) -> Operator {
+        let actor = Actor(ActorType::Gate, COMMAND_LINE.into());
+        Operator(Admin(Manager { gate: self.clone(), actor, holder: Holder::Operator, remit: Remit::Installation, caller: None }))
+    }
+}
+
+impl Manager {
+    pub fn remit(&self) -> &Remit {
+        &self.remit
+    }
+
+    /// Neither a management key nor a tenant's administrator is one.
+    pub fn admin(&self) -> Result<Admin, Refusal> {
+        let is_admin = self.remit == Remit::Installation && !matches!(self.holder, Holder::Key(_));
+        is_admin.then(|| Admin(self.clone())).ok_or_else(admins_only)
+    }
+
+    fn is(&self, name: &str) -> bool {
+        matches!(&self.holder, Holder::Person(own) if own == name)
+    }
+
+    fn recording(&self, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+        self.recording_in(Vec::new(), kind, subject, details)
+    }
+
+    /// For a change that the administrators of these scopes are to find in the journal.
+    fn recording_in(&self, scopes: Vec<Scope>, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+        let entry = entry(&self.gate, jiff::Timestamp::now(), &self.actor.1, kind, subject, details);
+        self.guarded(&Entry { scopes, ..entry })
+    }
+
+    /// By the database's clock, so that a simulation which pauses and resumes repeats exactly.
+    fn recording_at(&self, now: Timestamp, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
+        self.guarded(&entry(&self.gate, now.to_jiff(), &self.actor.1, kind, subject, details))
+    }
+
+    /// The write fails if the holder's role has ended meanwhile.
+    fn guarded(&self, entry: &Entry) -> Store {
+        let store = self.gate.store.recording(entry);
+        match (&self.holder, self.remit.tenants()) {
+            (Holder::Operator, _) => store,
+            (Holder::Person(name), None) => store.while_admin(name),
+            (Holder::Person(name), Some(tenants)) => store.while_admin_of(name, tenants),
+            (Holder::Key(selector), _) => store.while_key_lasts(selector),
+        }
+    }
+}
+
+impl Admin {
     /// It runs to its end even if the caller hangs up. Each request's history says who erased it.
     pub async fn erase(&self, target: Target) -> Result<wire::Erasure, Refusal> {
         let (gate, by) = (self.gate.clone(), self.actor.clone());
@@ -104,19 +162,6 @@ impl Admin {
     /// What [`Self::erase`] would come to.
     pub async fn count_erasable(&self, target: Target) -> Result<wire::Erasure, Refusal> {
         self.gate.erase(target, None).await
-    }
-
-    fn recording(&self, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
-        self.guarded(recording(&self.gate, &self.actor.1, kind, subject, details))
-    }
-
-    /// By the database's clock, so that a simulation which pauses and resumes repeats exactly.
-    fn recording_at(&self, now: Timestamp, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
-        self.guarded(recording_at(&self.gate, now.to_jiff(), &self.actor.1, kind, subject, details))
-    }
-
-    fn guarded(&self, store: Store) -> Store {
-        if let Some(email) = &self.email { store.while_admin(email) } else { store }
     }
 }
 

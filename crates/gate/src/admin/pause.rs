@@ -88,7 +88,7 @@ impl Admin {
 
     /// A misspelt name would hold nothing, while its author believed that all was still.
     async fn check_exists(&self, cover: &Cover) -> Result<(), Refusal> {
-        let (catalog, mut flaws) = (self.gate.catalog(), Flaws::default());
+        let (catalog, mut flaws) = (self.gate.catalog_in(cover.scope.as_ref()).await?, Flaws::default());
         if let Some(agent) = &cover.agent
             && self.gate.store.agent_named(agent).await?.is_none()
         {

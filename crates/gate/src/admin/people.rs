@@ -1,20 +1,17 @@
-//! People, their grants and their invitations.
+//! People, their grants and their roles.
 
 use visto_client as wire;
 use visto_core::{
     Code, Refusal,
-    authority::{Grant, Person, normal_email},
-    lifecycle::Expiry,
+    authority::{Grant, Person, Scope, check_name},
     refusal::Flaws,
 };
-use visto_store::{Conflict, Error, Listing};
+use visto_store::{Conflict, Error, Listing, Store};
 
-use super::{Admin, Operator, each, or_else};
+use super::{Manager, admins_only, each, entries::scope_of, grants::parse_scope, or_else};
 use crate::{
-    credential::{self, CredentialKind},
     gate::Gate,
     journal::{EntryKind, ROUNDS, difference, holdings},
-    newcomers::newcomer,
     sources::{self, Sources},
 };
 
@@ -22,7 +19,7 @@ fn no_such_person() -> Refusal {
     Refusal::new(Code::NotFound, "There is no such person.")
 }
 
-fn already_listed() -> Refusal {
+pub(super) fn already_listed() -> Refusal {
     Refusal::new(Code::KeyConflict, "This person is already listed. Change their grants, or invite them again.")
 }
 
@@ -38,99 +35,138 @@ fn grant(text: &str) -> Result<Grant, String> {
 /// Taking a provider's grant away here would last only until the provider next confirmed it.
 fn check_given_by_hand(listing: &Listing, taken: &[Grant]) -> Result<(), Refusal> {
     let mut provided = listing.accounts.iter().flat_map(|account| &account.grants);
-    provided.find(|grant| taken.contains(grant) && !listing.stored.grants.contains(grant)).map_or(Ok(()), |grant| {
-        let detail = format!("`{grant}` comes from a group at their sign-in provider. Take them out of that group.");
-        Err(Refusal::new(Code::WrongState, detail))
-    })
+    let found = provided.find(|grant| taken.contains(grant) && !listing.stored.grants.contains(grant));
+    found.map_or(Ok(()), |grant| Err(given_elsewhere(grant)))
 }
 
-impl Admin {
+fn given_elsewhere(grant: &Grant) -> Refusal {
+    let detail = format!(
+        "`{grant}` comes from a group at their sign-in provider, or from your application. Take it away there."
+    );
+    Refusal::new(Code::WrongState, detail)
+}
+
+/// The name under which someone would be listed.
+fn listed_name(name: &str) -> Result<String, Refusal> {
+    check_name(name).map(|()| name.to_lowercase()).map_err(|_| no_such_person())
+}
+
+impl Manager {
+    /// What lies within the remit. For a tenant, that is nothing of someone who holds nothing there.
+    pub(super) fn part_of(&self, mut listing: Listing) -> Option<Listing> {
+        if self.remit.tenants().is_none() {
+            return Some(listing);
+        }
+        listing.stored = self.remit.part_of(listing.stored);
+        listing.accounts.retain_mut(|account| {
+            account.grants.retain(|grant| self.remit.covers_grant(grant));
+            !account.grants.is_empty()
+        });
+        let Listing { stored, accounts, .. } = &listing;
+        (!stored.grants.is_empty() || !stored.admin_of.is_empty() || !accounts.is_empty()).then_some(listing)
+    }
+
     /// Puts people as the API has them.
-    async fn view_of_people(&self) -> Result<impl Fn(Listing) -> wire::Person + use<>, Refusal> {
-        let (store, permissions) = (&self.gate.store, self.gate.permissions());
-        let (invited, expired) = (store.invited().await?, store.expired_invitations().await?);
-        Ok(move |listing: Listing| {
+    async fn view_of(&self, listings: Vec<Listing>) -> Result<Vec<wire::Person>, Refusal> {
+        let listings: Vec<_> = listings.into_iter().filter_map(|listing| self.part_of(listing)).collect();
+        let grants: Vec<_> = listings.iter().flat_map(|listing| listing.clone().current().grants).collect();
+        let (store, permissions) = (&self.gate.store, self.permissions_for(&grants).await?);
+        // That someone has signed in, or had a forerunner, may be another tenant's doing.
+        let sees_all = self.remit.tenants().is_none();
+        let (invited, expired) =
+            if sees_all { (store.invited().await?, store.expired_invitations().await?) } else { Default::default() };
+        let show = |listing: Listing| {
             let (Sources { by_hand, accounts }, person) = (Sources::of(&listing), listing.current());
             wire::Person {
                 email: person.name().into(),
                 grants: person.grants.iter().map(Grant::to_string).collect(),
                 admin: person.admin,
+                admin_of: person.admin_of.iter().map(|scope| scope.as_str().into()).collect(),
                 invited: invited.iter().any(|email| email == person.name()),
                 invitation_expired: expired.iter().any(|email| email == person.name()),
                 warnings: permissions.warnings(&person.grants),
-                name_on_record: person.id.succession().map(|_| person.name_on_record()),
+                name_on_record: person.id.succession().filter(|_| sees_all).map(|_| person.name_on_record()),
                 given_by_hand: (!accounts.is_empty()).then_some(by_hand),
                 accounts,
             }
-        })
+        };
+        Ok(listings.into_iter().map(show).collect())
     }
 
     /// One that they hold already is not judged again.
-    fn new_grant(&self, held: &[Grant]) -> impl Fn(&str) -> Result<Grant, String> {
-        let permissions = self.gate.permissions();
-        move |text| match grant(text)? {
+    pub(super) fn new_grant(&self, held: &[Grant]) -> impl Fn(&str) -> Result<Grant, String> {
+        let permissions = self.permissions();
+        move |text| match self.own_grant(text)? {
             grant if held.contains(&grant) => Ok(grant),
             _ => permissions.parse_grant(text).map_err(|problem| format!("is not a grant: {problem}")),
         }
     }
 
+    fn own_grant(&self, text: &str) -> Result<Grant, String> {
+        let grant = grant(text)?;
+        self.remit.check(grant.scope.as_ref()).map(|()| grant)
+    }
+
+    /// A scope to give to an administrator or an agent. One that they have already is not judged again.
+    pub(super) fn new_scope(&self, text: &str, held: &[Scope]) -> Result<Scope, String> {
+        let scope = held.iter().find(|scope| scope.as_str() == text).cloned().map_or_else(|| parse_scope(text), Ok)?;
+        self.remit.check(Some(&scope)).map(|()| scope)
+    }
+
     pub async fn people(&self) -> Result<Vec<wire::Person>, Refusal> {
-        let show = self.view_of_people().await?;
-        Ok(self.gate.store.listings().await?.into_iter().map(show).collect())
+        self.view_of(self.gate.store.listings().await?).await
     }
 
-    pub async fn invite(&self, invite: wire::Invite) -> Result<wire::Invitation, Refusal> {
-        let mut flaws = Flaws::default();
-        let email = flaws.note("email", normal_email(&invite.email)).unwrap_or_default();
-        let grants = each("grants", invite.grants, &mut flaws, self.new_grant(&[]));
-        flaws.check()?;
-        let person = Person { admin: invite.admin == Some(true), ..Person::listed(email.clone(), grants) };
-        let person = newcomer(&self.gate.store, person).await.map_err(or_else(already_listed()))?;
-        let store = self.recording(EntryKind::PersonInvited, &person.name_on_record(), holdings(&person));
-        let link = credential::invite(&store, &person, true).await.map_err(or_else(already_listed()))?;
-        Ok(wire::Invitation {
-            warnings: self.gate.permissions().warnings(&person.grants),
-            ..self.invitation(email, &link)
-        })
-    }
-
-    /// Only until they first sign in: after that, a link would let an administrator decide in their name.
-    pub async fn invite_again(&self, email: &str) -> Result<wire::Invitation, Refusal> {
-        let person = self.person(email).await?;
-        let closed = Refusal::new(Code::WrongState, "This person has no open invitation.");
-        let store = self.recording(EntryKind::PersonInvited, &person.name_on_record(), Vec::new());
-        let link = credential::invite(&store, &person, false).await.map_err(or_else(closed))?;
-        Ok(self.invitation(person.name().into(), &link))
-    }
-
-    fn invitation(&self, email: String, link: &str) -> wire::Invitation {
-        wire::Invitation { email, url: Some(self.gate.sign_in_url(link)), warnings: Vec::new() }
+    pub async fn listed_person(&self, email: &str) -> Result<wire::Person, Refusal> {
+        self.view_of(vec![self.listing(email).await?]).await?.pop().ok_or_else(no_such_person)
     }
 
     pub async fn change_person(&self, email: &str, change: wire::ChangePerson) -> Result<wire::Person, Refusal> {
-        let (mut flaws, held) = (Flaws::default(), self.person(email).await?.grants);
-        let given = each("grant", change.grant, &mut flaws, self.new_grant(&held));
-        let taken = each("revoke", change.revoke, &mut flaws, grant);
+        if change.admin.is_some() {
+            self.remit.check_may_touch_admins()?;
+        }
+        let (mut flaws, listing) = (Flaws::default(), self.listing(email).await?);
+        let held = listing.clone().current();
+        let given = each("grant", change.grant, &mut flaws, self.new_grant(&held.grants));
+        let taken = each("revoke", change.revoke, &mut flaws, |text| self.own_grant(text));
+        let tenant = |text: &str| self.new_scope(text, &held.admin_of);
+        let tenants = change.admin_of.map(|list| each("admin_of", Some(list), &mut flaws, tenant));
         flaws.check()?;
-        check_given_by_hand(&self.listing(email).await?, &taken)?;
-        let show = self.view_of_people().await?;
-        let changed = self.change(email, |old| {
+        check_given_by_hand(&listing, &taken)?;
+        let changed = self.change(EntryKind::PersonChanged, &listing.stored, |old| {
             let added = given.iter().filter(|grant| !old.grants.contains(grant));
             let grants = old.grants.iter().chain(added).filter(|grant| !taken.contains(grant)).cloned().collect();
-            Person { grants, admin: change.admin.unwrap_or(old.admin), ..old.clone() }
+            let admin_of = tenants.as_ref().map_or_else(|| old.admin_of.clone(), |own| self.with_tenants(old, own));
+            Person { grants, admin_of, admin: change.admin.unwrap_or(old.admin), ..old.clone() }
         });
-        Ok(show(changed.await?))
+        Ok(self
+            .view_of(vec![changed.await?])
+            .await?
+            .pop()
+            .unwrap_or_else(|| wire::Person { email: held.name().into(), ..Default::default() }))
     }
 
-    /// `change` gets the person with only the grants that were given by hand.
-    async fn change(&self, email: &str, change: impl Fn(&Person) -> Person) -> Result<Listing, Refusal> {
+    /// The tenants that the person administers, with `own` in place of those within the remit.
+    fn with_tenants(&self, person: &Person, own: &[Scope]) -> Vec<Scope> {
+        let kept = person.admin_of.iter().filter(|scope| own.contains(scope) || !self.remit.covers(Some(scope)));
+        kept.chain(own.iter().filter(|scope| !person.admin_of.contains(scope))).cloned().collect()
+    }
+
+    /// `change` gets the person whole, with only the grants that were given by hand.
+    pub(super) async fn change(
+        &self,
+        kind: EntryKind,
+        person: &Person,
+        change: impl Fn(&Person) -> Person,
+    ) -> Result<Listing, Refusal> {
         for _ in 0..ROUNDS {
-            let listing = self.listing(email).await?;
+            let listing = self.gate.store.listing(person.name()).await?.ok_or_else(no_such_person)?;
             let (old, new) = (&listing.stored, change(&listing.stored));
-            if self.email == new.email && !new.admin {
+            let keeps_role = new.admin || (!old.admin && old.admin_of.iter().all(|own| new.admin_of.contains(own)));
+            if self.is(new.name()) && !keeps_role {
                 return Err(not_yourself());
             }
-            let store = self.recording(EntryKind::PersonChanged, &new.name_on_record(), difference(old, &new));
+            let store = self.recording_for(kind, &new, difference(old, &new));
             match if new == *old { Ok(()) } else { store.replace_person(old, &new).await } {
                 Err(Error::Conflict(Conflict::Row)) => {}
                 replaced => {
@@ -145,90 +181,68 @@ impl Admin {
         Err(Refusal::unavailable("Others keep changing this person."))
     }
 
+    pub(super) fn recording_for(&self, kind: EntryKind, person: &Person, details: Vec<String>) -> Store {
+        let scopes = details.iter().filter_map(|detail| scope_of(detail)).collect();
+        self.recording_in(scopes, kind, &person.name_on_record(), details)
+    }
+
     /// Disconnects their account at a provider, with the grants that it gave, and ends their sign-ins.
     pub async fn disconnect(&self, email: &str, provider: &str) -> Result<wire::Person, Refusal> {
+        // An account and its sign-ins serve every tenant that the person is of.
+        if self.remit.tenants().is_some() {
+            return Err(admins_only());
+        }
         let listing = self.listing(email).await?;
+        if listing.stored.admin {
+            self.remit.check_may_touch_admins()?;
+        }
         let name = listing.stored.name_on_record();
         let store = |details| self.recording(EntryKind::AccountDisconnected, &name, details);
         sources::disconnect(&listing, provider, "", store).await?;
-        Ok(self.view_of_people().await?(self.listing(email).await?))
+        self.listed_person(email).await
     }
 
     /// It works on a record that was altered too, which is how such a row is got rid of.
     pub async fn remove_person(&self, email: &str) -> Result<(), Refusal> {
-        let email = normal_email(email).map_err(|_| no_such_person())?;
-        if self.email.as_ref() == Some(&email) {
+        let email = listed_name(email)?;
+        if self.is(&email) {
             return Err(not_yourself());
         }
-        let name = match self.person(&email).await {
-            Err(refusal) if refusal.code == Code::Corrupt => email.clone(),
-            person => person?.name_on_record(),
+        let (name, held) = match self.listing(&email).await {
+            Err(refusal) if refusal.code == Code::Corrupt => {
+                self.remit.check_may_touch_admins().map(|()| (email.clone(), Vec::new()))?
+            }
+            Err(refusal) => return Err(refusal),
+            Ok(listing) if self.remit.tenants().is_some() => return self.remove_from_tenant(&listing).await,
+            Ok(Listing { stored, .. }) => {
+                if stored.admin {
+                    self.remit.check_may_touch_admins()?;
+                }
+                (stored.name_on_record(), holdings(&stored))
+            }
         };
-        let store = self.recording(EntryKind::PersonRemoved, &name, Vec::new());
+        let scopes = held.iter().filter_map(|detail| scope_of(detail)).collect();
+        let store = self.recording_in(scopes, EntryKind::PersonRemoved, &name, Vec::new());
         store.remove_person(&email).await.map_err(or_else(no_such_person()))
     }
 
-    pub async fn person(&self, email: &str) -> Result<Person, Refusal> {
-        self.listing(email).await.map(Listing::current)
+    /// They stay listed, with all that they hold elsewhere.
+    async fn remove_from_tenant(&self, listing: &Listing) -> Result<(), Refusal> {
+        let mut provided = listing.accounts.iter().flat_map(|account| &account.grants);
+        if let Some(grant) = provided.find(|grant| self.remit.covers_grant(grant)) {
+            return Err(given_elsewhere(grant));
+        }
+        let leave = |old: &Person| {
+            let grants = old.grants.iter().filter(|grant| !self.remit.covers_grant(grant)).cloned().collect();
+            Person { grants, admin_of: self.with_tenants(old, &[]), ..old.clone() }
+        };
+        self.change(EntryKind::PersonChanged, &listing.stored, leave).await.map(drop)
     }
 
-    async fn listing(&self, email: &str) -> Result<Listing, Refusal> {
-        let email = normal_email(email).map_err(|_| no_such_person())?;
-        self.gate.store.listing(&email).await?.ok_or_else(no_such_person)
-    }
-}
-
-impl Operator {
-    /// With no invitation.
-    pub async fn add_person(&self, person: &Person) -> Result<(), Refusal> {
-        let (mut flaws, grants) = (Flaws::default(), person.grants.iter().map(Grant::to_string).collect());
-        each("grants", Some(grants), &mut flaws, self.new_grant(&[]));
-        flaws.check()?;
-        let person = newcomer(&self.gate.store, person.clone()).await.map_err(or_else(already_listed()))?;
-        let store = self.recording(EntryKind::PersonAdded, &person.name_on_record(), holdings(&person));
-        store.add_person(&person).await.map_err(or_else(already_listed()))
-    }
-
-    /// Says which account at a chat service is theirs, or that none is.
-    pub async fn set_chat_account(
-        &self,
-        email: &str,
-        service: &str,
-        account: Option<String>,
-    ) -> Result<Person, Refusal> {
-        self.change(email, |old| {
-            let mut new = old.clone();
-            if old.chat_account(service) != account.as_deref() {
-                new.chat_accounts.insert(service.into(), account.clone());
-            }
-            new
-        })
-        .await
-        .map(Listing::current)
-    }
-
-    pub async fn token_for(&self, email: &str) -> Result<String, Refusal> {
-        Ok(self.add_token(email, None, None).await?.token)
-    }
-
-    pub async fn add_token(
-        &self,
-        email: &str,
-        label: Option<&str>,
-        expiry: Option<Expiry>,
-    ) -> Result<wire::TokenSecret, Refusal> {
-        self.gate.make_token(&self.actor.1, &self.person(email).await?, label, expiry, None).await
-    }
-
-    pub async fn revoke_token(&self, email: &str, id: &str) -> Result<(), Refusal> {
-        self.gate.end_token(&self.actor.1, &self.person(email).await?, id).await
-    }
-
-    /// The URL of a sign-in link that works once.
-    pub async fn link_for(&self, email: &str) -> Result<String, Refusal> {
-        let person = self.person(email).await?;
-        let store = self.recording(EntryKind::LinkMade, &person.name_on_record(), Vec::new());
-        Ok(self.gate.sign_in_url(&credential::issue(&store, CredentialKind::Link, &person, None).await?))
+    /// Whole, if any part of them lies within the remit.
+    pub(super) async fn listing(&self, email: &str) -> Result<Listing, Refusal> {
+        let listing = self.gate.store.listing(&listed_name(email)?).await?;
+        listing.filter(|listing| self.part_of(listing.clone()).is_some()).ok_or_else(no_such_person)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Adding, changing and deleting tenants.
 
+use std::sync::Arc;
+
 use visto_client as wire;
 use visto_core::{
     Code, Json, Refusal,
-    authority::{Scope, check_name},
+    authority::{Person, Scope, check_name},
     id::TenantId,
     json::Object,
     literal::has_hidden,
@@ -12,8 +14,9 @@ use visto_core::{
 };
 use visto_store::{Conflict, Error, TenantRecord, TenantRow};
 
-use super::{Admin, Operator, grants::parse_scope, or_else};
+use super::{Manager, Operator, grants::parse_scope, or_else};
 use crate::{
+    gate::Edition,
     journal::{EntryKind, ROUNDS},
     mask, view,
 };
@@ -95,10 +98,10 @@ fn label_of(row: &TenantRow) -> Option<String> {
     row.record.as_ref()?.label.clone()
 }
 
-impl Admin {
+impl Manager {
     /// Up to `limit`, from after the scope `cursor`.
     pub async fn tenants(&self, cursor: Option<&str>, limit: usize) -> Result<wire::TenantPage, Refusal> {
-        let rows = self.gate.store.tenants(cursor.unwrap_or(""), limit + 1).await?;
+        let rows = self.tenant_rows(cursor.unwrap_or(""), limit + 1).await?;
         let show =
             |row: &TenantRow| wire::TenantSummary { scope: row.tenant.scope.as_str().into(), label: label_of(row) };
         let items: Vec<_> = rows.iter().take(limit).map(show).collect();
@@ -115,13 +118,40 @@ impl Admin {
 
     /// Adds the tenant, or replaces all of its settings, even if they were altered. Gives whether it is new.
     pub async fn put_tenant(&self, scope: &str, given: wire::TenantSettings) -> Result<(wire::Tenant, bool), Refusal> {
+        self.save_tenant(scope, |_, _| Ok(given.clone())).await
+    }
+
+    /// `change` gets the tenant as it is shown, and again if someone else's change comes in between.
+    pub async fn change_tenant(
+        &self,
+        scope: &str,
+        change: impl Fn(wire::Tenant) -> Result<wire::TenantSettings, Refusal>,
+    ) -> Result<(), Refusal> {
+        let given = |row: Option<&TenantRow>, old: Option<&Json>| {
+            let row = row.ok_or_else(no_such_tenant)?;
+            change(show(&row.tenant.scope, label_of(row), old.ok_or_else(|| altered(row))?, &[]))
+        };
+        self.save_tenant(scope, given).await.map(drop)
+    }
+
+    async fn save_tenant(
+        &self,
+        scope: &str,
+        given: impl Fn(Option<&TenantRow>, Option<&Json>) -> Result<wire::TenantSettings, Refusal>,
+    ) -> Result<(wire::Tenant, bool), Refusal> {
         let scope = parse_scope(scope).map_err(|problem| Refusal::invalid("scope", problem))?;
+        if !self.remit.covers(Some(&scope)) {
+            return Err(no_such_tenant());
+        }
         let gate = &self.gate;
         for _ in 0..ROUNDS {
-            let mut flaws = Flaws::default();
-            let mut settings = gather(&scope, &given, &mut flaws)?;
             let row = gate.store.tenant_at(&scope).await?;
+            if row.is_none() {
+                self.remit.check_may_add_and_delete_tenants()?;
+            }
             let old = row.as_ref().and_then(|row| gate.settings_of(row));
+            let (given, mut flaws) = (given(row.as_ref(), old.as_ref())?, Flaws::default());
+            let mut settings = gather(&scope, &given, &mut flaws)?;
             restore_secrets(&mut settings, old.as_ref().unwrap_or(&Json::Null), &mut flaws);
             let id = row.as_ref().map_or_else(|| TenantId::new(gate.entropy()), |row| row.tenant.id.clone());
             let tenant = Tenant { id, scope: scope.clone(), version: format!("{:032x}", gate.entropy()) };
@@ -141,7 +171,11 @@ impl Admin {
             let kind = if row.is_some() { EntryKind::TenantChanged } else { EntryKind::TenantAdded };
             let settings = gate.encrypt_settings(&tenant.id, &settings)?;
             let record = TenantRecord { tenant, label: given.label.clone(), settings };
-            match self.recording(kind, scope.as_str(), details).put_tenant(row.as_ref(), &record).await {
+            match self
+                .recording_in(vec![scope.clone()], kind, scope.as_str(), details)
+                .put_tenant(row.as_ref(), &record)
+                .await
+            {
                 Err(Error::Conflict(Conflict::Row)) => {}
                 put => return Ok(put.map(|()| shown)?),
             }
@@ -152,7 +186,9 @@ impl Admin {
     /// Gives how many of its requests were withdrawn. It runs to its end even if the caller hangs up.
     pub async fn delete_tenant(&self, scope: &str) -> Result<usize, Refusal> {
         let (gate, tenant) = (self.gate.clone(), self.tenant_row(scope).await?.tenant);
-        let store = self.recording(EntryKind::TenantRemoved, scope, Vec::new());
+        self.remit.check_may_add_and_delete_tenants()?;
+        self.dismiss_administrators(&tenant).await?;
+        let store = self.recording_in(vec![tenant.scope.clone()], EntryKind::TenantRemoved, scope, Vec::new());
         let delete = async move {
             // This comes first, so that a call which is cut short can be repeated. The second finds what raced with it.
             let withdrawn = gate.disown(&tenant).await?;
@@ -164,9 +200,47 @@ impl Admin {
         self.gate.detach(delete).await
     }
 
+    /// The tenant's catalog, to try its destinations and channels with.
+    pub async fn tenant_catalog(&self, scope: &str) -> Result<Arc<Edition>, Refusal> {
+        self.gate.catalog_of_tenant(&self.tenant_row(scope).await?.tenant.id).await?.ok_or_else(no_such_tenant)
+    }
+
     async fn tenant_row(&self, scope: &str) -> Result<TenantRow, Refusal> {
-        let scope = scope.parse().map_err(|_| no_such_tenant())?;
+        let scope = scope.parse().ok().filter(|scope| self.remit.covers(Some(scope))).ok_or_else(no_such_tenant)?;
         self.gate.store.tenant_at(&scope).await?.ok_or_else(no_such_tenant)
+    }
+
+    /// At least the first `limit` of those within the remit, if there are so many.
+    async fn tenant_rows(&self, after: &str, limit: usize) -> Result<Vec<TenantRow>, Refusal> {
+        let store = &self.gate.store;
+        let Some(own) = self.remit.tenants() else { return Ok(store.tenants(after, limit).await?) };
+        let mut rows = Vec::new();
+        for scope in own {
+            rows.extend(store.tenant_at(scope).await?);
+            rows.extend(store.tenants(after.max(&format!("{}/", scope.as_str())), limit).await?);
+        }
+        rows.retain(|row| row.tenant.scope.as_str() > after && self.remit.covers(Some(&row.tenant.scope)));
+        rows.sort_by(|one, other| one.tenant.scope.as_str().cmp(other.tenant.scope.as_str()));
+        rows.dedup_by(|one, other| one.tenant.scope == other.tenant.scope);
+        Ok(rows)
+    }
+
+    /// Its scope passes to the tenant above, or to a later one, and they are to have no say there.
+    async fn dismiss_administrators(&self, tenant: &Tenant) -> Result<(), Refusal> {
+        for person in self.gate.store.people().await? {
+            for scope in &person.admin_of {
+                if tenant.scope.covers(Some(scope))
+                    && self.gate.store.tenant_of(scope).await?.is_some_and(|row| row.tenant.id == tenant.id)
+                {
+                    let without = |old: &Person| Person {
+                        admin_of: old.admin_of.iter().filter(|own| *own != scope).cloned().collect(),
+                        ..old.clone()
+                    };
+                    self.change(EntryKind::PersonChanged, &person, without).await?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 

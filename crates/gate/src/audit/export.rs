@@ -57,7 +57,7 @@ pub struct Line<'a> {
     scope: Option<&'a str>,
     key: Option<&'a str>,
     reference: Option<&'a str>,
-    title: Option<&'a str>,
+    title: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<&'a Json>,
 }
@@ -121,7 +121,7 @@ impl Export {
                 scope: request.scope.as_ref().map(Scope::as_str),
                 key: request.key.as_deref(),
                 reference: sealed.and_then(|sealed| sealed.reference.as_deref()),
-                title: sealed.map(|sealed| sealed.title.as_str()),
+                title: sealed.map(|sealed| sealed.heading()),
                 content: sealed.filter(|_| shows_content).map(|sealed| &sealed.content),
             })?;
         }
@@ -143,7 +143,7 @@ impl Line<'_> {
             .map(|name| if let Some(Value::String(text)) = details.remove(name) { text } else { String::new() });
         let details = if details.is_empty() { String::new() } else { Value::from_iter(details).to_string() };
         let [scope, key, reference, title] =
-            [self.scope, self.key, self.reference, self.title].map(|text| text.unwrap_or("").into());
+            [self.scope, self.key, self.reference, self.title.as_deref()].map(|text| text.unwrap_or("").into());
         [
             at.to_string(),
             self.request.into(),

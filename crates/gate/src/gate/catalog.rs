@@ -30,6 +30,9 @@ pub trait Catalog: Send + Sync {
     /// nobody. Without `settings`, which were altered, nothing can be proposed.
     fn for_tenant(&self, tenant: &Tenant, settings: Option<&Json>) -> (Arc<dyn Catalog>, Vec<Flaw>);
 
+    /// What the file has of the `vars`, `destinations` and `channels` that each tenant may fill in.
+    fn left_to_tenants(&self) -> Json;
+
     /// For each agent in each tenant.
     fn requests_per_minute(&self) -> Option<NonZeroU32>;
 

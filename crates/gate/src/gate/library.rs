@@ -16,6 +16,9 @@ pub trait Library: Send + Sync {
     /// Such as `files.resources`. An agent's limits and the record of calls know it by this.
     fn name(&self) -> &str;
 
+    /// The name of its destination.
+    fn server(&self) -> &str;
+
     fn kind(&self) -> Offering;
 
     /// Those of its server's tools, whose scope holds here too.

@@ -43,6 +43,11 @@ pub trait Transport: Send + Sync {
         None
     }
 
+    /// Tries its address and its credentials, and sends no message. Gives nothing if there is nothing to try.
+    async fn probe(&self, _tokens: &TokenStore) -> Option<Probe> {
+        None
+    }
+
     /// Whether its credential changes with use, and so works only with the installation's own database.
     fn stores_tokens(&self) -> bool {
         false
@@ -55,6 +60,15 @@ impl Destination {
         let reading = self.transport.read(query, tokens).await.map_err(|why| self.mask.text(why))?;
         Ok(Reading { body: self.mask.json(reading.body), ..reading })
     }
+}
+
+/// What came of trying a destination.
+pub enum Probe {
+    Works,
+    /// An HTTP destination gave this status. Only a real message would show whether it takes one.
+    Answers(u16),
+    /// It may quote a secret.
+    Fails(String),
 }
 
 /// A `GET`.

@@ -15,7 +15,7 @@ pub struct Credential {
     /// The part of the credential by which it is looked up. It is no secret.
     pub selector: String,
     pub kind: &'static str,
-    /// An agent's id or a person's email.
+    /// An agent's id, a person's name, or `key:` and a management key's name.
     pub owner: String,
     pub hash: String,
     pub lifetime: Option<Period>,
@@ -40,6 +40,14 @@ impl Keyed for Seal {
 
     fn columns(&self) -> Vec<&str> {
         vec![&self.selector, &self.kind, &self.owner, &self.proof]
+    }
+}
+
+impl Seal {
+    /// Its owner, if `hash_for` gives its hash for them and it has not ended.
+    pub(super) fn opened(self, store: &Store, hash_for: impl FnOnce(&str) -> String, now: Timestamp) -> Option<String> {
+        let is_right = equal_in_constant_time(&self.proof, store.proof(&hash_for(&self.owner)));
+        (is_right && self.expires_at.is_none_or(|end| now < end)).then_some(self.owner)
     }
 }
 

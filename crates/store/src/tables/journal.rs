@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use visto_core::Timestamp;
+use visto_core::{Timestamp, authority::Scope, json};
 
-use super::keyed::Keyed;
+use super::keyed::{Keyed, containing};
 use crate::{Result, Store, driver::Statement, history::Item};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject_on_record: Option<String>,
     pub details: Vec<String>,
+    /// Where it took effect, for the administrators of tenants.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<Scope>,
 }
 
 impl Keyed for Entry {
@@ -48,11 +51,23 @@ impl Store {
         Ok((row.next()?, row.next()?))
     }
 
-    /// Newest first, from before the entry with the id `before` if given.
-    pub async fn journal(&self, before: Option<&str>, limit: usize) -> Result<Vec<(Timestamp, Entry)>> {
-        let mut query = Statement::new("SELECT at, id, record FROM visto.journal").heavy();
+    /// Newest first, from before the entry with the id `before` if given. Scopes in `about` leave out most entries
+    /// that name none of them, and no entry that does.
+    pub async fn journal(
+        &self,
+        before: Option<&str>,
+        about: &[Scope],
+        limit: usize,
+    ) -> Result<Vec<(Timestamp, Entry)>> {
+        let mut query = Statement::new("SELECT at, id, record FROM visto.journal WHERE (").heavy();
+        for scope in about {
+            let quoted = json::to_bytes(scope);
+            let start = String::from_utf8_lossy(quoted.strip_suffix(b"\"").unwrap_or(&quoted));
+            query.push("record LIKE ").push_value(containing(&start)).push(" OR ");
+        }
+        query.push(if about.is_empty() { "TRUE)" } else { "FALSE)" });
         if let Some(id) = before {
-            query.push(" WHERE (at, id) < (SELECT at, id FROM visto.journal WHERE id = ").push_value(id).push(")");
+            query.push(" AND (at, id) < (SELECT at, id FROM visto.journal WHERE id = ").push_value(id).push(")");
         }
         query.push(" ORDER BY at DESC, id DESC LIMIT ").push_value(limit);
         self.all(query, |mut row| Ok((row.next()?, self.keyed(&mut row)?))).await

@@ -42,6 +42,13 @@ impl Store {
     }
 }
 
+/// A pattern for `LIKE` that every record with this text in it matches. A few others do too.
+pub(crate) fn containing(text: &str) -> Vec<u8> {
+    // The databases differ on escapes, and on how wide a character is.
+    let plain = text.split(|c: char| !c.is_ascii_graphic() || "\\%".contains(c)).filter(|part| !part.is_empty());
+    format!("%{}%", plain.take(8).map(|part| &part[..part.len().min(1000)]).collect::<Vec<_>>().join("%")).into()
+}
+
 /// For lists, which one altered row must not take down.
 pub(crate) fn if_intact<T>(read: Result<T>) -> Option<T> {
     read.inspect_err(|error| tracing::error!(%error)).ok()

@@ -24,6 +24,7 @@ mod keyed;
 mod listening;
 pub mod lists;
 pub mod mailbox;
+pub mod management_keys;
 mod oauth_tokens;
 pub mod overview;
 mod pauses;

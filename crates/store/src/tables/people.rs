@@ -5,13 +5,14 @@
 
 use visto_core::{
     Timestamp,
-    authority::{Lapsed, Person},
+    authority::{Lapsed, Person, Scope},
+    json,
 };
 
 use super::{
     accounts::Account,
     credentials::delete_credentials,
-    keyed::{Keyed, if_intact},
+    keyed::{Keyed, containing, if_intact},
 };
 use crate::{
     Conflict, KEY_CHECK, Result, Store,
@@ -80,10 +81,19 @@ impl Store {
     ///
     /// Such writes take turns, so of two administrators who remove or demote each other only the first succeeds.
     pub fn while_admin(self, email: &str) -> Self {
-        let turn = Statement::new("SELECT 1 FROM visto.settings WHERE name = ?1 /*FOR UPDATE*/").bind(KEY_CHECK);
         // The record was checked when they were let in. JSON escapes quotes, so only the field itself can match.
-        let role = r#"SELECT 1 FROM visto.people WHERE email = ?1 AND record LIKE '%"admin":true%' /*FOR SHARE*/"#;
-        Self { guards: vec![turn, Statement::new(role).bind(email).or(Conflict::Role)], ..self }
+        self.while_record_has(email, r#""admin":true"#)
+    }
+
+    /// The same for someone who administers these tenants.
+    pub fn while_admin_of(self, email: &str, tenants: &[Scope]) -> Self {
+        self.while_record_has(email, &format!(r#""admin_of":{}"#, String::from_utf8_lossy(&json::to_bytes(&tenants))))
+    }
+
+    fn while_record_has(self, email: &str, field: &str) -> Self {
+        let turn = Statement::new("SELECT 1 FROM visto.settings WHERE name = ?1 /*FOR UPDATE*/").bind(KEY_CHECK);
+        let role = Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 AND record LIKE ?2 /*FOR SHARE*/");
+        Self { guards: vec![turn, role.bind(email).bind(containing(field)).or(Conflict::Role)], ..self }
     }
 
     /// Conflicts if the address is taken.

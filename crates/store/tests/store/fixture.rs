@@ -87,6 +87,7 @@ impl Fixture {
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
                 client: None,
+                past: Default::default(),
                 key: None,
             },
             action: Action::compile("offer", spec, None, &[crm]).unwrap(),

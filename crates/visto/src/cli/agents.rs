@@ -109,11 +109,11 @@ fn in_options(refusal: Refusal, change: &ChangeAgent) -> Refusal {
     if named.is_empty() { refusal } else { Refusal { detail: named.join("; "), ..refusal } }
 }
 
-fn parse_name(name: &str) -> Result<String, String> {
+pub fn parse_name(name: &str) -> Result<String, String> {
     check_identifier(name).map(|()| name.into())
 }
 
-fn parse_overlap(text: &str) -> Result<Period, &'static str> {
+pub fn parse_overlap(text: &str) -> Result<Period, &'static str> {
     text.parse()
         .ok()
         .filter(|overlap| *overlap <= MAX_OVERLAP)
@@ -128,7 +128,9 @@ fn is_configured(config: &Config, action: &str) -> bool {
 }
 
 pub async fn run(command: Command, config: Config, output: Output) -> Result<()> {
-    if let Command::Add { actions, .. } = &command
+    // With a scope, it may be a tenant's own action.
+    if let Command::Add { actions, scopes, .. } = &command
+        && scopes.is_empty()
         && let Some(unknown) = actions.iter().find(|action| !is_configured(&config, action))
     {
         bail!("there is no action `{unknown}` in the configuration. Define it first, or correct the name");

@@ -9,6 +9,7 @@ mod check_facts;
 mod cover;
 mod draft;
 mod erase;
+mod keys;
 mod mcp;
 mod migrate;
 mod output;
@@ -79,6 +80,9 @@ enum Command {
     Resume(pause::ResumeArguments),
     /// List the pauses in force
     Pauses,
+    /// Manage the keys with which your product's back end manages tenants, people and agents
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Review from a terminal, over the API
     Requests(requests::Arguments),
     /// Name, list and end stand-ins, over the API
@@ -148,6 +152,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Pause(arguments) => pause::pause(arguments, Config::load(file)?, output).await,
         Command::Resume(arguments) => pause::resume(arguments, Config::load(file)?, output).await,
         Command::Pauses => pause::list(Config::load(file)?, output).await,
+        Command::Keys(command) => keys::run(command, Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
         Command::Delegations(arguments) => cover::delegations(arguments, output).await,
         Command::Standing(arguments) => cover::standing(arguments, output).await,

@@ -67,7 +67,7 @@ fn or_none(text: &str) -> &str {
 
 pub fn describe(card: &Card<'_>) -> String {
     let sealed = card.sealed;
-    let mut text = format!("{}\n\n", one_line(&sealed.title));
+    let mut text = format!("{}\n\n", one_line(&sealed.heading()));
     for field in &card.fields {
         let values: Vec<_> = field.values.iter().map(|value| value.text.as_str()).collect();
         add_row(&mut text, &field.label, &if values.is_empty() { "(missing)".into() } else { values.join("\n") });
@@ -89,6 +89,7 @@ pub fn describe(card: &Card<'_>) -> String {
         ("Scope", sealed.scope.as_ref().map(|scope| scope.as_str().into())),
         ("Expires", Some(sealed.expires_at.to_string())),
         ("Approvals", Some(steps.collect::<Vec<_>>().join("; then "))),
+        ("Agent's title", sealed.agents_title().map(String::from)),
         ("Agent's words", sealed.summary.clone()),
     ];
     about

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use visto_client::{ChangePerson, ProviderAccount, Token};
 use visto_core::{
     Code, Period, Timestamp,
-    authority::{Caller, Grant, Person, normal_email},
+    authority::{Caller, Grant, Person, Scope, normal_email},
     lifecycle::Expiry,
     literal::marked,
 };
+use visto_gate::admin::{Permissions, parse_scope};
 
 use super::{explained, open_gate, output::Output};
 use crate::config::Config;
@@ -18,7 +19,7 @@ const SLACK: &str = "slack";
 
 #[derive(Args)]
 pub struct Who {
-    #[arg(value_parser = normal_email)]
+    #[arg(value_parser = parse_name)]
     email: String,
 }
 
@@ -26,14 +27,17 @@ pub struct Who {
 pub enum Command {
     /// Add a person
     Add {
-        #[command(flatten)]
-        who: Who,
+        #[arg(value_parser = normal_email)]
+        email: String,
         /// PERMISSION, which holds everywhere, or PERMISSION@SCOPE
         #[arg(long = "grant", value_name = "GRANT")]
         grants: Vec<Grant>,
         /// Mark them as an administrator, who manages people and agents and decides nothing
         #[arg(long)]
         admin: bool,
+        /// A tenant that they administer
+        #[arg(long, value_name = "SCOPE", value_parser = parse_scope)]
+        admin_of: Vec<Scope>,
         /// Their Slack account
         #[arg(long, value_name = "TEAM:USER", value_parser = parse_slack)]
         slack: Option<String>,
@@ -51,6 +55,13 @@ pub enum Command {
         #[command(flatten)]
         who: Who,
         grant: Grant,
+    },
+    /// Say which tenants a person administers, or, with none given, that they administer none
+    AdminOf {
+        #[command(flatten)]
+        who: Who,
+        #[arg(value_name = "SCOPE", value_parser = parse_scope)]
+        scopes: Vec<Scope>,
     },
     /// Link a person to their Slack account, or, with none given, unlink them
     Slack {
@@ -93,6 +104,16 @@ pub enum Command {
     Link(Who),
 }
 
+/// An address, or a guest's name, which ends in a code.
+fn parse_name(text: &str) -> Result<String, String> {
+    let is_code = |code: &str| code.len() >= 8 && code.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if text.rsplit_once(':').is_some_and(|(_, code)| is_code(code)) {
+        Ok(text.to_lowercase())
+    } else {
+        normal_email(text)
+    }
+}
+
 fn parse_slack(text: &str) -> Result<String, String> {
     let is_id = |id: &str| !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric());
     let valid = text.split_once(':').is_some_and(|(team, user)| is_id(team) && is_id(user));
@@ -108,7 +129,7 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
         operator.change_person(email, change).await?;
         find(email).await
     };
-    let permissions = gate.permissions();
+    let permissions = operator.permissions_for(&[]).await?;
     let check = |grant: &Grant| {
         let text = grant.to_string();
         permissions
@@ -116,16 +137,16 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             .map(drop)
             .map_err(|problem| anyhow!("`{}` is not a grant: {problem}", marked(&text)))
     };
-    let warn = |person: &Person| {
+    let warn = |person: &Person, permissions: &Permissions| {
         for warning in permissions.warnings(&person.grants) {
             eprintln!("warning: {}: {}", person.name(), marked(&warning));
         }
     };
     let person = match command {
-        Command::Add { who: Who { email }, grants, admin, slack } => {
+        Command::Add { email, grants, admin, admin_of, slack } => {
             grants.iter().try_for_each(check)?;
             let chat_accounts = slack.map(|account| (SLACK.into(), Some(account))).into_iter().collect();
-            let person = Person { admin, chat_accounts, ..Person::listed(email.clone(), grants) };
+            let person = Person { admin, admin_of, chat_accounts, ..Person::listed(email.clone(), grants) };
             let advice = format!("{email} is already listed. To add a grant, run: visto people grant {email} GRANT");
             explained(operator.add_person(&person).await.map(|()| person), Code::KeyConflict, advice)?
         }
@@ -143,12 +164,18 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             );
             change(&email, ChangePerson { revoke: Some(vec![grant.to_string()]), ..ChangePerson::default() }).await?
         }
+        Command::AdminOf { who, scopes } => {
+            let admin_of = Some(scopes.iter().map(|scope| scope.as_str().into()).collect());
+            change(find(&who.email).await?.name(), ChangePerson { admin_of, ..ChangePerson::default() }).await?
+        }
         Command::Slack { who, account } => {
             operator.set_chat_account(find(&who.email).await?.name(), SLACK, account).await?
         }
         Command::List => {
             let people = gate.people().await?;
-            people.iter().for_each(warn);
+            let held: Vec<_> = people.iter().flat_map(|person| person.grants.clone()).collect();
+            let permissions = operator.permissions_for(&held).await?;
+            people.iter().for_each(|person| warn(person, &permissions));
             let (listed, mut items, mut text) = (operator.people().await?, Vec::new(), String::new());
             let with_accounts: Vec<_> = listed.iter().filter(|listed| !listed.accounts.is_empty()).collect();
             for person in &people {
@@ -189,7 +216,7 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             return output.print(&json!({ "url": url }), &url);
         }
     };
-    warn(&person);
+    warn(&person, &operator.permissions_for(&person.grants).await?);
     output.print(&data(&person), &line(&person))
 }
 
@@ -198,12 +225,17 @@ fn grants(person: &Person) -> Vec<String> {
 }
 
 fn data(person: &Person) -> Value {
-    json!({ "email": person.name(), "grants": grants(person), "admin": person.admin, "slack": person.chat_account(SLACK) })
+    let mut data = json!({ "email": person.name(), "grants": grants(person), "admin": person.admin, "slack": person.chat_account(SLACK) });
+    if !person.admin_of.is_empty() {
+        data["admin_of"] = json!(person.admin_of);
+    }
+    data
 }
 
 fn line(person: &Person) -> String {
     let grants = if person.grants.is_empty() { "none".into() } else { grants(person).join(", ") };
-    format!("{}{}  grants: {grants}\n", person.name(), if person.admin { " (admin)" } else { "" })
+    let tenants: String = person.admin_of.iter().map(|scope| format!(" (admin of {})", scope.as_str())).collect();
+    format!("{}{}{tenants}  grants: {grants}\n", person.name(), if person.admin { " (admin)" } else { "" })
 }
 
 fn account_line(account: &ProviderAccount) -> String {

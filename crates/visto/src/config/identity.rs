@@ -4,9 +4,11 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use visto_connect::{
     http::parse_web_url,
-    jwt::{GrantSource, Issuer, Keys},
+    jwt::{Entrance, GrantSource, Issuer, Keys},
     outbound::Outbound,
 };
+use visto_core::Period;
+use visto_gate::GRANTS_LAST;
 
 use super::{ConfigError, Source, destination::parse_headers};
 
@@ -32,6 +34,10 @@ struct JwtSpec {
     grants_url: Option<String>,
     #[serde(default)]
     grants_headers: IndexMap<String, String>,
+    sign_in_url: Option<String>,
+    label: Option<String>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    grants_last: Option<Period>,
 }
 
 impl IdentitySpec {
@@ -68,7 +74,20 @@ impl IdentitySpec {
                 ),
                 _ => return Err(error("grants_claim", "or `grants_url` is needed, and only one of them")),
             };
-            issuers.push(Issuer::new(spec.issuer, spec.audience, keys, grants, outbound));
+            let grants_last = spec.grants_last.unwrap_or(GRANTS_LAST);
+            if !(Period::seconds(1)..=GRANTS_LAST).contains(&grants_last) {
+                return Err(error("grants_last", "must be from 1s to 12h"));
+            }
+            if spec.sign_in_url.is_none() && (spec.label.is_some() || spec.grants_last.is_some()) {
+                return Err(error("sign_in_url", "is needed beside `label` or `grants_last`"));
+            }
+            let entrance = spec.sign_in_url.map(|text| url("sign_in_url", &text)).transpose()?.map(|url| {
+                let label = spec.label.unwrap_or_else(|| url.host_str().unwrap_or_default().into());
+                Entrance { url, label, grants_last }
+            });
+            let mut issuer = Issuer::new(spec.issuer, spec.audience, keys, grants, outbound);
+            issuer.entrance = entrance;
+            issuers.push(issuer);
         }
         Ok(issuers)
     }

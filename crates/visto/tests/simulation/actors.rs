@@ -179,8 +179,13 @@ async fn change_mind(world: Arc<World>, agent: Agent) -> Option<()> {
     })
     .await?;
     let expires_in = world.chance(0.4).then_some(Period::seconds(15));
-    let revise =
-        Revise { digest: seen.digest().into(), content: content(&world, &new_text(&world)), summary: None, expires_in };
+    let revise = Revise {
+        digest: seen.digest().into(),
+        content: content(&world, &new_text(&world)),
+        title: None,
+        summary: None,
+        expires_in,
+    };
     let change = if world.chance(0.25) { Operation::Withdraw { reason: None } } else { Operation::Revise(revise) };
     call(&world, Caller::Agent(agent), &seen, change).await.map(drop)
 }

@@ -86,6 +86,7 @@ impl World {
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
                 client: None,
+                past: Default::default(),
                 key: None,
             });
             truth.add_agent(agents.last().unwrap(), &key).await.unwrap();

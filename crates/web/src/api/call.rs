@@ -21,7 +21,7 @@ use visto_core::{
     id::RequestId,
     json, lifecycle,
 };
-use visto_gate::{Snapshot, view};
+use visto_gate::{Snapshot, admin::Manager, view};
 
 use super::Problem;
 use crate::{app::App, input::Input};
@@ -50,21 +50,52 @@ impl<T: Serialize> IntoResponse for Json<T> {
 #[serde(deny_unknown_fields)]
 pub struct NoFields {}
 
-pub struct ApiCall {
+/// Whom a route takes a credential for.
+pub trait Bearer: Sized + Send {
+    fn of(app: &App, uri: &Uri, headers: &HeaderMap) -> impl Future<Output = Result<Self, Refusal>> + Send;
+
+    /// Whether they came with a token of the operator's application.
+    fn is_foreign(&self) -> bool;
+}
+
+impl Bearer for Caller {
+    async fn of(app: &App, uri: &Uri, headers: &HeaderMap) -> Result<Self, Refusal> {
+        if uri.path() == "/mcp" { authenticate_for_mcp(app, headers).await } else { authenticate(app, headers).await }
+    }
+
+    fn is_foreign(&self) -> bool {
+        matches!(self, Self::Person(person) if person.id.listed().is_none())
+    }
+}
+
+impl Bearer for Manager {
+    async fn of(app: &App, _: &Uri, headers: &HeaderMap) -> Result<Self, Refusal> {
+        app.authenticate_manager(bearer(headers)).await
+    }
+
+    fn is_foreign(&self) -> bool {
+        false
+    }
+}
+
+/// The only kind of call that a management key can make.
+pub type ManagerCall = ApiCall<Manager>;
+
+pub struct ApiCall<B = Caller> {
     pub app: App,
-    pub caller: Caller,
+    pub caller: B,
     pub headers: HeaderMap,
     path: Option<RawPathParams>,
     uri: Uri,
     body: Body,
 }
 
-impl FromRequest<App> for ApiCall {
+impl<B: Bearer> FromRequest<App> for ApiCall<B> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
         let (mut parts, body) = request.into_parts();
-        let caller = authenticate_at(app, &parts.uri, &parts.headers).await?;
+        let caller = B::of(app, &parts.uri, &parts.headers).await?;
         let path = RawPathParams::from_request_parts(&mut parts, app).await.ok();
         Ok(Self { app: app.clone(), caller, headers: parts.headers, path, uri: parts.uri, body })
     }
@@ -82,23 +113,12 @@ pub async fn authenticate_for_mcp(app: &App, headers: &HeaderMap) -> Result<Call
     }
 }
 
-async fn authenticate_at(app: &App, uri: &Uri, headers: &HeaderMap) -> Result<Caller, Refusal> {
-    if uri.path() == "/mcp" { authenticate_for_mcp(app, headers).await } else { authenticate(app, headers).await }
-}
-
 pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, credential) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
 }
 
-impl ApiCall {
-    pub fn agent(&self) -> Result<Agent, Refusal> {
-        match &self.caller {
-            Caller::Agent(agent) => Ok(agent.clone()),
-            Caller::Person(_) => Err(Refusal::new(Code::Forbidden, "This route is for agents. Use an agent's key.")),
-        }
-    }
-
+impl<B: Bearer> ApiCall<B> {
     /// A part of the path. One that is not even text is empty, and so names nothing.
     pub fn segment(&self, name: &str) -> &str {
         self.path.iter().flatten().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
@@ -133,12 +153,20 @@ impl ApiCall {
             return Ok(());
         }
         // The issuer of an application's token may be gone from the configuration that is in force now.
-        let is_foreign = matches!(&self.caller, Caller::Person(person) if person.id.listed().is_none());
-        if is_foreign && self.app.retired.is_cancelled() && !self.app.gate.is_stopping() {
+        if self.caller.is_foreign() && self.app.retired.is_cancelled() && !self.app.gate.is_stopping() {
             return Err(Refusal::unavailable("The configuration was reloaded during this call."));
         }
-        self.caller = authenticate_at(&self.app, &self.uri, &self.headers).await?;
+        self.caller = B::of(&self.app, &self.uri, &self.headers).await?;
         Ok(())
+    }
+}
+
+impl ApiCall {
+    pub fn agent(&self) -> Result<Agent, Refusal> {
+        match &self.caller {
+            Caller::Agent(agent) => Ok(agent.clone()),
+            Caller::Person(_) => Err(Refusal::new(Code::Forbidden, "This route is for agents. Use an agent's key.")),
+        }
     }
 
     /// Carries out a command on the request in the path.

@@ -13,6 +13,7 @@ mod problem;
 mod reading;
 mod records;
 mod requests;
+mod sign_in;
 mod tenants;
 mod standing;
 mod tokens;
@@ -104,6 +105,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(admin::journal))
         .routes(routes!(tokens::tokens, tokens::add_token))
         .routes(routes!(tokens::revoke_token))
+        .routes(routes!(sign_in::sign_in_link))
         .routes(routes!(healthz))
         .routes(routes!(readyz))
         .split_for_parts();

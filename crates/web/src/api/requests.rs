@@ -49,6 +49,7 @@ fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) ->
         action: body.action,
         content: input::content(&body.content)?,
         key: body.key,
+        title: body.title,
         summary: body.summary,
         scope: input::parse(flaws, "scope", body.scope.as_deref(), str::parse),
         permission: body.permission,
@@ -92,9 +93,9 @@ fn with_flaws_of_content(refusal: Refusal, call: &ApiCall, agent: &Agent, propos
 #[utoipa::path(post, path = "/v1/requests/{id}/revisions", params(("id" = String, Path)), request_body = wire::Revise,
     responses((status = 200, description = "The request.", body = wire::Request)))]
 pub async fn revise(mut call: ApiCall) -> ApiResult<wire::Request> {
-    let wire::Revise::<Seconds> { digest, content, summary, expires_in } = call.body().await?;
+    let wire::Revise::<Seconds> { digest, content, title, summary, expires_in } = call.body().await?;
     let (content, expires_in) = (input::content(&content)?, expires_in.map(Period::from));
-    call.run(Operation::Revise(Revise { digest, content, summary, expires_in })).await
+    call.run(Operation::Revise(Revise { digest, content, title, summary, expires_in })).await
 }
 
 /// Withdraw a request

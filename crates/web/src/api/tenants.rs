@@ -7,8 +7,8 @@ use visto_client as wire;
 
 use super::{
     Problem,
-    admin::{Created, admin, with_input},
-    call::{ApiCall, ApiResult, Json},
+    admin::Created,
+    call::{ApiResult, Json, ManagerCall},
 };
 use crate::input::{self, Input};
 
@@ -27,18 +27,18 @@ struct TenantsQuery {
 /// List tenants
 #[utoipa::path(get, path = "/v1/tenants", params(TenantsQuery),
     responses((status = 200, description = "One page.", body = wire::TenantPage)))]
-pub async fn tenants(call: ApiCall) -> ApiResult<wire::TenantPage> {
-    let (admin, Input::<TenantsQuery> { value, mut flaws }) = (admin(&call)?, call.query()?);
+pub async fn tenants(call: ManagerCall) -> ApiResult<wire::TenantPage> {
+    let Input::<TenantsQuery> { value, mut flaws } = call.query()?;
     let cursor = input::parse(&mut flaws, "cursor", value.cursor.as_deref(), input::name);
     flaws.check()?;
-    Ok(Json(admin.tenants(cursor.as_deref(), value.limit.unwrap_or(PAGE) as usize).await?))
+    Ok(Json(call.caller.tenants(cursor.as_deref(), value.limit.unwrap_or(PAGE) as usize).await?))
 }
 
 /// Read a tenant's settings
 #[utoipa::path(get, path = "/v1/tenants/{*scope}", params(("scope" = String, Path, description = "Such as `clinic/north`.")),
     responses((status = 200, description = "The tenant, with its secrets hidden.", body = wire::Tenant)))]
-pub async fn tenant(call: ApiCall) -> ApiResult<wire::Tenant> {
-    Ok(Json(admin(&call)?.tenant(call.segment("scope")).await?))
+pub async fn tenant(call: ManagerCall) -> ApiResult<wire::Tenant> {
+    Ok(Json(call.caller.tenant(call.segment("scope")).await?))
 }
 
 /// Add a tenant, or replace its settings
@@ -49,9 +49,9 @@ pub async fn tenant(call: ApiCall) -> ApiResult<wire::Tenant> {
     (status = 201, description = "The new tenant, with its secrets hidden.", body = wire::Tenant),
     (status = 200, description = "The tenant, with its secrets hidden.", body = wire::Tenant),
 ))]
-pub async fn put_tenant(mut call: ApiCall) -> Created<wire::Tenant> {
-    let (admin, input) = with_input(&mut call).await?;
-    let (tenant, is_new) = admin.put_tenant(call.segment("scope"), input.finish()?).await?;
+pub async fn put_tenant(mut call: ManagerCall) -> Created<wire::Tenant> {
+    let settings = call.body().await?;
+    let (tenant, is_new) = call.caller.put_tenant(call.segment("scope"), settings).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(tenant)))
 }
 
@@ -60,7 +60,7 @@ pub async fn put_tenant(mut call: ApiCall) -> Created<wire::Tenant> {
 /// What it has open is withdrawn, and its secrets are destroyed.
 #[utoipa::path(delete, path = "/v1/tenants/{*scope}", params(("scope" = String, Path, description = "Such as `clinic/north`.")),
     responses((status = 204, description = "It is deleted.")))]
-pub async fn delete_tenant(call: ApiCall) -> Result<StatusCode, Problem> {
-    admin(&call)?.delete_tenant(call.segment("scope")).await?;
+pub async fn delete_tenant(call: ManagerCall) -> Result<StatusCode, Problem> {
+    call.caller.delete_tenant(call.segment("scope")).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -38,6 +38,8 @@ struct AccountPage<'a> {
     is_of_stand_in: bool,
     sources: Sources,
     tokens: Vec<wire::Token>,
+    /// They come in through the application alone.
+    is_guest: bool,
     /// Those at which this person has no account.
     providers: Vec<&'a Provider>,
     /// The chat services that they have linked or could link.
@@ -64,7 +66,8 @@ async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         chats: chats(app, &reviewer.person, &issuers).await?,
         v: &reviewer.v,
         f,
-        sources: Sources::of(app, &reviewer.v, reviewer.person.name()).await?,
+        sources: Sources::of(app, &reviewer.v, app.gate.sources(reviewer.person.name()).await?),
+        is_guest: reviewer.person.id.is_guest(),
         tokens,
         providers: app.providers.iter().filter(|provider| !has_account(&provider.settings.issuer)).collect(),
     }))

@@ -7,7 +7,7 @@ use axum::{
 };
 use visto_client as wire;
 use visto_core::{Code, Refusal, Timestamp, authority::check_name};
-use visto_gate::admin::{Admin, JOURNAL_PAGE, Permissions, parse_scope};
+use visto_gate::admin::{Admin, Invited, JOURNAL_PAGE, Manager, Permissions, parse_scope};
 
 use super::{
     form::{Form, Submitted},
@@ -24,15 +24,35 @@ pub fn admin(app: &App, reviewer: &Reviewer) -> Result<Admin, ErrorPage> {
     app.gate.admin(&reviewer.caller()).map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
 }
 
-/// Each chosen permission, within the scope if one was typed.
-fn grants(form: &Form) -> Option<Vec<String>> {
-    let scope = form.typed("scope").map(|scope| format!("@{}", scope.trim())).unwrap_or_default();
+/// For an administrator of the installation, or of a tenant.
+pub fn manager(app: &App, reviewer: &Reviewer) -> Result<Manager, ErrorPage> {
+    app.gate.manager(&reviewer.caller()).map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
+}
+
+/// The scope that was typed, or else the one tenant that they administer.
+fn scope(v: &Visitor, form: &Form) -> Option<String> {
+    form.typed("scope")
+        .map(|scope| scope.trim().into())
+        .or_else(|| v.tenants.first().filter(|_| v.tenants.len() == 1).cloned())
+}
+
+/// Each chosen permission, within the scope if there is one.
+fn grants(v: &Visitor, form: &Form) -> Option<Vec<String>> {
+    let scope = scope(v, form).map(|scope| format!("@{scope}")).unwrap_or_default();
     Some(form.lines("permission").into_iter().map(|permission| permission + &scope).collect())
 }
 
 /// A grant is typed in two fields, so its flaw goes to the one that is at fault.
-fn refused(v: &Visitor, form: Form, mut refusal: Refusal) -> Result<Refill, Refusal> {
-    let is_bad_scope = form.typed("scope").is_some_and(|scope| parse_scope(scope.trim()).is_err());
+fn refused(manager: &Manager, v: &Visitor, form: Form, mut refusal: Refusal) -> Result<Refill, Refusal> {
+    let scope = scope(v, &form).map(|scope| parse_scope(&scope)).transpose();
+    let is_of_grant = refusal.flaws.iter().any(|flaw| flaw.field.starts_with("grant"));
+    if is_of_grant && scope.as_ref().is_ok_and(|scope| !manager.remit().covers(scope.as_ref())) {
+        return Refill::refused(v, form, refusal, &[(Code::Invalid, "scope", "flaw-scope-outside")]);
+    }
+    if refusal.flaws.iter().any(|flaw| flaw.field == "grants") && form.typed("permission").is_none() {
+        return Refill::refused(v, form, refusal, &[(Code::Invalid, "permission", "flaw-no-permission")]);
+    }
+    let is_bad_scope = scope.is_err();
     for flaw in refusal.flaws.iter_mut().filter(|flaw| flaw.field.starts_with("grant")) {
         flaw.field = match flaw.item() {
             _ if is_bad_scope => "scope".into(),
@@ -41,7 +61,12 @@ fn refused(v: &Visitor, form: Form, mut refusal: Refusal) -> Result<Refill, Refu
         };
     }
     refusal.flaws.dedup_by(|one, other| one.field == other.field);
-    Refill::refused(v, form, refusal, &[(Code::KeyConflict, "email", "flaw-listed")])
+    Refill::refused(
+        v,
+        form,
+        refusal,
+        &[(Code::KeyConflict, "email", "flaw-listed"), (Code::RateLimited, "email", "flaw-too-many-invitations")],
+    )
 }
 
 pub async fn people(State(app): State<App>, reviewer: Reviewer) -> Shown {
@@ -58,8 +83,9 @@ async fn draw_people(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         permissions: Permissions,
     }
 
-    let people = admin(app, reviewer)?.people().await?;
-    Ok(f.answer(render(&Page { v: &reviewer.v, f, people, permissions: app.gate.permissions() })))
+    let manager = manager(app, reviewer)?;
+    let (people, permissions) = (manager.people().await?, manager.permissions_for(&[]).await?);
+    Ok(f.answer(render(&Page { v: &reviewer.v, f, people, permissions })))
 }
 
 pub async fn person(State(app): State<App>, reviewer: Reviewer, Path(email): Path<String>) -> Shown {
@@ -75,31 +101,43 @@ async fn draw_person(app: &App, reviewer: &Reviewer, email: &str, f: &Refill) ->
         person: wire::Person,
         sources: Sources,
         here: &'a str,
+        is_own: bool,
         permissions: Permissions,
     }
 
-    let person = admin(app, reviewer)?.people().await?.into_iter().find(|person| person.email == email.to_lowercase());
-    let person = person.ok_or_else(|| Refusal::new(Code::NotFound, ""))?;
-    let v = &Visitor { here: format!("/admin/people/{}", encoded(&person.email)), ..reviewer.v.clone() };
-    let sources = Sources::of(app, v, &person.email).await?;
-    Ok(f.answer(render(&Page { v, f, here: &v.here, person, sources, permissions: app.gate.permissions() })))
+    let manager = manager(app, reviewer)?;
+    let person = manager.listed_person(email).await?;
+    let v = &Visitor { here: page_of(&person.email), ..reviewer.v.clone() };
+    let by_hand = person.given_by_hand.as_ref().unwrap_or(&person.grants).clone();
+    let sources = Sources::of(app, v, visto_gate::Sources { by_hand, accounts: person.accounts.clone() });
+    let is_own = person.email == reviewer.person.name();
+    let grants: Vec<_> = person.grants.iter().filter_map(|grant| grant.parse().ok()).collect();
+    let permissions = manager.permissions_for(&grants).await?;
+    Ok(f.answer(render(&Page { v, f, here: &v.here, is_own, person, sources, permissions })))
 }
 
-async fn invited(app: &App, v: &Visitor, invitation: wire::Invitation) -> Response {
-    let wire::Invitation { email, url, .. } = letters::invite(app, v.language, invitation).await;
+fn page_of(email: &str) -> String {
+    format!("/admin/people/{}", encoded(email))
+}
+
+async fn invited(app: &App, v: &Visitor, invited: Invited) -> Response {
+    let wire::Invitation { email, url, undelivered, .. } = letters::invite(app, v.language, invited).await;
     let page = Secrets::new("invitation-made", &email, "/admin/people");
     match url {
         Some(url) => page.saying("invitation-pass-on").with("link", url).answer(v),
-        None => page.saying("invitation-mailed").answer(v),
+        None if undelivered => page.saying("invitation-undelivered").answer(v),
+        None if v.is_admin => page.saying("invitation-mailed").answer(v),
+        None => page.saying("invitation-told").answer(v),
     }
 }
 
 pub async fn invite(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
-    let admin = admin(&app, &reviewer)?;
+    let manager = manager(&app, &reviewer)?;
     let invite = wire::Invite {
         email: form.get("email").trim().into(),
-        grants: grants(&form),
+        grants: grants(&reviewer.v, &form),
         admin: form.parsed("admin").ok(),
+        admin_of: Some(form.lines("admin_of")),
     };
     // On a page, a scope with nothing ticked is a slip, and would be dropped unseen.
     if form.nonce().is_some() && form.typed("scope").is_some() && form.typed("permission").is_none() {
@@ -107,9 +145,9 @@ pub async fn invite(State(app): State<App>, Submitted(reviewer, form): Submitted
         let f = Refill::refused(&reviewer.v, form, Refusal::new(Code::Invalid, ""), &alone)?;
         return draw_people(&app, &reviewer, &f).await;
     }
-    match admin.invite(invite).await {
+    match manager.invite(invite).await {
         Ok(invitation) => Ok(invited(&app, &reviewer.v, invitation).await),
-        Err(refusal) => draw_people(&app, &reviewer, &refused(&reviewer.v, form, refusal)?).await,
+        Err(refusal) => draw_people(&app, &reviewer, &refused(&manager, &reviewer.v, form, refusal)?).await,
     }
 }
 
@@ -118,29 +156,46 @@ pub async fn change_person(
     Path(email): Path<String>,
     Submitted(reviewer, form): Submitted,
 ) -> Shown {
-    let admin = admin(&app, &reviewer)?;
+    let manager = manager(&app, &reviewer)?;
     match form.get("do") {
-        "invite" => match admin.invite_again(&email).await {
+        "invite" => match manager.invite_again(&email).await {
             Err(refusal) if refusal.code == Code::WrongState => Err(ErrorPage::about(refusal.code, "no-invitation")),
             invitation => Ok(invited(&app, &reviewer.v, invitation?).await),
         },
         "disconnect" => {
-            form.removed(admin.disconnect(&email, form.get("issuer")).await.map(drop))?;
-            Ok(Redirect::to(&format!("/admin/people/{}", encoded(&email))).into_response())
+            form.removed(manager.disconnect(&email, form.get("issuer")).await.map(drop))?;
+            Ok(Redirect::to(&page_of(&email)).into_response())
         }
         "remove" => {
-            form.removed(admin.remove_person(&email).await)?;
+            form.removed(manager.remove_person(&email).await)?;
             Ok(Redirect::to("/admin/people").into_response())
         }
         _ => {
             let revoke = Some(form.all("revoke").map(String::from).collect());
-            let change = wire::ChangePerson { grant: grants(&form), revoke, admin: form.parsed("admin").ok() };
-            match admin.change_person(&email, change).await {
-                Ok(_) => Ok(Redirect::to(&format!("/admin/people/{}", encoded(&email))).into_response()),
-                Err(refusal) => draw_person(&app, &reviewer, &email, &refused(&reviewer.v, form, refusal)?).await,
+            let (grant, admin) = (grants(&reviewer.v, &form), form.parsed("admin").ok());
+            let admin_of = tenants_after(&manager, &email, &form).await?;
+            match manager.change_person(&email, wire::ChangePerson { grant, revoke, admin, admin_of }).await {
+                // With their last grant in a tenant, they leave its list.
+                Ok(_) if manager.listed_person(&email).await.is_err() => {
+                    Ok(Redirect::to("/admin/people").into_response())
+                }
+                Ok(_) => Ok(Redirect::to(&page_of(&email)).into_response()),
+                Err(refusal) => {
+                    draw_person(&app, &reviewer, &email, &refused(&manager, &reviewer.v, form, refusal)?).await
+                }
             }
         }
     }
+}
+
+/// The tenants that the person is to administer, if the form gives or takes one.
+async fn tenants_after(manager: &Manager, email: &str, form: &Form) -> Result<Option<Vec<String>>, Refusal> {
+    let (given, taken) = (form.lines("admin_of"), form.get("not_admin_of"));
+    if given.is_empty() && taken.is_empty() {
+        return Ok(None);
+    }
+    let held = manager.listed_person(email).await?.admin_of;
+    Ok(Some(given.into_iter().chain(held).filter(|scope| scope != taken).collect()))
 }
 
 pub async fn journal(State(app): State<App>, reviewer: Reviewer, query: Form) -> Shown {
@@ -153,7 +208,7 @@ pub async fn journal(State(app): State<App>, reviewer: Reviewer, query: Form) ->
     }
 
     let entries =
-        admin(&app, &reviewer)?.journal(Some(query.get("before")).filter(|id| check_name(id).is_ok())).await?;
+        manager(&app, &reviewer)?.journal(Some(query.get("before")).filter(|id| check_name(id).is_ok())).await?;
     let next = entries.get(JOURNAL_PAGE - 1).map(|last| last.id.clone());
     Ok(render(&Page {
         v: &reviewer.v,

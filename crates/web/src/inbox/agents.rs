@@ -9,9 +9,10 @@ use axum::{
 };
 use visto_client as wire;
 use visto_core::{Code, Period, Refusal, Timestamp, json, secret::sha256};
+use visto_gate::admin::Manager;
 
 use super::{
-    admin::admin,
+    admin::manager,
     form::{Form, Submitted},
     page::{ErrorPage, Shown, render},
     refill::Refill,
@@ -23,16 +24,8 @@ use crate::app::App;
 
 const LIST: &str = "/admin/agents";
 
-/// All that an agent could be allowed, as far as that is known now.
-pub(super) fn actions(app: &App) -> BTreeSet<String> {
-    let catalog = app.gate.catalog();
-    let passing = catalog.passing_tools().into_iter().map(|(name, _)| name);
-    let libraries = catalog.libraries().iter().map(|library| library.name().into());
-    catalog.known_actions().iter().map(|action| action.name.clone()).chain(passing).chain(libraries).collect()
-}
-
 async fn find(app: &App, reviewer: &Reviewer, name: &str) -> Result<wire::Agent, ErrorPage> {
-    let agent = admin(app, reviewer)?.agents().await?.into_iter().find(|agent| agent.name == name);
+    let agent = manager(app, reviewer)?.agents().await?.into_iter().find(|agent| agent.name == name);
     Ok(agent.ok_or_else(|| Refusal::new(Code::NotFound, ""))?)
 }
 
@@ -50,7 +43,8 @@ fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::Age
 }
 
 pub async fn list(State(app): State<App>, reviewer: Reviewer) -> Shown {
-    draw_list(&app, &reviewer, &Refill::default()).await
+    let own = reviewer.v.tenants.first().map(|tenant| ("scopes", tenant.clone()));
+    draw_list(&app, &reviewer, &Form::of(own).into()).await
 }
 
 async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
@@ -65,15 +59,17 @@ async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         actions: BTreeSet<String>,
     }
 
-    let admin = admin(app, reviewer)?;
-    let (agents, open, clients) = (admin.agents().await?, admin.open_requests().await?, admin.clients().await?);
-    Ok(f.answer(render(&Page { v: &reviewer.v, f, agents, open, clients, actions: actions(app) })))
+    let manager = manager(app, reviewer)?;
+    let (agents, open) = (manager.agents().await?, manager.open_requests().await?);
+    let clients = if let Ok(admin) = manager.admin() { admin.clients().await? } else { Vec::new() };
+    let actions = manager.actions(&reviewer.v.tenants).await?;
+    Ok(f.answer(render(&Page { v: &reviewer.v, f, agents, open, clients, actions })))
 }
 
 pub async fn add(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {
     let [actions, scopes, callbacks] = ["actions", "scopes", "callbacks"].map(|list| Some(form.lines(list)));
     let agent = wire::AddAgent { name: form.get("name").trim().into(), actions, scopes, callbacks };
-    match admin(&app, &reviewer)?.add_agent(agent).await {
+    match manager(&app, &reviewer)?.add_agent(agent).await {
         Ok(secrets) => Ok(keys(&reviewer.v, secrets, LIST)),
         Err(refusal) => {
             let f = Refill::refused(&reviewer.v, form, refusal, &[(Code::KeyConflict, "name", "flaw-name-taken")])?;
@@ -86,10 +82,10 @@ pub async fn show(State(app): State<App>, reviewer: Reviewer, Path(name): Path<S
     let agent = find(&app, &reviewer, &name).await?;
     let lists = [("scopes", agent.scopes.join("\n")), ("callbacks", agent.callbacks.join("\n"))];
     let form = Form::of(agent.actions.iter().map(|action| ("actions", action.clone())).chain(lists));
-    Ok(draw_agent(&app, &reviewer.v, &agent, &form.into()))
+    draw_agent(&manager(&app, &reviewer)?, &reviewer.v, &agent, &form.into()).await
 }
 
-fn draw_agent(app: &App, v: &Visitor, agent: &wire::Agent, f: &Refill) -> Response {
+async fn draw_agent(manager: &Manager, v: &Visitor, agent: &wire::Agent, f: &Refill) -> Shown {
     #[derive(Template)]
     #[template(path = "agent.html")]
     struct Page<'a> {
@@ -101,27 +97,27 @@ fn draw_agent(app: &App, v: &Visitor, agent: &wire::Agent, f: &Refill) -> Respon
     }
 
     // An action that has left the configuration keeps its box, since a list with none ticked allows all.
-    let actions = actions(app).into_iter().chain(agent.actions.iter().cloned()).collect();
+    let actions = manager.actions(&agent.scopes).await?.into_iter().chain(agent.actions.iter().cloned()).collect();
     let v = &Visitor { here: format!("{LIST}/{}", agent.name), ..v.clone() };
-    f.answer(render(&Page { v, f, agent, seen: fingerprint(agent), actions }))
+    Ok(f.answer(render(&Page { v, f, agent, seen: fingerprint(agent), actions })))
 }
 
 pub async fn change(State(app): State<App>, Path(name): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
-    let admin = admin(&app, &reviewer)?;
+    let manager = manager(&app, &reviewer)?;
     match form.get("do") {
         "change" => change_limits(&app, &reviewer, &name, form).await,
         "rotate" => {
             let overlap = Period::hours(if form.get("overlap").is_empty() { 0 } else { 24 });
-            let pause = if form.get("pause").is_empty() { None } else { Some(admin.pause_agent(&name).await?) };
+            let pause = if form.get("pause").is_empty() { None } else { Some(manager.admin()?.pause_agent(&name).await?) };
             let back = pause.map_or(LIST.into(), |pause| format!("/admin/pauses/{}", pause.id));
-            Ok(keys(&reviewer.v, admin.rotate_agent(&name, overlap).await?, &back))
+            Ok(keys(&reviewer.v, manager.rotate_agent(&name, overlap).await?, &back))
         }
         "remove" => {
-            form.removed(admin.remove_agent(&name).await)?;
+            form.removed(manager.remove_agent(&name).await)?;
             Ok(Redirect::to(LIST).into_response())
         }
         _ if !form.get("client").is_empty() => {
-            form.removed(admin.disconnect_client(form.get("client")).await)?;
+            form.removed(manager.admin()?.disconnect_client(form.get("client")).await)?;
             Ok(Redirect::to(LIST).into_response())
         }
         _ => Err(Refusal::new(Code::Malformed, "").into()),
@@ -141,7 +137,7 @@ async fn change_limits(app: &App, reviewer: &Reviewer, name: &str, form: Form) -
         callbacks: Some(form.lines("callbacks")),
     };
     let changed = if form.get("seen") == fingerprint(&agent) {
-        admin(app, reviewer)?.change_agent(name, change).await
+        manager(app, reviewer)?.change_agent(name, change).await
     } else {
         Err(Refusal::new(Code::WrongState, ""))
     };
@@ -150,7 +146,7 @@ async fn change_limits(app: &App, reviewer: &Reviewer, name: &str, form: Form) -
         Err(refusal) => {
             let f =
                 Refill::refused(&reviewer.v, form, refusal, &[(Code::WrongState, "seen", "flaw-changed-meanwhile")])?;
-            Ok(draw_agent(app, &reviewer.v, &agent, &f))
+            draw_agent(&manager(app, reviewer)?, &reviewer.v, &agent, &f).await
         }
     }
 }

@@ -52,8 +52,13 @@ pub async fn chain<'a>(gate: &Gate, reviewer: &Reviewer, request: &'a Request) -
     let mut people = gate.people().await?;
     people.retain(|person| !sealed.bars(person) && sealed.undo_fits(reviewer.v.now) && !request.has_counted(person));
     people.sort_by_key(|person| person.id != reviewer.person.id);
-    let name =
-        |person: &Person| if person.id == reviewer.person.id { reviewer.v.t("you") } else { person.name().into() };
+    let name = |person: &Person| {
+        if person.id == reviewer.person.id {
+            reviewer.v.t("you")
+        } else {
+            person.email.as_deref().unwrap_or(person.name()).into()
+        }
+    };
     let link = |step: u32| {
         let needs = sealed.needs.iter().enumerate().filter(|(_, need)| need.step == step).map(|(position, need)| {
             let mut able = people.iter().filter(|person| request.fills(person).contains(&position));

@@ -14,7 +14,7 @@ use super::{
     unsaved::Unsaved,
     visitor::{Reviewer, Visitor},
 };
-use crate::app::App;
+use crate::{app::App, input::is_own_path};
 
 /// Content of the greatest size, percent-encoded.
 const MAX_FORM_BYTES: usize = 7 << 20;
@@ -84,9 +84,7 @@ impl Form {
 
     /// Where to go next: a page of ours, whatever was asked for.
     pub fn next(&self) -> &str {
-        let path = self.get("next");
-        let is_plain = path.len() <= 2000 && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-        if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
+        Some(self.get("next")).filter(|path| is_own_path(path)).unwrap_or("/")
     }
 }
 

@@ -89,7 +89,7 @@ impl<'a> Row<'a> {
             Some(Message::Mail(mail)) => mail.to.first().map(|to| brief(to)),
             _ => first(|look| look.kind == FieldType::Email),
         };
-        let (title, is_unseen) = (brief(&sealed.title), false);
+        let (title, is_unseen) = (brief(&sealed.heading()), false);
         Self { request, title, is_unseen, entry: Entry::default(), whom, amount: first(|look| look.unit.is_some()) }
     }
 

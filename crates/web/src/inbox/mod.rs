@@ -19,6 +19,7 @@ mod error_page;
 mod filter;
 mod form;
 mod input;
+mod keys;
 mod list;
 mod live;
 mod lookup;
@@ -36,6 +37,7 @@ mod sign_in;
 mod sources;
 mod stand_ins;
 mod standing;
+mod tenants;
 mod text;
 mod timeline;
 mod unsaved;
@@ -110,6 +112,10 @@ fn settings(app: &App) -> Router<App> {
         .route("/admin/stand-ins", get(stand_ins::list))
         .route("/admin/pauses", get(pauses::list).post(pauses::add))
         .route("/admin/pauses/{id}", get(pauses::show).post(pauses::resume))
+        .route("/admin/tenants", get(tenants::list).post(tenants::add))
+        .route("/admin/tenants/{*scope}", get(tenants::show).post(tenants::change))
+        .route("/admin/keys", get(keys::list).post(keys::add))
+        .route("/admin/keys/{name}", post(keys::change))
         .route("/admin/journal", get(admin::journal))
         .route("/admin/calls", get(calls::list))
         .route(oauth::AUTHORIZE, get(consent::ask).post(consent::answer))

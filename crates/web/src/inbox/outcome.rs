@@ -21,7 +21,7 @@ pub struct Outcome {
 
 fn has_edited(request: &Request, revision: u32, reviewer: &Reviewer) -> bool {
     let mark = revision.checked_sub(1).and_then(|index| request.revisions.get(index as usize));
-    mark.is_some_and(|mark| mark.edited_by.as_deref() == Some(reviewer.person.name()))
+    mark.is_some_and(|mark| mark.edited_by == Some(reviewer.person.name_in_history()))
 }
 
 impl Outcome {

@@ -45,6 +45,12 @@ impl Refill {
         Ok(Self { form, problems, code: Some(refusal.code), retry_after: refusal.retry_after })
     }
 
+    /// With problems that are in words already, all beside one field.
+    pub fn saying(form: Form, code: Code, field: &str, problems: impl IntoIterator<Item = String>) -> Self {
+        let problems = problems.into_iter().map(|problem| (field.into(), problem)).collect();
+        Self { form, problems, code: Some(code), retry_after: None }
+    }
+
     pub fn is_refused(&self) -> bool {
         self.code.is_some()
     }
@@ -92,7 +98,10 @@ fn in_words(v: &Visitor, form: &Form, flaw: &Flaw) -> (String, String) {
     let (field, index) = flaw.item().map_or((flaw.field.as_str(), None), |(list, index)| (list, Some(index)));
     let is_whole_list = index.is_none() && form.lines(field).len() > 1;
     let key = if is_whole_list { "flaw-too-many".into() } else { format!("flaw-{field}") };
-    let advice = v.language.find(&key, &[]).unwrap_or_else(|| v.with("must-be-other", &flaw.problem));
+    // What a tenant's administrator may type is narrower, and some fields have words for that.
+    let narrower = v.language.find(&format!("{key}-in-tenant"), &[]).filter(|_| !v.tenants.is_empty());
+    let advice =
+        narrower.or_else(|| v.language.find(&key, &[])).unwrap_or_else(|| v.with("must-be-other", &flaw.problem));
     let mut lines =
         form.all(field).flat_map(|text| (1..).zip(text.lines())).filter(|(_, line)| !line.trim().is_empty());
     let words = match index.and_then(|index| lines.nth(index)) {

@@ -135,7 +135,7 @@ pub async fn offer(State(app): State<App>, v: Visitor, known: Known, Path(link):
         return used_link(known.is_ok(), query.next());
     };
     let v = &Visitor { nonce: Nonce::random().0, ..v };
-    Ok(render(&Page { v, email: owner.name(), link: &link, next: query.next() }))
+    Ok(render(&Page { v, email: owner.email.as_deref().unwrap_or(owner.name()), link: &link, next: query.next() }))
 }
 
 /// A second tap gets the sign-in that the first one made. That takes the page's nonce, so the link alone stays spent.

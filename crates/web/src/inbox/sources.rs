@@ -1,7 +1,8 @@
 //! Where each of a person's grants comes from, and their accounts at providers, as their page and an administrator's show it.
 
 use visto_client::ProviderAccount;
-use visto_core::{Refusal, Timestamp};
+use visto_core::Timestamp;
+use visto_gate::application_issuer;
 
 use super::visitor::Visitor;
 use crate::app::App;
@@ -29,8 +30,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub async fn of(app: &App, v: &Visitor, email: &str) -> Result<Self, Refusal> {
-        let visto_gate::Sources { by_hand, accounts } = app.gate.sources(email).await?;
+    pub fn of(app: &App, v: &Visitor, visto_gate::Sources { by_hand, accounts }: visto_gate::Sources) -> Self {
         let label = |account: &ProviderAccount| {
             let configured = app.providers.iter().find(|provider| provider.settings.issuer == account.issuer);
             configured.map_or(&account.provider, |provider| &provider.settings.label).clone()
@@ -43,7 +43,15 @@ impl Sources {
             let (is_by_hand, giving) =
                 (by_hand.contains(grant), accounts.iter().filter(|one| one.grants.contains(grant)));
             let is_held = is_by_hand || giving.clone().any(|account| !account.lapsed);
-            let from = giving.map(|one| v.with(if one.lapsed { "source-lapsed" } else { "source-group" }, label(one)));
+            let from = giving.map(|one| {
+                let key = match (one.issuer.starts_with(&application_issuer("")), one.lapsed) {
+                    (true, true) => "source-application-lapsed",
+                    (true, false) => "source-application",
+                    (false, true) => "source-lapsed",
+                    (false, false) => "source-group",
+                };
+                v.with(key, label(one))
+            });
             let sources =
                 is_by_hand.then(|| v.t("source-hand")).into_iter().chain(from).collect::<Vec<_>>().join(" · ");
             grants.push(SourcedGrant { grant: grant.clone(), is_by_hand, is_held, sources });
@@ -57,6 +65,6 @@ impl Sources {
                 .filter(|_| !account.lapsed && !account.grants.is_empty())
                 .map(Into::into),
         };
-        Ok(Self { grants, accounts: accounts.iter().map(connected).collect() })
+        Self { grants, accounts: accounts.iter().map(connected).collect() }
     }
 }

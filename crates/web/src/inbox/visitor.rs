@@ -8,6 +8,7 @@ use axum::{
     http::{HeaderMap, HeaderName, Method, header, request::Parts},
 };
 use visto_channels::card::{Field, Value};
+use visto_connect::jwt::Entrance;
 use visto_core::{
     Code, Period, Refusal, Timestamp,
     action::DestinationKind,
@@ -16,7 +17,7 @@ use visto_core::{
     revision::FieldType,
     words,
 };
-use visto_gate::{CredentialKind, admin::COMMAND_LINE};
+use visto_gate::{CredentialKind, admin::COMMAND_LINE, application_issuer};
 use visto_locale::Language;
 
 use super::{assets, page::ErrorPage, unsaved::Typed};
@@ -58,7 +59,12 @@ pub struct Visitor {
     pub csrf: String,
     /// Empty on pages whose forms need no [`Nonce`].
     pub nonce: String,
+    /// Of the whole installation.
     pub is_admin: bool,
+    /// The tenants that they administer, unless they administer all.
+    pub tenants: Vec<String>,
+    /// The application whose grants to them have lapsed.
+    pub unconfirmed_at: Option<Entrance>,
     /// The name and label of each provider whose grants to them have lapsed.
     pub unconfirmed: Vec<(String, String)>,
     /// The provider that they have just come back from, or else empty.
@@ -96,6 +102,8 @@ impl Visitor {
             csrf: String::new(),
             nonce: parts.extensions.get::<Nonce>().map(|nonce| nonce.0.clone()).unwrap_or_default(),
             is_admin: false,
+            tenants: Vec::new(),
+            unconfirmed_at: None,
             unconfirmed: Vec::new(),
             back_from: path.strip_prefix("/oidc/").and_then(|rest| rest.strip_suffix("/callback")).unwrap_or("").into(),
             unsaved: Vec::new(),
@@ -207,10 +215,14 @@ impl Reviewer {
         let person = app.gate.identify_person(cookie, CredentialKind::Cookie).await?;
         let person = person.ok_or_else(|| Refusal::new(Code::Unauthenticated, ""))?;
         let csrf = app.gate.secret().short_hash("csrf", &[cookie.as_bytes()]);
-        let mut v = Visitor { name: person.name().into(), csrf, is_admin: person.admin, ..Visitor::new(app, parts) };
+        let name = if person.id.is_guest() { person.name_in_history() } else { person.name().into() };
+        let mut v = Visitor { name, csrf, is_admin: person.admin, ..Visitor::new(app, parts) };
         let providers = app.providers.iter().map(|provider| &provider.settings);
         let lapsed = providers.filter(|provider| person.lapsed.iter().any(|lapsed| lapsed.issuer == provider.issuer));
         v.unconfirmed = lapsed.map(|provider| (provider.name.clone(), provider.label.clone())).collect();
+        v.tenants = person.admin_of.iter().filter(|_| !person.admin).map(|scope| scope.as_str().into()).collect();
+        let has_lapsed = |issuer: &str| person.lapsed.iter().any(|lapsed| lapsed.issuer == application_issuer(issuer));
+        v.unconfirmed_at = app.entrances().find(|(issuer, _)| has_lapsed(issuer)).map(|(_, entrance)| entrance.clone());
         Ok(Self { person, v, cookie: cookie.into() })
     }
 }

@@ -103,6 +103,12 @@ pub fn parse<T>(
     flaws.note(field, read(text.filter(|_| !flaws.has(field))?))
 }
 
+/// Whether a browser that is sent there stays on this site.
+pub fn is_own_path(path: &str) -> bool {
+    let is_plain = path.len() <= 2000 && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    is_plain && path.starts_with('/') && !path.starts_with("//")
+}
+
 /// A short string, such as a key.
 pub fn name(text: &str) -> Result<String, String> {
     visto_core::authority::check_name(text).map(|()| text.into())

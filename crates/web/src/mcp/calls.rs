@@ -83,7 +83,8 @@ impl Visit {
     }
 
     async fn call_own(&self, tool: OwnTool, takes_tasks: bool) -> Result<Reply, Refusal> {
-        let OwnArguments { id, wait, reason, content, digest, summary, expires_in } = tool.read(&self.arguments)?;
+        let OwnArguments { id, wait, reason, content, digest, title, summary, expires_in } =
+            tool.read(&self.arguments)?;
         let found = self.gate.get(&self.caller(), &RequestId::parse(&id).ok_or_else(Refusal::no_such_request)?).await?;
         let looked_at = match tool {
             // Nobody is asked about a draft, so there is nothing to wait for.
@@ -96,7 +97,13 @@ impl Visit {
             }
             OwnTool::Revise => {
                 let expires_in = expires_in.map(Period::from);
-                let revise = |digest| Revise { digest, content: content.clone(), summary: summary.clone(), expires_in };
+                let revise = |digest| Revise {
+                    digest,
+                    content: content.clone(),
+                    title: title.clone(),
+                    summary: summary.clone(),
+                    expires_in,
+                };
                 let revised = self.revise(&found.request, digest, revise).await?;
                 return self.follow(revised, Occasion::Asked, takes_tasks).await;
             }
@@ -144,6 +151,7 @@ impl Visit {
             action: first.action.clone(),
             content: first.sealed().content.clone(),
             key: Some(format!("after-{}-{}", first.id, first.sealed().revision)),
+            title: first.sealed().agents_title().map(String::from),
             summary: Some(format!("Meant as a second one, in addition to {}.", first.id)),
             scope: first.scope.clone(),
             permission: first.permission.clone(),

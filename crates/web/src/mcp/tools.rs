@@ -37,6 +37,7 @@ pub struct OwnArguments {
     #[serde(default)]
     pub content: Json,
     pub digest: Option<String>,
+    pub title: Option<String>,
     pub summary: Option<String>,
     pub expires_in: Option<Seconds>,
 }
@@ -66,6 +67,7 @@ impl OwnTool {
                  asked for. It then needs approval afresh.",
                 json!({
                     "content": { "type": "object", "description": "All the arguments of the original tool, not only those that change." },
+                    "title": { "type": "string", "description": "One line that names the request, unless the operator names it." },
                     "summary": { "type": "string", "description": "Your reasons, for the reviewer." },
                     "expires_in": { "type": "number", "minimum": 1, "maximum": 316_224_000, "description": "Seconds until a new deadline. Needed to reopen a request that expired or failed." },
                     "digest": { "type": "string", "description": "The digest of the revision to replace. By default, the current one." },

@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from visto import Forbidden, NotFound, Request, Unauthenticated
+from visto import Client, Forbidden, NotFound, Request, Unauthenticated
 from visto.langgraph import FileLocks
 
+from .booking import open_booking
 from .gate import until
 from .model import ANSWERS
+from .sign_up import sign_up
 from .stage import NORTH, Clinic
 
 SMALL_TALK = [
@@ -102,6 +104,29 @@ def only_staff_of_this_clinic_with_both_permissions_decide(clinic: Clinic) -> No
     assert clinic.staff("reception@example.com", NORTH).decide(request, "reject").state == "rejected"
 
 
+def a_second_clinic_signs_up_while_the_first_one_waits(clinic: Clinic) -> None:
+    thread, waiting = _ask(clinic)
+    management_key = clinic.gate.command("keys", "add", "product").strip()
+    with open_booking() as booking, Client(clinic.gate.url, management_key) as product:
+        key = sign_up(product, "south", booking.url, booking.key, threshold=40)
+        with Client(clinic.gate.url, key) as bot:
+            small, large = (
+                bot.propose("waive_fee", {"appointment": "S-1", "fee": fee}, scope="clinic/south") for fee in (30, 50)
+            )
+            visit = bot.propose("confirm_visit", {"patient": "Ana"}, scope="clinic/south", title="Visit Ana at home")
+            assert (bot.wait(small, timeout=60).state, large.state) == ("sent", "pending")
+            south = clinic.staff("doctor@example.com", ["visits.review@clinic/south"])
+            assert south.sign_in_link(next=f"/requests/{visit.id}").url.startswith(clinic.gate.url)
+            south.decide(visit, "approve")
+            assert bot.wait(visit, timeout=60).state == "sent"
+        assert booking.paths == ["/waivers", "/visits"]
+
+    north = clinic.staff("reception@example.com", NORTH)
+    assert north.list(scope="clinic/south").items == []
+    north.decide(waiting, "approve")
+    _expect_resumed(clinic, thread, "sent", [f"Appointment {waiting.content['appointment']} is cancelled."])
+
+
 SCENARIOS = [
     each_outcome_takes_its_branch_once,
     also_when_the_bot_is_killed_after_the_decision,
@@ -109,6 +134,7 @@ SCENARIOS = [
     a_kill_during_the_cancellation_leaves_it_to_staff,
     asking_again_in_other_words_cancels_once,
     only_staff_of_this_clinic_with_both_permissions_decide,
+    a_second_clinic_signs_up_while_the_first_one_waits,
 ]
 ARRANGEMENTS = {"one process": ["both"], "separate processes": ["chat", "resumer"]}
 

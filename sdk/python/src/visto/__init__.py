@@ -23,6 +23,7 @@ from ._errors import (
     VistoError,
     WrongState,
 )
+from ._management import Agent, AgentSecrets, Invitation, Person, SignInLink, Tenant, TenantPage, TenantSummary
 from ._types import (
     Action,
     Approvals,
@@ -57,6 +58,8 @@ from ._worker import Worker
 
 __all__ = [
     "Action",
+    "Agent",
+    "AgentSecrets",
     "Approvals",
     "AsyncClient",
     "BadWebhook",
@@ -75,6 +78,7 @@ __all__ = [
     "Forbidden",
     "HeldRequest",
     "Invalid",
+    "Invitation",
     "KeyConflict",
     "LeaseLost",
     "Malformed",
@@ -87,16 +91,21 @@ __all__ = [
     "Pause",
     "PausePreview",
     "Paused",
+    "Person",
     "RateLimited",
     "Request",
     "Resumed",
     "Revision",
     "Route",
+    "SignInLink",
     "StaleDigest",
     "StandingApproval",
     "StandingTerms",
     "State",
     "Step",
+    "Tenant",
+    "TenantPage",
+    "TenantSummary",
     "Token",
     "TooLarge",
     "Unauthenticated",

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import httpx
 
 from . import _cover, _guard
+from . import _management as management
 from . import _operations as operations
 from ._blocking import finish, not_awaitable, resolved
 from ._transport import Transport
@@ -88,6 +89,20 @@ class Client:
     tokens = _blocking(operations.tokens)
     add_token = _blocking(operations.add_token)
     revoke_token = _blocking(operations.revoke_token)
+    put_tenant = _blocking(management.put_tenant)
+    tenant = _blocking(management.tenant)
+    tenants = _blocking(management.tenants)
+    delete_tenant = _blocking(management.delete_tenant)
+    people = _blocking(management.people)
+    invite = _blocking(management.invite)
+    change_person = _blocking(management.change_person)
+    remove_person = _blocking(management.remove_person)
+    agents = _blocking(management.agents)
+    add_agent = _blocking(management.add_agent)
+    change_agent = _blocking(management.change_agent)
+    rotate_agent = _blocking(management.rotate_agent)
+    remove_agent = _blocking(management.remove_agent)
+    sign_in_link = _blocking(management.sign_in_link)
 
     def guard(self, request: Request | str, act: Callable[[dict[str, Any], str], T], *, lease: int = 60) -> T:
         """Claim an approved request, run `act(content, idempotency_key)` once, report, and return its value.
@@ -161,6 +176,20 @@ class AsyncClient:
     tokens = _awaiting(operations.tokens)
     add_token = _awaiting(operations.add_token)
     revoke_token = _awaiting(operations.revoke_token)
+    put_tenant = _awaiting(management.put_tenant)
+    tenant = _awaiting(management.tenant)
+    tenants = _awaiting(management.tenants)
+    delete_tenant = _awaiting(management.delete_tenant)
+    people = _awaiting(management.people)
+    invite = _awaiting(management.invite)
+    change_person = _awaiting(management.change_person)
+    remove_person = _awaiting(management.remove_person)
+    agents = _awaiting(management.agents)
+    add_agent = _awaiting(management.add_agent)
+    change_agent = _awaiting(management.change_agent)
+    rotate_agent = _awaiting(management.rotate_agent)
+    remove_agent = _awaiting(management.remove_agent)
+    sign_in_link = _awaiting(management.sign_in_link)
 
     async def guard(
         self, request: Request | str, act: Callable[[dict[str, Any], str], Awaitable[T]], *, lease: int = 60

@@ -49,6 +49,7 @@ async def propose(
     content: Content,
     *,
     key: str | None = None,
+    title: str | None = None,
     summary: str | None = None,
     scope: str | None = None,
     permission: str | None = None,
@@ -65,6 +66,7 @@ async def propose(
         "action": action,
         "content": content,
         "key": key,
+        "title": title,
         "summary": summary,
         "scope": scope,
         "permission": permission,
@@ -124,10 +126,16 @@ async def list_requests(
 
 
 async def revise(
-    gate: Transport, request: Request, content: Content, *, summary: str | None = None, expires_in: int | None = None
+    gate: Transport,
+    request: Request,
+    content: Content,
+    *,
+    title: str | None = None,
+    summary: str | None = None,
+    expires_in: int | None = None,
 ) -> Request:
     """Replace the whole content of the revision that `request` shows. Earlier approvals are void."""
-    body = {"digest": request.digest, "content": content, "summary": summary, "expires_in": expires_in}
+    body = {"digest": request.digest, "content": content, "title": title, "summary": summary, "expires_in": expires_in}
     return load(Request, await gate.post(_path(request) + "/revisions", body))
 
 

@@ -51,6 +51,10 @@ class Transport:
         data = _json.dumps(_given(body)).encode()
         return _parse(await self.send("POST", path, data=data, media_type="application/json", wait=wait))
 
+    async def put(self, path: str, body: Mapping[str, Any]) -> Any:
+        data = _json.dumps(_given(body)).encode()
+        return _parse(await self.send("PUT", path, data=data, media_type="application/json"))
+
     async def upload(self, path: str, query: Mapping[str, Any], data: bytes, media_type: str) -> Any:
         return _parse(await self.send("POST", path, query=query, data=data, media_type=media_type))
 

@@ -261,6 +261,8 @@ class Request:
     """Set if its approval can be a standing one."""
     held: Pause | None = None
     """The pause that keeps it from going out, or will once it is approved."""
+    title_by_agent: bool = False
+    """The title is the agent's own words, so show it as such."""
 
     @property
     def comment(self) -> str | None:
@@ -285,6 +287,7 @@ class Revision:
     message: dict[str, Any] | None
     expires_at: datetime
     sealed: str
+    title_by_agent: bool = False
 
 
 @dataclass(frozen=True)
@@ -347,6 +350,8 @@ def load(kind: type[T], value: Any) -> T:
 def _load(kind: Any, value: Any) -> Any:
     if get_origin(kind) is list:
         return [_load(get_args(kind)[0], item) for item in value or ()]
+    if kind is bool:
+        return bool(value)
     if value is None:
         return None
     if isinstance(kind, UnionType):

@@ -19,6 +19,7 @@ export interface ApprovalOptions<S> {
   expires_in?: From<S, number | undefined>;
   /** With a key, other content revises that key's request. */
   key?: From<S, string | undefined>;
+  title?: From<S, string | undefined>;
   summary?: From<S, string | undefined>;
   requested_by?: From<S, string | undefined>;
   /** Has the gate push outcomes there, for `Resumer.handle`. Without it, `Resumer.run` pulls them. */
@@ -56,6 +57,7 @@ export function requireApproval<S>(
       scope: await readName(options.scope),
       expires_in: await read(options.expires_in),
       key: await readName(options.key),
+      title: await read(options.title),
       summary: await read(options.summary),
       requested_by: await read(options.requested_by),
       continuation: { thread, branches, url: options.callback_url },
@@ -74,7 +76,7 @@ async function proposeOrRevise(
   proposal: Proposal,
   signal: AbortSignal | undefined,
 ): Promise<ApprovalRequest> {
-  const { action, key, scope, content, summary, expires_in, continuation } = proposal;
+  const { action, key, scope, content, title, summary, expires_in, continuation } = proposal;
   try {
     return await visto.propose(proposal, { signal });
   } catch (error) {
@@ -83,7 +85,7 @@ async function proposeOrRevise(
     // A key names one request per scope, and the filter also finds the scopes below.
     const [named, other] = items.filter((request) => scope === undefined || request.scope === scope);
     if (!named || other) throw error;
-    return visto.revise(named, content, { summary, expires_in, signal }).catch((refusal: unknown) => {
+    return visto.revise(named, content, { title, summary, expires_in, signal }).catch((refusal: unknown) => {
       if (refusal instanceof ConflictError) return visto.get(named.id, { signal });
       throw refusal;
     });

@@ -34,7 +34,7 @@ export async function requestApproval({ callback_url, ...proposal }: WorkflowPro
 export async function reviseApproval(
   earlier: ApprovalRequest,
   content: Content,
-  options: { summary?: string; expires_in?: number } = {},
+  options: { title?: string; summary?: string; expires_in?: number } = {},
 ): Promise<Answer> {
   const token = earlier.continuation?.thread;
   if (!token?.startsWith(TOKEN_PREFIX))

@@ -17,7 +17,7 @@ use visto_core::{
     Json,
     action::{self, Mistake, Vars, check_identifier},
     id::TenantId,
-    json::{Object, Setting},
+    json::{Object, Setting, object},
     tenant::{Tenant, qualified},
 };
 use visto_gate::{Destination, hidden_values, is_secret};
@@ -101,6 +101,14 @@ impl Tenants {
         }
         tenants.placeholders = placeholders;
         Ok(tenants)
+    }
+
+    pub fn templates(&self) -> Json {
+        let by_name = |tables: &IndexMap<String, Object>| {
+            Json::from(tables.iter().map(|(name, table)| (name.clone(), table.clone().into())).collect::<Object>())
+        };
+        let vars = self.vars.values().clone().into();
+        object([("vars", vars), ("destinations", by_name(&self.destinations)), ("channels", by_name(&self.channels))])
     }
 
     /// A `per_tenant` destination with stand-ins for what a tenant would give. It must send nothing.

@@ -27,6 +27,7 @@ def require_approval(
     scope: Setting[str] = None,
     expires_in: Setting[int] = None,
     key: Setting[str] = None,
+    title: Setting[str] = None,
     summary: Setting[str] = None,
     requested_by: Setting[str] = None,
     tell: str | Callable[[Request], str | None] | None = None,
@@ -58,6 +59,7 @@ def require_approval(
             "key": read_name(key),
             "scope": read_name(scope),
             "permission": read(permission),
+            "title": read(title),
             "summary": read(summary),
             "requested_by": read(requested_by),
             "expires_in": read(expires_in),
@@ -88,7 +90,12 @@ async def _propose_or_revise(gate: Transport, action: str, content: Content, pro
             raise
     try:
         return await operations.revise(
-            gate, named[0], content, summary=proposal["summary"], expires_in=proposal["expires_in"]
+            gate,
+            named[0],
+            content,
+            title=proposal["title"],
+            summary=proposal["summary"],
+            expires_in=proposal["expires_in"],
         )
     except Conflict:
         return await operations.get(gate, named[0])

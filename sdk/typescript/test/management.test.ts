@@ -1,0 +1,38 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { ForbiddenError, Visto } from "visto";
+
+import { openGate } from "./support.ts";
+
+const { gate, reviewer } = await openGate();
+
+test("a tenant is signed up, used and taken away", async () => {
+  const product = new Visto({ url: gate.url, token: (await gate.command("keys", "add", "product")).trim() });
+  const scope = "shop/añil #1";
+  const crm = { type: "http", url: "https://crm.example.com", headers: { "X-Key": "secret" } };
+  const settings = { label: "Añil", destinations: { crm }, actions: { step: { permission: "review" } } };
+  const put = await product.putTenant(scope, settings);
+  assert.deepEqual(put.destinations.crm?.headers, { "X-Key": "********" });
+  assert.deepEqual(await product.putTenant(scope, await product.tenant(scope)), put);
+  assert.deepEqual(await product.tenants({ limit: 1 }), { items: [{ scope, label: "Añil" }], next_cursor: null });
+  await assert.rejects(product.tenant("shop/../other"), TypeError);
+
+  const { name } = await product.addAgent("shop-bot", { actions: ["step"], scopes: [scope] });
+  assert.deepEqual([await product.changeAgent(name, { actions: [] })], await product.agents());
+  const bot = new Visto({ url: gate.url, token: (await product.rotateAgent(name)).key });
+  const request = await bot.propose({ action: "step", content: {}, scope, title: "A fee" });
+  assert.deepEqual([request.title, request.title_by_agent], ["A fee", true]);
+  assert.equal((await bot.revise(request, {}, { title: "One fee" })).title, "One fee");
+  await assert.rejects(product.get(request.id), ForbiddenError);
+  await assert.rejects(reviewer.signInLink({ next: "/" }), /sign_in_url/);
+
+  const email = "owner@example.com";
+  assert.deepEqual(await product.invite(email, { admin_of: [scope] }), { email, url: null, undelivered: true });
+  assert.deepEqual((await product.changePerson(email, { grant: [`review@${scope}`] })).admin_of, [scope]);
+  await product.deleteTenant(scope);
+  assert.equal((await reviewer.get(request.id)).state, "withdrawn");
+  await product.removeAgent(name);
+  await product.removePerson(email);
+  assert.ok((await product.people()).every((person) => person.email !== email));
+});
