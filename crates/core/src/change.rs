@@ -4,11 +4,11 @@ pub use crate::action::Spending;
 use crate::{
     Period, Timestamp,
     event::Link,
-    id::{AgentId, LeaseToken, RequestId, TenantId, StandingId},
+    id::{AgentId, LeaseToken, RequestId, StandingId, TenantId},
     request::{Outcome, Request},
     secret::sha256,
-    tenant::unqualified,
     standing::{self, Standing},
+    tenant::unqualified,
 };
 
 /// How long a node holds a job without renewing it, unless it is configured otherwise.

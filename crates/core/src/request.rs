@@ -11,14 +11,14 @@ use crate::{
     continuation::Continuation,
     delivery::Delivery,
     event::Chain,
-    id::{AgentId, ContinuationId, RequestId, TenantId, StandingId},
+    id::{AgentId, ContinuationId, RequestId, StandingId, TenantId},
     notify::Cards,
     pause::{Outgoing, Pause, Pauses},
     quorum,
     revision::{Revision, Sealed},
     secret::{Secret, sha256},
-    tenant::Tenancy,
     standing::Standing,
+    tenant::Tenancy,
 };
 pub use crate::{
     decision::{Decider, Decision, Verdict, Via},

@@ -56,16 +56,15 @@ fn show(delegation: &Delegation, giver: &Person, stand_in: Option<&Person>) -> w
     }
 }
 
-fn oversees(person: &Person, _delegation: &Delegation) -> bool {
-    person.admin
-}
-
 impl Gate {
     /// Whether an action that allows delegation calls for a grant of this person's own.
-    pub fn may_delegate(&self, person: &Person) -> bool {
+    pub async fn may_delegate(&self, person: &Person) -> Result<bool, Refusal> {
         let grants = person.grants.iter().filter(|grant| grant.permission != AUDIT).cloned().collect();
         let own = Person::listed(String::new(), grants);
-        self.catalog().all_settings().iter().any(|action| action.allow_delegation && action.concerns(&own))
+        let scopes: Vec<_> = own.grants.iter().filter_map(|grant| grant.scope.as_ref()).collect();
+        let catalogs = [self.catalog()].into_iter().chain(self.catalogs_in(&scopes).await?).collect::<Vec<_>>();
+        let mut actions = catalogs.iter().flat_map(|catalog| catalog.all_settings());
+        Ok(actions.any(|action| action.allow_delegation && action.concerns(&own)))
     }
 
     /// Those that have not ended, and that the caller gave, is named in, or administers. Soonest start first.
@@ -79,8 +78,7 @@ impl Gate {
         let people: Vec<_> = self.store.listings().await?.into_iter().map(Listing::current).collect();
         for giver in people.iter().filter(|giver| !giver.delegations.is_empty()).map(Person::if_confirmed) {
             for delegation in giver.delegations.iter().filter(|delegation| now < delegation.ends_at) {
-                if giver.id == viewer.id || oversees(viewer, delegation) || !delegation.lends(&giver, viewer).is_empty()
-                {
+                if giver.id == viewer.id || viewer.admin || !delegation.lends(&giver, viewer).is_empty() {
                     let stand_in = people.iter().find(|person| person.id == delegation.stand_in);
                     found.push((giver.name().to_owned(), show(delegation, &giver, stand_in)));
                 }
@@ -92,7 +90,7 @@ impl Gate {
 
     pub async fn add_delegation(&self, caller: &Caller, asked: wire::AddDelegation) -> Result<Named, Refusal> {
         let person = listed(caller)?;
-        if !self.may_delegate(person) {
+        if !self.may_delegate(person).await? {
             let detail =
                 "No action that allows delegation calls for a grant of your own. A stand-in cannot name another.";
             return Err(Refusal::new(Code::Forbidden, detail));

@@ -71,8 +71,10 @@ impl Gate {
             let scopes = old.iter().flat_map(|old| &old.grants).chain(&bearer.grants);
             let scopes = scopes.filter(|grant| details.iter().any(|detail| detail[1..] == grant.to_string()));
             let scopes = scopes.filter_map(|grant| grant.scope.clone()).collect();
-            self.store
-                .recording(&visto_store::Entry { scopes, ..entry(&format!("jwt:{issuer}"), kind, &name, details) })
+            self.store.recording(&visto_store::Entry {
+                scopes,
+                ..entry(self, jiff::Timestamp::now(), &format!("jwt:{issuer}"), kind, &name, details)
+            })
         };
         // The address says who may not approve a request, so it follows the application's.
         if let Some(stored) = stored.as_ref().filter(|stored| **stored != guest) {

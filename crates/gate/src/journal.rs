@@ -50,7 +50,14 @@ pub(crate) fn recording(gate: &Gate, by: &str, kind: EntryKind, subject: &str, d
     gate.store.recording(&entry(gate, jiff::Timestamp::now(), by, kind, subject, details))
 }
 
-pub(crate) fn entry(gate: &Gate, now: jiff::Timestamp, by: &str, kind: EntryKind, subject: &str, details: Vec<String>) -> Entry {
+pub(crate) fn entry(
+    gate: &Gate,
+    now: jiff::Timestamp,
+    by: &str,
+    kind: EntryKind,
+    subject: &str,
+    details: Vec<String>,
+) -> Entry {
     // The clock leads, so that entries of one millisecond keep their order.
     let id = format!("chg_{:016x}{:016x}", now.as_microsecond(), gate.entropy() as u64);
     let (subject, subject_on_record) = match subject.split_once(' ').filter(|_| !kind.as_str().starts_with("tenant_")) {

@@ -70,7 +70,13 @@ impl Gate {
         self.check_rate(agent, scope).await?;
         let own_scope = library.settings().and_then(|settings| settings.key_and_scope(&Object::new()).ok()?.1);
         let (action, destination) = (library.name(), Some(library.server()));
-        self.check_not_paused(Outgoing { agent: &agent.name, action, destination, scope: own_scope.as_ref().or(scope) }).await?;
+        self.check_not_paused(Outgoing {
+            agent: &agent.name,
+            action,
+            destination,
+            scope: own_scope.as_ref().or(scope),
+        })
+        .await?;
         self.record_call(agent, library.name(), scope).await?;
         library.read(id, arguments).await.map(Some)
     }

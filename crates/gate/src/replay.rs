@@ -126,7 +126,7 @@ impl Gate {
                 let requests = self.store.requests(&ids).await?;
                 (requests.len()..ids.len()).for_each(|_| replayer.replay.skip(None, Skip::Altered));
                 for request in requests.into_iter().rev().filter(|one| only.is_none_or(|name| one.action == name)) {
-                    let action = self.catalog().action(&request.action, request.scope.as_ref());
+                    let action = self.catalog_of(&request).await?.action(&request.action, request.scope.as_ref());
                     replayer.feed(request, action).await?;
                 }
                 done += ids.len() as u64;

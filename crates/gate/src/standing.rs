@@ -128,7 +128,7 @@ impl Gate {
         }
         let id = StandingId { request: origin.id.clone(), revision: standing.revision };
         let requests = self.store.standing_uses(&id).await?;
-        let action = self.catalog().action(&origin.action, origin.scope.as_ref());
+        let action = self.catalog_of(origin).await?.action(&origin.action, origin.scope.as_ref());
         let terms = action.as_ref().and_then(|action| action.standing.as_ref());
         let (until, max) = terms.map_or((standing.until, standing.max), |terms| standing.limits(terms));
         // A grant that has only lapsed may come back, so the approval stays listed, and can be revoked.

@@ -102,7 +102,8 @@ impl Store {
             return Err(Error::WrongKey);
         }
         let (history, tenant_stamps) = (Arc::new(History::new(marks)), Arc::default());
-        let store = Self { driver, secret, entry: None, guards: Vec::new(), history, tenant_stamps, pauses: Arc::default() };
+        let store =
+            Self { driver, secret, entry: None, guards: Vec::new(), history, tenant_stamps, pauses: Arc::default() };
         store.move_grants_to_accounts().await?;
         store.find_root().await.map(|()| store)
     }
@@ -124,8 +125,12 @@ impl Store {
     pub async fn tidy(&self, unused_for: Period) -> Result<()> {
         let credentials = Statement::new("DELETE FROM visto.credentials WHERE expires_at <= (SELECT visto.now_ms())");
         let files = Statement::new("DELETE FROM visto.files WHERE unused_since <= (SELECT visto.now_ms()) - ?1");
-        let ended =
-            [tables::attention::drop_old_marks(), tables::delegations::drop_ended(), tables::standing::drop_ended(), tables::clients::drop_lapsed()];
+        let ended = [
+            tables::attention::drop_old_marks(),
+            tables::delegations::drop_ended(),
+            tables::standing::drop_ended(),
+            tables::clients::drop_lapsed(),
+        ];
         self.write([credentials, files.bind(unused_for.0)].into_iter().chain(ended).collect()).await
     }
 

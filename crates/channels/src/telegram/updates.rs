@@ -112,7 +112,9 @@ impl Visit<'_> {
         let small_talk = |key| Reply::SmallTalk(self.say(key));
         let reply = match text.split_whitespace().find_map(LinkCode::parse) {
             Some(code) if is_private => self.redeem(&code).await,
-            Some(code) => self.gate.cancel_link_code(&self.bot.links_as, &code).await.map(|()| small_talk("telegram-code-public")),
+            Some(code) => {
+                self.gate.cancel_link_code(&self.bot.links_as, &code).await.map(|()| small_talk("telegram-code-public"))
+            }
             None if is_private => Ok(small_talk("telegram-help")),
             None if text.split(['@', ' ']).next() == Some("/start") => {
                 Ok(Reply::SmallTalk(self.channel.language.say("telegram-chat", &[("x", self.chat.to_string().into())])))

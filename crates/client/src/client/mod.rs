@@ -7,8 +7,8 @@ use url::Url;
 use crate::types::*;
 
 mod admin;
-mod tenants;
 mod cover;
+mod tenants;
 
 const TRIES: u32 = 4;
 /// Longer than the longest wait that the server grants.

@@ -4,20 +4,23 @@
 
 mod admin;
 mod calls;
-mod mcp;
 mod delegations;
+mod mcp;
 mod pauses;
 mod records;
 mod request;
 mod resources;
-mod tenants;
 mod standing;
+mod tenants;
 mod words;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::{admin::*, calls::*, mcp::*, delegations::*, pauses::*, records::*, request::*, resources::*, tenants::*, standing::*, words::*};
+pub use self::{
+    admin::*, calls::*, delegations::*, mcp::*, pauses::*, records::*, request::*, resources::*, standing::*,
+    tenants::*, words::*,
+};
 
 /// Of the answer to a decision. It holds a [`DecisionEffect`].
 pub const DECISION_HEADER: &str = "visto-decision";

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ability, ContinuationStatus, File, Finding, Json, Outcome, Pause, RuleEffect, StandingTerms, State, Verdict};
+use super::{
+    Ability, ContinuationStatus, File, Finding, Json, Outcome, Pause, RuleEffect, StandingTerms, State, Verdict,
+};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -61,8 +61,8 @@ use crate::{
     refusal::Flaws,
     revision::{FieldType, FileInfo, RuleEffect, Sealed},
     secret::Secret,
-    tenant::Tenancy,
     standing::Terms,
+    tenant::Tenancy,
 };
 
 #[derive(Debug, Clone)]

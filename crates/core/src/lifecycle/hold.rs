@@ -79,7 +79,17 @@ impl Transition<'_> {
         let event = self.record("rejected", actor);
         event.fact("digest", digest).fact("via", via.as_str()).words("comment", comment.clone());
         let (revision, at) = (self.request.sealed().revision, self.now());
-        let decision = Decision { by, verdict: Verdict::Reject, revision, comment, via, at, fills: Vec::new() };
+        let decision = Decision {
+            by,
+            verdict: Verdict::Reject,
+            revision,
+            comment,
+            via,
+            at,
+            fills: Vec::new(),
+            on_behalf_of: None,
+            standing: None,
+        };
         self.request.decisions.push(decision);
         self.enter(State::Rejected);
         Ok(())

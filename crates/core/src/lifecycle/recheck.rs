@@ -52,7 +52,8 @@ impl Transition<'_> {
         if current.expires_at <= self.now() {
             return self.fail_recheck("A fact has changed, and the time for deciding again is over.");
         }
-        match self.prepare(current.content.clone(), current.summary.clone(), current.expires_at) {
+        match self.prepare(current.content.clone(), current.agents_title(), current.summary.clone(), current.expires_at)
+        {
             Ok(prepared) => {
                 self.seal(prepared, "revised", Actor::gate(), None);
                 let detail = "A fact has changed since the approval, so do not go ahead. The request has a new \

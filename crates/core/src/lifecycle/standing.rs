@@ -30,8 +30,8 @@ pub fn no_such_standing() -> Refusal {
 }
 
 /// Whether this person could have a standing approval in the request's scope revoked, whoever gave it.
-pub fn oversees(person: &Person, _request: &Request) -> bool {
-    person.admin
+pub fn oversees(person: &Person, request: &Request) -> bool {
+    person.admin || person.admin_of.iter().any(|tenant| tenant.covers(request.scope.as_ref()))
 }
 
 /// Why this person can give none with their approval of this revision.

@@ -10,8 +10,8 @@ use crate::{
     event::{Actor, ActorType, Event},
     id::LeaseToken,
     request::{Decider, Outcome, Request, State},
-    tenant::qualified,
     seat::Seat,
+    tenant::qualified,
 };
 
 pub(super) struct Transition<'a> {

@@ -25,6 +25,9 @@ pub struct Answer<'a> {
 
 fn answer(decision: &Decision) -> Option<Answer<'_>> {
     let Decider::Person { name, .. } = &decision.by else { return None };
+    if !decision.via.is_review() {
+        return None;
+    }
     let was = match decision.verdict {
         Verdict::Approve => Was::Approved,
         Verdict::Reject => Was::Rejected,

@@ -45,7 +45,14 @@ fn claim(bench: &mut Bench) -> Result<bool, Code> {
 
 fn edit(bench: &mut Bench, content: &str) -> Result<bool, Code> {
     let content = Some(parse(content));
-    let decide = Decide { verdict: Verdict::Approve, digest: bench.digest(), comment: None, content, via: Via::Api };
+    let decide = Decide {
+        verdict: Verdict::Approve,
+        digest: bench.digest(),
+        comment: None,
+        content,
+        standing: None,
+        via: Via::Api,
+    };
     bench.run(Command::Decide(reviewer(), decide, None))
 }
 
@@ -215,7 +222,14 @@ fn an_edit_approves_no_change_that_its_editor_has_not_seen() {
 fn a_call_that_is_refused_anyway_reads_nothing() {
     let mut bench = offer(json!({}));
     let content = Some(parse(r#"{"order": "8", "price": 1}"#));
-    let decide = Decide { verdict: Verdict::Approve, digest: bench.digest(), comment: None, content, via: Via::Api };
+    let decide = Decide {
+        verdict: Verdict::Approve,
+        digest: bench.digest(),
+        comment: None,
+        content,
+        standing: None,
+        via: Via::Api,
+    };
     let stranger = Caller::Person(crate::bench::person("stranger", &[]));
     assert_eq!(bench.run(Command::Decide(stranger, decide, None)), Err(Code::NotFound));
     assert_eq!(edit(&mut bench, r#"{"order": "8", "price": "much"}"#), Err(Code::Invalid));

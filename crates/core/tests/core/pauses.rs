@@ -86,8 +86,14 @@ fn everything_can_be_paused_however_many_pauses_there_are() {
 fn an_approval_is_taken_and_begins_nothing_until_the_last_pause_ends() {
     let mut bench = Bench::new(json!({}));
     bench.pause(1).pause(2);
-    let decide =
-        Decide { verdict: Verdict::Approve, digest: bench.digest(), comment: None, content: None, via: Via::Api };
+    let decide = Decide {
+        verdict: Verdict::Approve,
+        digest: bench.digest(),
+        comment: None,
+        content: None,
+        standing: None,
+        via: Via::Api,
+    };
     let attempt = Attempt { lease: LeaseToken::new(1), policy: Some(bench.policy()) };
     bench.run(Command::Decide(reviewer(), decide, Some(attempt))).unwrap();
     assert_eq!((bench.request.state, bench.request.delivery.attempts), (State::Approved, 0));

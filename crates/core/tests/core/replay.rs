@@ -36,8 +36,14 @@ impl Past {
     fn edited(from: i64, to: i64) -> Self {
         let mut bench = Bench::propose(settings(json!([])), &content(from, "late")).unwrap();
         let (first, content) = (bench.request.sealed().clone(), Some(parse(&content(to, "late"))));
-        let decide =
-            Decide { verdict: Verdict::Approve, digest: bench.digest(), comment: None, content, via: Via::Api };
+        let decide = Decide {
+            verdict: Verdict::Approve,
+            digest: bench.digest(),
+            comment: None,
+            content,
+            standing: None,
+            via: Via::Api,
+        };
         bench.run(Command::Decide(reviewer(), decide, None)).unwrap();
         let second = bench.request.sealed().clone();
         Self(bench, vec![first, second])

@@ -74,7 +74,9 @@ impl Manager {
         let passing = catalog.passing_tools().into_iter().map(|(name, _)| name);
         let known = catalog.known_actions().into_iter().map(|action| action.name.clone());
         let libraries = catalog.libraries().iter().map(|library| library.name().to_owned());
-        names.extend(known.chain(passing).chain(libraries).filter(|name| self.parse_action(name, &BTreeSet::new()).is_ok()));
+        names.extend(
+            known.chain(passing).chain(libraries).filter(|name| self.parse_action(name, &BTreeSet::new()).is_ok()),
+        );
         Ok(names)
     }
 
@@ -180,13 +182,6 @@ impl Manager {
                 each("callbacks", change.callbacks, &mut flaws, |text| self.parse_callback(text, &old.callbacks));
         }
         flaws.check().map(|()| new)
-    }
-
-    /// For a key that has leaked. It comes before [`Self::rotate_agent`].
-    pub async fn pause_agent(&self, name: &str) -> Result<wire::Pause, Refusal> {
-        self.agent_id(name).await?;
-        let (agent, reason) = (Some(name.into()), Some("The agent's key was replaced.".into()));
-        Ok(self.pause(wire::AddPause { agent, reason, ..wire::AddPause::default() }).await?.0)
     }
 
     pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {

@@ -52,7 +52,7 @@ impl Gate {
             self.spawn(async move { store.note_token_use(&selector, now).await.inspect_err(Error::log) });
         }
         let (actor, holder) = (Actor(ActorType::Gate, held.owner), Holder::Key(held.selector));
-        Ok(Some(Manager { gate: self.clone(), actor, holder, remit: Remit::ManagementKey }))
+        Ok(Some(Manager { gate: self.clone(), actor, holder, remit: Remit::ManagementKey, caller: None }))
     }
 }
 

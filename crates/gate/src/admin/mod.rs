@@ -6,13 +6,13 @@ mod agents;
 mod clients;
 mod entries;
 mod grants;
-mod pause;
 mod invitations;
 mod keys;
 mod operator;
+mod pause;
 mod people;
-mod tenants;
 mod resume;
+mod tenants;
 
 use std::sync::Arc;
 
@@ -31,9 +31,9 @@ pub use self::{
     clients::ClientRequest,
     entries::JOURNAL_PAGE,
     grants::{Doubt, Permissions, parse_scope},
-    pause::read_cover,
     invitations::{Invited, Way},
     keys::ManagementKey,
+    pause::read_cover,
 };
 use crate::{
     erase::Target,
@@ -96,7 +96,13 @@ impl Gate {
     pub fn manager(self: &Arc<Self>, caller: &Caller) -> Result<Manager, Refusal> {
         let Caller::Person(person) = caller else { return Err(admins_only()) };
         let (actor, remit) = (Actor::person(person), Remit::of(person).ok_or_else(admins_only)?);
-        Ok(Manager { gate: self.clone(), actor, holder: Holder::Person(person.name().into()), remit, caller: Some(caller.clone()) })
+        Ok(Manager {
+            gate: self.clone(),
+            actor,
+            holder: Holder::Person(person.name().into()),
+            remit,
+            caller: Some(caller.clone()),
+        })
     }
 
     pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
@@ -106,7 +112,13 @@ impl Gate {
     /// For the command line alone.
     pub fn operator(self: &Arc<Self>) -> Operator {
         let actor = Actor(ActorType::Gate, COMMAND_LINE.into());
-        Operator(Admin(Manager { gate: self.clone(), actor, holder: Holder::Operator, remit: Remit::Installation, caller: None }))
+        Operator(Admin(Manager {
+            gate: self.clone(),
+            actor,
+            holder: Holder::Operator,
+            remit: Remit::Installation,
+            caller: None,
+        }))
     }
 }
 
@@ -117,8 +129,7 @@ impl Manager {
 
     /// Neither a management key nor a tenant's administrator is one.
     pub fn admin(&self) -> Result<Admin, Refusal> {
-        let is_admin = self.remit == Remit::Installation && !matches!(self.holder, Holder::Key(_));
-        is_admin.then(|| Admin(self.clone())).ok_or_else(admins_only)
+        (self.remit == Remit::Installation).then(|| Admin(self.clone())).ok_or_else(admins_only)
     }
 
     fn is(&self, name: &str) -> bool {

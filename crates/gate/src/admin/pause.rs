@@ -61,6 +61,13 @@ impl Admin {
         Ok((wire::Pause { under_way, ..view::pause(&pause) }, is_new))
     }
 
+    /// For a key that has leaked. It comes before the key is replaced.
+    pub async fn pause_agent(&self, name: &str) -> Result<wire::Pause, Refusal> {
+        self.agent(name).await?;
+        let (agent, reason) = (Some(name.into()), Some("The agent's key was replaced.".into()));
+        Ok(self.pause(wire::AddPause { agent, reason, ..wire::AddPause::default() }).await?.0)
+    }
+
     async fn put_pause(&self, cover: Cover, reason: Option<String>) -> Result<(Pause, bool), Refusal> {
         for _ in 0..ROUNDS {
             let old = self.gate.pauses().await?;

@@ -95,7 +95,7 @@ impl Gate {
         let mut requests = self.store.requests(ids).await?;
         requests.retain(|request| request.may_be_seen_by(caller));
         for request in requests.into_iter().rev() {
-            let action = self.catalog().action(&request.action, request.scope.as_ref());
+            let action = self.catalog_of(&request).await?.action(&request.action, request.scope.as_ref());
             found.extend(action.map(|action| (request, action)));
         }
         Ok(found)

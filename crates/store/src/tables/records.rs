@@ -6,7 +6,10 @@ use visto_core::{
     request::Request,
 };
 
-use super::{accounts::Account, calls::Call, clients::Client, credentials::Seal, journal::Entry, keyed::Keyed, tenants::TenantRecord};
+use super::{
+    accounts::Account, calls::Call, clients::Client, credentials::Seal, journal::Entry, keyed::Keyed,
+    tenants::TenantRecord,
+};
 use crate::{
     Result, Store,
     driver::{Row, Statement, Value},

@@ -131,7 +131,11 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
                 &findings,
                 &faults.chain(findings.restorations.iter().map(note)).chain([summary]).collect::<String>(),
             )?;
-            ensure!(findings.faults.is_empty(), "the database was altered or put back. Faults found: {}", findings.faults.len());
+            ensure!(
+                findings.faults.is_empty(),
+                "the database was altered or put back. Faults found: {}",
+                findings.faults.len()
+            );
             Ok(())
         }
         Command::Checkpoint => {

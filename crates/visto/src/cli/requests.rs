@@ -4,7 +4,12 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use visto_channels::card::Card;
 use visto_client::{Client, Decide, DecisionEffect, ListRequests, Request, Resolve, StandFor, Verdict};
-use visto_core::{Period, delivery::Resolution, request::State, revision::{Revision, quoted_title}};
+use visto_core::{
+    Period,
+    delivery::Resolution,
+    request::State,
+    revision::{Revision, quoted_title},
+};
 
 use super::output::{Output, add_row, confirm, describe, one_line};
 
@@ -213,5 +218,10 @@ fn line(request: &Request) -> String {
     let erased = if request.erased_at.is_some() { " (erased)" } else { "" };
     let quoted = request.title_by_agent.then(|| quoted_title(&request.action, &request.title));
     let held = if request.held.is_some() { " (held)" } else { "" };
-    format!("{}  {:<17}  {}{erased}{held}\n", request.id, request.state, one_line(quoted.as_ref().unwrap_or(&request.title)))
+    format!(
+        "{}  {:<17}  {}{erased}{held}\n",
+        request.id,
+        request.state,
+        one_line(quoted.as_ref().unwrap_or(&request.title))
+    )
 }

@@ -22,7 +22,8 @@ use visto_gate::{
 
 use crate::{
     cover::STAND_IN,
-    node::Node, promises, tenants,
+    node::Node,
+    promises, tenants,
     world::{World, at_once},
 };
 
@@ -134,6 +135,8 @@ async fn book(world: Arc<World>, agent: Agent) -> Option<()> {
 async fn change_tenant(world: Arc<World>, (): ()) -> Option<()> {
     let command = Node::open(&world).await;
     timeout(PATIENCE, tenants::change(&world, command.gate.clone())).await.ok()
+}
+
 async fn propose_restart(world: Arc<World>, agent: Agent) -> Option<()> {
     let content = format!(r#"{{"amount": {}, "text": "text {}"}}"#, world.pick(1..3), world.pick(0..u64::MAX));
     let proposal = Proposal {

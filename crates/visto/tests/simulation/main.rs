@@ -7,8 +7,8 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
 mod actors;
-mod facts;
 mod cover;
+mod facts;
 mod node;
 mod pauses;
 mod promises;

@@ -14,8 +14,8 @@ mod reading;
 mod records;
 mod requests;
 mod sign_in;
-mod tenants;
 mod standing;
+mod tenants;
 mod tokens;
 mod watch;
 

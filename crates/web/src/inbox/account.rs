@@ -60,7 +60,7 @@ async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let plain = Caller::Person(Person { admin: false, ..person.clone() });
     let delegations = if has_any { app.gate.delegations(&plain).await? } else { Vec::new() };
     Ok(render(&AccountPage {
-        may_delegate: app.gate.may_delegate(person),
+        may_delegate: app.gate.may_delegate(person).await?,
         delegations,
         is_of_stand_in: f.value("form") == "stand-in",
         chats: chats(app, &reviewer.person, &issuers).await?,

@@ -108,7 +108,8 @@ pub async fn change(State(app): State<App>, Path(name): Path<String>, Submitted(
         "change" => change_limits(&app, &reviewer, &name, form).await,
         "rotate" => {
             let overlap = Period::hours(if form.get("overlap").is_empty() { 0 } else { 24 });
-            let pause = if form.get("pause").is_empty() { None } else { Some(manager.admin()?.pause_agent(&name).await?) };
+            let pause =
+                if form.get("pause").is_empty() { None } else { Some(manager.admin()?.pause_agent(&name).await?) };
             let back = pause.map_or(LIST.into(), |pause| format!("/admin/pauses/{}", pause.id));
             Ok(keys(&reviewer.v, manager.rotate_agent(&name, overlap).await?, &back))
         }

@@ -200,9 +200,8 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
 
     let mut actions = gate.actions_for(&reviewer.caller(), None).await?;
     actions.retain(|action| action.concerns(person));
-    let of_operator = |action: &&visto_core::action::Action| {
-        action.standing.is_some() && (person.admin || action.concerns(person))
-    };
+    let of_operator =
+        |action: &&visto_core::action::Action| action.standing.is_some() && (person.admin || action.concerns(person));
     let has_standing =
         actions.iter().any(|action| action.standing.is_some()) || gate.catalog().all_settings().iter().any(of_operator);
     let has_several = |name: &str| found.requests.iter().filter(|request| request.action == name).count() > 1;

@@ -82,7 +82,9 @@ pub(super) fn check_templates(action: &Object, path: &[&str]) -> Vec<Mistake> {
 
 fn has_variable(text: &str) -> bool {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    text.split("${").skip(1).any(|rest| rest.split_once('}').is_some_and(|(name, _)| is_name(name) || name.starts_with("file:")))
+    text.split("${")
+        .skip(1)
+        .any(|rest| rest.split_once('}').is_some_and(|(name, _)| is_name(name) || name.starts_with("file:")))
 }
 
 /// Adds the tenant's keys to the operator's. What the operator has set stands.
