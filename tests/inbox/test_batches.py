@@ -151,3 +151,21 @@ def test_what_may_have_gone_out_before_a_restore_starts_unticked(new_gate, recei
     team.propose("refund", refund())
     page = team.gate.sign_in(team.reviewer).open("/batch/refund")
     assert [box.has_attr("checked") for box in page.html.select("[name=item]")] == [False, True]
+
+
+def test_a_later_visit_keeps_back_what_was_unticked_or_written_on_and_a_reason_stays_with_its_filter(desk, team):
+    unticked, written_on, plain = refunds(team, 3)
+    desk.goto(written_on["url"])
+    desk.get_by_label("Not right?").fill("Do not pay yet.")
+    desk.goto(f"/batch/refund?scope={team.scope}")
+    desk.get_by_label(unticked["title"]).uncheck()
+    desk.locator("#reason").fill("For this scope.")
+    desk.goto("/batch/refund")
+    expect(button(desk, "Approve the ticked ones (1)")).to_be_visible()
+    expect(desk.get_by_label(plain["title"])).to_be_checked()
+    expect(desk.locator(f"[data-request={written_on['id']}] [data-typed]")).to_be_visible()
+    expect(desk.locator("#reason")).to_have_value("")
+    for request in (unticked, written_on, plain):
+        team.agent.withdraw(request)
+    desk.goto(f"/batch/refund?scope={team.scope}")
+    expect(desk.locator("#kept")).to_contain_text("For this scope.")

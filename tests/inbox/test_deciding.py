@@ -157,7 +157,7 @@ def test_a_form_counts_only_from_our_own_page_and_no_link_changes_anything(team)
         approve.submit(headers={"Sec-Fetch-Site": "same-site"}),
     ]:
         assert refused.status == 403
-        assert "This form did not come from your inbox" in refused.text
+        assert "did not come from your inbox" in refused.text
 
     ours = [url for url in page.links() if url.startswith(team.gate.url)]
     for url in [*ours, *(form.action for form in page.forms())]:

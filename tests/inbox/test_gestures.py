@@ -124,6 +124,7 @@ def test_a_colleagues_resend_is_announced_and_my_press_sends_no_other_copy(new_p
     link(page, "Open the request as it is now").click()
     expect(page.locator(".timeline")).to_contain_text(f"{team.colleague.email} had it sent again")
     expect(button(page, "It arrived")).to_be_enabled()
+    expect(page.get_by_text("Sends that may have arrived: 2.")).to_be_visible()
     assert len(receiver.received(ticket)) == 2
 
 

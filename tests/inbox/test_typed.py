@@ -176,3 +176,14 @@ def test_an_optional_choice_can_be_cleared_and_a_required_one_cannot(desk, team)
     button(desk, "Preview").click()
     button(desk, "Approve").click()
     assert set(request["content"]) - set(team.agent.until(request, "sent")["content"]) == {"urgent"}
+
+
+def test_approving_past_an_unfinished_edit_is_warned_of_and_keeps_the_edit(desk, team):
+    request = team.offer()
+    edit(desk, request, "Never previewed.")
+    desk.goto(request["url"])
+    expect(desk.locator("#kept")).to_contain_text("leaves these changes out")
+    button(desk, "Approve").click()
+    expect(heading(desk)).to_have_text("Requests")
+    desk.goto(request["url"])
+    expect(unsaved(desk)).to_have_text(["Never previewed."])

@@ -57,6 +57,11 @@ pub enum Recheck {
 }
 
 impl Delivery {
+    /// How often people have had it sent again.
+    pub fn resends(&self) -> usize {
+        self.resolutions.iter().filter(|resolved| resolved.resolution == Resolution::Retry).count()
+    }
+
     /// When the facts were last found to hold.
     pub fn rechecked_at(&self) -> Option<Timestamp> {
         if let Some(Recheck::Passed { at }) = self.recheck { Some(at) } else { None }

@@ -77,7 +77,10 @@ function offer() {
   panel.hidden = !slots;
   panel.replaceChildren();
   if (!slots) return;
-  panel.append(make("h2", "", panel.dataset.heading), ...astray.map(figureOf), action(panel.dataset.discard, discard));
+  panel.append(make("h2", "", panel.dataset.heading), ...astray.map(figureOf));
+  const isLeftOut = astray.some(([slot]) => isField(slot)) && document.querySelector(".decide a[data-key=e]");
+  if (isLeftOut) panel.append(make("p", "", panel.dataset.edit));
+  panel.append(action(panel.dataset.discard, discard));
   panel.scrollIntoView({ block: "nearest" });
 }
 
@@ -95,9 +98,13 @@ function restore() {
 
 // A form that was taken leads on to another page, and one that was refused does not.
 const [arrival] = performance.getEntriesByType("navigation");
-const sent = sessionStorage.getItem("sent");
+const sent = JSON.parse(sessionStorage.getItem("sent"));
 sessionStorage.removeItem("sent");
-if (sent && arrival?.type === "navigate" && arrival.redirectCount > 0) sessionStorage.removeItem(sent);
+if (sent && sent.person === person && arrival?.type === "navigate" && arrival.redirectCount > 0) {
+  change(sent.subject, (kept) => {
+    for (const slot of Object.keys(kept)) if (sent.hasEdit || !isField(slot)) delete kept[slot];
+  });
+}
 if (person) forget((key) => key.startsWith(keyOf("")));
 if (panel && "erased" in panel.dataset) sessionStorage.removeItem(keyOf(panel.dataset.for));
 
@@ -107,7 +114,8 @@ document.addEventListener("input", ({ target }) => {
   offer();
 });
 document.addEventListener("submit", ({ target, submitter }) => {
-  if (target.dataset.keep && !submitter?.formTarget) sessionStorage.setItem("sent", keyOf(target.dataset.keep));
+  const [subject, hasEdit] = [target.dataset.keep, Boolean(target.querySelector("[name^='field.']"))];
+  if (subject && !submitter?.formTarget) sessionStorage.setItem("sent", JSON.stringify({ person, subject, hasEdit }));
   if (target.matches("[action='/sign-out']")) forget(() => false);
 });
 document.addEventListener("click", ({ target }) => {
