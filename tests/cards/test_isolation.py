@@ -6,7 +6,6 @@ at the other's things, and what it sent itself is left out of the search.
 
 import os
 import random
-import re
 import subprocess
 import tomllib
 from collections import Counter
@@ -25,8 +24,6 @@ from harness.tenants import ALLOW, put
 from harness.waiting import eventually
 
 FIRST_SEED, ROUNDS = int(os.environ.get("FIRST_SEED", "1")), 4
-# Whoever tries to decide a request is named in its history, even if they are of another tenant.
-REFUSED = re.compile(r'"decision_refused","at":"[^"]+","actor":"[^"]+"|A decision by \S+ was refused')
 SHARED_ADDRESS = "locum@example.com"
 CONFIG = f"""{ALLOW}
 [vars]
@@ -98,7 +95,7 @@ class Tenant:
         for own in sorted(sent, key=len, reverse=True):
             for spelling in (own, quote(own, safe=""), quote(own, safe="").replace("_", "%5F")):
                 text = text.replace(spelling, "")
-        self.told.append(REFUSED.sub("", text))
+        self.told.append(text)
 
     def call(self, caller, method, path, body=None, *, sent=()):
         answer = caller.call(method, path, body)

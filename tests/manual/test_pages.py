@@ -93,6 +93,9 @@ def test_each_configuration_is_valid(snippet, tmp_path):
     config.get("server", {}).pop("database", None)
     (tmp_path / "visto.toml").write_text(tomli_w.dumps(config))
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", snippet), "sixteen-or-more-letters")
+    for name in re.findall(r"\$\{file:(.+?)}", (tmp_path / "visto.toml").read_text()):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("a-secret")
     visto("check", cwd=tmp_path, env=variables | VARIABLES | {"GOOGLE_KEY": service_account("http://127.0.0.1:1")})
 
 

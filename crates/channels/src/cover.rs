@@ -29,7 +29,7 @@ pub fn coverage(sealed: &Sealed, agent: &str, max: u32, language: Language) -> S
         }
     };
     let same = sealed.standing.as_ref().map_or(&[][..], |terms| terms.same.as_slice());
-    let scope = sealed.scope.as_ref().map(|scope| say("cover-scope", brief(scope.as_str(), 255), String::new()));
+    let scope = sealed.scope.as_ref().map(|scope| say("cover-in-scope", brief(scope.as_str(), 255), String::new()));
     let conditions: Vec<_> = scope.into_iter().chain(same.iter().map(condition)).collect();
     let which = say("cover-which", label(&sealed.action), agent.into());
     if conditions.is_empty() {

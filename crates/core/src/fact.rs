@@ -180,7 +180,9 @@ fn difference(look: &FieldLook, value: &Json, fact: &FactField) -> Difference {
         };
         return if is_equal { Difference::None } else { Difference::Other };
     };
-    let gap = own - &recorded;
+    // Subtracting zero would lose the places.
+    let places = own.fractional_digit_count().max(recorded.fractional_digit_count());
+    let gap = (own - &recorded).with_scale(places);
     if gap == 0 {
         return Difference::None;
     }

@@ -25,8 +25,10 @@ impl Tenant {
         let is_within = |grant: &Grant| self.scope.covers(grant.scope.as_ref());
         person.grants.retain(is_within);
         person.lapsed.retain(|lapsed| is_within(&lapsed.grant));
-        person.admin = false;
-        (!person.grants.is_empty() || !person.lapsed.is_empty()).then_some(person)
+        person.mandates.iter_mut().for_each(|mandate| mandate.giver.grants.retain(is_within));
+        person.mandates.retain(|mandate| !mandate.giver.grants.is_empty());
+        (person.admin, person.admin_of) = (false, Vec::new());
+        (!person.grants.is_empty() || !person.lapsed.is_empty() || !person.mandates.is_empty()).then_some(person)
     }
 }
 

@@ -5,12 +5,11 @@
 
 use std::time::Duration;
 
-use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use serde::{Serialize, de::DeserializeOwned};
 use visto_core::{Period, Refusal, json};
 use visto_store::Error;
 
-use crate::gate::Gate;
+use crate::{cipher, gate::Gate};
 
 const ANSWERS_LAST: Period = Period::minutes(10);
 /// For this long a copy does nothing, even once the answer is gone.
@@ -35,16 +34,11 @@ pub enum Earlier<T> {
 
 impl Submission {
     fn encrypt(&self, answer: &impl Serialize) -> Option<Vec<u8>> {
-        let (key, mut bytes) = (RandomizedNonceKey::new(&AES_256_GCM, &self.key).ok()?, json::to_bytes(answer));
-        let nonce = key.seal_in_place_append_tag(Aad::empty(), &mut bytes).ok()?;
-        Some([nonce.as_ref().as_slice(), &bytes].concat())
+        cipher::seal(&self.key, json::to_bytes(answer))
     }
 
-    fn decrypt<T: DeserializeOwned>(&self, mut stored: Vec<u8>) -> Option<T> {
-        let (nonce, bytes) = stored.split_at_mut_checked(NONCE_LEN)?;
-        let (key, nonce) =
-            (RandomizedNonceKey::new(&AES_256_GCM, &self.key).ok()?, Nonce::try_assume_unique_for_key(nonce).ok()?);
-        serde_json::from_slice(key.open_in_place(nonce, Aad::empty(), bytes).ok()?).ok()
+    fn decrypt<T: DeserializeOwned>(&self, stored: Vec<u8>) -> Option<T> {
+        serde_json::from_slice(&cipher::open(&self.key, stored)?).ok()
     }
 }
 

@@ -345,7 +345,7 @@ cover-which = { $n ->
     }
 cover-any = { $x }, whatever the fields say.
 cover-where = { $x }, where { $y }. The other fields may say anything.
-cover-scope = the scope is “{ $x }”
+cover-in-scope = the scope is “{ $x }”
 cover-is = { $x } is “{ $y }”
 cover-absent = { $x } is left out
 by-standing = { $x } (standing approval)

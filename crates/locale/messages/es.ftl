@@ -345,7 +345,7 @@ cover-which = { $n ->
     }
 cover-any = { $x }, digan lo que digan los campos.
 cover-where = { $x }, siempre que { $y }. Los demás campos pueden decir cualquier cosa.
-cover-scope = el ámbito sea «{ $x }»
+cover-in-scope = el ámbito sea «{ $x }»
 cover-is = { $x } sea «{ $y }»
 cover-absent = { $x } no figure
 by-standing = { $x } (aprobación vigente)

@@ -70,6 +70,10 @@ impl Action {
         let spec = serde_json::from_value(spec).map_err(|error| Mistake::at(&["rules"])(error.to_string()))?;
         let mut action = self.clone();
         action.rules.extend(Rule::compile_all(&self.name, vec![spec], &self.shape)?);
+        let added = action.rules.last_mut().and_then(|rule| rule.budget.as_mut());
+        if let Some((budget, tenant)) = added.zip(self.tenant_scope.as_ref()) {
+            budget.assign_to(tenant, self.is_tenants_own());
+        }
         Ok(action)
     }
 

@@ -85,6 +85,7 @@ pub struct Action {
     pub notify: Notify,
     /// Set in the copy that is in force for a tenant.
     pub tenancy: Option<Tenancy>,
+    tenant_scope: Option<Scope>,
     /// Why no revision can be sealed under this copy. It continues a sentence that starts with the scope.
     pub unusable: Option<String>,
     shape: Shape,

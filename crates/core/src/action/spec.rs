@@ -143,6 +143,7 @@ impl Action {
             standing: spec.standing.map(|standing| standing.compile(&shape)).transpose()?,
             batch: spec.batch,
             tenancy: None,
+            tenant_scope: None,
             unusable: None,
             notify: Notify {
                 channels: spec.notify,

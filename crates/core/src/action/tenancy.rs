@@ -11,6 +11,7 @@ impl Action {
     /// Makes it the tenant's, with budgets that count the tenant's requests alone.
     pub fn assign_to(&mut self, tenant: &Tenant, is_own: bool) {
         self.tenancy = Some(Tenancy { id: tenant.id.clone(), owns_action: is_own });
+        self.tenant_scope = Some(tenant.scope.clone());
         let budgets = self.rules.iter_mut().filter_map(|rule| rule.budget.as_mut());
         budgets.for_each(|budget| budget.assign_to(&tenant.scope, is_own));
     }

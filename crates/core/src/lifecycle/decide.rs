@@ -12,6 +12,7 @@ use crate::{
     standing::{End, Wish},
 };
 
+const OUTSIDER: &str = "(outsider)";
 /// In characters.
 pub const MAX_COMMENT: usize = 20_000;
 /// Keeps one caller from filling a request's history.
@@ -147,6 +148,15 @@ impl Transition<'_> {
             self.request.refusals.entry(if has_own_count { actor.1.clone() } else { String::new() }).or_default();
         if *count < MAX_REFUSALS_ON_RECORD {
             *count += 1;
+            // A tenant's people read this history, and must not learn another tenant's names from it.
+            let scope = self.request.scope.as_ref();
+            let is_outsider = self.request.tenant.is_some()
+                && !self.request.may_be_seen_by(caller)
+                && match caller {
+                    Caller::Agent(agent) => !agent.may_reach(scope),
+                    Caller::Person(person) => !person.grants.iter().any(|grant| person.holds(&grant.permission, scope)),
+                };
+            let actor = if is_outsider { Actor(actor.0, OUTSIDER.into()) } else { actor };
             let event = self.record("decision_refused", actor);
             event
                 .fact("verdict", decide.verdict.as_str())

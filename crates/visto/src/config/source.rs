@@ -73,8 +73,13 @@ impl<'a> Source<'a> {
 
     /// For tables that come from no file. Nothing in them is a variable.
     pub fn of_tables(mut root: DeTable<'a>) -> Result<Self, ConfigError> {
-        let source =
-            Self { file: Path::new(""), text: "", root: Spanned::new(0..0, DeTable::new()), expanded: Vec::new() };
+        let source = Self {
+            file: Path::new(""),
+            text: "",
+            root: Spanned::new(0..0, DeTable::new()),
+            expanded: Vec::new(),
+            secret_files: Vec::new(),
+        };
         super::digits::keep(&mut root).map_err(|span| source.error_at(Some(span), "it is no finite number".into()))?;
         Ok(Self { root: Spanned::new(0..0, root), ..source })
     }

@@ -52,7 +52,7 @@ impl Script {
         };
         let own = config.tenants.build(tenant, Some(settings), &operator);
         let tool =
-            || mcp::exposing(&config.upstreams, &self.action).and_then(|(server, tool)| server.unlisted_action(tool));
+            || mcp::exposing(&config.upstreams, &self.action).and_then(|(server, tool)| server.unlisted_action(&tool));
         let operators = config.actions.get(&self.action).cloned().or_else(tool);
         let adapted = operators.map(|action| own.adapt(&action, false, &config.destinations));
         if let Some(mut action) = adapted.or_else(|| own.actions.get(&self.action).cloned().map(Arc::unwrap_or_clone)) {

@@ -13,7 +13,6 @@ use visto_core::{Code, Refusal, Timestamp, pause::Pause, request::Via};
 
 use super::{
     admin::admin,
-    agents::actions,
     form::{Form, Submitted},
     page::{ErrorPage, Shown, render},
     refill::Refill,
@@ -45,7 +44,7 @@ async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let admin = admin(app, reviewer)?;
     let agents = admin.agents().await?.into_iter().map(|agent| agent.name).collect();
     let destinations = app.gate.catalog().destinations().iter().map(|one| one.identity.name.clone()).collect();
-    let choices = [("agent", agents), ("action", actions(app)), ("destination", destinations)];
+    let choices = [("agent", agents), ("action", admin.actions(&[]).await?), ("destination", destinations)];
     let resumed = f.value("released").parse().ok().zip(f.value("rejected").parse().ok());
     Ok(f.answer(render(&Page { v: &reviewer.v, f, pauses: admin.pauses().await?, choices, resumed })))
 }
