@@ -87,6 +87,7 @@ def test_a_proxy_that_refuses_loses_nothing_and_a_listed_host_is_reached_without
     request = approved(gate)
     delivery = eventually(lambda: (delivery := gate.agent.read(request)["delivery"])["status"] and delivery)
     assert (delivery["status"], delivery["in_doubt"]) == (407, False)
+    assert delivery["error"].startswith("The proxy answered 407")
     assert "You sent Basic" in delivery["response"]
     assert b64encode(f"visto:{PASSWORD}".encode()).decode() not in delivery["response"]
 

@@ -149,7 +149,8 @@ def test_a_refused_form_keeps_what_was_typed_and_says_what_is_wrong(new_page, ga
     page.goto("/admin/agents")
     agent = page.locator("form", has_text=name)
     agent.get_by_text("Replace its key").click()
-    agent.get_by_role("checkbox").press("Enter")
+    for box in agent.get_by_role("checkbox").all():
+        box.press("Enter")
     link(agent, "Change its limits").click()
     assert deeds(admin, name) == ["agent_added"]
 

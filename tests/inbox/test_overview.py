@@ -24,7 +24,8 @@ def test_the_overview_counts_outcomes_and_points_out_rules_and_expiry(page, team
     agent.withdraw(team.offer("withdrawn"))
     team.offer("open")
     Team(team.gate).offer("of another team")
-    agent.until(expiring[-1], "expired")
+    for request in expiring:
+        agent.until(request, "expired")
 
     link(page, "Overview").click()
     expect(page.get_by_role("heading", level=2)).to_have_text(["Send offer", "Refund"])

@@ -230,7 +230,7 @@ def test_the_first_administrator(gate, terminal):
 
 @on_sqlite
 def test_your_own_panel(gate):
-    [code] = snippets("docs/your-own-panel.md", "js")
+    code, _ = snippets("docs/your-own-panel.md", "js")
     request = gate.agent.propose("send_offer", offer())
     given = json.dumps([gate.url, gate.reviewer.token, {"id": request["id"], "digest": request["digest"]}])
     script = f"const [gate, accessToken, shown] = {given};\n{code}console.log(items[0].id);"

@@ -67,7 +67,8 @@ def test_it_runs_beside_a_live_server_and_touches_nothing_real(new_gate, receive
     assert "got it once, as sealed" in lines[0]
     assert "a change to its content" in lines[3]
     assert "the requester" in lines[4]
-    assert all("got it once" in line and "`unknown`" in line for line in lines[5:])
+    assert all("got it once" in line and "`unknown`" in line for line in lines[5:7])
+    assert "nothing during the pause" in lines[7]
     assert receiver.received(content["order"]) == receiver.received("127.0.0.1") == []
     assert gate.reviewer.list() == [gate.reviewer.read(before)]
     assert list(scratch.iterdir()) == []

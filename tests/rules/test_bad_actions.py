@@ -22,6 +22,9 @@ def rule(when="amount < 5", then="approve", more=""):
 
 
 MISTAKES = [
+    ('send = { via = "crm", json.key = "${API_KEY}" }', "reads no `${…}`"),
+    ('send = { via = "crm", form.key = "${file:key.txt}" }', "reads no `${…}`"),
+    ('send = { via = "crm", confirm = { path = "/", arrived_when = "body.sum == content.amuont" } }', "content.amuont"),
     (rule("amount >"), "does not parse"),
     (rule("amount = 5"), "does not parse"),
     (rule(""), "does not parse"),

@@ -170,3 +170,19 @@ def test_a_change_is_in_force_on_every_node_when_the_call_returns(gate, new_gate
     assert clinic.keys_seen() == keys
     delete(clinic.admin, clinic.scope)
     agent.propose("cancel", cancellation(15), scope=clinic.scope, refused="invalid")
+
+
+def test_facts_come_from_the_tenant_and_never_from_one_that_takes_over_the_scope(gate, new_clinic, receiver, tmp_path):
+    facts = {"visit": {"via": "booking", "path": "/visit", "fields": {"fee": {"from": "/fee", "type": "number"}}}}
+    own = {"permission": "approve", "facts": facts}
+    south = new_clinic(actions={"own": own})
+    receiver.script(south.path, Answer(200, {"fee": 30}))
+    (content := tmp_path / "content.json").write_text("{}")
+    assert "30" in gate.cli("check", "--action", "own", "--content", content, "--scope", south.scope).stdout
+
+    request = gate.agent.propose("own", {}, scope=f"{south.scope}/lab")
+    lab = new_clinic(f"{south.scope}/lab", actions={"own": own})
+    gate.reviewer.approve(request)
+    gate.agent.call("POST", f"/v1/requests/{request['id']}/claim", {"digest": request["digest"], "claim_id": "one"})
+    assert "another tenant" in gate.agent.until(request, "failed")["delivery"]["error"]
+    assert lab.keys_seen() == []

@@ -116,7 +116,9 @@ impl HttpTransport {
                 Report { result, answer, retry_after }
             }
             Ok(Called { response: Err(error), .. }) => {
-                departure.settle(Report::error(SendResult::InDoubt, describe(error)))
+                let is_proxied = error.is_connect() && self.http.outbound().has_proxy_for(self.http.base());
+                let hint = if is_proxied { " The call goes through `outbound_proxy`." } else { "" };
+                departure.settle(Report::error(SendResult::InDoubt, describe(error) + hint))
             }
             Err(failure) => failure.report(),
         }

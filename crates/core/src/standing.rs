@@ -71,6 +71,8 @@ words! {
         TakenBack = "taken_back",
         /// A later revision's approval gave another.
         Replaced = "replaced",
+        /// A fact on which that approval was given changed before the send.
+        FactsChanged = "facts_changed",
         Erased = "erased",
         /// A backup cannot know whether it was revoked or used up since.
         Restored = "restored",

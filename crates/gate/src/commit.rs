@@ -140,7 +140,11 @@ impl Gate {
                 }
                 _ => Vec::new(),
             };
-            let applied = lifecycle::apply(request, command, Context { standing: &standing, ..context });
+            let applied = lifecycle::apply(
+                request,
+                command,
+                Context { standing: &standing, tenant: catalog.tenant_id(), ..context },
+            );
             let committed = match &applied.change {
                 Some(change) => self.commit(change).await,
                 None => Ok(()),

@@ -151,7 +151,9 @@ impl Gate {
             given_at: standing.given_at.to_jiff(),
             until: standing.ended_at.map_or(until, |ended| ended.min(until)).to_jiff(),
             max,
-            in_force: is_held && terms.is_some_and(|terms| standing.is_in_force(terms, requests.len() as u32, now)),
+            in_force: is_held
+                && !origin.tenant_removed
+                && terms.is_some_and(|terms| standing.is_in_force(terms, requests.len() as u32, now)),
             requests: requests.iter().map(RequestId::to_string).collect(),
         };
         Ok(Some(StandingView { shown, revision, may_revoke }))

@@ -245,6 +245,7 @@ event-standing_ended-revoked = { $x } revoked the standing approval
 event-standing_ended-taken_back = The standing approval ended with this approval
 event-standing_ended-grant_lost = The standing approval ended with its giver's permission
 event-standing_ended-replaced = A new standing approval replaced the earlier one
+event-standing_ended-facts_changed = The standing approval ended, because a fact changed
 event-standing_ended-erased = The standing approval ended with the erasure
 event-standing_ended-restored = The standing approval ended, because Visto was restored from a backup
 event-claim_shortened = The agent's claim ends with the key that it was made with

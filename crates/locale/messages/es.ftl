@@ -245,6 +245,7 @@ event-standing_ended-revoked = { $x } revocó la aprobación vigente
 event-standing_ended-taken_back = La aprobación vigente terminó junto con esta aprobación
 event-standing_ended-grant_lost = La aprobación vigente terminó con el permiso de quien la dio
 event-standing_ended-replaced = Una nueva aprobación vigente sustituyó a la anterior
+event-standing_ended-facts_changed = La aprobación vigente terminó porque cambió un dato
 event-standing_ended-erased = La aprobación vigente terminó con el borrado
 event-standing_ended-restored = La aprobación vigente terminó porque Visto se restauró desde una copia de seguridad
 event-claim_shortened = El encargo del agente termina con la clave con la que lo tomó
@@ -869,6 +870,9 @@ remove-agent = Eliminar este agente
 remove-agent-text = Su clave deja de funcionar y sus solicitudes abiertas se retiran.
 remove-agent-ask = ¿Eliminar { $x } para siempre?
 remove-agent-open = { $n ->
+    [one] Ahora tiene { $n } abierta.
+   *[other] Ahora tiene { $n } abiertas.
+    }
 keys = Claves
 management-keys = Claves de gestión
 management-keys-text = Con una clave de gestión, el servidor de tu producto gestiona organizaciones, personas y agentes. No lee ni decide ninguna solicitud, pero puede dar permisos, así que protégela como el acceso de quien administra.
@@ -881,9 +885,6 @@ rotate-key-overlap = Dejar que funcione 24 horas más
 remove-key = Eliminar esta clave
 remove-key-text = Deja de funcionar al instante. Las organizaciones, las personas y los agentes que creó se conservan.
 flaw-key-name-taken = Ya hay una clave de gestión con este nombre. Elige otro, o cambia esa clave.
-    [one] Ahora tiene { $n } abierta.
-   *[other] Ahora tiene { $n } abiertas.
-    }
 by = por { $x }
 by-command-line = desde la línea de comandos
 deed-person_added = Persona añadida

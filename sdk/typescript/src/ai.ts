@@ -93,7 +93,7 @@ export async function approvalTools(
       request &&
       names.includes(request.action) &&
       (fixed.scope === undefined || request.scope === fixed.scope) &&
-      (request.continuation?.thread ?? undefined) === fixed.continuation?.thread;
+      (await isInThread(visto, request, fixed.continuation?.thread, signal));
     if (isOurs) return request;
     throw new NotFoundError({ code: "not_found", detail: "There is no such request in this conversation." });
   };
@@ -222,4 +222,19 @@ function isForModel(error: unknown): error is VistoError {
 function ignoreNotFound(error: unknown): undefined {
   if (error instanceof NotFoundError) return undefined;
   throw error;
+}
+
+async function isInThread(
+  visto: Visto,
+  request: ApprovalRequest,
+  thread: string | undefined,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  if (!request.continuation || !request.erased_at) return (request.continuation?.thread ?? undefined) === thread;
+  if (thread === undefined) return false;
+  // Erasure leaves only a hash of the thread, by which a list still finds the request.
+  for await (const { id } of visto.iterate({ thread, action: request.action }, { signal })) {
+    if (id === request.id) return true;
+  }
+  return false;
 }

@@ -131,3 +131,15 @@ test("an erased request still reads, for the code and for a model", async () => 
   const result = await call(await approvalTools(agent), "request_status", { request_id: request.id });
   assert.deepEqual([result.status, result.erased, "content" in result], ["withdrawn", true, false]);
 });
+
+test("an erased request is still told only to its own conversation", async () => {
+  const { agent } = await addAgent();
+  const { id } = await agent.propose({ action: "refund", content: { amount: 5 }, continuation: { thread: "ours" } });
+  await agent.withdraw(id);
+  await gate.command("erase", "--request", id, "--yes");
+  const ask = async (options: Parameters<typeof approvalTools>[1]) =>
+    (await call(await approvalTools(agent, options), "request_status", { request_id: id })).erased;
+  assert.equal(await ask({ continuation: { thread: "ours" } }), true);
+  assert.equal(await ask({ continuation: { thread: "theirs" } }), undefined);
+  assert.equal(await ask({}), undefined);
+});

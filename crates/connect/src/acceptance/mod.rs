@@ -55,7 +55,8 @@ impl Acceptance {
             None => (usual, None),
         };
         let why = why.map_or(String::new(), |why| format!(", but {why}"));
-        let error = (result != SendResult::Accepted).then(|| format!("The destination answered {status}{why}."));
+        let who = if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED { "proxy" } else { "destination" };
+        let error = (result != SendResult::Accepted).then(|| format!("The {who} answered {status}{why}."));
         (result, error, String::from_utf8_lossy(&body.bytes[..body.bytes.len().min(MAX_SHOWN_BYTES)]).into())
     }
 }

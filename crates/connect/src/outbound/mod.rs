@@ -82,6 +82,10 @@ impl Outbound {
         self.proxy.iter().flat_map(|proxy| visto_gate::secrets_in(&proxy.url)).collect()
     }
 
+    pub(crate) fn has_proxy_for(&self, url: &Url) -> bool {
+        self.proxy_for(url).is_some()
+    }
+
     fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
         self.proxy.as_deref().filter(|proxy| !url.host().is_some_and(|host| proxy.except.has(&host)))
     }

@@ -57,14 +57,9 @@ impl Transport for Smtp {
                 Report::error(SendResult::NotDone, format!("Not transmitted: {failure}."))
             }
             Ok(Err(Failure::Token(failure))) => failure.report(),
-            Ok(Err(Failure::Dialogue(error))) => match error.status().map(u16::from) {
-                Some(code) => {
-                    let answer =
-                        Answer { status: Some(code), ..Answer::error(format!("The mail server answered: {error}")) };
-                    Report { result: SendResult::of_smtp_refusal(code, &error.to_string()), answer, retry_after: None }
-                }
-                None => Report::error(if_cut, format!("The dialogue with the mail server broke off: {error}.")),
-            },
+            Ok(Err(Failure::Dialogue(error))) => refusal(&error, "").unwrap_or_else(|| {
+                Report::error(if_cut, format!("The dialogue with the mail server broke off: {error}."))
+            }),
             Err(_) => Report::error(if_cut, "No answer came in time."),
         };
         // In any other case the server may be reading data, and dropping the connection is what discards it.
@@ -80,6 +75,13 @@ impl Transport for Smtp {
     fn stores_tokens(&self) -> bool {
         self.oauth().is_some_and(OAuth::needs_store)
     }
+}
+
+/// Nothing if the server gave no answer.
+fn refusal(error: &smtp::Error, whom: &str) -> Option<Report> {
+    let code = u16::from(error.status()?);
+    let answer = Answer { status: Some(code), ..Answer::error(format!("The mail server answered{whom}: {error}")) };
+    Some(Report { result: SendResult::of_smtp_refusal(code, &error.to_string()), answer, retry_after: None })
 }
 
 /// One refused recipient ends the attempt before the data, so a mail goes to all who were approved or to none.
@@ -99,7 +101,9 @@ async fn hand_over(
     let options = if needs_utf8 { vec![MailParameter::SmtpUtfEight] } else { Vec::new() };
     connection.command(Mail::new(envelope.from().cloned(), options)).await?;
     for recipient in envelope.to() {
-        connection.command(Rcpt::new(recipient.clone(), Vec::new())).await?;
+        if let Err(error) = connection.command(Rcpt::new(recipient.clone(), Vec::new())).await {
+            return refusal(&error, &format!(" for {recipient}")).ok_or(error);
+        }
     }
     connection.command(Data).await?;
 

@@ -1,6 +1,6 @@
 //! `arrived_when`: whether the receiver's answer to `confirm` shows that a message is there.
 
-use super::Condition;
+use super::{Condition, Shape, shape::Content};
 use crate::{Json, delivery::Finding, json::Object, revision::FieldType};
 
 pub struct ArrivedWhen(Condition);
@@ -15,6 +15,13 @@ impl ArrivedWhen {
             return Err("must read `status` or `body`, as in `body.data | length > 0`".into());
         }
         Ok(Self(condition))
+    }
+
+    /// A slip would otherwise show only once a message is in doubt.
+    pub(super) fn check_fields(&self, shape: &Shape) -> Result<(), String> {
+        let Content::Fields(fields) = &shape.content else { return Ok(()) };
+        let unknown = self.0.members_of("content").into_iter().find(|name| !fields.contains_key(name));
+        unknown.map_or(Ok(()), |name| Err(format!("names `content.{name}`, which is not a declared field")))
     }
 
     /// `body` is the answer's JSON, or else its text. The error is why the answer tells nothing.

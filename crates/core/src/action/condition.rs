@@ -37,6 +37,21 @@ impl Condition {
         self.expression.any_part(&|part| is_name(part, name))
     }
 
+    /// The members of that value that it reads by name.
+    pub(super) fn members_of(&self, name: &str) -> Vec<String> {
+        let found = std::cell::RefCell::new(Vec::new());
+        self.expression.any_part(&|part| {
+            if let Expression::Binary(Binary::Member, whole, member) = part
+                && let Expression::Constant(member) = &**member
+                && is_name(whole, name)
+            {
+                found.borrow_mut().extend(member.as_str().map(String::from));
+            }
+            false
+        });
+        found.into_inner()
+    }
+
     /// Whether it reads a member or an item of that value.
     pub fn looks_into(&self, name: &str) -> bool {
         self.expression

@@ -7,6 +7,7 @@ use crate::{
     delivery::Answer,
     event::Actor,
     request::{Decider, Decision, State, Verdict, Via},
+    standing::End,
 };
 
 /// Rejects what a pause holds. Whoever gives this has been found to be allowed to end that pause.
@@ -69,6 +70,7 @@ impl Transition<'_> {
         if !self.request.is_held_back() {
             return Err(Refusal::new(Code::WrongState, "No pause keeps this request from going out."));
         }
+        self.end_standing(End::TakenBack, reject.actor.clone());
         // It may have arrived, so it cannot be said that nothing was sent.
         if self.request.delivery.in_doubt {
             self.request.delivery.answer = Answer::error("It was stopped during a pause, after an attempt in doubt.");

@@ -41,7 +41,7 @@ use crate::{
     delivery::{Check, ClaimResult, Report, Resolution},
     event::Actor,
     fact::Reply,
-    id::LeaseToken,
+    id::{LeaseToken, TenantId},
     notify::ChannelScopes,
     pause::Pauses,
     request::{Decider, Request, State},
@@ -60,6 +60,8 @@ pub struct Context<'a> {
     pub entropy: u128,
     /// The request's action as it is configured now, if it still is.
     pub action: Option<&'a Action>,
+    /// The one that a stored request's scope belongs to now.
+    pub tenant: Option<&'a TenantId>,
     /// Those of the earlier approvers who are still in the gate's list, with the grants they hold now.
     pub approvers: &'a [Person],
     pub standing: &'a [Candidate],
@@ -82,6 +84,7 @@ impl<'a> Context<'a> {
             secret,
             entropy,
             action: None,
+            tenant: None,
             approvers: &[],
             standing: &[],
             files: &[],

@@ -9,6 +9,7 @@ use crate::{
     fact::{Finding, Reply},
     request::{Request, State},
     revision::Fact,
+    standing::End,
 };
 
 /// After a doubt the record is left unread, since the attempt itself may be what changed it.
@@ -21,6 +22,10 @@ impl Transition<'_> {
     pub(super) fn recheck(&mut self) -> Result<(), Refusal> {
         if !is_due(&self.request) {
             return Ok(());
+        }
+        // Its sources and its rules are now another's.
+        if self.request.tenant.as_ref().map(|tenancy| &tenancy.id) != self.context.tenant {
+            return Err(self.fail_recheck("Its scope has passed to another tenant, so its facts cannot be read again."));
         }
         let revision = self.request.revision.clone();
         let facts: Vec<_> = revision.sealed().facts.iter().filter(|fact| fact.is_rechecked()).collect();
@@ -36,6 +41,7 @@ impl Transition<'_> {
             holds &= fact.holds_in(reply.record().map_err(|gone| self.fail_recheck(&gone.detail))?);
         }
         if !holds {
+            self.end_standing(End::FactsChanged, Actor::gate());
             return Err(self.refresh());
         }
         let at = replies.iter().map(|reply| reply.at).min().unwrap_or(self.now());

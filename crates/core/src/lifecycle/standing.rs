@@ -125,7 +125,8 @@ impl Transition<'_> {
         let destination = sealed.destination.as_ref().map(|pin| &pin.fingerprint);
         let covering = self.context.standing.iter().find_map(|candidate| {
             let (Candidate { origin, used, person }, standing) = (candidate, candidate.origin.standing.as_deref()?);
-            let is_alike = standing.key == key && standing.destination.as_ref() == destination;
+            let is_alike =
+                standing.key == key && standing.destination.as_ref() == destination && origin.tenant == request.tenant;
             let is_later = origin.id != request.id && standing.given_at <= request.created_at;
             let may_approve = standing.by.is(person) && !request.fills(person).is_empty() && !sealed.bars(person);
             (is_alike && is_later && may_approve && standing.is_in_force(terms, *used, now))

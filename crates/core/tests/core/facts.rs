@@ -235,3 +235,11 @@ fn a_call_that_is_refused_anyway_reads_nothing() {
     assert_eq!(edit(&mut bench, r#"{"order": "8", "price": "much"}"#), Err(Code::Invalid));
     assert_eq!(bench.readings, 1);
 }
+
+#[test]
+fn a_changed_fact_ends_the_standing_approval_that_was_given_on_it() {
+    let mut bench = offer(json!({ "standing": {} }));
+    bench.approve_standing().finding = record("20000");
+    assert!(!bench.begin(1));
+    assert!(bench.request.standing.unwrap().ended_at.is_some());
+}

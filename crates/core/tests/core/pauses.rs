@@ -181,3 +181,10 @@ fn only_what_a_pause_keeps_from_going_out_is_rejected_without_the_permission() {
     assert_eq!((bench.request.outcome, bench.send_step()), (Some(Outcome::Rejected), Some(JobStep::Remove)));
     assert_eq!(bench.request.held, None);
 }
+
+#[test]
+fn rejecting_a_held_request_ends_the_standing_approval_that_it_gave() {
+    let mut bench = Bench::propose(json!({ "standing": {} }), r#"{"text": "first"}"#).unwrap();
+    bench.pause(1).approve_standing().reject_held().unwrap();
+    assert!(bench.request.standing.unwrap().ended_at.is_some());
+}

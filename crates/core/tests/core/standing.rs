@@ -32,6 +32,14 @@ fn give(bench: &mut Bench, seconds: i64) -> Result<bool, Code> {
     bench.run(Command::Decide(Caller::Person(ana()), decide, None))
 }
 
+impl Bench {
+    pub fn approve_standing(&mut self) -> &mut Self {
+        give(self, 20).unwrap();
+        assert!(self.request.standing.as_ref().unwrap().ended_at.is_none());
+        self
+    }
+}
+
 fn asked(more: Value) -> Bench {
     Bench::propose(settings(more), r#"{"service": "web", "text": "first"}"#).unwrap()
 }

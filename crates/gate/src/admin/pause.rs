@@ -103,10 +103,10 @@ impl Admin {
         }
         let scope = cover.scope.as_ref();
         if cover.action.as_ref().is_some_and(|name| catalog.action(name, scope).is_none() && !catalog.passes(name)) {
-            flaws.add("action", "is not in the configuration");
+            flaws.add("action", "is not in the configuration. For a tenant's own, give its scope too");
         }
         if cover.destination.as_ref().is_some_and(|name| catalog.destination(name, scope).is_none()) {
-            flaws.add("destination", "is not in the configuration");
+            flaws.add("destination", "is not in the configuration. For a tenant's own, give its scope too");
         }
         let Err(refusal) = flaws.check() else { return Ok(()) };
         // Requests outlive the configuration that they were made under.

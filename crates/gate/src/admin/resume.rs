@@ -12,7 +12,7 @@ use visto_core::{
     lifecycle::{Command, MAX_COMMENT, RejectHeld},
     pause::Pause,
     refusal::Flaws,
-    request::{Decider, Request, State, Verdict, Via},
+    request::{Decider, Decision, Request, State, Verdict, Via},
     secret::sha256,
 };
 use visto_store::{Conflict, Error};
@@ -117,7 +117,8 @@ impl Admin {
         let may_read = self.caller.as_ref().is_none_or(|caller| request.may_be_seen_by(caller));
         let approvals =
             request.decisions.iter().filter(|one| one.revision == sealed.revision && one.verdict == Verdict::Approve);
-        let name = |by: &Decider| match by {
+        let name = |approval: &Decision| match &approval.by {
+            Decider::Person { name, .. } if approval.via == Via::Standing => format!("{name} (standing)"),
             Decider::Person { name, .. } => name.clone(),
             Decider::Rule(rule) => rule.clone(),
         };
@@ -126,9 +127,9 @@ impl Admin {
             agent: outgoing.agent.into(),
             action: outgoing.action.into(),
             destination: outgoing.destination.map(String::from),
-            title: may_read.then(|| sealed.title.clone()),
+            title: may_read.then(|| sealed.heading()),
             scope: outgoing.scope.filter(|_| may_read).map(|scope| scope.as_str().into()),
-            approved_by: approvals.map(|approval| name(&approval.by)).collect(),
+            approved_by: approvals.map(name).collect(),
             in_doubt: request.delivery.in_doubt,
             expires_at: request.last_call().to_jiff(),
         }

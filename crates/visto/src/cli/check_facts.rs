@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use visto_core::{action::Action, fact::Reply, lifecycle::Proposal, request::Request, secret::Secret};
-use visto_gate::{Gate, TokenStore, dry_run, read_facts};
+use visto_gate::{Catalog, Gate, TokenStore, dry_run, read_facts};
 use visto_store::{Store, driver::Sqlite};
 
 use crate::{
@@ -36,7 +36,14 @@ pub async fn try_out(
         }
     };
     catalog.start_sources_of(action);
-    let read = async |scope: Option<&_>, questions, at| read_facts(catalog, tokens.clone(), scope, questions, at).await;
+    let of_tenant = match gate.filter(|_| action.tenancy.is_some()) {
+        Some(gate) => {
+            Some(gate.catalog_in(action.scope_set_by(&proposal.content).as_ref().or(proposal.scope.as_ref())).await?)
+        }
+        None => None,
+    };
+    let sources = of_tenant.as_ref().map_or(catalog as &dyn Catalog, |edition| &***edition);
+    let read = async |scope: Option<&_>, questions, at| read_facts(sources, tokens.clone(), scope, questions, at).await;
     let request = dry_run(proposal, action, gate, read).await;
     catalog.stop_tool_servers().await;
     tokens.close().await;

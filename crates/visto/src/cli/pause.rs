@@ -159,7 +159,10 @@ pub async fn resume(arguments: ResumeArguments, config: Config, output: Output) 
     }
     let asked = Resume { reject: Some(reject), reject_all: Some(reject_all), comment, seen };
     let resumed = operator.resume(id, asked, Via::CommandLine).await.map_err(in_options).context("it stays paused")?;
-    let others = in_force("These pauses are still in force:\n", &operator.pauses().await?);
+    let mut others = in_force("These pauses are still in force:\n", &operator.pauses().await?);
+    if preview.still_held > 0 {
+        others += &format!("Still approved, and held by those: {}. They go out when those end.", preview.still_held);
+    }
     output.print(
         &resumed,
         &format!("Resumed. Requests let go: {}. Rejected: {}.\n{others}", resumed.released, resumed.rejected),

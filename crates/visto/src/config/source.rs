@@ -209,7 +209,7 @@ impl<'a> Source<'a> {
     /// Without what an editor or `echo` adds around it.
     fn read_secret(&mut self, path: &str) -> Result<String, String> {
         let path = self.file.parent().unwrap_or(Path::new("")).join(path);
-        let unreadable = |error| format!("cannot be read: {error}. Correct the path, or the file");
+        let unreadable = |error| format!("cannot be read: {error}. Correct the path, or save the file as UTF-8");
         // A pipe could not be read again at a reload, and opening one may wait for ever.
         if !path.metadata().map_err(unreadable)?.is_file() {
             return Err("is not a regular file. Correct the path".into());

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    io::{Read, Write},
     net::TcpStream,
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -150,7 +151,7 @@ impl Node {
                 "a node did not start: {}",
                 std::fs::read_to_string(&log).unwrap()
             );
-            if TcpStream::connect(("127.0.0.1", self.port)).is_ok() {
+            if answers(self.port).is_ok() {
                 return;
             }
             sleep(Duration::from_millis(10));
@@ -167,6 +168,14 @@ impl Node {
             assert!(ended.is_none() || std::thread::panicking(), "a node ended by itself: {ended:?}");
         }
     }
+}
+
+/// A node listens before it has opened its database, and a fault that struck then would end its start.
+fn answers(port: u16) -> std::io::Result<()> {
+    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    stream.set_read_timeout(Some(Duration::from_secs(60)))?;
+    stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n")?;
+    stream.read_exact(&mut [0])
 }
 
 fn signal(name: &str, process: u32) {

@@ -105,6 +105,7 @@ fn settings(app: &App) -> Router<App> {
         .route("/account/tokens/{id}/revoke", post(account::revoke_token))
         .route("/account/{service}", post(chat::link))
         .route("/account/{service}/unlink", post(chat::unlink))
+        .route("/admin", get(async || axum::response::Redirect::to("/admin/people")))
         .route("/admin/people", get(admin::people).post(admin::invite))
         .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
         .route("/admin/agents", get(agents::list).post(agents::add))

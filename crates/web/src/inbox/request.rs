@@ -81,9 +81,14 @@ pub async fn show(
         next_try: next_try(request, &events),
         retry_count: retry_count(request, &reviewer),
         offers: offers(request, &can, &reviewer.v),
-        cover: request.decisions.iter().rev().find_map(|made| {
-            Some((if made.standing.is_some() { "cover-made" } else { "cover-gave" }, request.standing_behind(made)?))
-        }),
+        cover: request.decisions.iter().rev().filter(|made| made.revision == request.sealed().revision).find_map(
+            |made| {
+                Some((
+                    if made.standing.is_some() { "cover-made" } else { "cover-gave" },
+                    request.standing_behind(made)?,
+                ))
+            },
+        ),
         giver: seat.and_then(Seat::on_behalf_of).map(|giver| giver.name().into()),
         can,
         chain: chain(gate, &reviewer, request).await?,

@@ -11,7 +11,7 @@ from agents import FunctionTool, RunContextWrapper, Tool
 from . import _json
 from ._client import AsyncClient, Client
 from ._errors import NotFound, StaleDigest, Unauthenticated, VistoError
-from ._types import Action, Request
+from ._types import Action, Page, Request
 
 __all__ = ["approval_tools"]
 
@@ -121,10 +121,22 @@ class _Desk:
             pass
         else:
             # One key serves every conversation, so the gate cannot keep them apart.
-            its_thread = request.continuation.thread if request.continuation else None
-            if request.action in self.names and thread == its_thread and scope in (None, request.scope):
+            if request.action in self.names and scope in (None, request.scope) and await self._is_in(request, thread):
                 return request
         raise NotFound("This conversation has no such request.")
+
+    async def _is_in(self, request: Request, thread: str | None) -> bool:
+        if request.continuation is None or request.erased_at is None:
+            return thread == (request.continuation.thread if request.continuation else None)
+        # Erasure leaves only a hash of the thread, by which a list still finds the request.
+        cursor = None
+        while thread is not None:
+            page: Page = await self._any(self.client.list, thread=thread, action=request.action, cursor=cursor)
+            if any(item.id == request.id for item in page.items):
+                return True
+            if (cursor := page.next_cursor) is None:
+                break
+        return False
 
     async def revise(self, context: Context, arguments: dict[str, Any]) -> Request:
         revision, content = _argument(arguments, "revision", int), _argument(arguments, "content", dict)
@@ -134,9 +146,12 @@ class _Desk:
         return await self._call(self.client.revise, request, content)
 
     async def _call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Request:
-        is_async = isinstance(self.client, AsyncClient)
-        request: Request = await (method(*args, **kwargs) if is_async else asyncio.to_thread(method, *args, **kwargs))
+        request: Request = await self._any(method, *args, **kwargs)
         return request
+
+    async def _any(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        is_async = isinstance(self.client, AsyncClient)
+        return await (method(*args, **kwargs) if is_async else asyncio.to_thread(method, *args, **kwargs))
 
 
 class _BadArguments(VistoError):

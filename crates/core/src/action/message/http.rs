@@ -42,7 +42,8 @@ impl Http {
         let content_type = spec.content_type.unwrap_or(if is_form { FORM_TYPE } else { JSON_TYPE }.into());
         check_content_type(&content_type, is_form).map_err(|problem| Mistake::at(&["content_type"])(problem.into()))?;
         let confirm = spec.confirm.map(|ConfirmSpec { path, arrived_when }| {
-            ArrivedWhen::compile(&arrived_when).map_err(Mistake::at(&["confirm", "arrived_when"]))?;
+            let checked = ArrivedWhen::compile(&arrived_when).and_then(|condition| condition.check_fields(shape));
+            checked.map_err(Mistake::at(&["confirm", "arrived_when"]))?;
             Ok::<_, Mistake>((compile_path(&path, shape).map_err(Mistake::at(&["confirm", "path"]))?, arrived_when))
         });
         let key = if is_form { "form" } else { "json" };
@@ -166,6 +167,16 @@ fn encode_form(form: &mut String, name: &str, value: &Json) -> Result<(), String
     }
 }
 
+/// A `${name}` in lower case may be the receiver's own placeholder.
+fn names_a_variable(source: &str) -> bool {
+    let is_capitals = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    };
+    let mut names = source.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    names.any(|name| name.starts_with("file:") || is_capitals(name))
+}
+
 /// A `json` or `form` table.
 #[derive(Debug, Clone)]
 enum Node {
@@ -183,6 +194,8 @@ impl Node {
         let under = |mistake: Mistake| mistake.under(&[key]);
         Ok(match setting {
             Setting::String(source) => {
+                let problem = "is shown to people, so it reads no `${…}`. Put a secret in the destination, and a setting in `[vars]`";
+                Mistake::unless(!names_a_variable(source), &[key], problem)?;
                 // Mail APIs take the page under this key, where an agent's text must not become markup.
                 let escape = if key.eq_ignore_ascii_case("html") { Escape::Html } else { Escape::None };
                 let template = Template::compile(source, escape, shape).map_err(Mistake::at(&[key]))?;
