@@ -74,7 +74,9 @@ impl Outbound {
     /// Says why no call to this URL could succeed, as far as that shows without looking its name up.
     pub fn check(&self, url: &Url) -> Result<(), Blocked> {
         self.admit(url)?;
-        self.tls_for(url).map(drop)
+        // Such a name only stands in for one that a tenant will give, and is not worth loading the certificates for.
+        let is_placeholder = url.domain().is_some_and(|name| name.ends_with(".invalid"));
+        if is_placeholder { Ok(()) } else { self.tls_for(url).map(drop) }
     }
 
     /// The proxy's credentials, which its error pages may echo.

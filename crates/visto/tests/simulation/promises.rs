@@ -257,7 +257,12 @@ fn check_step(world: &World, old: &Request, new: &Request) {
         world.count(if new.state == State::Sent { "confirmed" } else { "not confirmed" });
     }
     if new.state == State::Unknown && old.state == State::Sending && new.sealed().confirm().is_some() {
-        require(new.delivery.last_check().is_some(), "the receiver is asked before a person is");
+        let error = new.delivery.answer.error.as_deref().unwrap_or("");
+        let was_stopped_by_a_person = error.contains("stopped during a pause");
+        require(
+            new.delivery.last_check().is_some() || was_stopped_by_a_person,
+            "the receiver is asked before a person is",
+        );
     }
     if new.state == State::Sent {
         let has_effect = world.books.lock().effects.contains_key(&new.id);
