@@ -157,7 +157,7 @@ def test_a_refused_form_keeps_what_was_typed_and_says_what_is_wrong(new_page, ga
     page.goto("/admin/people")
     page.get_by_label("Email").fill(admin.email)
     page.get_by_label("Only in this scope").fill("sales, support")
-    page.get_by_label("Administrator").check()
+    page.get_by_role("checkbox", name="Administrator").check()
     button(page, "Invite").click()
     expect(problems).to_contain_text(["Tick the permissions"])
     for permission in ["audit", "offers.approve"]:
