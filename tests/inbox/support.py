@@ -160,6 +160,9 @@ def press_twice(page, control):
     statuses = []
 
     def lose_answer(route):
+        # The page may still be fetching its icon or its news.
+        if route.request.method != "POST" or statuses:
+            return route.fallback()
         cookies = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in page.context.cookies())
         headers = {"Content-Type": "application/x-www-form-urlencoded"} | ({"Cookie": cookies} if cookies else {})
         statuses.append(
@@ -169,9 +172,10 @@ def press_twice(page, control):
         )
         route.abort("aborted")
 
-    page.route("**/*", lose_answer, times=1)
+    page.route("**/*", lose_answer)
     with page.expect_event("requestfailed", lambda request: request.method == "POST"):
         control.click(no_wait_after=True)
+    page.unroute("**/*", lose_answer)
     assert statuses == [303]
     # The page's script holds a second press back for a while. This ends that at once, so that the server gets the copy.
     page.dispatch_event("body", "input")
