@@ -66,7 +66,7 @@ def test_line_numbers_hold_with_a_byte_order_mark_and_crlf(tmp_path):
 
 def test_a_file_that_is_not_utf_8_is_refused(tmp_path):
     (tmp_path / "visto.toml").write_text(SERVER, encoding="utf-16")
-    assert "UTF-8" in visto("check", cwd=tmp_path, fails=True).stderr
+    assert "Save it as UTF-8" in visto("check", cwd=tmp_path, fails=True).stderr
 
 
 def test_a_file_with_a_byte_order_mark_and_crlf_seals_the_same_message(new_gate):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -198,3 +199,14 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     # Two give no JSON, a replay needs 72 hours of failures first, and disconnecting needs a provider.
     untried = {("post", f"{ONE}/replay"), ("post", "/v1/people/{email}/disconnect")}
     assert every - check.succeeded == {("get", download), ("get", "/v1/watch"), *untried}
+
+
+def test_no_route_takes_a_missing_body_that_the_description_requires(gate, document):
+    admin, agent = gate.add_person("approve", admin=True), gate.add_agent()
+    names = {"email": admin.email, "name": agent.name, "scope": "acme", "id": agent.propose("act_alone", offer())["id"]}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if "application/json" in operation.get("requestBody", {}).get("content", {}):
+                for caller in (admin, agent) if operation["requestBody"].get("required") else ():
+                    url = re.sub(r"{(\w+)}", lambda part: names.get(part[1], "none"), path)
+                    assert caller.call(method, url).is_client_error, path

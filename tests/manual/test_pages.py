@@ -6,6 +6,7 @@ import tomllib
 import pytest
 import tomli_w
 
+from harness.certificates import Authority
 from harness.gate import ROOT, visto
 from harness.manual import FENCE, snippets
 from harness.oauth import service_account
@@ -91,6 +92,8 @@ def test_each_configuration_is_valid(snippet, tmp_path):
     config = merged(AROUND, tomllib.loads(snippet))
     # `visto check` would look for people in it, and tests call nothing beyond the loopback.
     config.get("server", {}).pop("database", None)
+    if "tls_key" in config.get("server", {}):
+        config["server"]["tls_certificate"], config["server"]["tls_key"] = map(str, Authority(tmp_path).issue())
     (tmp_path / "visto.toml").write_text(tomli_w.dumps(config))
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", snippet), "sixteen-or-more-letters")
     for name in re.findall(r"\$\{file:(.+?)}", (tmp_path / "visto.toml").read_text()):

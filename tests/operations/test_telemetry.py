@@ -6,6 +6,7 @@ import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from harness.api import Caller
+from harness.gate import visto
 from harness.names import unique
 from harness.offers import answered, approved, changed, offer
 from harness.receiver import Answer
@@ -30,6 +31,13 @@ def test_metrics_are_not_public(gate, agent, reviewer):
     for caller in [agent, reviewer]:
         caller.get("/metrics", refused="forbidden")
     assert scrape(gate.add_person(admin=True))["database_up",] == 1
+
+
+@pytest.mark.only("sqlite")
+def test_the_version_is_in_the_metrics_and_on_the_administration_page(gate):
+    version, admin = visto("--version").stdout.split()[1], gate.add_person(admin=True)
+    assert scrape(admin)["build_info", version] == 1
+    assert f"Visto {version}" in gate.sign_in(admin).open("/admin/people").text
 
 
 @pytest.mark.only("sqlite")

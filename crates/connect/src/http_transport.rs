@@ -70,7 +70,7 @@ impl Transport for HttpTransport {
 
     async fn probe(&self, tokens: &TokenStore) -> Option<Probe> {
         Some(match self.call(|| self.http.call(Method::HEAD), tokens, self.http.timeout()).await {
-            Ok(Called { response: Ok(response), .. }) => Probe::Answers(response.status().as_u16()),
+            Ok(Called { response: Ok(response), .. }) => Probe::of_status(response.status().as_u16()),
             Ok(Called { response: Err(error), .. }) => Probe::Fails(describe(error)),
             Err(failure) => Probe::Fails(failure.to_string()),
         })

@@ -100,6 +100,13 @@ impl Issuer {
         Self { name, entrance: None, audience, keys, grants, http: outbound.client(TIMEOUT) }
     }
 
+    /// Whether its keys can be fetched. Nothing if it publishes none.
+    pub async fn publishes_keys(&self) -> Option<bool> {
+        let Keys::Published(published) = &self.keys else { return None };
+        let set = fetch(self.http.get(&published.url)).await;
+        Some(set.is_ok_and(|set| set["keys"].as_array().is_some_and(|keys| !keys.is_empty())))
+    }
+
     /// The claims of a token that this issuer signed for our audience, under its name or its `alias`.
     pub(crate) async fn claims(&self, token: &str, alias: Option<&str>) -> Result<Value, Refusal> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| invalid("its header cannot be read"))?;

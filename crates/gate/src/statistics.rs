@@ -1,6 +1,7 @@
 //! Figures about all requests and jobs, for monitoring.
 
-use visto_core::{Period, Refusal, request::State};
+use visto_core::{Period, Refusal, Timestamp, request::State};
+use visto_store::Wanted;
 
 use crate::gate::Gate;
 
@@ -13,6 +14,16 @@ impl Gate {
     /// Whether the sweep is behind with any request.
     pub async fn has_overdue(&self) -> Result<bool, Refusal> {
         Ok(!self.store.overdue(1).await?.is_empty())
+    }
+
+    /// When any request last changed.
+    pub async fn last_change(&self) -> Result<Option<Timestamp>, Refusal> {
+        Ok(self.store.latest_changes(Wanted::Pending, 1).await?.first().map(|changed| changed.cursor.changed_at))
+    }
+
+    /// Only a node with this installation's key gives the same answer to a challenge.
+    pub fn answer_challenge(&self, challenge: &[u8]) -> String {
+        self.secret().short_hash("challenge", &[challenge])
     }
 
     /// For each lane, how long its oldest job has been due.

@@ -75,12 +75,16 @@ async fn mark_files(driver: &dyn Driver, secret: &Secret, config: &Config) -> Re
 
 /// Opens a database that has been in use. For a command that must not take a mistaken path for an empty history.
 pub async fn open_existing(config: &Config) -> Result<Store> {
+    with_key(open_used(config).await?, config).await
+}
+
+pub async fn open_used(config: &Config) -> Result<Arc<dyn Driver>> {
     if let Database::Sqlite(file) = &config.database {
         ensure!(file.exists(), "there is no database at {}. Check `database`, and --config", file.display());
     }
     let driver = open_driver(&config.database, config).await?;
     ensure!(Store::has_key(&*driver).await?, "Visto has never used this database. Check `database`, and --config");
-    with_key(driver, config).await
+    Ok(driver)
 }
 
 pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn Driver>> {

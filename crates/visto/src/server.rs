@@ -10,7 +10,10 @@ use visto_channels::Context;
 use visto_connect::{http::is_loopback, oidc::keep_confirming, outbound::Hosts};
 use visto_gate::{Gate, Options};
 use visto_store::Store;
-use visto_web::{App, Metrics, Site};
+use visto_web::{
+    App, Metrics, Site,
+    server::{Front, Tls},
+};
 
 use crate::{catalog::FileCatalog, config::Config, log::ChangeLog};
 
@@ -21,6 +24,7 @@ const LAST_ANSWERS: Duration = Duration::from_secs(2);
 pub struct Server {
     catalog: Arc<FileCatalog>,
     app: App,
+    tls: Option<Tls>,
 }
 
 impl Server {
@@ -48,7 +52,7 @@ impl Server {
             mailer: config.mailer,
             retired: CancellationToken::new(),
         };
-        Self { catalog, app: App(Arc::new(site)) }
+        Self { catalog, app: App(Arc::new(site)), tls: config.tls }
     }
 
     pub fn gate(&self) -> &Arc<Gate> {
@@ -64,11 +68,11 @@ impl Server {
         stop: impl Future<Output = ()>,
     ) {
         let (gate, metrics) = (self.gate().clone(), self.app.metrics.clone());
-        let router = Arc::new(RwLock::new(visto_web::router(self.app.clone())));
+        let front = Arc::new(RwLock::new(self.front()));
         let (stopping, retiring) = (CancellationToken::new(), TaskTracker::new());
         self.start();
         gate.start();
-        let http = visto_web::server::spawn(listener, router.clone(), stopping.clone());
+        let http = visto_web::server::spawn(listener, front.clone(), stopping.clone());
         let mut reloads = pin!(reloads.take_until(stop));
         while let Some(config) = reloads.next().await {
             metrics.count_reload(config.is_ok());
@@ -77,7 +81,7 @@ impl Server {
             let old = std::mem::replace(&mut self, Self::wire(gate.clone(), metrics.clone(), catalog, config));
             self.start();
             let released = gate.reload(self.catalog.clone());
-            *router.write() = visto_web::router(self.app.clone());
+            *front.write() = self.front();
             old.retire();
             retiring.spawn(async move {
                 released.await;
@@ -99,6 +103,10 @@ impl Server {
         // A call that was still arriving may have left work behind.
         gate.stop().await;
         gate.close().await;
+    }
+
+    fn front(&self) -> Front {
+        Front { router: visto_web::router(self.app.clone()), tls: self.tls.clone() }
     }
 
     fn start(&self) {

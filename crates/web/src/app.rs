@@ -15,6 +15,8 @@ use visto_gate::{CredentialKind, Gate, admin::Manager};
 
 use crate::metrics::Metrics;
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// The gate, with the settings of one reading of the configuration. A reload makes a new one.
 pub struct Site {
     pub gate: Arc<Gate>,

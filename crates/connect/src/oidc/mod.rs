@@ -160,7 +160,16 @@ impl Provider {
         answer.filter(|_| status.is_success()).ok_or(None)
     }
 
+    /// Fetches its discovery document, and says what is wrong with it.
+    pub async fn check(&self) -> Result<(), &'static str> {
+        self.discovered().await.map(drop)
+    }
+
     async fn endpoints(&self) -> Result<&Endpoints, Denial> {
+        self.discovered().await.map_err(|why| self.deny(Denial::Unreachable, why))
+    }
+
+    async fn discovered(&self) -> Result<&Endpoints, &'static str> {
         let ProviderSettings { issuer, client_id, .. } = &self.settings;
         let discover = async || {
             let address = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
@@ -190,7 +199,7 @@ impl Provider {
                 issuer: Issuer::new(issuer.clone(), client_id.clone(), keys, grants, self.http.outbound()),
             })
         };
-        self.endpoints.get_or_try_init(discover).await.map_err(|why| self.deny(Denial::Unreachable, why))
+        self.endpoints.get_or_try_init(discover).await
     }
 
     fn deny(&self, denial: Denial, why: &str) -> Denial {

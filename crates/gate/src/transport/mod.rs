@@ -67,8 +67,22 @@ pub enum Probe {
     Works,
     /// An HTTP destination gave this status. Only a real message would show whether it takes one.
     Answers(u16),
+    /// The status says that it does not take the credentials.
+    Refuses(u16),
+    /// The status is a redirect, or a server's error.
+    Unwell(u16),
     /// It may quote a secret.
     Fails(String),
+}
+
+impl Probe {
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            401 | 403 | 407 => Self::Refuses(status),
+            300..=399 | 500 | 502.. => Self::Unwell(status),
+            _ => Self::Answers(status),
+        }
+    }
 }
 
 /// A `GET`.

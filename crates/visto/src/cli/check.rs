@@ -77,18 +77,12 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         None => Vec::new(),
     };
     let Some((name, file)) = arguments.action.as_ref().zip(arguments.content.as_ref()) else {
-        let permissions: indexmap::IndexSet<_> =
-            catalog.all_settings().into_iter().flat_map(Action::permissions).collect();
-        let is_held = |permission: &&str| {
-            people.iter().flat_map(|person| &person.grants).any(|grant| grant.permission == *permission)
-        };
         let warn = |permission| {
             format!(
                 "Nobody holds `{permission}`{unless_signed_in}. To change that: visto people add EMAIL --grant {permission}"
             )
         };
-        let mut warnings: Vec<_> =
-            permissions.into_iter().filter(|permission| !is_held(permission)).map(warn).collect();
+        let mut warnings: Vec<_> = unheld_permissions(&*catalog, &people).into_iter().map(warn).collect();
         if let Some(gate) = &gate {
             warnings.extend(super::tenants::warnings(&gate.operator()).await?);
         }
@@ -136,6 +130,14 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         .await
         .with_context(|| format!("{} would be refused", file.display()))?;
     explain(&request, &people, unless_signed_in, Vec::from_iter(warnings), output)
+}
+
+/// Those that the actions need, and that none of these people holds in any scope.
+pub fn unheld_permissions<'a>(catalog: &'a dyn Catalog, people: &[Person]) -> Vec<&'a str> {
+    let needed: indexmap::IndexSet<_> = catalog.all_settings().into_iter().flat_map(Action::permissions).collect();
+    let is_held =
+        |permission: &str| people.iter().flat_map(|person| &person.grants).any(|grant| grant.permission == permission);
+    needed.into_iter().filter(|permission| !is_held(permission)).collect()
 }
 
 /// What a program that the gate starts can reach, as JSON and as a line.

@@ -7,6 +7,7 @@ mod channels;
 mod check;
 mod check_facts;
 mod cover;
+mod doctor;
 mod draft;
 mod erase;
 mod keys;
@@ -91,6 +92,8 @@ enum Command {
     Standing(cover::Arguments<cover::Standing>),
     /// Validate the set-up, explain what a proposal would lead to, or replay the rules over earlier requests
     Check(check::Arguments),
+    /// Check a running installation, and say what to do about each finding. It sends no action
+    Doctor(doctor::Arguments),
     /// Try an action on a scratch database, with a local receiver in place of its destination
     Rehearse(rehearse::Arguments),
     /// Check and export the history, and sign and check receipts and checkpoints
@@ -123,8 +126,10 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     log::start(match cli.command {
         Command::Serve { log, .. } => log,
-        // Its trials go wrong on purpose.
-        Command::Rehearse(_) => log::Options { log_level: log::Level::Error, ..Default::default() },
+        // These report by themselves what goes wrong in their trials.
+        Command::Rehearse(_) | Command::Doctor(_) => {
+            log::Options { log_level: log::Level::Error, ..Default::default() }
+        }
         _ => log::Options { log_level: log::Level::Warn, ..Default::default() },
     });
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
@@ -157,6 +162,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Delegations(arguments) => cover::delegations(arguments, output).await,
         Command::Standing(arguments) => cover::standing(arguments, output).await,
         Command::Check(arguments) => check::run(arguments, Config::load(file)?, output).await,
+        Command::Doctor(arguments) => doctor::run(arguments, Config::load(file)?, output).await,
         Command::Rehearse(arguments) => rehearse::run(arguments, file, output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -65,6 +65,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
 /// The settings that only a restart can change.
 struct Fixed {
     listen: SocketAddr,
+    has_tls: bool,
     database: Database,
     database_connections: usize,
     secret_key_file: PathBuf,
@@ -75,6 +76,7 @@ impl Fixed {
     fn of(config: &Config, listen: Option<SocketAddr>) -> Self {
         Self {
             listen: listen.unwrap_or(config.listen),
+            has_tls: config.tls.is_some(),
             database: config.database.clone(),
             database_connections: config.database_connections,
             secret_key_file: config.secret_key_file.clone(),
@@ -83,6 +85,9 @@ impl Fixed {
     }
 
     fn check_is(&self, new: &Self) -> Result<()> {
+        if self.has_tls != new.has_tls {
+            bail!("TLS is turned on or off only with a restart. Put `server.tls_certificate` back, or restart");
+        }
         let same = [
             ("listen", self.listen == new.listen),
             ("database", self.database == new.database),

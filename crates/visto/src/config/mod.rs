@@ -13,6 +13,7 @@ mod tenant;
 mod url_parts;
 
 use std::{
+    io::ErrorKind,
     net::{SocketAddr, ToSocketAddrs},
     num::NonZeroU32,
     path::{Path, PathBuf},
@@ -38,6 +39,7 @@ use visto_core::{
     json::Setting,
 };
 use visto_gate::Destination;
+use visto_web::server::{Tls, TlsError};
 
 use self::{
     confinement::Installation, destination::DestinationSpec, identity::IdentitySpec, source::Source,
@@ -54,6 +56,7 @@ const DATABASE_CONNECTIONS: usize = 6;
 
 pub struct Config {
     pub listen: SocketAddr,
+    pub tls: Option<Tls>,
     /// An origin. Absent, it follows the address that the server listens on.
     pub public_url: Option<String>,
     pub database: Database,
@@ -121,6 +124,8 @@ struct File {
 #[serde(default, deny_unknown_fields)]
 struct Server {
     listen: Option<String>,
+    tls_certificate: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
     public_url: Option<String>,
     database: Option<String>,
     database_connections: Option<std::num::NonZeroU16>,
@@ -134,6 +139,20 @@ struct Server {
 }
 
 impl Server {
+    fn tls(&self, source: &Source<'_>, folder: &Path) -> Result<Option<Tls>, ConfigError> {
+        let error = |key: &str, problem: &str| source.error(&["server", key], problem);
+        match (&self.tls_certificate, &self.tls_key) {
+            (None, None) => Ok(None),
+            (Some(_), None) => Err(error("tls_certificate", "needs `tls_key` beside it. Add that")),
+            (None, Some(_)) => Err(error("tls_key", "needs `tls_certificate` beside it. Add that")),
+            (Some(certificate), Some(key)) => match Tls::load(&folder.join(certificate), &folder.join(key)) {
+                Ok(tls) => Ok(Some(tls)),
+                Err(TlsError::Certificate(problem)) => Err(error("tls_certificate", &problem)),
+                Err(TlsError::Key(problem)) => Err(error("tls_key", &problem)),
+            },
+        }
+    }
+
     fn outbound(&self, source: &Source<'_>) -> Result<Outbound, ConfigError> {
         let error = |key: &str, problem: &str| source.error(&["server", key], problem);
         let except = Hosts::parse(&self.no_proxy).map_err(|problem| error("no_proxy", &problem))?;
@@ -153,11 +172,13 @@ struct Limits {
 
 impl Config {
     pub fn load(file: &Path) -> anyhow::Result<Self> {
-        let text = std::fs::read_to_string(file).with_context(|| {
-            format!(
-                "cannot read {} as UTF-8 text. Name the file with --config, or let `visto serve` write a starter",
-                file.display()
-            )
+        let text = std::fs::read_to_string(file).map_err(|error| {
+            let remedy = match error.kind() {
+                ErrorKind::InvalidData => "Save it as UTF-8",
+                ErrorKind::PermissionDenied => "Run this as the user that runs the server",
+                _ => "Name the file with --config, or let `visto serve` write a starter",
+            };
+            anyhow::anyhow!("cannot read {}: {error}. {remedy}", file.display())
         })?;
         Ok(Self::parse(file, &text)?)
     }
@@ -174,7 +195,9 @@ impl Config {
         let File { server, limits, vars, destinations, actions, channels, mut identity, tenants } =
             source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
-        let outbound = server.outbound(&source)?;
+        let (outbound, tls) = (server.outbound(&source)?, server.tls(&source, &folder)?);
+        let tls_key = server.tls_key.iter().map(|key| folder.join(key));
+        let secret_files: Vec<_> = source.secret_files.iter().cloned().chain(tls_key).collect();
 
         let listen =
             server.listen.as_deref().unwrap_or(DEFAULT_LISTEN).to_socket_addrs().ok().and_then(|mut all| all.next());
@@ -192,7 +215,7 @@ impl Config {
             secret_key_file: &secret_key_file,
             database: &database,
             other_files,
-            secret_files: &source.secret_files,
+            secret_files: &secret_files,
         };
         let vars = Vars::declare(&vars)
             .map_err(|mistake| source.error(&[vec!["vars".into()], mistake.path].concat(), mistake.problem))?;
@@ -219,6 +242,7 @@ impl Config {
         mcp::share_names(&upstreams, &actions, &source)?;
         Ok(Self {
             listen,
+            tls,
             metrics_token,
             public_url: server.public_url.map(|url| origin("public_url", &url)).transpose()?,
             database,
@@ -268,7 +292,8 @@ impl Config {
         if address.ip().is_unspecified() {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
         }
-        self.public_url.clone().unwrap_or_else(|| format!("http://{address}"))
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        self.public_url.clone().unwrap_or_else(|| format!("{scheme}://{address}"))
     }
 }
 

@@ -114,7 +114,7 @@ impl<'a> Source<'a> {
     pub fn files(&self) -> Vec<PathBuf> {
         fn within(table: &DeTable<'_>) -> Vec<PathBuf> {
             let named = table.iter().flat_map(|(key, value)| match (key.get_ref().as_ref(), value.get_ref()) {
-                ("schema" | "ca_file", DeValue::String(file)) => vec![PathBuf::from(file.as_ref())],
+                ("schema" | "ca_file" | "tls_certificate", DeValue::String(file)) => vec![PathBuf::from(file.as_ref())],
                 ("send" | "vars" | "records" | "facts" | "env" | "headers", _) => Vec::new(),
                 (_, DeValue::Table(table)) => within(table),
                 _ => Vec::new(),

@@ -60,7 +60,7 @@ pub async fn invite(mut call: ManagerCall) -> Created<wire::Invitation> {
 #[utoipa::path(post, path = "/v1/people/{email}", params(("email" = String, Path)), request_body = wire::ChangePerson,
     responses((status = 200, description = "The person.", body = wire::Person)))]
 pub async fn change_person(mut call: ManagerCall) -> ApiResult<wire::Person> {
-    let body = call.body().await?;
+    let body = call.required_body().await?;
     Ok(Json(call.caller.change_person(call.segment("email"), body).await?))
 }
 
@@ -112,7 +112,7 @@ pub async fn add_agent(mut call: ManagerCall) -> Created<wire::AgentSecrets> {
 #[utoipa::path(post, path = "/v1/agents/{name}", params(("name" = String, Path)), request_body = wire::ChangeAgent,
     responses((status = 200, description = "The agent.", body = wire::Agent)))]
 pub async fn change_agent(mut call: ManagerCall) -> ApiResult<wire::Agent> {
-    let body = call.body().await?;
+    let body = call.required_body().await?;
     Ok(Json(call.caller.change_agent(call.segment("name"), body).await?))
 }
 

@@ -141,6 +141,14 @@ impl<B: Bearer> ApiCall<B> {
         self.input().await?.finish()
     }
 
+    /// For a route whose fields are all optional, where a forgotten body must not pass for an empty one.
+    pub async fn required_body<T: ToSchema + DeserializeOwned + 'static>(&mut self) -> Result<T, Refusal> {
+        match &self.bytes(MAX_BODY_BYTES).await?[..] {
+            [] => Err(Refusal::invalid("body", "is missing. Send a JSON object")),
+            bytes => Input::of_body(bytes)?.finish(),
+        }
+    }
+
     pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
         let started = Instant::now();
         let bytes = read(take(&mut self.body), limit).await?;

@@ -24,7 +24,8 @@ use std::time::Duration;
 use axum::{
     Router,
     extract::State,
-    http::{HeaderValue, Method, header},
+    http::{HeaderMap, HeaderValue, Method, header},
+    response::IntoResponse,
     routing::get,
 };
 use tower_http::cors::CorsLayer;
@@ -45,7 +46,7 @@ pub(crate) use self::{
     problem::{Problem, status_of},
     watch::hints,
 };
-use crate::app::App;
+use crate::app::{App, VERSION};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -158,8 +159,10 @@ pub async fn no_such_route() -> Problem {
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, description = "It is.", body = String)))]
-async fn healthz() -> &'static str {
-    "ok\n"
+async fn healthz(State(app): State<App>, headers: HeaderMap) -> impl IntoResponse {
+    // This is how `visto doctor` knows that the public URL leads here.
+    let answer = headers.get("visto-challenge").map(|challenge| app.gate.answer_challenge(challenge.as_bytes()));
+    (answer.map(|answer| [("visto-answer", answer), ("visto-version", VERSION.into())]), "ok\n")
 }
 
 /// Whether the node can reach its database and takes work

@@ -50,7 +50,7 @@ pub async fn tenant(call: ManagerCall) -> ApiResult<wire::Tenant> {
     (status = 200, description = "The tenant, with its secrets hidden.", body = wire::Tenant),
 ))]
 pub async fn put_tenant(mut call: ManagerCall) -> Created<wire::Tenant> {
-    let settings = call.body().await?;
+    let settings = call.required_body().await?;
     let (tenant, is_new) = call.caller.put_tenant(call.segment("scope"), settings).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(tenant)))
 }

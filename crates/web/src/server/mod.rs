@@ -1,6 +1,7 @@
 //! Accepts connections, and bounds what slow, idle and oversized clients can hold.
 
 mod body;
+mod tls;
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
@@ -24,6 +25,7 @@ use visto_core::Refusal;
 use visto_gate::MAX_FILE_BYTES;
 
 use self::body::Drained;
+pub use self::tls::{Tls, TlsError};
 use crate::api::{
     Problem, {self},
 };
@@ -46,16 +48,23 @@ const LARGE_BODIES: usize = 128 << 20;
 /// How long a call may keep its share of that.
 const LARGE_BODY_TIME: Duration = Duration::from_secs(120);
 
-/// The task ends once `stopping` is cancelled and the open connections have answered their calls.
-pub fn spawn(listener: TcpListener, router: Arc<RwLock<Router>>, stopping: CancellationToken) -> JoinHandle<()> {
-    tokio::spawn(serve(listener, router, stopping))
+/// What a reload replaces.
+pub struct Front {
+    pub router: Router,
+    /// For the connections that are accepted from now on.
+    pub tls: Option<Tls>,
 }
 
-async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopping: CancellationToken) {
+/// The task ends once `stopping` is cancelled and the open connections have answered their calls.
+pub fn spawn(listener: TcpListener, front: Arc<RwLock<Front>>, stopping: CancellationToken) -> JoinHandle<()> {
+    tokio::spawn(serve(listener, front, stopping))
+}
+
+async fn serve(mut listener: TcpListener, front: Arc<RwLock<Front>>, stopping: CancellationToken) {
     // The usual soft limit of 1,024 files is far below the number of long polls that a node can hold.
     let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
     let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS + TURNED_AWAY)));
-    let calls = Calls { router, room: Arc::new(Semaphore::new(LARGE_BODIES)) };
+    let calls = Calls { front, room: Arc::new(Semaphore::new(LARGE_BODIES)) };
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             let (stream, _) = Listener::accept(&mut listener).await;
@@ -63,19 +72,23 @@ async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopping:
             #[cfg(target_os = "linux")]
             let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, UNREAD_MILLISECONDS);
             let (is_full, calls) = (places.available_permits() < TURNED_AWAY, calls.clone());
+            let tls = calls.front.read().tls.clone();
             let service = hyper::service::service_fn(move |call: Request<_>| {
                 let answer = calls.clone().answer(call.map(|body| Drained(Body::new(body))), is_full);
                 // Boxed, so that a connection between calls holds no room for one.
                 Box::pin(async move { Ok::<_, Infallible>(answer.await) })
             });
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(if is_full { HEAD_TIME_WHEN_FULL } else { HEAD_TIME })
-                .max_buf_size(MOST_HEAD_BYTES)
-                .serve_connection(TokioIo::new(stream), service);
             let stopping = stopping.child_token();
             connections.spawn(async move {
-                let (_place, mut connection) = (place, pin!(connection));
+                let _place = place;
+                let Some(Some(stream)) = stopping.run_until_cancelled(tls::open(stream, tls)).await else { return };
+                let mut connection = pin!(
+                    http1::Builder::new()
+                        .timer(TokioTimer::new())
+                        .header_read_timeout(if is_full { HEAD_TIME_WHEN_FULL } else { HEAD_TIME })
+                        .max_buf_size(MOST_HEAD_BYTES)
+                        .serve_connection(TokioIo::new(stream), service)
+                );
                 if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
                     connection.as_mut().graceful_shutdown();
                     let _ = connection.await;
@@ -91,8 +104,7 @@ async fn serve(mut listener: TcpListener, router: Arc<RwLock<Router>>, stopping:
 
 #[derive(Clone)]
 struct Calls {
-    /// A reload replaces it.
-    router: Arc<RwLock<Router>>,
+    front: Arc<RwLock<Front>>,
     /// In bytes, for large bodies.
     room: Arc<Semaphore>,
 }
@@ -102,7 +114,7 @@ impl Calls {
         if is_full {
             return turn_away("This node has too many connections.");
         }
-        let router = TowerToHyperService::new(self.router.read().clone());
+        let router = TowerToHyperService::new(self.front.read().router.clone());
         let size = call.body().size_hint().exact().unwrap_or(api::MAX_BODY_BYTES as u64);
         // A body past the largest limit is refused unread.
         if size <= SMALL_BODY || size > MAX_FILE_BYTES as u64 {

@@ -46,8 +46,8 @@ async fn reach(catalog: &Edition, tokens: &TokenStore, part: &Part, v: &Visitor)
     Some(match destination.transport.probe(tokens).await {
         None => (true, v.t("tried-nothing"), String::new()),
         Some(Probe::Works) => (true, v.t("tried-works"), String::new()),
-        Some(Probe::Answers(code @ (401 | 403 | 407))) => status(false, "tried-refused", code),
-        Some(Probe::Answers(code @ (300..=399 | 500 | 502..))) => status(false, "tried-unwell", code),
+        Some(Probe::Refuses(code)) => status(false, "tried-refused", code),
+        Some(Probe::Unwell(code)) => status(false, "tried-unwell", code),
         Some(Probe::Answers(code)) => status(true, "tried-answers", code),
         Some(Probe::Fails(why)) => (false, v.t("tried-fails"), brief(&destination.mask.text(why))),
     })
