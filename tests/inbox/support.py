@@ -162,7 +162,8 @@ def press_twice(page, control):
     def lose_answer(route):
         # The page may still be fetching its icon or its news.
         if route.request.method != "POST" or statuses:
-            return route.fallback()
+            route.fallback()
+            return
         cookies = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in page.context.cookies())
         headers = {"Content-Type": "application/x-www-form-urlencoded"} | ({"Cookie": cookies} if cookies else {})
         statuses.append(

@@ -36,7 +36,12 @@ def browser(gate, admin):
     return browser
 
 
-def test_the_official_client_finds_the_gate_and_acts_as_the_chosen_agent(gate, admin):
+@pytest.mark.parametrize("prefix", ["", "/visto"])
+def test_the_official_client_finds_the_gate_and_acts_as_the_chosen_agent(new_gate, actions, prefix):
+    gate = new_gate(actions, start=False)
+    gate.url += prefix
+    gate.server = f'public_url = "{gate.url}"'
+    admin = gate.configure().start().add_person("approve", admin=True)
     agent, callback = gate.add_agent("--action", "note"), "http://127.0.0.1/callback"
     command = ["node", PEERS / "signing_in.mjs", f"{gate.url}/mcp?scope=north", callback]
     with subprocess.Popen(command, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
@@ -44,7 +49,7 @@ def test_the_official_client_finds_the_gate_and_acts_as_the_chosen_agent(gate, a
         browser = Browser(gate.url)
         wanted = urlsplit(client.stdout.readline().strip())
         assert browser.open(wanted.geturl()).status == 401
-        link = f"{gate.link(admin)}?{urlencode({'next': f'{wanted.path}?{wanted.query}'})}"
+        link = f"{gate.link(admin)}?{urlencode({'next': f'/oauth/authorize?{wanted.query}'})}"
         page = browser.open(link).form().submit()
         assert "a program on this device" in page.text
         browser.client.follow_redirects = False

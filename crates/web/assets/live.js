@@ -2,6 +2,7 @@
 // What a person may approve is never redrawn: only the parts marked `data-live` are, and only for the same digest.
 
 const root = document.documentElement;
+const home = root.dataset.root;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 // Deadlines go by the server's clock, however wrong this device's is.
 let skew = Number(root.dataset.now) - Date.now();
@@ -115,7 +116,7 @@ function tellOutage() {
   const words = document.body.dataset;
   if (!isSignedOut && failures < 2) return outage.remove();
   if (isSignedOut) {
-    const here = document.querySelector("footer [name=next]").value;
+    const here = home + document.querySelector("footer [name=next]").value.slice(1);
     const link = Object.assign(document.createElement("a"), { href: here, textContent: words.signIn });
     outage.replaceChildren(`${words.signedOut} `, link);
     document.title = document.title.replace(/^\(\d+\+?\) /, "");
@@ -149,7 +150,7 @@ async function refreshQueue() {
 async function refresh() {
   let changed = document.querySelector("[data-list], [data-follows]") !== null;
   for (const request of all("[data-request]")) {
-    const status = JSON.parse(await ask(`/requests/${request.dataset.request}/status`));
+    const status = JSON.parse(await ask(`${home}requests/${request.dataset.request}/status`));
     if (!status) continue;
     if (isRevisit) skew = status.now - Date.now();
     compare(request, status);
@@ -195,7 +196,7 @@ function listen() {
   if (document.hidden || isSignedOut) return;
   const isList = document.querySelector("[data-list]") !== null;
   const ids = all("[data-request], [data-follows]").map(({ dataset }) => dataset.request ?? dataset.follows);
-  hints = new EventSource("/live");
+  hints = new EventSource(`${home}live`);
   hints.addEventListener("open", refreshSoon);
   hints.addEventListener("error", refreshSoon);
   hints.addEventListener("message", ({ data }) => {
@@ -225,7 +226,7 @@ document.querySelector(".find")?.addEventListener("formdata", ({ formData }) => 
 const seen = document.querySelector("[data-tell-seen]");
 if (seen) {
   const body = new URLSearchParams({ csrf: document.querySelector("[name=csrf]").value, digest: seen.dataset.digest });
-  fetch(`/requests/${seen.dataset.request}/seen`, { method: "POST", body, keepalive: true }).catch(() => {});
+  fetch(`${home}requests/${seen.dataset.request}/seen`, { method: "POST", body, keepalive: true }).catch(() => {});
 }
 
 // After Back, the frame has its page already, and loading it again would cut Forward off.

@@ -116,7 +116,7 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("submit", ({ target, submitter }) => {
   const [subject, hasEdit] = [target.dataset.keep, Boolean(target.querySelector("[name^='field.']"))];
   if (subject && !submitter?.formTarget) sessionStorage.setItem("sent", JSON.stringify({ person, subject, hasEdit }));
-  if (target.matches("[action='/sign-out']")) forget(() => false);
+  if (target.matches("[action$='/sign-out']")) forget(() => false);
 });
 document.addEventListener("click", ({ target }) => {
   const subject = target.closest("a[data-cancel]")?.dataset.cancel;

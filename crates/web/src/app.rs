@@ -11,7 +11,7 @@ use visto_connect::{
     outbound::Outbound,
 };
 use visto_core::{Code, Refusal, authority::Caller};
-use visto_gate::{CredentialKind, Gate, admin::Manager};
+use visto_gate::{CredentialKind, Gate, admin::Manager, split_public_url};
 
 use crate::metrics::Metrics;
 
@@ -47,6 +47,15 @@ impl Deref for App {
 }
 
 impl App {
+    pub(crate) fn origin(&self) -> &str {
+        split_public_url(&self.public_url).0
+    }
+
+    /// The path of the public URL. It is empty, or starts with a slash and ends with none.
+    pub(crate) fn prefix(&self) -> &str {
+        split_public_url(&self.public_url).1
+    }
+
     /// Checks what came after `Bearer`: an agent's key, a person's token, or a token of the operator's application.
     pub(crate) async fn authenticate(&self, bearer: Option<&str>) -> Result<Caller, Refusal> {
         let refuse = |detail| Refusal::new(Code::Unauthenticated, detail);

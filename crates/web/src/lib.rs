@@ -11,6 +11,7 @@ mod letters;
 mod mcp;
 mod metrics;
 mod oauth;
+mod prefix;
 pub mod server;
 
 use axum::Router;
@@ -25,10 +26,7 @@ pub use self::{
 pub fn router(app: App) -> Router {
     let presses =
         app.channels.services.routes().with_state(Context { gate: app.gate.clone(), channels: app.channels.clone() });
-    let router = api::router(&app.cors_origins)
-        .merge(inbox::router(&app))
-        .merge(mcp::router())
-        .merge(oauth::router())
-        .merge(presses);
-    router.fallback(inbox::no_such_page).with_state(app)
+    let router =
+        api::router(&app).merge(inbox::router(&app)).merge(mcp::router()).merge(oauth::router()).merge(presses);
+    prefix::under(app.prefix(), router.fallback(inbox::no_such_page).with_state(app.clone()))
 }

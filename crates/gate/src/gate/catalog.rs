@@ -102,6 +102,11 @@ pub trait Catalog: Send + Sync {
     }
 }
 
+/// The origin and the path of a [`Catalog::public_url`].
+pub fn split_public_url(url: &str) -> (&str, &str) {
+    url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at))
+}
+
 /// A catalog for the time that it is in force, and for the work that began then.
 pub struct Edition {
     catalog: Arc<dyn Catalog>,

@@ -20,7 +20,7 @@ use visto_store::Store;
 
 use self::tenant_cache::TenantCache;
 pub use self::{
-    catalog::{Catalog, Edition},
+    catalog::{Catalog, Edition, split_public_url},
     library::{Library, Offering},
     worker::Worker,
 };

@@ -57,7 +57,7 @@ const DATABASE_CONNECTIONS: usize = 6;
 pub struct Config {
     pub listen: SocketAddr,
     pub tls: Option<Tls>,
-    /// An origin. Absent, it follows the address that the server listens on.
+    /// An origin, and perhaps a path. Absent, it follows the address that the server listens on.
     pub public_url: Option<String>,
     pub database: Database,
     pub database_connections: usize,
@@ -206,6 +206,7 @@ impl Config {
         })?;
         let origin =
             |key: &str, text: &String| parse_origin(text).map_err(|problem| source.error(&["server", key], problem));
+        let public_url = server.public_url.as_deref().map(parse_public_url).transpose();
         let database = Database::parse(server.database.as_deref().unwrap_or("sqlite:data/visto.db"), &folder);
         let database = database.map_err(|problem| source.error(&["server", "database"], problem))?;
         let secret_key_file = folder.join(server.secret_key_file.unwrap_or("data/secret.key".into()));
@@ -244,7 +245,7 @@ impl Config {
             listen,
             tls,
             metrics_token,
-            public_url: server.public_url.map(|url| origin("public_url", &url)).transpose()?,
+            public_url: public_url.map_err(|problem| source.error(&["server", "public_url"], problem))?,
             database,
             database_connections: server.database_connections.map_or(DATABASE_CONNECTIONS, |count| count.get().into()),
             secret_key_file,
@@ -322,6 +323,20 @@ fn compile_actions(
 fn read_schema(file: &Path) -> anyhow::Result<visto_core::Json> {
     let read = || anyhow::Ok(visto_core::Json::parse(&std::fs::read(file)?)?);
     read().with_context(|| file.display().to_string())
+}
+
+/// Its path goes into pages, cookies and headers as it is, so it has only characters that need no escaping.
+fn parse_public_url(text: &str) -> Result<String, &'static str> {
+    let url = parse_web_url(text)?;
+    let (origin, path) = (url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+    let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c)) && !path.contains("//");
+    if is_plain && url.as_str().trim_end_matches('/') == format!("{origin}{path}") && !origin.contains('*') {
+        Ok(origin + path)
+    } else {
+        Err(
+            "must be a scheme, a host and perhaps a path of letters, digits and -._~, such as https://example.com/visto",
+        )
+    }
 }
 
 fn parse_origin(text: &str) -> Result<String, &'static str> {

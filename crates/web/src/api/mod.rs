@@ -56,7 +56,7 @@ use crate::app::{App, VERSION};
 )]
 struct Document;
 
-pub fn router(cors_origins: &[String]) -> Router<App> {
+pub fn router(app: &App) -> Router<App> {
     let (router, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(requests::propose, reading::list))
         .routes(routes!(reading::get))
@@ -111,6 +111,7 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
         .routes(routes!(readyz))
         .split_for_parts();
     complete(&mut document);
+    document.servers = (!app.prefix().is_empty()).then(|| vec![openapi::Server::new(app.prefix())]);
     let document = bytes::Bytes::from(document.to_pretty_json().unwrap_or_default());
     let router = router
         .route("/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], document)))
@@ -118,12 +119,14 @@ pub fn router(cors_origins: &[String]) -> Router<App> {
             Problem(Refusal::new(Code::MethodNotAllowed, "This route does not take that method. See /openapi.json."))
         });
     let metrics = Router::new().route("/metrics", get(metrics::scrape));
-    if cors_origins.is_empty() {
+    if app.cors_origins.is_empty() {
         return router.merge(metrics);
     }
     // Tokens travel in a header, so browsers are never told to send cookies.
     let cors = CorsLayer::new()
-        .allow_origin(cors_origins.iter().filter_map(|origin| HeaderValue::from_str(origin).ok()).collect::<Vec<_>>())
+        .allow_origin(
+            app.cors_origins.iter().filter_map(|origin| HeaderValue::from_str(origin).ok()).collect::<Vec<_>>(),
+        )
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
         .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE])
         .expose_headers([header::RETRY_AFTER, header::CONTENT_DISPOSITION])

@@ -142,7 +142,7 @@ fn foreign_form() -> ErrorPage {
 fn check_origin(app: &App, headers: &HeaderMap) -> Result<(), ErrorPage> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or(""));
     let is_ours = |origin: &str| {
-        origin == app.public_url || origin.split_once("://").is_some_and(|(_, host)| Some(host) == text("host"))
+        origin == app.origin() || origin.split_once("://").is_some_and(|(_, host)| Some(host) == text("host"))
     };
     let is_same_site = text("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"));
     if is_same_site && text("origin").is_none_or(is_ours) { Ok(()) } else { Err(foreign_form()) }

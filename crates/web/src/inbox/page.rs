@@ -8,12 +8,15 @@ use axum::{
 };
 use visto_core::{Code, Refusal};
 
-use crate::api::status_of;
+use crate::{api::status_of, prefix::Drawn};
 
 pub type Shown = Result<Response, ErrorPage>;
 
 pub fn render(page: &impl Template) -> Response {
-    page.render().map_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response(), |html| Html(html).into_response())
+    match page.render() {
+        Ok(html) => (Extension(Drawn), Html(html)).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
 }
 
 /// For the answer to a form that stored nothing, and so has no page to lead to. Back then shows it again, where the

@@ -235,9 +235,13 @@ impl FromRequestParts<App> for Reviewer {
     }
 }
 
-/// With the prefix, browsers let no neighbouring subdomain set the cookie.
+/// With `__Host-`, browsers let no neighbouring subdomain set the cookie. They allow it only for a whole host.
 fn prefix_and_flag(app: &App) -> (&'static str, &'static str) {
-    if app.public_url.starts_with("https:") { ("__Host-", "; Secure") } else { ("", "") }
+    match (app.public_url.starts_with("https:"), app.prefix()) {
+        (false, _) => ("", ""),
+        (true, "") => ("__Host-", "; Secure"),
+        (true, _) => ("__Secure-", "; Secure"),
+    }
 }
 
 /// Empty if there is none.
@@ -249,5 +253,9 @@ pub fn cookie<'a>(app: &App, headers: &'a HeaderMap, wanted: &str) -> &'a str {
 
 pub fn set_cookie(app: &App, name: &str, value: &str, lifetime: Period) -> (HeaderName, String) {
     let ((prefix, secure), seconds) = (prefix_and_flag(app), lifetime.0 / 1000);
-    (header::SET_COOKIE, format!("{prefix}{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))
+    let path = Some(app.prefix()).filter(|path| !path.is_empty()).unwrap_or("/");
+    (
+        header::SET_COOKIE,
+        format!("{prefix}{name}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
+    )
 }

@@ -68,7 +68,9 @@ async fn answer_or_challenge(State(app): State<App>, request: Request) -> Respon
 }
 
 async fn answer(app: &App, request: Request) -> Result<Response, Problem> {
-    let is_ours = |origin| app.cors_origins.iter().chain([&app.public_url]).any(|ours| origin == ours.as_bytes());
+    let is_ours = |origin| {
+        app.cors_origins.iter().map(String::as_str).chain([app.origin()]).any(|ours| origin == ours.as_bytes())
+    };
     if !request.headers().get_all(header::ORIGIN).iter().all(|origin| is_ours(origin.as_bytes())) {
         return Err(Refusal::new(Code::Forbidden, "Pages of this origin may not call /mcp.").into());
     }

@@ -69,7 +69,8 @@ impl Parameters {
     /// Tokens are for this gate's `/mcp` alone. A client may give that URL with the query that it calls it with.
     pub fn check_resource(&self, public_url: &str) -> Result<(), Failure> {
         let is_ours = |url: Url| {
-            url.origin().ascii_serialization() == public_url && matches!(url.path().trim_end_matches('/'), "" | "/mcp")
+            let named = url.origin().ascii_serialization() + url.path().trim_end_matches('/');
+            matches!(named.strip_prefix(public_url), Some("" | "/mcp"))
         };
         if self.get("resource").is_none_or(|resource| Url::parse(resource).is_ok_and(is_ours)) {
             return Ok(());
