@@ -10,13 +10,14 @@ from harness import digits
 from harness.browser import Browser
 from harness.gate import BINARY, environment, visto
 from harness.names import free_port
+from harness.passkeys import Key, answers
 from harness.waiting import eventually
 
 
 class FirstStart:
     def __init__(self, folder):
         self.folder, self.address = folder, f"127.0.0.1:{free_port()}"
-        self.url = f"http://{self.address}"
+        self.url = f"http://{self.address}".replace("127.0.0.1", "localhost")
 
     def serve(self, *arguments, until):
         output = self.folder / "printed.txt"
@@ -76,6 +77,22 @@ def test_the_printed_curl_line_works_as_pasted(first):
     request = digits.loads(pasted.stdout)
     assert (request["state"], request["missing"]) == ("pending", [])
     assert request["url"] in requests_on(first.sign_in())
+
+
+def test_the_starter_set_up_can_try_a_passkey(first):
+    browser, key, file = first.sign_in().browser, Key(), first.folder / "visto.toml"
+    form = browser.open("/account").form("Add a passkey")
+    visto(*form.submit(**answers(form, key)).html.select_one(".tip code").text.split()[1:], cwd=first.folder)
+    [line] = [line for line in first.printed.splitlines() if line.strip().startswith("curl ")]
+    file.write_text(file.read_text().replace("# passkey = true", "passkey = true"))
+    first.stop()
+    first.serve(until="people link")
+
+    pasted = subprocess.run(["sh", "-c", line], env=environment({"no_proxy": "*"}), capture_output=True, check=True)
+    form = browser.open(digits.loads(pasted.stdout)["url"]).form("Approve")
+    assert form.submit().status == 403
+    form.submit(**answers(form, key))
+    eventually(lambda: "discount on order 1843" in browser.open("/mailbox").text)
 
 
 def test_the_sign_in_link_works_once(first):

@@ -16,6 +16,7 @@ from harness.gate import ROOT
 from harness.hosted import Hosted
 from harness.names import unique
 from harness.offers import MAIL, action, by_http, changed, offer
+from harness.passkeys import ON_LOCALHOST, Holder, by_name
 
 COPY = ROOT / "docs/openapi.json"
 ONE = "/v1/requests/{id}"
@@ -23,16 +24,18 @@ ONE = "/v1/requests/{id}"
 
 @pytest.fixture
 def gate(shared_gate, receiver):
-    return shared_gate(
+    config = (
         by_http(receiver.url)
         + '[destinations.mail]\ntype = "mailbox"\n'
         + action("send_mail", "mail", send=MAIL)
         + action("act_alone")
         + '[[actions.act_alone.rules]]\nwhen = "price > 1000"\nthen = "reject"\nreason = "Too much"\n'
         + action("restart", None, "allow_delegation = true\nstanding = { max = 1 }")
+        + action("sign", None, "passkey = true")
         + '[actions.file]\npermission = "approve"\nfields.quote = { type = "file" }\n'
         + identity(secret=SECRET, grants_claim="app_metadata.grants", sign_in_url="https://app.example.com/visto")
     )
+    return by_name(shared_gate(config, server=ON_LOCALHOST))
 
 
 @pytest.fixture
@@ -181,6 +184,12 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
     check(admin, "get", "/v1/pauses")
     seen = check(admin, "get", "/v1/pauses/{id}", pause)["seen"]
     check(admin, "post", "/v1/pauses/{id}/resume", pause, {"reject_all": True, "seen": seen})
+    holder, request = Holder(gate, gate.add_person("approve"), confirmed=False), propose("sign", offer())
+    passkey = {"email": holder.email, "id": holder.key.id}
+    check(admin, "post", "/v1/people/{email}/passkeys/{id}/confirm", passkey)
+    holder.approve(request)
+    check(agent, "get", ONE, request)
+    check(admin, "post", "/v1/people/{email}/passkeys/{id}/remove", passkey)
     for path in ["/v1/people", "/v1/agents", "/v1/tokens", "/v1/journal"]:
         check(admin, "get", path)
     browser = gate.sign_in(admin)

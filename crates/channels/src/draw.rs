@@ -80,11 +80,17 @@ impl Notice {
         if shown.state == State::Pending && channel.withholds(request) {
             notice.status.push(notice.say("card-withheld").into());
         }
+        let needs_passkey = request.sealed().needs_passkey();
+        if shown.state == State::Pending && needs_passkey {
+            notice.status.push(notice.say("card-passkey").into());
+        }
         let is_whole = extent == Extent::Whole && sealed.is_some();
         notice.ticket = Some(Ticket::write(context.gate.secret(), request, is_whole));
         notice.buttons = match shown.state {
             _ if sealed.is_none() => Vec::new(),
-            State::Pending if is_whole => vec![Button::Approve, Button::Reject, Button::RequestChanges],
+            State::Pending if is_whole && !needs_passkey => {
+                vec![Button::Approve, Button::Reject, Button::RequestChanges]
+            }
             State::Pending => vec![Button::Reject, Button::RequestChanges],
             State::Approved => vec![Button::Undo],
             _ => Vec::new(),
@@ -173,7 +179,7 @@ impl Notice {
         }
         self.status.extend(sealed.title_by_agent.then(|| self.with("title-by-agent", agent).into()));
         for fired in &sealed.rules {
-            let label = self.say(&format!("rule-{}", fired.then)).trim_end_matches(':').into();
+            let label = self.say(&format!("rule-{}", card.effect_of(fired))).trim_end_matches(':').into();
             let note = fired.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
             self.add(Label::Ours(label), marked(&format!("{}{note}", fired.rule)));
         }

@@ -100,6 +100,7 @@ impl Press<'_> {
             }
             Ok(_) => refused("press-stale"),
             Err(refusal) if refusal == Refusal::out_of_turn() => refused("press-out-of-turn"),
+            Err(refusal) if refusal == Refusal::passkey_needed() => refused("press-passkey"),
             Err(refusal) => match (refusal.code, refusal.state) {
                 (Code::Forbidden, _) if may_decide && !is_requester => refused("standing-givers-own"),
                 (Code::Forbidden, _) if may_decide => refused("standing-own"),

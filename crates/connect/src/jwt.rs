@@ -155,6 +155,8 @@ impl Issuer {
             grants: self.grants(token, &claims).await?,
             lapsed: Vec::new(),
             key: None,
+            touch: None,
+            passkeys: Vec::new(),
             admin: false,
             delegations: Vec::new(),
             mandates: Vec::new(),

@@ -8,6 +8,7 @@ use url::Url;
 use crate::{
     Timestamp,
     id::{AgentId, DelegationId},
+    passkey::{Passkey, Touch},
 };
 
 /// The longest key, scope, thread or permission, in characters.
@@ -173,6 +174,11 @@ pub struct Person {
     /// Set when the person is the caller, with one of the gate's own credentials.
     #[serde(skip)]
     pub key: Option<Key>,
+    /// Set when the caller has signed this call with one of their passkeys.
+    #[serde(skip)]
+    pub touch: Option<Box<Touch>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passkeys: Vec<Passkey>,
     /// Of the whole installation.
     pub admin: bool,
     /// The stand-ins that they have named.
@@ -219,12 +225,23 @@ impl Person {
             grants,
             lapsed: Vec::new(),
             key: None,
+            touch: None,
+            passkeys: Vec::new(),
             admin: false,
             delegations: Vec::new(),
             mandates: Vec::new(),
             admin_of: Vec::new(),
             chat_accounts: BTreeMap::new(),
         }
+    }
+
+    pub fn passkey(&self, id: &str) -> Option<&Passkey> {
+        self.passkeys.iter().find(|passkey| passkey.id == id)
+    }
+
+    /// Whether the passkey with this id is theirs, and counts for approvals.
+    pub fn has_confirmed(&self, id: &str) -> bool {
+        self.passkey(id).is_some_and(Passkey::is_confirmed)
     }
 
     pub fn chat_account(&self, service: &str) -> Option<&str> {

@@ -104,4 +104,7 @@ pub struct Decision {
     /// The standing approval that let the request through, and its number among those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub standing: Option<(StandingId, u32)>,
+    /// The id of the passkey that signed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passkey: Option<String>,
 }

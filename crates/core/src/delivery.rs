@@ -264,6 +264,9 @@ pub struct RetryRequest {
     pub fills: Vec<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_behalf_of: Option<Decider>,
+    /// The id of the passkey that signed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passkey: Option<String>,
 }
 
 /// The wait after the n-th failure of any job: from 1 s, doubling up to 5 min, with jitter.

@@ -20,6 +20,7 @@ pub mod json;
 pub mod lifecycle;
 pub mod literal;
 pub mod notify;
+pub mod passkey;
 pub mod pause;
 pub mod question;
 pub mod quorum;

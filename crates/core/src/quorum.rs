@@ -15,11 +15,14 @@ pub struct Requirement {
     /// The channels that are told when its turn comes. With none, those are the action's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<String>,
+    /// Set in all of a revision's requirements or in none, so that no seat is easier to take than another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passkey: bool,
 }
 
 impl Requirement {
     pub fn new(permissions: Vec<String>, approvals: u32) -> Self {
-        Self { permissions, approvals, step: FIRST_STEP, notify: Vec::new() }
+        Self { permissions, approvals, step: FIRST_STEP, notify: Vec::new(), passkey: false }
     }
 }
 

@@ -62,6 +62,13 @@ impl Refusal {
         Self { state: Some(State::Pending), ..Self::new(Code::WrongState, detail) }
     }
 
+    /// For an approval, an edit or a resend that came without a good assertion.
+    pub fn passkey_needed() -> Self {
+        let detail = "This takes a fresh touch of a confirmed passkey, which only the inbox can ask for. \
+            Open the request's `url`. Rejecting needs no passkey.";
+        Self::new(Code::Forbidden, detail)
+    }
+
     pub fn unavailable(detail: &str) -> Self {
         let detail = format!("{detail} {}", Self::SAFE_TO_REPEAT);
         Self { retry_after: Some(Period::seconds(1)), ..Self::new(Code::Unavailable, detail) }

@@ -63,6 +63,7 @@ impl Remit {
             person.lapsed.retain(|lapsed| self.covers_grant(&lapsed.grant));
             person.admin_of.retain(|scope| self.covers(Some(scope)));
             person.chat_accounts.clear();
+            person.passkeys.clear();
             person.admin = false;
         }
         person

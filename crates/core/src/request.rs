@@ -104,6 +104,9 @@ pub struct Request {
     /// How many refusals are on record, by caller.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub refusals: BTreeMap<String, u32>,
+    /// Those of the passkeys' assertions that it has taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spent_nonces: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub erased: Option<Box<Erased>>,
     /// Set if it was open in a backup that has been restored: the time of that backup.

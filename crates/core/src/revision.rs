@@ -98,6 +98,19 @@ impl Sealed {
         self.not_by.as_ref().is_some_and(|barred| person.email.as_ref().is_none_or(|email| email == barred))
     }
 
+    /// Whether each of its approvals must be signed with a passkey.
+    pub fn needs_passkey(&self) -> bool {
+        self.needs.iter().any(|need| need.passkey)
+    }
+
+    /// Names what an edit says and sends, which is the same in its preview as once it is sealed under another salt.
+    pub fn edit_hash(&self, salt: &str) -> String {
+        let Self { action, scope, content, files, destination, message, .. } = self;
+        let sent = json::to_bytes(&(action, scope, content.canonical(), files, destination, message));
+        let sent = String::from_utf8_lossy(&sent).replace(&self.salt, "");
+        digest_of(format!("{salt}{sent}").as_bytes())
+    }
+
     /// Whether the undo window of an approval given now would end in time for a send.
     pub fn undo_fits(&self, now: Timestamp) -> bool {
         now + self.undo_window < self.expires_at + self.grace

@@ -21,6 +21,9 @@ words! {
         PersonChanged = "person_changed",
         PersonRemoved = "person_removed",
         LinkMade = "link_made",
+        PasskeyAdded = "passkey_added",
+        PasskeyConfirmed = "passkey_confirmed",
+        PasskeyRemoved = "passkey_removed",
         AccountConnected = "account_connected",
         AccountDisconnected = "account_disconnected",
         DelegationAdded = "delegation_added",
@@ -87,8 +90,14 @@ pub(crate) fn difference(old: &Person, new: &Person) -> Vec<String> {
         });
         let tenants = one.admin_of.iter().filter(|scope| !other.admin_of.contains(scope));
         let tenants = tenants.map(|scope| format!("{sign}{ADMIN_OF}{}", scope.as_str()));
+        let passkeys = one.passkeys.iter().filter_map(|passkey| {
+            let is_news = other.passkey(&passkey.id).is_none_or(|was| passkey.is_confirmed() && !was.is_confirmed());
+            let kind = if passkey.is_confirmed() { "confirmed passkey" } else { "passkey" };
+            is_news.then(|| format!("{sign}{kind} {}", passkey.id))
+        });
         grants
             .chain(accounts)
+            .chain(passkeys)
             .chain(tenants)
             .chain((one.admin && !other.admin).then(|| format!("{sign}admin")))
             .collect::<Vec<_>>()

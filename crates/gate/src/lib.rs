@@ -10,6 +10,7 @@ mod browse;
 mod budgets;
 mod calls;
 mod cards;
+mod challenges;
 mod chat_accounts;
 mod cipher;
 mod clients;
@@ -42,6 +43,7 @@ mod newcomers;
 mod outbox;
 pub mod overview;
 mod pass_through;
+mod passkeys;
 mod pauses;
 mod preview;
 mod propose;
@@ -64,6 +66,7 @@ mod tokens;
 mod tools;
 mod transport;
 pub mod view;
+mod webauthn;
 
 pub use visto_client::DecisionEffect;
 pub use visto_store::{Browse, Facets, Filter, Job, Place, PostRecord, Shelf, Trouble};
@@ -73,6 +76,7 @@ pub use self::{
     browse::Browsed,
     calls::CALLS_PAGE,
     cards::{CardStore, pause_after},
+    challenges::Challenge,
     chat_accounts::{LinkCode, Linked},
     clients::{ClientGrant, ClientTokens},
     commit::Snapshot,
@@ -95,4 +99,5 @@ pub use self::{
     token_store::{RENEWAL_TIME, Stored, TokenSlot, TokenStore},
     tools::ToolCache,
     transport::{Destination, Mailbox, Parcel, Probe, Query, Reading, Records, Transport, too_late},
+    webauthn::relying_party,
 };

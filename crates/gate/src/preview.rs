@@ -26,8 +26,12 @@ impl Gate {
         let approvers = &self.approvers(request, &command).await?;
         let mut inquiry = Inquiry::default();
         loop {
-            let context =
-                Context { approvers, replies: &inquiry.replies, ..self.context(loaded.now, action, &materials) };
+            let context = Context {
+                approvers,
+                replies: &inquiry.replies,
+                is_preview: true,
+                ..self.context(loaded.now, action, &materials)
+            };
             let applied = lifecycle::apply(request, &command, context);
             let Some(refusal) = applied.refusal else {
                 return Ok(applied.change.map_or_else(|| request.clone(), |change| change.request));

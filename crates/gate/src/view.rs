@@ -7,6 +7,7 @@ use visto_core::{
     delivery::{Check, Delivery},
     event::Event,
     lifecycle::{abilities, retry_count},
+    passkey::Passkey,
     pause::Pause,
     request::{Decider, Decision, Request, State},
     revision::{Fact, FileInfo, Message, Revision, Sealed},
@@ -50,6 +51,7 @@ pub fn request(request: &Request, caller: &Caller, now: Timestamp, public_url: &
         message: message(sealed),
         rules: sealed.rules.iter().map(rule).collect(),
         approvals: wire::Approvals { needed: request.approvals_needed(), given: request.approvals_given() },
+        passkey: sealed.needs_passkey(),
         step: request.turn().filter(|_| request.has_steps()),
         steps: steps(request),
         standing: sealed.standing.as_ref().map(|terms| wire::StandingTerms {
@@ -134,6 +136,11 @@ pub fn pause(pause: &Pause) -> wire::Pause {
     }
 }
 
+pub fn passkey(passkey: &Passkey) -> wire::Passkey {
+    let Passkey { id, label, added_at, confirmed_by, .. } = passkey.clone();
+    wire::Passkey { id, label, added_at: added_at.to_jiff(), confirmed_by }
+}
+
 pub fn file(info: &FileInfo) -> wire::File {
     let FileInfo { id, name, media_type, size, sha256 } = info.clone();
     wire::File { id: id.to_string(), name, media_type, size, sha256 }
@@ -214,6 +221,7 @@ fn decision(request: &Request, decision: &Decision) -> wire::Decision {
         person,
         on_behalf_of: decision.on_behalf_of.as_ref().map(|giver| giver.name().into()),
         standing: request.standing_behind(decision).map(|id| id.to_string()),
+        passkey: decision.passkey.clone(),
         rule,
         verdict: decision.verdict.as_str().into(),
         revision: decision.revision,

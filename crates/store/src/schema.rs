@@ -14,6 +14,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0009_tenants.sql"),
     include_str!("../migrations/0010_stand_ins.sql"),
     include_str!("../migrations/0011_refusals.sql"),
+    include_str!("../migrations/0015_passkeys.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -121,6 +122,7 @@ pub const TABLES: &[Table] = &[
         others: &["version", "holder", "held_until", "encrypted"],
         weight: "0",
     },
+    Table { name: "passkeys", key: &["credential"], others: &["email", "counter"], weight: "0" },
     Table { name: "delegations", key: &["id"], others: &["giver", "stand_in", "ends_at", "tell_at"], weight: "0" },
     Table {
         name: "standing",

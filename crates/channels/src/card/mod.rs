@@ -11,7 +11,9 @@ mod standing;
 use visto_core::{
     Json,
     literal::has_hidden,
-    revision::{FORM_TYPE, FieldLook, FieldType, FileInfo, JSON_TYPE, MailMessage, Message, Sealed},
+    revision::{
+        FORM_TYPE, FieldLook, FieldType, FileInfo, FiredRule, JSON_TYPE, MailMessage, Message, RuleEffect, Sealed,
+    },
 };
 
 use self::field::plain;
@@ -44,6 +46,11 @@ impl<'a> Card<'a> {
         });
         let fields = sealed.fields.iter().filter_map(|look| declared(sealed, look)).chain(undeclared).collect();
         Self { sealed, fields, records: sealed.facts.iter().map(Record::new).collect(), message: message(sealed) }
+    }
+
+    /// Names the message that says what a rule did. A `require` rule that added no approval asked for a passkey.
+    pub fn effect_of(&self, fired: &FiredRule) -> &'static str {
+        if fired.then == RuleEffect::Require && self.sealed.needs.len() == 1 { "passkey" } else { fired.then.as_str() }
     }
 
     /// Whether anything that an agent wrote, or a source gave, holds a character that would not show by itself.

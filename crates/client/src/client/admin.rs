@@ -28,6 +28,16 @@ impl Client {
         self.post(&["people", email, "disconnect"], account).await
     }
 
+    /// Lets another person's passkey count for approvals.
+    pub async fn confirm_passkey(&self, email: &str, id: &str) -> Result<Person, Error> {
+        read(self.call(Method::POST, &["people", email, "passkeys", id, "confirm"])).await
+    }
+
+    /// Ends their sign-ins too.
+    pub async fn remove_passkey(&self, email: &str, id: &str) -> Result<Person, Error> {
+        read(self.call(Method::POST, &["people", email, "passkeys", id, "remove"])).await
+    }
+
     pub async fn remove_person(&self, email: &str) -> Result<(), Error> {
         send(self.call(Method::POST, &["people", email, "remove"])).await.map(drop)
     }

@@ -23,6 +23,9 @@ pub struct Person {
     /// Their accounts at sign-in providers. Absent if there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accounts: Vec<ProviderAccount>,
+    /// Absent if they have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passkeys: Vec<Passkey>,
     /// Those of `grants` that no provider can take away. Absent if they have no account, and so all were given by hand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given_by_hand: Option<Vec<String>>,
@@ -32,6 +35,19 @@ pub struct Person {
     /// One for each grant that is probably a mistake. Absent if there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Passkey {
+    /// Its owner sees the same id on their account page. Ask them for it before you confirm.
+    pub id: String,
+    pub label: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub added_at: Timestamp,
+    /// An administrator, `command line`, or `passkey` and the id of the one that it was added with. While it is null,
+    /// the passkey approves nothing.
+    pub confirmed_by: Option<String>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

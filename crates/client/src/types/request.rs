@@ -51,6 +51,9 @@ pub struct Request {
     /// The rules that applied to this revision.
     pub rules: Vec<FiredRule>,
     pub approvals: Approvals,
+    /// Each approval must be signed with a passkey, in the inbox. Absent if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passkey: bool,
     /// The step whose approvals it waits for. Null unless it is pending and has `steps`.
     pub step: Option<u32>,
     /// In order. Empty unless a rule has added a later step.
@@ -209,6 +212,9 @@ pub struct Decision {
     pub via: String,
     /// The id of the standing approval that this decision gave, or that made it.
     pub standing: Option<String>,
+    /// The id of the passkey that signed it. Absent if none did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passkey: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub at: Timestamp,
 }

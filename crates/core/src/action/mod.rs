@@ -79,6 +79,7 @@ pub struct Action {
     pub approvals: u32,
     pub allow_self_approval: bool,
     pub allow_delegation: bool,
+    pub passkey: bool,
     pub standing: Option<Terms>,
     /// Whether the inbox offers several of its requests on one page.
     pub batch: bool,
@@ -127,6 +128,17 @@ impl Action {
     /// Takes out the rules that approve, so that a person is always asked, and gives their names.
     pub fn remove_approving_rules(&mut self) -> Vec<String> {
         self.rules.extract_if(.., |rule| rule.then == RuleEffect::Approve).map(|rule| rule.name).collect()
+    }
+
+    /// Whether it, or one of its rules, can call for passkeys.
+    pub fn may_need_passkey(&self) -> bool {
+        self.passkey || self.rules.iter().any(|rule| rule.passkey)
+    }
+
+    /// For a rehearsal, whose people approve with tokens.
+    pub fn waive_passkeys(&mut self) {
+        self.passkey = false;
+        self.rules.iter_mut().for_each(|rule| rule.passkey = false);
     }
 
     /// The name of its destination. None where the agent's own code acts.
@@ -233,7 +245,7 @@ impl Action {
         sealed.destination = self.send.as_ref().map(|send| send.destination.pin(circumstances.secret));
         (sealed.grace, sealed.undo_window) = (self.grace, self.undo_window);
         let permissions = std::iter::once(self.permission.as_str()).chain(narrowed_to).map(String::from).collect();
-        sealed.needs = vec![Requirement::new(permissions, self.approvals)];
+        sealed.needs = vec![Requirement { passkey: self.passkey, ..Requirement::new(permissions, self.approvals) }];
         let rules = if is_draft { &[] } else { self.rules.as_slice() };
         Ok(rule::apply(rules, values, circumstances, &mut sealed.needs, &mut sealed.rules))
     }

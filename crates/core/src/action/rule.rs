@@ -31,6 +31,7 @@ pub(super) struct RuleSpec {
     permission: Option<String>,
     approvals: Option<u32>,
     step: Option<u32>,
+    passkey: Option<bool>,
     pub notify: Option<Vec<String>>,
     budget: Option<BudgetSpec>,
 }
@@ -42,6 +43,7 @@ pub(super) struct Rule {
     pub then: RuleEffect,
     reason: Option<String>,
     requirement: Option<Requirement>,
+    pub passkey: bool,
     pub budget: Option<Budget>,
 }
 
@@ -74,9 +76,12 @@ impl Rule {
         only_with("permission", spec.permission.is_some(), RuleEffect::Require)?;
         only_with("approvals", spec.approvals.is_some(), RuleEffect::Require)?;
         only_with("step", spec.step.is_some(), RuleEffect::Require)?;
+        only_with("passkey", spec.passkey.is_some(), RuleEffect::Require)?;
         only_with("notify", spec.notify.is_some(), RuleEffect::Require)?;
         only_with("budget", spec.budget.is_some(), RuleEffect::Approve)?;
-        let says_who = spec.then != RuleEffect::Require || spec.permission.is_some();
+        let passkey = spec.passkey.unwrap_or_default();
+        let is_only_passkey = passkey && spec.approvals.is_none() && spec.step.is_none() && spec.notify.is_none();
+        let says_who = spec.then != RuleEffect::Require || spec.permission.is_some() || is_only_passkey;
         Mistake::unless(says_who, &["then"], "needs a `permission` beside it, to say who else must approve")?;
         let step = spec.step.unwrap_or(FIRST_STEP);
         let steps =
@@ -87,13 +92,14 @@ impl Rule {
         let requirement = |permission: String| {
             check_deciding_permission(&permission).map_err(Mistake::at(&["permission"]))?;
             let (approvals, notify) = (check_approvals(spec.approvals)?, spec.notify.unwrap_or_default());
-            Ok(Requirement { permissions: vec![permission], approvals, step, notify })
+            Ok(Requirement { permissions: vec![permission], approvals, step, notify, passkey })
         };
         let owner = Owner { action, name: spec.name.as_deref(), when: &spec.when, place };
         Ok(Self {
             when: Arc::new(Expression::compile(&spec.when, shape).map_err(Mistake::at(&["when"]))?),
             then: spec.then,
             reason: spec.reason,
+            passkey,
             requirement: spec.permission.map(requirement).transpose()?,
             budget: spec.budget.map(|budget| Budget::compile(&owner, budget, shape)).transpose()?,
             name: spec.name.unwrap_or(spec.when),
@@ -139,7 +145,9 @@ pub(super) fn apply(
 ) -> Ruling {
     let is_unclear = values.mimics_request() && rules.iter().any(|rule| rule.reads(Given::Request));
     let unclear = is_unclear.then_some("the content has a `request` of its own, which rules do not read");
-    let circumstances = &Circumstances { needs_a_person: circumstances.needs_a_person.or(unclear), ..*circumstances };
+    let mut passkey = needs.iter().any(|need| need.passkey);
+    let needs_a_person = circumstances.needs_a_person.or(unclear).or(passkey.then_some("the action needs a passkey"));
+    let circumstances = &Circumstances { needs_a_person, ..*circumstances };
     let that = |then: RuleEffect| {
         rules.iter().filter(move |rule| rule.then == then).filter_map(|rule| match rule.when.holds(values) {
             Ok(holds) => holds.then_some((rule, None)),
@@ -154,8 +162,10 @@ pub(super) fn apply(
     }
     for (rule, fault) in that(RuleEffect::Require) {
         needs.extend(rule.requirement.clone());
+        passkey |= rule.passkey;
         fired.push(rule.fired(fault));
     }
+    needs.iter_mut().for_each(|need| need.passkey = passkey);
     if !fired.is_empty() {
         return Ruling::Ask;
     }

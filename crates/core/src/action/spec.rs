@@ -47,6 +47,8 @@ pub struct ActionSpec {
     approvals: Option<u32>,
     allow_self_approval: Option<bool>,
     #[serde(default)]
+    passkey: bool,
+    #[serde(default)]
     allow_delegation: bool,
     standing: Option<StandingSpec>,
     #[serde(default)]
@@ -140,6 +142,7 @@ impl Action {
             approvals: check_approvals(spec.approvals)?,
             allow_self_approval: spec.allow_self_approval.unwrap_or(true),
             allow_delegation: spec.allow_delegation,
+            passkey: spec.passkey,
             standing: spec.standing.map(|standing| standing.compile(&shape)).transpose()?,
             batch: spec.batch,
             tenancy: None,

@@ -1,6 +1,6 @@
 //! People's decisions: approve, edit and approve, reject, and request changes.
 
-use super::{Attempt, Transition, decider};
+use super::{Attempt, Transition, decider, touch::act_to_approve};
 use crate::{
     Code, Json, Refusal, Timestamp,
     authority::{Caller, Person},
@@ -107,6 +107,7 @@ impl Transition<'_> {
                 }
                 self.expect(digest, state == State::Pending, "approved")?;
                 self.check_turn(person)?;
+                let is_edit = edit.is_some();
                 if let Some((content, call)) = edit {
                     self.edit(person, content, decide, call)?;
                     // They approved on the facts of the revision before, so the edit stands and the approval does not.
@@ -119,6 +120,9 @@ impl Transition<'_> {
                     // Their stand-in has approved, or the person they stand in for, and the two count once.
                     self.check_says_nothing_new(person, decide)?;
                     return self.repeated();
+                }
+                if !is_edit {
+                    self.take_touch(person, act_to_approve(&self.request, None))?;
                 }
                 self.approve(person, decide, attempt);
             }
@@ -224,6 +228,7 @@ impl Transition<'_> {
         check_not_own(&self.request, &prepared.sealed, person)?;
         decide.standing.map_or(Ok(()), |wish| self.check_wish(&prepared.sealed, person, wish))?;
         check_undo_fits(&prepared.sealed, self.now())?;
+        self.take_touch(person, act_to_approve(&self.request, Some(&prepared.sealed)))?;
         self.seal(prepared, "edited", Actor::person(person), Some(call_hash));
         let comment = decide.comment.as_deref();
         // Their approval would carry the comment, but after this edit there may be none for them to give.
@@ -260,7 +265,8 @@ impl Transition<'_> {
             if earlier.revision != self.request.sealed().revision || earlier.fills.is_empty() {
                 continue;
             }
-            let Some((name, fills)) = self.fills_now(&earlier.by, earlier.on_behalf_of.as_ref()) else { continue };
+            let (giver, passkey) = (earlier.on_behalf_of.as_ref(), earlier.passkey.as_deref());
+            let Some((name, fills)) = self.fills_now(&earlier.by, giver, passkey) else { continue };
             let fills = self.request.within_step(fills, self.request.step_of(&earlier.fills));
             if fills.is_empty() {
                 self.record("approval_voided", Actor::gate()).fact("person", name);
@@ -270,14 +276,21 @@ impl Transition<'_> {
     }
 
     /// The name of someone who decided earlier, and the requirements that their grants, or their giver's, meet now.
-    pub(super) fn fills_now(&self, by: &Decider, giver: Option<&Decider>) -> Option<(String, Vec<usize>)> {
+    /// They meet none once the passkey with which they signed has been removed.
+    pub(super) fn fills_now(
+        &self,
+        by: &Decider,
+        giver: Option<&Decider>,
+        passkey: Option<&str>,
+    ) -> Option<(String, Vec<usize>)> {
         // Only stored grants can be read again. Those in a token were checked when it was presented.
         let Decider::Person { id, name } = by else { return None };
         id.listed()?;
         let find = |who: &Decider| {
             self.context.approvers.iter().find(|person| matches!(who, Decider::Person { id, .. } if person.id == *id))
         };
-        let person = find(by).and(find(giver.unwrap_or(by)));
+        let signer = find(by).filter(|signer| passkey.is_none_or(|id| signer.has_confirmed(id)));
+        let person = signer.and(find(giver.unwrap_or(by)));
         Some((name.clone(), person.map(|person| self.request.fills(person)).unwrap_or_default()))
     }
 
@@ -291,7 +304,18 @@ impl Transition<'_> {
             record.fact("issuer", issuer).fact("subject", subject);
         }
         let (by, at, on_behalf_of) = (Decider::person(person), self.now(), self.on_behalf_of());
-        let decision = Decision { by, verdict, revision, comment, via, at, fills, on_behalf_of, standing: None };
+        let decision = Decision {
+            by,
+            verdict,
+            revision,
+            comment,
+            via,
+            at,
+            fills,
+            on_behalf_of,
+            standing: None,
+            passkey: self.passkey(),
+        };
         self.request.decisions.push(decision);
     }
 

@@ -91,6 +91,7 @@ impl Transition<'_> {
             fills: Vec::new(),
             on_behalf_of: None,
             standing: None,
+            passkey: None,
         };
         self.request.decisions.push(decision);
         self.enter(State::Rejected);

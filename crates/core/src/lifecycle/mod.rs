@@ -15,6 +15,7 @@ mod resolve;
 mod restore;
 mod revise;
 mod standing;
+mod touch;
 mod transition;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub use self::{
     resolve::{RetryCount, retry_count},
     revise::{MAX_REVISIONS, Revise},
     standing::{Candidate, no_such_standing, oversees},
+    touch::{act_to_approve, act_to_retry},
 };
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
@@ -75,6 +77,8 @@ pub struct Context<'a> {
     pub pauses: Option<&'a Arc<Pauses>>,
     /// How long this node holds a job without renewing it.
     pub lease_time: Period,
+    /// The change is only shown, and never committed, so it takes no passkey.
+    pub is_preview: bool,
 }
 
 impl<'a> Context<'a> {
@@ -94,6 +98,7 @@ impl<'a> Context<'a> {
             channels: &[],
             pauses: None,
             lease_time: LEASE,
+            is_preview: false,
         }
     }
 }
@@ -370,7 +375,8 @@ words! {
 /// What this caller may do now, by the same checks that the commands make.
 pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Ability> {
     let (person, is_owner) = (decider(request, caller).ok(), owner(request, caller).is_ok());
-    let may_approve = || person.is_some_and(|person| request.may_be_approved_by(person, now));
+    let approver = person.filter(|person| touch::can_touch(request, person));
+    let may_approve = || approver.is_some_and(|person| request.may_be_approved_by(person, now));
     let may = |ability: &Ability| match ability {
         Ability::Approve => may_approve() && person.is_some_and(|person| request.seat_to_approve(person).is_some()),
         Ability::ApproveStanding => {
@@ -380,7 +386,7 @@ pub fn abilities(request: &Request, caller: &Caller, now: Timestamp) -> Vec<Abil
         Ability::Edit => may_approve() && request.sealed().fields.iter().any(|field| field.editable),
         Ability::Reject | Ability::RequestChanges => person.is_some() && decide::is_decidable(request.state),
         Ability::Resolve => person.is_some() && resolve::is_resolvable(request),
-        Ability::Retry => person.is_some_and(|person| resolve::may_ask_for_retry(request, person, now)),
+        Ability::Retry => approver.is_some_and(|person| resolve::may_ask_for_retry(request, person, now)),
         Ability::Replay => person.is_some() && continuation::is_replayable(request),
         Ability::Revise => {
             let has_room =

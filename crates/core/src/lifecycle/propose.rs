@@ -219,6 +219,7 @@ impl Proposal {
             held: None,
             history: Chain::default(),
             refusals: BTreeMap::new(),
+            spent_nonces: Vec::new(),
             erased: None,
             restored_from: None,
             revision: Arc::default(),

@@ -1,7 +1,7 @@
 //! People end a doubt about whether a request arrived. One can say that it did or did not, but sending it again takes
 //! the people that approving it took.
 
-use super::{Transition, decide::check_comment};
+use super::{Transition, decide::check_comment, touch::act_to_retry};
 use crate::{
     Code, Refusal, Timestamp,
     authority::Person,
@@ -91,6 +91,7 @@ impl Transition<'_> {
         let mut with = Vec::new();
         if is_retry {
             let Some(seat) = seat_to_retry(&self.request, person) else { return self.repeated() };
+            self.take_touch(person, act_to_retry(&self.request))?;
             if !self.ask_for_retry(person, seat) {
                 let event = self.record("retry_requested", Actor::person(person));
                 event.fact("attempt", attempt).words("comment", comment);
@@ -121,8 +122,9 @@ impl Transition<'_> {
         self.commit_before(self.request.last_call());
         let attempt = self.request.delivery.attempts;
         for mut asked in std::mem::take(&mut self.request.delivery.retry_requests) {
-            if let Some((name, fills)) =
-                self.fills_now(&asked.by, asked.on_behalf_of.as_ref()).filter(|_| asked.attempt == attempt)
+            if let Some((name, fills)) = self
+                .fills_now(&asked.by, asked.on_behalf_of.as_ref(), asked.passkey.as_deref())
+                .filter(|_| asked.attempt == attempt)
             {
                 if fills.is_empty() {
                     self.record("retry_voided", Actor::gate()).fact("person", name).fact("attempt", attempt);
@@ -133,7 +135,7 @@ impl Transition<'_> {
             self.request.delivery.retry_requests.push(asked);
         }
         let (fills, on_behalf_of) = (self.request.fills(seat.holder), seat.on_behalf_of());
-        let own = RetryRequest { by: Decider::person(person), attempt, fills, on_behalf_of };
+        let own = RetryRequest { by: Decider::person(person), attempt, fills, on_behalf_of, passkey: self.passkey() };
         self.request.delivery.retry_requests.push(own);
         retry_count(&self.request, self.now()).is_some_and(|count| count.given == count.needed)
     }

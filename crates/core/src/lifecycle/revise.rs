@@ -188,7 +188,8 @@ impl<'a> Transition<'a> {
         sealed.facts.iter_mut().for_each(|fact| fact.note_changes_since(&request.sealed().facts));
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &circumstances)?;
         let takes_one_approval = request.permission.is_none() && quorum::needed(&sealed.needs) == 1;
-        sealed.standing = action.standing.clone().filter(|_| takes_one_approval && sealed.missing.is_empty());
+        let may_stand = takes_one_approval && sealed.missing.is_empty() && !sealed.needs_passkey();
+        sealed.standing = action.standing.clone().filter(|_| may_stand);
         sealed.allow_delegation = action.allow_delegation;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.
         let may_rule = sealed.undo_fits(self.now()) && request.restored_from.is_none();
@@ -266,6 +267,7 @@ impl<'a> Transition<'a> {
             fills: Vec::new(),
             on_behalf_of: None,
             standing: None,
+            passkey: None,
         };
         self.request.decisions.push(decision);
     }

@@ -37,7 +37,9 @@ pub fn oversees(person: &Person, request: &Request) -> bool {
 /// Why this person can give none with their approval of this revision.
 pub(super) fn obstacle(request: &Request, sealed: &Sealed, person: &Person) -> Option<&'static str> {
     let holds = |permission: &String| person.holds(permission, request.scope.as_ref());
-    if sealed.standing.is_none() {
+    if sealed.needs_passkey() {
+        Some("cannot come with an approval that needs a passkey, which covers one request")
+    } else if sealed.standing.is_none() {
         Some("is only for an action that allows it, and a request that needs one approval and no permission of its own")
     } else if person.id.listed().is_none() {
         Some("is only for people in the gate's own list, whose grants it can read again")
@@ -145,6 +147,7 @@ impl Transition<'_> {
             fills: request.fills(person),
             on_behalf_of: None,
             standing: Some((id.clone(), used + 1)),
+            passkey: None,
         };
         self.commit_before(until);
         let event = self.record("approved", Actor::person(person));
@@ -168,7 +171,7 @@ impl Transition<'_> {
 
     /// Ends it for good if its giver has lost the grant, so that a grant which comes back does not revive it.
     pub(super) fn recheck_standing(&mut self) {
-        let held = self.request.standing.as_ref().and_then(|standing| self.fills_now(&standing.by, None));
+        let held = self.request.standing.as_ref().and_then(|standing| self.fills_now(&standing.by, None, None));
         if held.is_some_and(|(_, fills)| !fills.contains(&0)) {
             self.end_standing(End::GrantLost, Actor::gate());
         }

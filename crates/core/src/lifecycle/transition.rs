@@ -9,10 +9,14 @@ use crate::{
     delivery::DESTINATION_CHANGED,
     event::{Actor, ActorType, Event},
     id::LeaseToken,
+    passkey::Assertion,
     request::{Decider, Outcome, Request, State},
     seat::Seat,
     tenant::qualified,
 };
+
+/// The events that carry the assertion with which a person brought them about.
+const SIGNED: [&str; 5] = ["edited", "approval_given", "approved", "retry_requested", "resolved"];
 
 pub(super) struct Transition<'a> {
     pub request: Request,
@@ -29,6 +33,8 @@ pub(super) struct Transition<'a> {
     pub spending: Option<Spending>,
     /// The questions without whose replies no attempt can begin.
     pub unread: Option<Refusal>,
+    /// The assertion that was taken and, for an edit, the salt of its hash.
+    pub signed: Option<(Assertion, Option<String>)>,
     /// The stand-in who acts, and for whom.
     stand_in: Option<(Actor, Decider)>,
     before: Option<Timestamp>,
@@ -50,6 +56,7 @@ impl<'a> Transition<'a> {
             fingerprint: None,
             spending: None,
             unread: None,
+            signed: None,
             stand_in: None,
             before: None,
             events: Vec::new(),
@@ -68,7 +75,15 @@ impl<'a> Transition<'a> {
     pub fn record(&mut self, kind: &str, actor: Actor) -> &mut Event {
         let giver = self.stand_in.as_ref().filter(|(stand_in, _)| *stand_in == actor).map(|(_, giver)| giver.name());
         let event = Event::new(kind, self.context.now, actor, self.request.sealed().revision);
-        self.events.push_mut(event).fact("on_behalf_of", giver)
+        let event = self.events.push_mut(event).fact("on_behalf_of", giver);
+        if let Some((assertion, salt)) = &self.signed
+            && event.actor_type == ActorType::Person
+            && SIGNED.contains(&kind)
+        {
+            // The salt goes with an erasure, after which the edit's hash confirms no guess.
+            event.fact("passkey", serde_json::json!(assertion)).words("edit_salt", salt.clone());
+        }
+        event
     }
 
     /// From here on, what this person does goes on record with the name of whoever they stand in for.

@@ -148,7 +148,8 @@ impl Replay {
         let tallies: Vec<_> = draws.iter().flat_map(Draw::queries).map(|query| self.ledgers.tally(query, at)).collect();
         let is_too_late = sealed.expires_at + action.grace <= at + action.undo_window;
         let needs_a_person = why_a_person_must_approve(&past::before(request, sealed.revision))
-            .or(is_too_late.then_some("its undo window would outlast the deadline"));
+            .or(is_too_late.then_some("its undo window would outlast the deadline"))
+            .or(action.passkey.then_some("the action needs a passkey"));
         let circumstances = Circumstances {
             now: at,
             secret: &self.secret,

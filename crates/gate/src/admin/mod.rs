@@ -9,6 +9,7 @@ mod grants;
 mod invitations;
 mod keys;
 mod operator;
+mod passkeys;
 mod pause;
 mod people;
 mod resume;

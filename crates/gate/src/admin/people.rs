@@ -13,6 +13,7 @@ use crate::{
     gate::Gate,
     journal::{EntryKind, ROUNDS, difference, holdings},
     sources::{self, Sources},
+    view,
 };
 
 fn no_such_person() -> Refusal {
@@ -88,6 +89,7 @@ impl Manager {
                 name_on_record: person.id.succession().filter(|_| sees_all).map(|_| person.name_on_record()),
                 given_by_hand: (!accounts.is_empty()).then_some(by_hand),
                 accounts,
+                passkeys: person.passkeys.iter().map(view::passkey).collect(),
             }
         };
         Ok(listings.into_iter().map(show).collect())

@@ -1,5 +1,6 @@
 //! What an auditor is given: a check of the whole history, an export of it, and signed receipts and checkpoints.
 
+pub mod assertions;
 pub mod checkpoint;
 pub mod export;
 pub mod receipt;

@@ -73,6 +73,14 @@ impl Store {
         self.all(query, |mut row| Ok((row.next()?, self.keyed(&mut row)?))).await
     }
 
+    /// The entries about everyone who has had this address, oldest first.
+    pub async fn journal_of(&self, email: &str) -> Result<Vec<Entry>> {
+        let sql = "SELECT id, record FROM visto.journal WHERE record LIKE ?1 ORDER BY at, id";
+        let query = Statement::new(sql).bind(containing(&format!(r#""subject":"{email}""#))).heavy();
+        let entries: Vec<Entry> = self.all(query, |mut row| self.keyed(&mut row)).await?;
+        Ok(entries.into_iter().filter(|entry| entry.subject == email).collect())
+    }
+
     /// How many people who had this address were removed. An entry that cannot be believed counts, to be safe.
     pub async fn removals_of(&self, email: &str) -> Result<u32> {
         let sql = r#"SELECT id, record FROM visto.journal WHERE record LIKE '%"person_removed"%'"#;

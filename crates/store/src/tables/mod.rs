@@ -27,6 +27,7 @@ pub mod mailbox;
 pub mod management_keys;
 mod oauth_tokens;
 pub mod overview;
+mod passkeys;
 mod pauses;
 pub mod people;
 mod records;

@@ -122,7 +122,8 @@ impl Store {
     pub async fn remove_person(&self, email: &str) -> Result<()> {
         let remove = Statement::new("DELETE FROM visto.people WHERE email = ?1").bind(email).or(Conflict::Row);
         let accounts = Statement::new("DELETE FROM visto.accounts WHERE email = ?1").bind(email);
-        self.write(vec![remove, delete_credentials(email), accounts]).await
+        let passkeys = Statement::new("DELETE FROM visto.passkeys WHERE email = ?1").bind(email);
+        self.write(vec![remove, delete_credentials(email), accounts, passkeys]).await
     }
 
     pub async fn listing(&self, email: &str) -> Result<Option<Listing>> {

@@ -12,6 +12,7 @@ use visto_core::{Period, Timestamp, authority::Scope, id::RequestId, secret::sha
 use visto_gate::{
     Gate,
     audit::{
+        assertions::{self, Pin, Signed},
         checkpoint,
         export::{COLUMNS, Export, Line, csv_row},
         receipt,
@@ -51,12 +52,17 @@ pub enum Command {
     },
     /// Print the public key that verifies receipts and checkpoints
     Key,
+    /// Print the confirmed passkeys' public keys as JSON, for an auditor to pin
+    Passkeys,
     /// Check a receipt and say what it holds. Needs no configuration, database or server
     VerifyReceipt {
         file: PathBuf,
         /// What `visto audit key` printed
         #[arg(long, value_name = "FILE")]
         key: PathBuf,
+        /// What `visto audit passkeys` printed. Each approval must then be signed by one of these keys. Can be repeated
+        #[arg(long, value_name = "FILE")]
+        passkeys: Vec<PathBuf>,
     },
 }
 
@@ -155,9 +161,19 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
             let key = receipt::public_key(&*open().await?)?;
             output.print(&json!({ "public_key": key }), &key)
         }
-        Command::VerifyReceipt { file, key } => {
-            let statement = receipt::verify(&unwrapped(&file, "receipt")?, &unwrapped(&key, "public_key")?)?;
-            output.print(&statement, &describe(&statement)?)
+        Command::Passkeys => {
+            let passkeys = assertions::pins(&*open().await?).await?;
+            Output { json: true }.print(&Pins { passkeys }, "")
+        }
+        Command::VerifyReceipt { file, key, passkeys } => {
+            let mut statement = receipt::verify(&unwrapped(&file, "receipt")?, &unwrapped(&key, "public_key")?)?;
+            let (mut text, pins) = (describe(&statement)?, read_pins(&passkeys)?);
+            let signed = assertions::check(&statement, (!passkeys.is_empty()).then_some(pins.as_slice()))?;
+            signed.iter().for_each(|one| add_row(&mut text, "Passkey", &describe_signed(one)));
+            if let Some(fields) = statement.as_object_mut().filter(|_| !signed.is_empty()) {
+                fields.insert("passkeys".into(), json!(signed));
+            }
+            output.print(&statement, &text)
         }
     }
 }
@@ -186,6 +202,33 @@ fn unwrapped(file: &Path, field: &str) -> Result<String> {
     let text = read_text(file)?;
     let inner = serde_json::from_str::<Value>(&text).ok().and_then(|json| Some(json.get(field)?.as_str()?.into()));
     Ok(inner.unwrap_or(text))
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Pins {
+    passkeys: Vec<Pin>,
+}
+
+fn read_pins(files: &[PathBuf]) -> Result<Vec<Pin>> {
+    let mut all = Vec::new();
+    for file in files {
+        let pins = serde_json::from_str::<Pins>(&read_text(file)?);
+        all.extend(
+            pins.with_context(|| format!("{} is not what `visto audit passkeys` prints", file.display()))?.passkeys,
+        );
+    }
+    Ok(all)
+}
+
+fn describe_signed(Signed { person, id, verdict, is_edit, digest, covers_receipt, is_pinned }: &Signed) -> String {
+    let what = match (covers_receipt, is_edit) {
+        (true, false) => "this revision".into(),
+        (true, true) => "this revision's content and message, as their edit".into(),
+        (false, false) => format!("the earlier revision {digest}"),
+        (false, true) => format!("an edit of {digest}, whose content is not in this receipt"),
+    };
+    let trust = if *is_pinned { "which is pinned" } else { "which is not pinned: give --passkeys to know whose it is" };
+    format!("{person} signed `{verdict}` for {what}, with the key {id}, {trust}")
 }
 
 fn describe(statement: &Value) -> Result<String> {

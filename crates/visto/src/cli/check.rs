@@ -83,6 +83,14 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
             )
         };
         let mut warnings: Vec<_> = unheld_permissions(&*catalog, &people).into_iter().map(warn).collect();
+        let signed = catalog.all_settings().into_iter().find(|action| action.may_need_passkey());
+        if let Some(action) = signed.filter(|_| visto_gate::relying_party(catalog.public_url()).is_none()) {
+            warnings.push(format!(
+                "`{}` calls for passkeys, which do not work at {}. Set `public_url` to https and a host's name, or to \"localhost\".",
+                action.name,
+                catalog.public_url()
+            ));
+        }
         if let Some(gate) = &gate {
             warnings.extend(super::tenants::warnings(&gate.operator()).await?);
         }
@@ -164,8 +172,14 @@ fn explain(
 ) -> Result<()> {
     let sealed = request.sealed();
     let may_approve = |person: &&Person| !sealed.bars(person) && sealed.undo_fits(request.created_at);
-    let eligible: Vec<_> =
-        people.iter().filter(may_approve).map(|person| (person.name(), request.fills(person))).collect();
+    let can_sign = |person: &&Person| !sealed.needs_passkey() || person.passkeys.iter().any(|one| one.is_confirmed());
+    let who = if sealed.needs_passkey() { " and has a confirmed passkey" } else { "" };
+    let eligible: Vec<_> = people
+        .iter()
+        .filter(may_approve)
+        .filter(can_sign)
+        .map(|person| (person.name(), request.fills(person)))
+        .collect();
     let (mut text, mut needs, mut warnings) = (describe(&Card::new(sealed)) + "\n", Vec::new(), Vec::new());
     add_row(&mut text, "Would be", request.state.as_str());
     for (position, need) in sealed.needs.iter().enumerate().filter(|_| request.state == State::Pending) {
@@ -173,7 +187,8 @@ fn explain(
             eligible.iter().filter(|(_, fills)| fills.contains(&position)).map(|(name, _)| *name).collect();
         let permissions = need.permissions.join(" and ");
         if holders.is_empty() {
-            warnings.push(format!("Nobody who may approve holds `{permissions}` on this scope{unless_signed_in}."));
+            warnings
+                .push(format!("Nobody who may approve{who} holds `{permissions}` on this scope{unless_signed_in}."));
         } else {
             let step = if request.has_steps() { format!(", in step {}", need.step) } else { String::new() };
             add_row(&mut text, "Could approve", &format!("{} ({permissions}{step})", holders.join(", ")));
@@ -181,6 +196,9 @@ fn explain(
         let mut shown = json!({ "permissions": need.permissions, "approvals": need.approvals, "people": holders });
         if request.has_steps() {
             shown["step"] = need.step.into();
+        }
+        if need.passkey {
+            shown["passkey"] = true.into();
         }
         needs.push(shown);
     }

@@ -89,6 +89,7 @@ pub fn describe(card: &Card<'_>) -> String {
         ("Scope", sealed.scope.as_ref().map(|scope| scope.as_str().into())),
         ("Expires", Some(sealed.expires_at.to_string())),
         ("Approvals", Some(steps.collect::<Vec<_>>().join("; then "))),
+        ("Passkey", sealed.needs_passkey().then(|| "Each approval needs one, in the inbox".into())),
         ("Agent's title", sealed.agents_title().map(String::from)),
         ("Agent's words", sealed.summary.clone()),
     ];

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use visto_client::{ChangePerson, ProviderAccount, Token};
+use visto_client::{ChangePerson, Passkey, ProviderAccount, Token};
 use visto_core::{
     Code, Period, Timestamp,
     authority::{Caller, Grant, Person, Scope, normal_email},
@@ -90,6 +90,20 @@ pub enum Command {
     Tokens(Who),
     /// End one of a person's tokens
     RevokeToken {
+        #[command(flatten)]
+        who: Who,
+        id: String,
+    },
+    /// List a person's passkeys
+    Passkeys(Who),
+    /// Let a passkey count for approvals. Ask its owner for the id, which their account page shows
+    ConfirmPasskey {
+        #[command(flatten)]
+        who: Who,
+        id: String,
+    },
+    /// Remove one of a person's passkeys, and end their sign-ins
+    RemovePasskey {
         #[command(flatten)]
         who: Who,
         id: String,
@@ -207,6 +221,17 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
             explained(operator.revoke_token(find(&email).await?.name(), &id).await, Code::NotFound, advice)?;
             return output.print(&json!({ "id": id }), "Revoked.");
         }
+        Command::Passkeys(Who { email }) => {
+            return print_passkeys(&operator.listed_person(find(&email).await?.name()).await?.passkeys, output);
+        }
+        Command::ConfirmPasskey { who: Who { email }, id } => {
+            let confirmed = operator.confirm_passkey(find(&email).await?.name(), &id.to_lowercase()).await;
+            return print_passkeys(&explained(confirmed, Code::NotFound, no_such_passkey(&email))?.passkeys, output);
+        }
+        Command::RemovePasskey { who: Who { email }, id } => {
+            let removed = operator.remove_passkey(find(&email).await?.name(), &id.to_lowercase()).await;
+            return print_passkeys(&explained(removed, Code::NotFound, no_such_passkey(&email))?.passkeys, output);
+        }
         Command::Disconnect { who, provider } => {
             operator.disconnect(find(&who.email).await?.name(), &provider).await?;
             find(&who.email).await?
@@ -242,6 +267,23 @@ fn account_line(account: &ProviderAccount) -> String {
     let name = marked(account.email.as_ref().unwrap_or(&account.subject));
     let grants = if account.grants.is_empty() { "none".into() } else { account.grants.join(", ") };
     format!("  {name} at {} gives: {grants}{}\n", account.provider, if account.lapsed { " (lapsed)" } else { "" })
+}
+
+fn no_such_passkey(email: &str) -> String {
+    format!("{email} has no such passkey. To list theirs, run: visto people passkeys {email}")
+}
+
+fn print_passkeys(passkeys: &[Passkey], output: Output) -> Result<()> {
+    let line = |passkey: &Passkey| {
+        let state = passkey.confirmed_by.as_ref().map_or("not confirmed".into(), |by| format!("confirmed by {by}"));
+        format!("{}  added: {:.0}  {state}  {}\n", passkey.id, passkey.added_at, passkey.label.as_deref().unwrap_or(""))
+    };
+    let text = if passkeys.is_empty() {
+        "They have no passkey.".into()
+    } else {
+        passkeys.iter().map(line).collect::<String>()
+    };
+    output.print(&json!({ "items": passkeys }), &text)
 }
 
 fn token_line(token: &Token) -> String {

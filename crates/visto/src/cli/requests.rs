@@ -132,6 +132,7 @@ async fn decide(
         None => {
             let request = client.get(&id).await?;
             if verdict == Verdict::Approve {
+                ensure!(!request.passkey, "it needs a passkey, so approve it in the inbox: {}", request.url);
                 let question = match standing {
                     Some(period) => format!("Approve this revision, and for {period} what `Standing` names?"),
                     None => "Approve this revision?".into(),

@@ -1,6 +1,10 @@
 //! The first start: a configuration, a person, an agent, and one request that is already waiting.
 
-use std::{net::SocketAddr, path::Path, sync::Arc};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use visto_client::AddAgent;
@@ -19,7 +23,15 @@ const ACTION: &str = "send_offer";
 
 pub fn configuration(listen: Option<SocketAddr>) -> String {
     let text = include_str!("../../assets/starter.toml");
-    listen.map_or(text.into(), |address| text.replace(DEFAULT_LISTEN, &address.to_string()))
+    let Some(address) = listen else { return text.into() };
+    let text = text.replace(DEFAULT_LISTEN, &address.to_string());
+    // Passkeys need a name, and `localhost` reaches only these addresses.
+    let local: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+    if address.ip().is_unspecified() || local.contains(&address.ip()) {
+        text
+    } else {
+        text.replace("\npublic_url", "\n# public_url")
+    }
 }
 
 /// Gives what to tell the user.

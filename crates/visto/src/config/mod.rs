@@ -51,6 +51,8 @@ pub use self::{
 };
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
+/// As a `public_url`, it follows the port that is listened on.
+const LOCALHOST: &str = "localhost";
 /// With one more each for notifications, two nodes and a command fit a pooler that allows 15.
 const DATABASE_CONNECTIONS: usize = 6;
 
@@ -293,8 +295,13 @@ impl Config {
         if address.ip().is_unspecified() {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
         }
-        let scheme = if self.tls.is_some() { "https" } else { "http" };
-        self.public_url.clone().unwrap_or_else(|| format!("{scheme}://{address}"))
+        let (scheme, usual_port) = if self.tls.is_some() { ("https", 443) } else { ("http", 80) };
+        match self.public_url.as_deref() {
+            Some(LOCALHOST) if address.port() == usual_port => format!("{scheme}://{LOCALHOST}"),
+            Some(LOCALHOST) => format!("{scheme}://{LOCALHOST}:{}", address.port()),
+            Some(url) => url.into(),
+            None => format!("{scheme}://{address}"),
+        }
     }
 }
 
@@ -327,6 +334,9 @@ fn read_schema(file: &Path) -> anyhow::Result<visto_core::Json> {
 
 /// Its path goes into pages, cookies and headers as it is, so it has only characters that need no escaping.
 fn parse_public_url(text: &str) -> Result<String, &'static str> {
+    if text == LOCALHOST {
+        return Ok(text.into());
+    }
     let url = parse_web_url(text)?;
     let (origin, path) = (url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
     let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c)) && !path.contains("//");

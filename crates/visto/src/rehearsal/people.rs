@@ -1,4 +1,4 @@
-//! The trials of who is asked, and when: steps, stand-ins and standing approvals.
+//! The trials of who is asked, when and how: passkeys, steps, stand-ins and standing approvals.
 
 use anyhow::{Context, Result, bail, ensure};
 use visto_client::{AddDelegation, Client, Code, Decide, Proposal, Request, StandFor, State, Verdict};
@@ -26,6 +26,13 @@ pub async fn expect_refusal(caller: &Client, request: &Request, what: &str, code
 
 fn approval_of(request: &Request) -> Decide {
     Decide::new(Verdict::Approve, &request.digest)
+}
+
+pub async fn passkey(script: &Script) -> Result<String> {
+    let stage = Stage::open(script, Tuning { keeps_rules: true, ..Tuning::default() }).await?;
+    let request = stage.propose().await?;
+    expect_refusal(&stage.add_reviewer(None).await?, &request, "an approval by token", Code::Forbidden).await?;
+    stage.expect_nothing(&request, State::Pending).await
 }
 
 pub async fn steps(script: &Script) -> Result<String> {

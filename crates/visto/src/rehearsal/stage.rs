@@ -35,7 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// How a stage departs from the operator's set-up.
 #[derive(Default, Clone)]
 pub struct Tuning {
-    /// Otherwise no rule approves, so that a person is asked.
+    /// Otherwise no rule approves and no passkey is needed, so that a person is asked and can answer.
     pub keeps_rules: bool,
     /// Otherwise the deadline is far off, and `undo_window` takes the place of the action's own.
     pub keeps_times: bool,
@@ -102,6 +102,7 @@ impl Server {
         }
         if !tuning.keeps_rules {
             action.remove_approving_rules();
+            action.waive_passkeys();
         }
         let grants = action.permissions().map(|name| Grant { permission: name.into(), scope: None }).collect();
         let is_source = |name: &str| action.fact_sources().any(|source| source == name);

@@ -40,6 +40,9 @@ pub async fn try_all(script: &Script, reading: &Reading) -> Vec<Trial> {
         trials.push(("fact", "A changed fact needs a new approval", fact(script, reading).boxed_local()));
         trials.push(("source", "Nothing goes out while a source of facts is down", source(script).boxed_local()));
     }
+    if reading.request.passkey {
+        trials.push(("passkey", "No token approves what needs a passkey", people::passkey(script).boxed_local()));
+    }
     if !reading.request.steps.is_empty() {
         trials.push(("steps", "Each step waits for its turn", people::steps(script).boxed_local()));
     }

@@ -8,6 +8,7 @@ mod decisions;
 mod delegations;
 mod files;
 mod metrics;
+mod passkeys;
 mod pauses;
 mod problem;
 mod reading;
@@ -90,6 +91,8 @@ pub fn router(app: &App) -> Router<App> {
         .routes(routes!(admin::change_person))
         .routes(routes!(admin::invite_again))
         .routes(routes!(admin::disconnect))
+        .routes(routes!(passkeys::confirm_passkey))
+        .routes(routes!(passkeys::remove_passkey))
         .routes(routes!(admin::remove_person))
         .routes(routes!(admin::agents, admin::add_agent))
         .routes(routes!(admin::change_agent))

@@ -8,10 +8,11 @@ use axum::{
 use visto_client as wire;
 use visto_connect::oidc::Provider;
 use visto_core::{
-    Code, Period, Refusal, Timestamp,
+    Code, Period, Refusal,
     authority::{Caller, Person},
     lifecycle::Expiry,
 };
+use visto_gate::view;
 use visto_locale::Language;
 
 use super::{
@@ -21,7 +22,7 @@ use super::{
     refill::Refill,
     secrets::Secrets,
     sources::Sources,
-    text::literal,
+    text::{at, literal},
     visitor::{LANGUAGE_COOKIE, Reviewer, THEME_COOKIE, Theme, Visitor, set_cookie},
 };
 use crate::{app::App, letters};
@@ -38,12 +39,20 @@ struct AccountPage<'a> {
     is_of_stand_in: bool,
     sources: Sources,
     tokens: Vec<wire::Token>,
+    passkeys: Vec<wire::Passkey>,
     /// They come in through the application alone.
     is_guest: bool,
     /// Those at which this person has no account.
     providers: Vec<&'a Provider>,
     /// The chat services that they have linked or could link.
     chats: Vec<Chat>,
+}
+
+impl AccountPage<'_> {
+    /// Whether their address can stand in a command that the operator pastes into a shell.
+    fn is_name_plain(&self) -> bool {
+        !self.is_guest && self.v.name.chars().all(|c| c.is_alphanumeric() || "@.+-_".contains(c))
+    }
 }
 
 pub async fn show(State(app): State<App>, reviewer: Reviewer) -> Shown {
@@ -69,12 +78,9 @@ async fn draw(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         sources: Sources::of(app, &reviewer.v, app.gate.sources(reviewer.person.name()).await?),
         is_guest: reviewer.person.id.is_guest(),
         tokens,
+        passkeys: person.passkeys.iter().map(view::passkey).collect(),
         providers: app.providers.iter().filter(|provider| !has_account(&provider.settings.issuer)).collect(),
     }))
-}
-
-fn at(moment: &jiff::Timestamp) -> Timestamp {
-    (*moment).into()
 }
 
 pub async fn disconnect(State(app): State<App>, Submitted(reviewer, form): Submitted) -> Shown {

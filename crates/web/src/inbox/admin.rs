@@ -88,6 +88,10 @@ async fn draw_people(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     Ok(f.answer(render(&Page { v: &reviewer.v, f, people, permissions })))
 }
 
+fn awaits_confirmation(person: &wire::Person) -> bool {
+    person.passkeys.iter().any(|passkey| passkey.confirmed_by.is_none())
+}
+
 pub async fn person(State(app): State<App>, reviewer: Reviewer, Path(email): Path<String>) -> Shown {
     draw_person(&app, &reviewer, &email, &Refill::default()).await
 }
@@ -164,6 +168,16 @@ pub async fn change_person(
         },
         "disconnect" => {
             form.removed(manager.disconnect(&email, form.get("issuer")).await.map(drop))?;
+            Ok(Redirect::to(&page_of(&email)).into_response())
+        }
+        "confirm-passkey" => match manager.confirm_passkey(&email, form.get("passkey")).await {
+            Err(refusal) if refusal.code == Code::Forbidden => {
+                Err(ErrorPage::about(refusal.code, "not-yours-to-confirm"))
+            }
+            confirmed => Ok(confirmed.map(|_| Redirect::to(&page_of(&email)).into_response())?),
+        },
+        "remove-passkey" => {
+            form.removed(manager.remove_passkey(&email, form.get("passkey")).await)?;
             Ok(Redirect::to(&page_of(&email)).into_response())
         }
         "remove" => {

@@ -16,6 +16,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("live.js", "text/javascript", include_str!("../../assets/live.js")),
     ("typed.js", "text/javascript", include_str!("../../assets/typed.js")),
     ("batch.js", "text/javascript", include_str!("../../assets/batch.js")),
+    ("passkey.js", "text/javascript", include_str!("../../assets/passkey.js")),
     ("keys.js", "text/javascript", include_str!("../../assets/keys.js")),
     ("icon.svg", "image/svg+xml", include_str!("../../assets/icon.svg")),
 ];

@@ -16,7 +16,7 @@ use visto_core::{
     request::{Request, State, Verdict, Via},
     secret::sha256,
 };
-use visto_gate::{Browse, DecisionEffect, Shelf};
+use visto_gate::{Browse, Decided, DecisionEffect, Shelf};
 
 use super::{
     batch_result::{Line, MOST, lines_of, result_page},
@@ -27,6 +27,7 @@ use super::{
     page::{ErrorPage, Shown, render},
     standing::destination_has_changed,
     text::{address, brief, ends, literal, size},
+    touch::signing,
     visitor::{Reviewer, Visitor},
 };
 use crate::app::App;
@@ -63,6 +64,10 @@ struct BatchPage<'a> {
 impl BatchPage<'_> {
     fn is_ticked(&self, item: &Item<'_>) -> bool {
         self.tick == "all" || (self.tick != "none" && item.is_plain())
+    }
+
+    fn needs_passkey(&self) -> bool {
+        self.items.iter().any(|item| item.card.sealed.needs_passkey())
     }
 
     /// A name for the form's first control. After Back, browsers restore ticks by their place, in a form that starts
@@ -118,6 +123,16 @@ fn revisions<'a>(form: &'a Form, name: &'a str) -> Result<Vec<(RequestId, &'a st
     all.filter(|all| all.len() <= MOST).ok_or_else(|| Refusal::new(Code::Malformed, ""))
 }
 
+async fn decide_one(
+    app: &App,
+    reviewer: &Reviewer,
+    form: &Form,
+    id: &RequestId,
+    decide: Decide,
+) -> Result<Decided, Refusal> {
+    app.gate.decide(signing(app, reviewer, form, id.as_str()).await?, id.clone(), decide).await
+}
+
 /// Also takes an Undo from the page of results, whose lines then come with it.
 pub async fn decide(
     With(app): With<App>,
@@ -146,7 +161,7 @@ pub async fn decide(
         let refusal = match &before {
             Ok(before) if before.action != action.name => Some(Refusal::new(Code::Forbidden, "")),
             Err(refusal) if refusal.code != Code::NotFound => Some(refusal.clone()),
-            _ => match app.gate.decide(caller.clone(), id.clone(), decide).await {
+            _ => match decide_one(&app, &reviewer, &form, id, decide).await {
                 Ok(done) if done.effect == DecisionEffect::RepeatOnOlderRevision => {
                     Some(Refusal::new(Code::StaleDigest, ""))
                 }

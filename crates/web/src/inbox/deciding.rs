@@ -19,6 +19,7 @@ use super::{
     form::Submitted,
     lookup::{load, next_waiting},
     page::{ErrorPage, Shown},
+    touch::signing,
 };
 use crate::app::App;
 
@@ -39,8 +40,9 @@ pub async fn decide(
         check_previewed(&app, &mut reviewer, &id, &form, content, &filter).await?;
     }
     let decide = Decide { verdict, digest: form.get("digest").into(), comment, content, standing, via: Via::Inbox };
+    let caller = signing(&app, &reviewer, &form, &id).await?;
     let Decided { snapshot: Snapshot { request, .. }, effect } =
-        submit(&id, &filter, |id| app.gate.decide(reviewer.caller(), id, decide)).await?;
+        submit(&id, &filter, |id| app.gate.decide(caller, id, decide)).await?;
     let page = filter.page_of(&request.id);
     // A second press on an old page is a harmless repeat, but it must not lead to new buttons unannounced.
     if effect == DecisionEffect::RepeatOnOlderRevision {
@@ -67,14 +69,15 @@ pub async fn resolve(
 ) -> Shown {
     let (resolution, attempt, comment) = (form.parsed("resolution")?, form.parsed("attempt")?, form.typed("comment"));
     let resolve = Operation::Resolve { resolution, attempt, comment: comment.clone() };
-    let Snapshot { request, repeat, .. } =
-        match submit(&id, &filter, |id| app.gate.operate(reviewer.caller(), id, resolve)).await {
-            Err(error) if error.refusal.code == Code::WrongState => {
-                let is_old = load(&app, &mut reviewer, &id).await?.request.delivery.attempts != attempt;
-                return Err(ErrorPage { topic: is_old.then(|| "old-attempt".into()), ..error });
-            }
-            resolved => resolved?,
-        };
+    let caller = signing(&app, &reviewer, &form, &id).await?;
+    let Snapshot { request, repeat, .. } = match submit(&id, &filter, |id| app.gate.operate(caller, id, resolve)).await
+    {
+        Err(error) if error.refusal.code == Code::WrongState => {
+            let is_old = load(&app, &mut reviewer, &id).await?.request.delivery.attempts != attempt;
+            return Err(ErrorPage { topic: is_old.then(|| "old-attempt".into()), ..error });
+        }
+        resolved => resolved?,
+    };
     let page = filter.page_of(&request.id);
     // A repeat stores nothing, so a comment that is new must not seem to be saved.
     if let Some(comment) = comment.filter(|_| repeat && request.erased.is_none()) {

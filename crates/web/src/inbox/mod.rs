@@ -29,6 +29,7 @@ mod once;
 mod outcome;
 mod overview;
 mod page;
+mod passkeys;
 mod pauses;
 mod refill;
 mod request;
@@ -40,6 +41,7 @@ mod standing;
 mod tenants;
 mod text;
 mod timeline;
+mod touch;
 mod unsaved;
 mod visitor;
 
@@ -67,6 +69,7 @@ pub fn router(app: &App) -> Router<App> {
         .route("/requests/{id}/revisions/{number}/html", get(mail::html))
         .route("/requests/{id}/status", get(live::status))
         .route("/requests/{id}/seen", post(live::seen))
+        .route("/requests/{id}/challenge", post(touch::of_request))
         .route("/requests/{id}/decisions", post(deciding::decide))
         .route("/requests/{id}/resolve", post(deciding::resolve))
         .route("/requests/{id}/replay", post(deciding::replay))
@@ -74,6 +77,7 @@ pub fn router(app: &App) -> Router<App> {
         .route("/requests/{id}/preview", post(editing::preview))
         .route("/requests/{id}/preview/html", post(editing::html))
         .route("/batch/{action}", get(batch::show).post(batch::decide))
+        .route("/batch/{action}/challenge", post(touch::of_batch))
         .route("/batch/{action}/result", get(batch_result::show))
         .route("/standing", get(cover::list))
         .route("/standing/{id}", get(cover::show).post(cover::revoke))
@@ -82,9 +86,13 @@ pub fn router(app: &App) -> Router<App> {
         .route("/overview", get(overview::show))
         .route("/mailbox", get(mail::mailbox))
         .merge(settings(app))
+        .route("/account/passkeys/challenge", post(passkeys::challenge_to_add))
+        .route("/account/passkeys/{id}/challenge", post(passkeys::challenge_to_remove))
         .route("/shown/{ticket}", get(once::show))
         .route("/preferences", post(account::prefer))
         .route("/sign-in", get(sign_in::choose).post(sign_in::mail_link))
+        .route("/sign-in/passkey", post(passkeys::sign_in))
+        .route("/sign-in/passkey/challenge", post(passkeys::challenge_to_sign_in))
         .route("/sign-in/{link}", get(sign_in::offer).post(sign_in::accept))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/oidc/{provider}", get(oidc::start).post(oidc::connect))
@@ -99,6 +107,8 @@ fn settings(app: &App) -> Router<App> {
     Router::new()
         .route("/account", get(account::show))
         .route("/account/disconnect", post(account::disconnect))
+        .route("/account/passkeys", post(passkeys::add))
+        .route("/account/passkeys/{id}/remove", post(passkeys::remove))
         .route("/account/stand-ins", post(account::add_stand_in))
         .route("/account/stand-ins/{id}/revoke", post(stand_ins::revoke))
         .route("/account/tokens", post(account::add_token))

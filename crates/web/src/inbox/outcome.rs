@@ -52,6 +52,9 @@ impl Outcome {
             (None, Some(Code::WrongState), None) if request.is_out_of_turn(person) => {
                 Some(v.with("batch-skipped", v.t("notice-out-of-turn")))
             }
+            (None, Some(Code::Forbidden), None) if request.sealed().needs_passkey() && !request.bars(person) => {
+                Some(v.with("batch-skipped", v.t("notice-passkey-needed")))
+            }
             (None, _, Some(last)) => Some(match &last.by {
                 Decider::Rule(rule) => v.with(&format!("done-{}", last.verdict), v.with("the-rule", brief(rule))),
                 Decider::Person { .. } => v.with(&format!("done-{}", last.verdict), brief(name_of(last))),

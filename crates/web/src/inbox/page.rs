@@ -40,6 +40,9 @@ impl From<Refusal> for ErrorPage {
         if refusal == Refusal::unconfirmed() {
             return Self::about(refusal.code, "unconfirmed");
         }
+        if refusal == Refusal::passkey_needed() {
+            return Self::about(refusal.code, "passkey-needed");
+        }
         let topic = (refusal == Refusal::out_of_turn()).then(|| "out-of-turn".into());
         Self { refusal: Box::new(refusal), topic, back: None }
     }

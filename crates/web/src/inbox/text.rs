@@ -5,7 +5,10 @@ use std::fmt;
 use askama::filters::{Html, HtmlSafe, escape};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use visto_channels::card::lookalikes;
-use visto_core::literal::{Piece, mark, marked, pieces};
+use visto_core::{
+    Timestamp,
+    literal::{Piece, mark, marked, pieces},
+};
 
 /// Text that stays text, with each hidden character replaced by a mark that gives its code point.
 pub struct Literal<'a> {
@@ -62,6 +65,10 @@ pub fn ends(text: &str) -> Option<(&str, &str)> {
 /// As one segment of a path, or one value in a query.
 pub fn encoded(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+pub fn at(moment: &jiff::Timestamp) -> Timestamp {
+    (*moment).into()
 }
 
 pub fn size(bytes: &u64) -> String {

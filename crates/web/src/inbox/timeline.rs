@@ -67,6 +67,7 @@ fn moment(event: Event, v: &Visitor) -> Moment {
         ("y", step.map(Value::to_string).unwrap_or_default().into()),
     ];
     let text = v.language.find(&key, &values).unwrap_or_else(|| event.kind.replace('_', " "));
+    let text = if event.facts.contains_key("passkey") { v.with("with-passkey", text) } else { text };
     let messages = detail("messages").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
     let said = ["comment", "reason", "error"].into_iter().filter_map(fact).filter(|_| !is_of_removal);
     let quotes = said.chain(messages).map(String::from).collect();

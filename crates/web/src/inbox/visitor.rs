@@ -17,7 +17,7 @@ use visto_core::{
     revision::FieldType,
     words,
 };
-use visto_gate::{CredentialKind, admin::COMMAND_LINE, application_issuer};
+use visto_gate::{CredentialKind, admin::COMMAND_LINE, application_issuer, relying_party};
 use visto_locale::Language;
 
 use super::{assets, page::ErrorPage, unsaved::Typed};
@@ -73,6 +73,10 @@ pub struct Visitor {
     pub has_tool_servers: bool,
     /// Whether any action allows delegation.
     pub has_stand_ins: bool,
+    /// Where passkeys work, if they can.
+    pub passkey_origin: Option<String>,
+    /// Whether they have a passkey that counts for approvals.
+    pub can_sign: bool,
     /// What they typed in the form that this page refuses.
     pub unsaved: Vec<Typed>,
 }
@@ -109,6 +113,8 @@ impl Visitor {
             unsaved: Vec::new(),
             has_tool_servers: kinds.clone().any(|kind| matches!(kind, DestinationKind::Mcp)),
             has_stand_ins: catalog.all_settings().iter().any(|action| action.allow_delegation),
+            passkey_origin: relying_party(&app.public_url).map(|_| app.public_url.clone()),
+            can_sign: false,
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }
     }
@@ -220,6 +226,7 @@ impl Reviewer {
         let providers = app.providers.iter().map(|provider| &provider.settings);
         let lapsed = providers.filter(|provider| person.lapsed.iter().any(|lapsed| lapsed.issuer == provider.issuer));
         v.unconfirmed = lapsed.map(|provider| (provider.name.clone(), provider.label.clone())).collect();
+        v.can_sign = person.passkeys.iter().any(|passkey| passkey.is_confirmed());
         v.tenants = person.admin_of.iter().filter(|_| !person.admin).map(|scope| scope.as_str().into()).collect();
         let has_lapsed = |issuer: &str| person.lapsed.iter().any(|lapsed| lapsed.issuer == application_issuer(issuer));
         v.unconfirmed_at = app.entrances().find(|(issuer, _)| has_lapsed(issuer)).map(|(_, entrance)| entrance.clone());
