@@ -39,6 +39,9 @@ def test_a_tenant_is_signed_up_used_and_taken_away(gate, http, product, reviewer
     invited = product.invite("owner@example.com", admin_of=[scope])
     assert invited == visto.Invitation("owner@example.com", None, True, [])
     assert product.change_person(invited.email, grant=[f"review@{scope}"]).admin_of == [scope]
+    for administrators_only in (product.confirm_passkey, product.remove_passkey):
+        with pytest.raises(visto.Forbidden):
+            administrators_only(invited.email, "3f9a1c0e7b2d4856")
     product.delete_tenant(scope)
     assert reviewer.get(request).state == "withdrawn"
     product.remove_agent(name)

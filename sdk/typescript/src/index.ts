@@ -27,6 +27,7 @@ export type {
   AgentLimits,
   AgentSecrets,
   Invitation,
+  Passkey,
   Person,
   Roles,
   Tenant,

@@ -34,10 +34,19 @@ export interface Roles {
   admin_of?: string[];
 }
 
+export interface Passkey {
+  id: string;
+  label: string | null;
+  added_at: string;
+  /** It approves nothing while this is null. */
+  confirmed_by: string | null;
+}
+
 export interface Person extends Roles {
   email: string;
   grants: string[];
   invited: boolean;
+  passkeys?: Passkey[];
   warnings?: string[];
 }
 
@@ -113,6 +122,16 @@ export class Management {
     return this.#transport.json({ path: `/v1/people/${segment(email)}`, json, signal });
   }
 
+  /** Lets another person's passkey count for approvals. Ask them for its id first. */
+  async confirmPasskey(email: string, id: string, { signal }: CallOptions = {}): Promise<Person> {
+    return this.#transport.json({ path: `${passkeyPath(email, id)}/confirm`, json: {}, signal });
+  }
+
+  /** Ends their sign-ins too. */
+  async removePasskey(email: string, id: string, { signal }: CallOptions = {}): Promise<Person> {
+    return this.#transport.json({ path: `${passkeyPath(email, id)}/remove`, json: {}, once: true, signal });
+  }
+
   /** A tenant's administrator takes away only what they hold in that tenant. */
   async removePerson(email: string, { signal }: CallOptions = {}): Promise<void> {
     await this.#end("POST", `/v1/people/${segment(email)}/remove`, signal);
@@ -145,6 +164,10 @@ export class Management {
   #end(method: "POST" | "DELETE", path: string, signal: AbortSignal | undefined): Promise<string> {
     return this.#transport.send({ method, path, once: true, signal }, (response) => response.text());
   }
+}
+
+function passkeyPath(email: string, id: string): string {
+  return `/v1/people/${segment(email)}/passkeys/${segment(id)}`;
 }
 
 function tenantPath(scope: string): string {

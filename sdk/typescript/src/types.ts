@@ -54,6 +54,8 @@ export interface Decision {
   via: string;
   /** The id of the standing approval that this decision gave, or that made it. */
   standing: string | null;
+  /** The id of the passkey that signed it. */
+  passkey?: string;
   at: string;
 }
 
@@ -173,6 +175,8 @@ export interface ApprovalRequest {
   /** What the gate sends. Null where your own code acts. */
   message: Message | null;
   approvals: { needed: number; given: number };
+  /** Set if each approval must be signed with a passkey, in the inbox at `url`. */
+  passkey?: true;
   /** The step whose approvals it waits for. Null unless it is pending and has `steps`. */
   step: number | null;
   /** In order. Empty unless a rule has added a later step. */

@@ -30,6 +30,8 @@ test("a tenant is signed up, used and taken away", async () => {
   const email = "owner@example.com";
   assert.deepEqual(await product.invite(email, { admin_of: [scope] }), { email, url: null, undelivered: true });
   assert.deepEqual((await product.changePerson(email, { grant: [`review@${scope}`] })).admin_of, [scope]);
+  await assert.rejects(product.confirmPasskey(email, "3f9a1c0e7b2d4856"), ForbiddenError);
+  await assert.rejects(product.removePasskey(email, "3f9a1c0e7b2d4856"), ForbiddenError);
   await product.deleteTenant(scope);
   assert.equal((await reviewer.get(request.id)).state, "withdrawn");
   await product.removeAgent(name);

@@ -23,7 +23,7 @@ from ._errors import (
     VistoError,
     WrongState,
 )
-from ._management import Agent, AgentSecrets, Invitation, Person, SignInLink, Tenant, TenantPage, TenantSummary
+from ._management import Agent, AgentSecrets, Invitation, Passkey, Person, SignInLink, Tenant, TenantPage, TenantSummary
 from ._types import (
     Action,
     Approvals,
@@ -88,6 +88,7 @@ __all__ = [
     "NothingDone",
     "Outcome",
     "Page",
+    "Passkey",
     "Pause",
     "PausePreview",
     "Paused",

@@ -1,7 +1,8 @@
 """The routes that manage tenants, people and agents. Each function here is a method of both clients."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from ._transport import Transport, segment
@@ -36,6 +37,16 @@ class TenantPage:
 
 
 @dataclass(frozen=True)
+class Passkey:
+    """It approves nothing while `confirmed_by` is None."""
+
+    id: str
+    label: str | None
+    added_at: datetime
+    confirmed_by: str | None
+
+
+@dataclass(frozen=True)
 class Person:
     email: str
     grants: list[str]
@@ -43,6 +54,7 @@ class Person:
     admin_of: list[str]
     invited: bool
     warnings: list[str]
+    passkeys: list[Passkey] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -144,6 +156,17 @@ async def change_person(
     """Give and take grants. `admin_of` replaces the list of the tenants that they administer."""
     body = {"grant": grant, "revoke": revoke, "admin": admin, "admin_of": admin_of}
     return load(Person, await gate.post(f"/v1/people/{segment(email)}", body))
+
+
+async def confirm_passkey(gate: Transport, email: str, passkey: str) -> Person:
+    """Let another person's passkey count for approvals. Ask them for its id first."""
+    return load(Person, await gate.post(f"/v1/people/{segment(email)}/passkeys/{segment(passkey)}/confirm", {}))
+
+
+async def remove_passkey(gate: Transport, email: str, passkey: str) -> Person:
+    """Remove another person's passkey, and end their sign-ins."""
+    path = f"/v1/people/{segment(email)}/passkeys/{segment(passkey)}/remove"
+    return load(Person, await gate.without_retries().post(path, {}))
 
 
 async def remove_person(gate: Transport, email: str) -> None:

@@ -103,6 +103,8 @@ class Decision:
     """The person for whom `person` stood in."""
     standing: str | None = None
     """The id of the standing approval that this decision gave, or that made it."""
+    passkey: str | None = None
+    """The id of the passkey that signed it."""
 
 
 @dataclass(frozen=True)
@@ -263,6 +265,8 @@ class Request:
     """The pause that keeps it from going out, or will once it is approved."""
     title_by_agent: bool = False
     """The title is the agent's own words, so show it as such."""
+    passkey: bool = False
+    """Each approval must be signed with a passkey, in the inbox at `url`."""
 
     @property
     def comment(self) -> str | None:
