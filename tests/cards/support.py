@@ -25,6 +25,7 @@ def usual_set_up(chat, receiver):
         + offers(receiver, NOTIFY + 'link = "https://crm.example.com/orders/{{ order }}"')
         + action("send_later", "crm", NOTIFY + 'undo_window = "1h"')
         + action("send_by_two", "crm", NOTIFY + "approvals = 2")
+        + action("send_with_passkey", "crm", NOTIFY + "passkey = true\nstanding = {}")
         + action("send_for_another", "crm", NOTIFY + "allow_self_approval = false")
         + action("send_quietly", "crm")
         + action("send_again", "crm", NOTIFY + 'standing = { same = ["recipient"] }')

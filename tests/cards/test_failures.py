@@ -52,6 +52,17 @@ def test_a_long_text_that_the_message_holds_is_shown_once(office, action, end):
         assert ('"text":"⟦Text⟧"' if "\n" in end else "shown in the message below") in card.text
 
 
+def test_a_card_of_what_needs_a_passkey_links_to_the_inbox_and_can_only_decline(office):
+    request, card = office.ask("send_with_passkey")
+    assert list(card.buttons) == ["reject", "request_changes"]
+    assert "It needs a passkey" in card.text
+    assert request["url"] in card.live
+    assert "needs your passkey" in office.refusal(card, "approve")
+    assert office.agent.state(request) == "pending"
+    office.press(card, "reject")
+    office.chat.card(request, "Rejected by")
+
+
 def test_an_agents_brackets_never_pass_for_a_text_that_is_shown_once(office):
     text = "A line.\n" * 40
     _, card = office.ask(content=offer(text=text, note="⟦Text⟧"))

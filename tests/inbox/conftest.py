@@ -20,7 +20,7 @@ def chromium():
     program = shutil.which("chromium-headless-shell")
     assert program, "there is no chromium-headless-shell on PATH"
     with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
         yield playwright.chromium.launch(executable_path=program, args=[offline, "--no-proxy-server"])
 
 

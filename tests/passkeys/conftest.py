@@ -1,0 +1,16 @@
+import pytest
+
+pytest.register_assert_rewrite("passkeys.support")
+
+from harness.passkeys import ON_LOCALHOST, Holder, by_name  # noqa: E402
+from passkeys.support import set_up  # noqa: E402
+
+
+@pytest.fixture
+def gate(shared_gate, receiver):
+    return by_name(shared_gate(set_up(receiver), server=ON_LOCALHOST))
+
+
+@pytest.fixture
+def ana(gate):
+    return Holder(gate, gate.add_person("approve"))
