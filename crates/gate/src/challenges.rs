@@ -15,7 +15,7 @@ use visto_core::{
 use visto_store::Error;
 
 use crate::{
-    gate::Gate,
+    gate::{Gate, split_public_url},
     webauthn::{self, ALGORITHMS, Created, hash_of, relying_party},
 };
 
@@ -105,7 +105,7 @@ impl Gate {
 
     /// Gives the relying party, and a statement with a new nonce.
     async fn new_statement(&self, person: Option<&Person>, act: Act) -> Result<(String, Statement), Refusal> {
-        let origin = self.catalog().public_url().to_owned();
+        let origin = split_public_url(self.catalog().public_url()).0.to_owned();
         let party = relying_party(&origin).ok_or_else(|| {
             Refusal::new(Code::WrongState, "Passkeys need a `public_url` with https and a host's name, or localhost.")
         })?;

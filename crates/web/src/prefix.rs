@@ -10,7 +10,8 @@ use axum::{
 };
 
 /// The attributes in which templates put paths. Templates escape quotes, so nobody's text can imitate one.
-const ATTRIBUTES: [&str; 7] = ["href", "src", "action", "formaction", "data-root", "data-source", "data-address"];
+const ATTRIBUTES: [&str; 8] =
+    ["href", "src", "action", "formaction", "data-root", "data-passkey", "data-source", "data-address"];
 /// OAuth puts the path after these, at the host's root.
 const WELL_KNOWN: [&str; 2] = ["/.well-known/oauth-authorization-server", "/.well-known/oauth-protected-resource"];
 

@@ -12,7 +12,10 @@ use visto_core::{
     revision::{Revision, Sealed},
 };
 
-use crate::{gate::Gate, webauthn};
+use crate::{
+    gate::{Gate, split_public_url},
+    webauthn,
+};
 
 /// An auditor's word that this key is this person's.
 #[derive(Serialize, Deserialize)]
@@ -33,7 +36,7 @@ pub async fn pins(gate: &Gate) -> Result<Vec<Pin>> {
             id: passkey.id.clone(),
             public_key: passkey.public_key.clone(),
             installation: installation.clone(),
-            origin: gate.catalog().public_url().into(),
+            origin: split_public_url(gate.catalog().public_url()).0.into(),
         }));
     }
     Ok(pins)

@@ -113,7 +113,7 @@ impl Visitor {
             unsaved: Vec::new(),
             has_tool_servers: kinds.clone().any(|kind| matches!(kind, DestinationKind::Mcp)),
             has_stand_ins: catalog.all_settings().iter().any(|action| action.allow_delegation),
-            passkey_origin: relying_party(&app.public_url).map(|_| app.public_url.clone()),
+            passkey_origin: relying_party(&app.public_url).map(|_| app.origin().into()),
             can_sign: false,
             has_mailbox: kinds.any(|kind| matches!(kind, DestinationKind::Mailbox { .. })),
         }
