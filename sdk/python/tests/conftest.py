@@ -9,9 +9,10 @@ import pytest
 from clinic.gate import Gate
 from support import http_server, postgres_server
 from visto import AsyncClient, Client
-from visto.langgraph import FileLocks
+from visto.locks import FileLocks
 
 os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1")
+os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", LANGGRAPH_NO_VERSION_CHECK="1", LANGGRAPH_CLI_NO_ANALYTICS="1")
 pytest.register_assert_rewrite("clinic.scenarios")
 
 

@@ -1,6 +1,7 @@
 """Servers that the tests start on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from types import SimpleNamespace
 
 import psycopg
 
-from clinic.gate import free_port, until
+from clinic.gate import ROOT, free_port, until
 
 REFUND = {"order": "1842", "amount": 20}
 
@@ -50,6 +51,18 @@ def http_server(answer):
             yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", calls=calls)
         finally:
             server.shutdown()
+
+
+def snippets(guide, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / guide).read_text(), re.DOTALL)
+
+
+def scripted(message, *, is_result):
+    """The tests' model. "TOOL {…}" calls a tool, a tool's result is repeated, and anything else gets small talk."""
+    tool, _, arguments = message.partition(" ")
+    if not is_result and arguments.startswith("{"):
+        return tool, arguments
+    return None, message if is_result else f"Chat: {message}"
 
 
 def program(name):

@@ -1,8 +1,9 @@
 """Runs the code in the guides as it is printed."""
 
 import functools
+import importlib
+import json
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +12,9 @@ import agents
 import pytest
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from clinic.gate import ROOT, until
-from support import continued, recorded
+from clinic.gate import until
+from support import continued, recorded, snippets
 from visto import Worker
-
-
-def snippets(guide):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / guide).read_text(), re.DOTALL)
 
 
 def proposed(agent):
@@ -50,7 +47,7 @@ def run_beside(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("guide", ["langgraph-python.md", "openai-agents.md"])
+@pytest.mark.parametrize("guide", ["langgraph-python.md", "openai-agents.md", "langchain.md", "pydantic-ai.md"])
 def test_a_first_integration_is_under_20_lines(guide):
     [code] = snippets(guide)
     assert len(code.splitlines()) < 20
@@ -81,9 +78,30 @@ def test_the_openai_agents_guide(agent, reviewer, shop, run_beside, monkeypatch)
     assert len([call for call in shop.calls if b'"price":89.10' in call.body]) == 1
 
 
+@pytest.mark.parametrize("guide", ["langchain.md", "pydantic-ai.md"])
+def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide):
+    [code] = snippets(guide)
+    asking = "Refund order 1842 in full. It was 20 euros."
+    assert asking in code
+    framework = importlib.import_module("langchain_bot" if guide == "langchain.md" else "pydantic_bot")
+    code = code.replace(asking, 'refund {\\"order\\": \\"1842\\", \\"amount\\": 20}')
+    run_beside(code, lambda: continued(agent, reviewer.decide(proposed(agent), "approve")), model=framework.model())
+    pending, done = capsys.readouterr().out.splitlines()
+    assert (json.loads(pending)["status"], done) == ("pending", "Refunded 20.0 for order 1842.")
+    assert [request.state for request in agent.list().items] == ["sent"]
+
+
 def test_the_sdk_guide(agent, reviewer, run_beside, capsys):
-    acting, editing, working = snippets("python.md")
+    acting, editing, watching, working = snippets("python.md")
     run_beside(acting, lambda: reviewer.decide(proposed(agent), "approve"))
     exec(editing, {"agent": agent, "reviewer": reviewer})
     run_beside(working, lambda: continued(agent, reviewer.decide(proposed(agent), "reject")), agent=agent)
     assert capsys.readouterr().out == "Refunding 10.10\nreviewer@example.com 15.50\nchat-7 rejected\n"
+
+    def show(requests):
+        if requests:
+            raise SystemExit([request.content["amount"] for request in requests])
+        agent.propose("refund", {"order": "1843", "amount": 7})
+
+    with pytest.raises(SystemExit, match=r"\[7]"):
+        exec(watching, {"client": agent, "show": show})

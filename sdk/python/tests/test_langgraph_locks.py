@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from visto.langgraph import FileLocks, PostgresLocks
+from visto.locks import FileLocks, PostgresLocks
 
 HOLDER = """
-import sys, visto.langgraph
-with getattr(visto.langgraph, sys.argv[1])(sys.argv[2]).hold("../chat/7"):
+import sys, visto.locks
+with getattr(visto.locks, sys.argv[1])(sys.argv[2]).hold("../chat/7"):
     print("held", flush=True)
     input()
 """

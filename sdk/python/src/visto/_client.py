@@ -2,17 +2,17 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 
-from . import _cover, _guard
+from . import _cover, _guard, _watch
 from . import _management as management
 from . import _operations as operations
 from ._blocking import finish, not_awaitable, resolved
 from ._transport import Transport
-from ._types import Request
+from ._types import Hint, Request
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -120,6 +120,15 @@ class Client:
 
         return finish(_guard.guard(self._gate, request, run, lease))
 
+    def watch(self) -> Generator[Hint, None, None]:
+        """Hints about the requests that the caller may see. It reconnects by itself for as long as you read it."""
+        hints = _watch.watch(self._gate)
+        try:
+            while True:
+                yield finish(hints.__anext__())
+        finally:
+            finish(hints.aclose())
+
     def close(self) -> None:
         if self._owns_http:
             self._http.close()
@@ -204,6 +213,10 @@ class AsyncClient:
             return await resolved(act(claimed.content, claimed.delivery.idempotency_key))
 
         return await _guard.guard(self._gate, request, run, lease)
+
+    def watch(self) -> AsyncGenerator[Hint, None]:
+        """As `Client.watch`, for `async for`."""
+        return _watch.watch(self._gate)
 
     async def aclose(self) -> None:
         if self._owns_http:

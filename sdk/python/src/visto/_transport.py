@@ -1,11 +1,12 @@
 """HTTP with retries. Writes to a request are safe to repeat, so they are retried in the same way as reads."""
 
 import asyncio
+import copy
 import math
 import os
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -20,6 +21,8 @@ _LONGEST_PAUSE = 30.0
 
 class Transport:
     """Blocks or suspends, according to the kind of HTTP client that it is given."""
+
+    _in_threads = False
 
     def __init__(
         self, url: str | None, token: str | None, timeout: float, retries: int, http: httpx.Client | httpx.AsyncClient
@@ -43,6 +46,12 @@ class Transport:
     def without_retries(self) -> "Transport":
         """For a call that the gate does not recognise as a repeat."""
         return Transport(self._url, self._token, self._timeout, 0, self._http)
+
+    def suspending(self) -> "Transport":
+        """For use in an event loop: a blocking HTTP client then does its work in threads."""
+        twin = copy.copy(self)
+        twin._in_threads = True
+        return twin
 
     async def get(self, path: str, *, wait: float = 0, query: Mapping[str, Any] | None = None) -> Any:
         return _parse(await self.send("GET", path, query=query, wait=wait))
@@ -88,8 +97,34 @@ class Transport:
                 await self.sleep(max(error.retry_after or 0, back_off(attempt)))
                 attempt += 1
 
+    async def lines(self, path: str, *, silence: float) -> AsyncGenerator[str, None]:
+        """The lines of an event stream, with no retry. `silence` is how long the gate may leave between two."""
+        headers, timeout = {"Authorization": f"Bearer {self._token}"}, self._timeout + silence
+        try:
+            if isinstance(self._http, httpx.AsyncClient):
+                opening = self._http.stream(
+                    "GET", self._url + path, headers=headers, timeout=timeout, follow_redirects=False
+                )
+                async with opening as response:
+                    if not _is_stream(response):
+                        await response.aread()
+                        raise _no_stream(response)
+                    async for line in response.aiter_lines():
+                        yield line
+            else:
+                with self._http.stream(
+                    "GET", self._url + path, headers=headers, timeout=timeout, follow_redirects=False
+                ) as response:
+                    if not _is_stream(response):
+                        response.read()
+                        raise _no_stream(response)
+                    for line in response.iter_lines():
+                        yield line
+        except httpx.RequestError as error:
+            raise Unavailable(f"The gate's stream was cut: {error!r}") from error
+
     async def sleep(self, seconds: float) -> None:
-        if isinstance(self._http, httpx.AsyncClient):
+        if self._in_threads or isinstance(self._http, httpx.AsyncClient):
             await asyncio.sleep(seconds)
         else:
             time.sleep(seconds)  # noqa: ASYNC251 - the blocking client has no event loop
@@ -98,6 +133,8 @@ class Transport:
         try:
             if isinstance(self._http, httpx.AsyncClient):
                 response = await self._http.send(request, follow_redirects=False)
+            elif self._in_threads:
+                response = await asyncio.to_thread(self._http.send, request, follow_redirects=False)
             else:
                 response = self._http.send(request, follow_redirects=False)
         except httpx.RequestError as error:
@@ -128,6 +165,16 @@ def _parse(response: httpx.Response) -> Any:
         return _json.loads(response.content)
     except ValueError as error:
         raise VistoError("The answer is not JSON. Check the gate's URL.", status=response.status_code) from error
+
+
+def _is_stream(response: httpx.Response) -> bool:
+    return response.is_success and response.headers.get("Content-Type", "").startswith("text/event-stream")
+
+
+def _no_stream(response: httpx.Response) -> VistoError:
+    if response.is_success:
+        return VistoError("The answer is not an event stream. Check the gate's URL.", status=response.status_code)
+    return _problem(response)
 
 
 def _problem(response: httpx.Response) -> VistoError:

@@ -323,6 +323,15 @@ class Continuation:
 
 
 @dataclass(frozen=True)
+class Hint:
+    """A request `changed`, or the stream has just `connected` and earlier changes may have been missed."""
+
+    type: Literal["connected", "changed"]
+    id: str | None = None
+    state: State | None = None
+
+
+@dataclass(frozen=True)
 class Token:
     """One of a person's API tokens. `last_used_at` is right to within a minute."""
 

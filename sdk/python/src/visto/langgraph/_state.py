@@ -8,7 +8,7 @@ from typing_extensions import TypedDict  # The one that MessagesState uses, so t
 from .._types import Request
 
 
-def _keep(records: list[dict[str, Any]], _: object) -> list[dict[str, Any]]:
+def keep(records: list[dict[str, Any]], _: object) -> list[dict[str, Any]]:
     """Only the resumer changes these, in the checkpoint itself. A paused subgraph would write back an old copy."""
     return records
 
@@ -23,7 +23,12 @@ class ApprovalState(TypedDict, total=False):
     entry: Annotated[str, UntrackedValue(str, guard=False)]
     enter_at: Annotated[str, UntrackedValue(str, guard=False)]
     approval: Annotated[Request, UntrackedValue(Request, guard=False)]
-    visto_resumed: Annotated[list[dict[str, Any]], _keep]
+    visto_resumed: Annotated[list[dict[str, Any]], keep]
 
 
 RECORDS = "visto_resumed"
+# The middleware's name, and the node that `create_agent` makes of its first hook.
+MIDDLEWARE = "visto"
+MIDDLEWARE_NODE = f"{MIDDLEWARE}.before_agent"
+# The node that `resumable` adds, and the key in a run's metadata that tells it the outcome.
+RESUME = "visto_resume"

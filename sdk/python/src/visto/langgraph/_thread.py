@@ -72,6 +72,11 @@ class Thread:
                 if key in head.checkpoint["channel_values"]:
                     self.values[key] = head.checkpoint["channel_values"][key]
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether it waits for an answer. A thread is also `paused` after a turn that failed."""
+        return any(key == "__interrupt__" for _, key, _ in self.head.pending_writes or ())
+
     async def run(self, node: str, update: Mapping[str, Any], config: RunnableConfig, context: Any) -> Branch:
         config = {**config, "configurable": {**config.get("configurable", {}), **self._config["configurable"]}}
         scratch = InMemorySaver(serde=self._saver.serde)

@@ -12,6 +12,8 @@ from typing import Protocol
 
 import filelock
 
+__all__ = ["FileLocks", "PostgresLocks", "ThreadLocks"]
+
 
 class ThreadLocks(Protocol):
     """One lock for each thread, not re-entrant. Both methods raise `TimeoutError` after `timeout` seconds."""
