@@ -12,7 +12,7 @@ from harness.names import unique
 from harness.offers import by_http
 
 pytestmark = [pytest.mark.only("sqlite"), pytest.mark.timeout(900)]
-DIST = Path(os.environ["VISTO_DIST"])
+DIST, GIT, COMMIT = Path(os.environ["VISTO_DIST"]), os.environ["VISTO_GIT"], os.environ["VISTO_COMMIT"]
 
 PYTHON = """
 import os, sys
@@ -67,26 +67,36 @@ def test_the_archive_has_its_licence_and_completions_and_the_sums_hold(run):
     assert run("bash", "-c", complete, BINARY.parent / "completions/visto.bash") == "rehearse\n"
     for file in ["_visto", "visto.fish"]:
         assert "rehearse" in (BINARY.parent / "completions" / file).read_text()
-    assert run("sh", "-c", 'cd "$0" && sha256sum --check SHA256SUMS', DIST).count(": OK") == 3
+    assert run("sh", "-c", 'cd "$0" && sha256sum --check SHA256SUMS', DIST).count(": OK") == 5
 
 
 def test_the_wheel_alone_and_with_its_extras(run, sends_an_offer):
-    [wheel] = DIST.glob("*.whl")
+    [wheel] = DIST.glob("visto-*.whl")
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", wheel)
     sends_an_offer("venv/bin/python", "-c", PYTHON)
-    run("venv/bin/pip", "install", "--no-compile", f"{wheel}[langgraph,openai-agents]")
-    run("venv/bin/python", "-c", "import visto.langgraph, visto.openai_agents")
+    run("venv/bin/pip", "install", "--no-compile", f"{wheel}[langchain,openai-agents,pydantic-ai]")
+    run("venv/bin/python", "-c", "import visto.langchain, visto.langgraph, visto.openai_agents, visto.pydantic_ai")
 
 
 def test_python_from_a_git_url(run, sends_an_offer):
     run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", f"git+{os.environ['VISTO_GIT']}#subdirectory=sdk/python")
+    run("venv/bin/pip", "install", f"visto[postgres] @ git+{GIT}@{COMMIT}#subdirectory=sdk/python")
     sends_an_offer("venv/bin/python", "-c", PYTHON)
 
 
+def test_typescript_from_a_git_url(run, sends_an_offer, tmp_path):
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    (tmp_path / "main.ts").write_text(TYPESCRIPT)
+    run("npm", "install", "--no-audit", "--no-fund", f"git+{GIT}#{COMMIT}::path:sdk/typescript")
+    sends_an_offer("node", "main.ts")
+    # A colleague's `npm ci` has only what the lock file kept of the URL.
+    run("npm", "ci", "--no-audit", "--no-fund")
+    sends_an_offer("node", "main.ts")
+
+
 def test_the_npm_tarball_alone_and_with_its_peers(run, sends_an_offer, tmp_path):
-    [tarball] = DIST.glob("*.tgz")
+    [tarball] = DIST.glob("visto-[0-9]*.tgz")
     (tmp_path / "package.json").write_text('{"type": "module"}')
     (tmp_path / "main.ts").write_text(TYPESCRIPT)
     install = ["npm", "install", "--no-audit", "--no-fund"]

@@ -6,27 +6,54 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use xtask::{output, postgres::Postgres, root};
 
-use crate::{command, run, target_folder, tools};
+use crate::{command, packages, run, target_folder, tools};
 
 /// A shell, and the name under which it looks for completions.
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "visto.bash"), ("zsh", "_visto"), ("fish", "visto.fish")];
 /// The main job: the first minute, and the promises.
 const MAIN_JOB: [&str; 2] = ["gate/test_first_minute.py", "gate/test_promises.py"];
 
-/// Gives the archive. A debug build is for trying this command itself.
-pub fn dist(is_debug: bool) -> Result<PathBuf> {
+/// Where the server's binary comes from. A debug build is for trying these commands themselves.
+#[derive(PartialEq)]
+pub enum Source {
+    Release,
+    Debug,
+    Built(PathBuf),
+}
+
+impl Source {
+    pub fn named(flags: &[&str], started_in: &Path) -> Option<Self> {
+        match flags {
+            [] => Some(Self::Release),
+            ["--debug"] => Some(Self::Debug),
+            ["--binary", path] => Some(Self::Built(started_in.join(path))),
+            _ => None,
+        }
+    }
+
+    fn binary(&self) -> Result<PathBuf> {
+        // Left to itself, Cargo would build the profile `dist` in target/dist, which `dist` empties.
+        let (flags, target, profile) = match self {
+            Self::Built(binary) => return Ok(binary.clone()),
+            Self::Debug => ("--workspace --all-features", target_folder(), "debug"),
+            Self::Release => ("--profile dist -p visto", target_folder().join("dist-build"), "dist"),
+        };
+        run(command(&format!("cargo build --locked {flags} --target-dir")).arg(&target))?;
+        Ok(target.join(profile).join("visto"))
+    }
+}
+
+/// Gives the archive.
+pub fn dist(source: &Source) -> Result<PathBuf> {
     tools::install()?;
-    // Left to itself, Cargo would build the profile `dist` in target/dist, which is emptied below.
-    let (flags, target, profile) = if is_debug {
-        ("--workspace --all-features", target_folder(), "debug")
-    } else {
-        ("--profile dist -p visto", target_folder().join("dist-build"), "dist")
-    };
-    run(command(&format!("cargo build --locked {flags} --target-dir")).arg(&target))?;
-    let binary = target.join(profile).join("visto");
+    let own = tempfile::tempdir_in(root().join("target"))?;
+    packages::install(&source.binary()?, own.path())?;
+    let binary = own.path().join("visto");
+    let version = output(Command::new(&binary).arg("--version"))?;
+    ensure!(version == concat!("visto ", env!("CARGO_PKG_VERSION")), "the binary is `{version}`, and not this version");
     let host = output(&mut command("rustc --print host-tuple"))?;
     let (name, dist) = (format!("visto-{}-{host}", env!("CARGO_PKG_VERSION")), root().join("target/dist"));
     let staged = dist.join(&name);
@@ -47,12 +74,12 @@ pub fn dist(is_debug: bool) -> Result<PathBuf> {
 
     run(command("sh sdk/python/uv.sh build --wheel --no-create-gitignore sdk/python --out-dir").arg(&dist))?;
 
-    run(&mut command("npm ci --no-audit --no-fund"))?;
-    // What an earlier build left there would be packed too.
-    empty(Path::new("sdk/typescript/dist"))?;
-    // `.npmrc` turns scripts off, `prepack` among them.
-    run(&mut command("npm run build"))?;
-    run(command("npm pack --silent --workspace visto --pack-destination").arg(&dist))?;
+    let changed = |file| fs::metadata(file).and_then(|file| file.modified()).ok();
+    if changed("node_modules/.package-lock.json") < changed("package-lock.json") {
+        run(&mut command("npm ci --no-audit --no-fund"))?;
+    }
+    run(command("npm pack --silent --pack-destination").arg(&dist).current_dir("sdk/typescript"))?;
+    packages::build(&binary, &host, &dist)?;
 
     let mut files: Vec<_> = fs::read_dir(&dist)?.map(|entry| Ok(entry?.file_name())).collect::<Result<_>>()?;
     files.sort();
@@ -63,20 +90,32 @@ pub fn dist(is_debug: bool) -> Result<PathBuf> {
 }
 
 /// What comes from git is the last commit, so changes that are not committed are in the packages alone.
-pub fn try_packages(is_debug: bool) -> Result<()> {
-    let archive = dist(is_debug)?;
+pub fn try_packages(source: &Source) -> Result<()> {
+    let archive = dist(source)?;
+    tools::install_checkers()?;
     let (outside, postgres) = (tempfile::tempdir()?, Postgres::start()?);
     let (repository, commit) = (format!("file://{}", root().display()), output(&mut command("git rev-parse HEAD"))?);
     let test = |binary: &str, files: &[&str]| {
         let mut tests = command("bash tests/test.sh");
         tests.env("VISTO_BIN", outside.path().join(binary)).env("VISTO_TEST_POSTGRES", postgres.url());
-        tests.env("VISTO_DIST", root().join("target/dist")).env("VISTO_GIT", format!("{repository}@{commit}"));
+        tests.env("VISTO_DIST", root().join("target/dist")).env("VISTO_GIT", &repository).env("VISTO_COMMIT", &commit);
         run(tests.args(files))
     };
+    let as_a_user = |line: &str| run(command("sh -c").arg(line).arg(root().join("target/dist")).current_dir(&outside));
 
     run(command("tar --strip-components=1 -xzf").arg(archive).current_dir(&outside))?;
-    test("visto", &[MAIN_JOB.as_slice(), &["packages/trials.py"]].concat())?;
+    test("visto", &[MAIN_JOB.as_slice(), &["packages/trials.py", "packages/deployment.py"]].concat())?;
+    as_a_user(r#"python3 -m venv python && python/bin/pip install --quiet --no-index "$0"/visto_server-*.whl"#)?;
+    test("python/bin/visto", &MAIN_JOB)?;
+    as_a_user(r#"npm install --global --prefix node --offline --ignore-scripts "$0"/visto-server-*.tgz"#)?;
+    test("node/bin/visto", &MAIN_JOB)?;
+    println!("\nThe server's three packages work, and so do both SDKs, from their packages and from git.");
+    if matches!(source, Source::Built(_)) {
+        println!("`cargo install` was not tried, since --binary compiles nothing.");
+        return Ok(());
+    }
 
+    let is_debug = *source == Source::Debug;
     // Cargo would take what was just built for the clone's own crates too. Their dependencies may stay.
     let mut clean = command("cargo clean --workspace");
     run(clean.args((!is_debug).then_some("--release")))?;
@@ -84,7 +123,7 @@ pub fn try_packages(is_debug: bool) -> Result<()> {
     install.args([&repository, "--rev", &commit]).args(is_debug.then_some("--debug"));
     run(install.arg("--target-dir").arg(target_folder()).current_dir(&outside))?;
     test("installed/bin/visto", &MAIN_JOB)?;
-    println!("\nThe archive, `cargo install`, the wheel, Python from git and the npm tarball all work.");
+    println!("\n`cargo install` works too.");
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod dist;
 mod layers;
+mod packages;
 mod scratch;
 mod suite;
 mod tools;
@@ -11,7 +12,10 @@ use std::{env, path::PathBuf, process::Command};
 use anyhow::{Context, Result, bail, ensure};
 use xtask::{root, search_path};
 
-use crate::suite::{PARTS, test};
+use crate::{
+    dist::Source,
+    suite::{PARTS, test},
+};
 
 const USAGE: &str = "Usage: cargo xtask COMMAND
 
@@ -20,10 +24,12 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
   layers           Check which crate depends on which, and that no modules import each other in a circle
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
-  dist             Build the release archive, the Python wheel and the npm tarball, in target/dist
-  try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug";
+  dist             Build the server's archive, wheel and npm package, and the SDKs' packages, in target/dist
+  try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug, or
+                   --binary PATH for a server that is already built";
 
 fn main() -> Result<()> {
+    let started_in = env::current_dir()?;
     env::set_current_dir(root())?;
     let arguments: Vec<_> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
@@ -37,8 +43,8 @@ fn main() -> Result<()> {
         }
         ["layers"] => layers::check(root()),
         ["faults"] => faults(),
-        ["dist"] | ["dist", "--debug"] => dist::dist(arguments.len() > 1).map(drop),
-        ["try-packages"] | ["try-packages", "--debug"] => dist::try_packages(arguments.len() > 1),
+        ["dist", flags @ ..] => dist::dist(&Source::named(flags, &started_in).context(USAGE)?).map(drop),
+        ["try-packages", flags @ ..] => dist::try_packages(&Source::named(flags, &started_in).context(USAGE)?),
         _ => bail!(USAGE),
     }
 }

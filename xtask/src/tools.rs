@@ -2,7 +2,7 @@
 
 use std::{env, process::Command};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xtask::{is_root, output, own_tools, search_path};
 
 use crate::run;
@@ -29,24 +29,39 @@ pub fn install() -> Result<()> {
     if output(Command::new("python3").args(["-c", "import ensurepip, venv"])).is_err() {
         missing.push("python3-venv");
     }
-    if !missing.is_empty() {
-        ensure!(is_installed("apt-get"), "install these, or what your system calls them: {}", missing.join(" "));
-        run(apt_get().args(["update", "-qq"]))?;
-        run(apt_get().args(["install", "-qqy", "--no-install-recommends"]).args(missing))?;
-    }
+    from_apt(&missing)?;
     if !["node", "mailpit", "geckodriver"].iter().all(|program| own.join("bin").join(program).exists()) {
-        let manager = ["micromamba", "mamba", "conda"].into_iter().find(|manager| is_installed(manager));
-        let manager = manager.ok_or_else(|| {
-            anyhow::anyhow!(
-                "install micromamba or conda, which fetches Node.js, Mailpit and geckodriver from conda-forge"
-            )
-        })?;
-        run(Command::new(manager)
-            .args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"])
-            .arg(&own)
-            .args(CONDA))?;
+        from_conda("create", &CONDA)?;
     }
     Ok(())
+}
+
+/// What checks the files for deployment and releases. It comes after `install`.
+pub fn install_checkers() -> Result<()> {
+    if !is_installed("systemd-analyze") {
+        from_apt(&["systemd"])?;
+    }
+    let missing: Vec<_> = ["actionlint", "docker-compose"].into_iter().filter(|one| !is_installed(one)).collect();
+    if missing.is_empty() { Ok(()) } else { from_conda("install", &missing) }
+}
+
+fn from_apt(packages: &[&str]) -> Result<()> {
+    if packages.is_empty() {
+        return Ok(());
+    }
+    ensure!(is_installed("apt-get"), "install these, or what your system calls them: {}", packages.join(" "));
+    run(apt_get().args(["update", "-qq"]))?;
+    run(apt_get().args(["install", "-qqy", "--no-install-recommends"]).args(packages))
+}
+
+fn from_conda(verb: &str, packages: &[&str]) -> Result<()> {
+    let manager = ["micromamba", "mamba", "conda"].into_iter().find(|manager| is_installed(manager));
+    let manager = manager
+        .with_context(|| format!("install micromamba or conda, to fetch {} from conda-forge", packages.join(", ")))?;
+    run(Command::new(manager)
+        .args([verb, "-qy", "--override-channels", "-c", "conda-forge", "-p"])
+        .arg(own_tools())
+        .args(packages))
 }
 
 fn apt_get() -> Command {
