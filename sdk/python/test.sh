@@ -10,6 +10,7 @@ export VISTO_BIN
 # Without cached bytecode, every process that the tests start would compile the frameworks anew.
 unset PYTHONDONTWRITEBYTECODE
 bin=$("$sdk/venv.sh")/bin
+export PYTHONPATH="$sdk/tests/startup"
 
 cd "$root"
 "$bin/ruff" check .
@@ -19,6 +20,6 @@ cd "$sdk"
 types=$!
 status=0
 # The tests mostly wait for leases and deadlines, so there are more workers than cores.
-"$bin/pytest" --quiet --numprocesses 4 --maxschedchunk 1 "$@" || status=$?
+"$bin/pytest" --quiet --numprocesses 4 --dist loadgroup "$@" || status=$?
 wait "$types" || status=$?
 exit "$status"

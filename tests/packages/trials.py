@@ -81,7 +81,9 @@ def test_the_wheel_alone_and_with_its_extras(run, sends_an_offer):
 
 def test_python_from_a_git_url(run, sends_an_offer):
     run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", f"visto[postgres] @ git+{GIT}@{COMMIT}#subdirectory=sdk/python")
+    # An older pip takes a named requirement only if its URL has a host.
+    url = GIT.replace("file://", "file://localhost")
+    run("venv/bin/pip", "install", f"visto[postgres] @ git+{url}@{COMMIT}#subdirectory=sdk/python")
     sends_an_offer("venv/bin/python", "-c", PYTHON)
 
 

@@ -40,8 +40,8 @@ class Bot(ToolBot):
         approvals = Approvals(self.client, thread=lambda run: run.deps, actions={"offer": "send_offer"}, **settings)
         self.agent = self.agent_with([approvals])
 
-    def agent_with(self, capabilities):
-        agent = Agent(model(lambda: self.on_model()), capabilities=capabilities)
+    def agent_with(self, capabilities, **options):
+        agent = Agent(model(lambda: self.on_model()), capabilities=capabilities, **options)
 
         @agent.tool(requires_approval=True)
         def refund(run: RunContext[str], order: str, amount: Annotated[float, Field(le=1000)]) -> str:

@@ -1,9 +1,10 @@
 """The promises that LangChain's middleware and Pydantic AI's capability both make, in the real frameworks."""
 
-import importlib
 import json
 import uuid
 
+import langchain_bot
+import pydantic_bot
 import pytest
 
 import visto
@@ -23,10 +24,9 @@ def raising(error):
     return hook
 
 
-@pytest.fixture(params=[pytest.param(one, marks=pytest.mark.xdist_group(one)) for one in ["langchain", "pydantic"]])
+@pytest.fixture(params=[langchain_bot.Bot, pydantic_bot.Bot], ids=["langchain", "pydantic"])
 def new_bot(request, agent, locks, tmp_path):
-    bot = importlib.import_module(f"{request.param}_bot").Bot
-    return lambda **settings: bot(agent, locks, tmp_path, **settings)
+    return lambda **settings: request.param(agent, locks, tmp_path, **settings)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Runs the code in the guides as it is printed."""
 
 import functools
-import importlib
 import json
 import os
 import subprocess
@@ -9,6 +8,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import agents
+import langchain_bot
+import pydantic_bot
 import pytest
 from agents.testing import ScriptedModel, assistant_message, function_call
 
@@ -78,12 +79,11 @@ def test_the_openai_agents_guide(agent, reviewer, shop, run_beside, monkeypatch)
     assert len([call for call in shop.calls if b'"price":89.10' in call.body]) == 1
 
 
-@pytest.mark.parametrize("guide", ["langchain.md", "pydantic-ai.md"])
-def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide):
+@pytest.mark.parametrize(("guide", "framework"), [("langchain.md", langchain_bot), ("pydantic-ai.md", pydantic_bot)])
+def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide, framework):
     [code] = snippets(guide)
     asking = "Refund order 1842 in full. It was 20 euros."
     assert asking in code
-    framework = importlib.import_module("langchain_bot" if guide == "langchain.md" else "pydantic_bot")
     code = code.replace(asking, 'refund {\\"order\\": \\"1842\\", \\"amount\\": 20}')
     run_beside(code, lambda: continued(agent, reviewer.decide(proposed(agent), "approve")), model=framework.model())
     pending, done = capsys.readouterr().out.splitlines()

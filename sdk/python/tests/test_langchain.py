@@ -15,7 +15,6 @@ from support import REFUND, next_continuation
 from visto.langchain import ApprovalMiddleware
 from visto.langgraph import AsyncResumer
 
-pytestmark = pytest.mark.xdist_group("langchain")
 ASK = {"messages": [f"refund {json.dumps(REFUND)}"]}
 
 

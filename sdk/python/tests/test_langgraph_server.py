@@ -20,7 +20,8 @@ from support import REFUND, continued, next_continuation, recorded, snippets
 from visto import Client, Worker
 from visto.langgraph import ServerResumer
 
-pytestmark = pytest.mark.xdist_group("server")
+# One worker takes them all, so that they share a server.
+pytestmark = [pytest.mark.xdist_group("server"), pytest.mark.timeout(500)]
 GUIDE = "langgraph-server.md"
 
 

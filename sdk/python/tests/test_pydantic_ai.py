@@ -5,13 +5,13 @@ import json
 import pytest
 from pydantic_ai import ApprovalRequired, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, UserPromptPart
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.toolsets import ExternalToolset
 from pydantic_bot import Bot
 
 from support import REFUND, next_continuation
 from visto import NoBranch
 from visto.pydantic_ai import Approvals
-
-pytestmark = pytest.mark.xdist_group("pydantic")
 
 
 @pytest.fixture
@@ -25,6 +25,15 @@ async def test_a_streamed_run_with_an_async_client_keeps_the_models_digits(bot, 
     async with streaming.run_stream('refund {"order": "1842", "amount": 10.10}', conversation_id="7") as run:
         request = agent.get(json.loads(await run.get_output())["request_id"])
     assert (str(request.content["amount"]), request.continuation.thread, bot.paid) == ("10.10", "7", [])
+
+
+def test_a_listed_tool_is_proposed_even_if_it_is_external_or_asks_for_no_approval(bot, agent, reviewer):
+    approvals = Approvals(agent, thread=bot.thread, actions={"weather": "anything", "mail": "send_offer"})
+    bot.agent = bot.agent_with([approvals], toolsets=[ExternalToolset([ToolDefinition(name="mail")])])
+    assert bot.call("weather")["status"] == "pending"
+    reviewer.decide(agent.get(bot.call("mail", recipient="a@example.com", price=1)["request_id"]), "approve")
+    [told] = map(json.loads, bot.resume(next_continuation(agent)))
+    assert (told["status"], told["result"]) == ("sent", '{"ok":true}')
 
 
 def test_a_tool_may_ask_only_sometimes(bot, agent, reviewer):

@@ -21,8 +21,8 @@ class Approvals(AbstractCapability[Any]):
     """Proposes each tool call that needs approval, and gives the model `pending` as its result at once.
 
     `thread` names the conversation for the `Resumer`. A tool's action has the tool's name, unless `actions` maps it to
-    another. An external tool, or one that raises `CallDeferred`, is proposed only if it is in `actions`. Each setting
-    is a string, or a function of the run's context.
+    another. A tool that is in `actions` is always proposed, and an external one only then. Each setting is a string, or
+    a function of the run's context.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Approvals(AbstractCapability[Any]):
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
         """Whoever approved a call within the framework, a browser included, it is only proposed."""
-        if ctx.tool_call_approved and approval_of(ctx) is None:
+        if (ctx.tool_call_approved or call.tool_name in self._actions) and approval_of(ctx) is None:
             return await self._propose(ctx, call, runs_here=True)
         return await handler(args)
 
