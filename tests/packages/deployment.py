@@ -34,7 +34,7 @@ def test_the_unit_passes_systemds_own_check(tmp_path):
     assert (checked.returncode, unit.name in checked.stderr) == (0, False), checked.stderr
 
 
-def test_the_images_command_starts_a_gate_with_a_link_for_the_hosts_browser(tmp_path, stack):
+def test_the_images_command_starts_a_gate_that_logs_a_sign_in_link(tmp_path, stack):
     lines = re.findall(r"^(?:ENTRYPOINT|CMD) (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
     command = " ".join(word for line in lines for word in json.loads(line))
     shell, address = stack.enter_context(Terminal(tmp_path, {})), f"127.0.0.1:{free_port()}"
