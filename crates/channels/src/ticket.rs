@@ -1,12 +1,12 @@
 //! Ties a button to one revision.
 
 use visto_core::{
-    Refusal,
+    Refusal, Timestamp,
     id::RequestId,
     request::Request,
-    secret::{Secret, equal_in_constant_time},
+    secret::{Key, Secret, equal_in_constant_time},
 };
-use visto_gate::{Gate, Snapshot};
+use visto_gate::{Gate, PostRecord, Snapshot};
 
 use crate::channel::Channel;
 
@@ -22,11 +22,11 @@ impl Ticket {
     /// At most 53 bytes, since Telegram allows a button 64.
     pub fn write(secret: &Secret, request: &Request, is_whole: bool) -> String {
         let id = request.id.as_str().trim_start_matches("req_");
-        format!("{id}.{}.{}", request.sealed().revision, Self::seal(secret, request.digest(), is_whole))
+        format!("{id}.{}.{}", request.sealed().revision, Self::seal(&secret.ring().current, request.digest(), is_whole))
     }
 
-    fn seal(secret: &Secret, digest: &str, is_whole: bool) -> String {
-        secret.short_hash("ticket", &[digest.as_bytes(), &[is_whole.into()]])[..16].into()
+    fn seal(key: &Key, digest: &str, is_whole: bool) -> String {
+        key.short_hash("ticket", &[digest.as_bytes(), &[is_whole.into()]])[..16].into()
     }
 
     /// A tenant's channel knows no request but that tenant's.
@@ -46,8 +46,21 @@ impl Ticket {
             }
         }
         let digest = &snapshot.request.revisions.get(index).ok_or_else(Refusal::no_such_request)?.digest;
-        let is_sealed = |is_whole: &bool| equal_in_constant_time(seal, Self::seal(gate.secret(), digest, *is_whole));
-        let is_whole = [true, false].into_iter().find(is_sealed).ok_or_else(Refusal::no_such_request)?;
-        Ok((Self { revision: index as u32 + 1, is_whole, digest: digest.clone() }, snapshot))
+        let sealed_by = |(key, retired_at): (&Key, Option<Timestamp>)| {
+            let is_sealed = |is_whole: &bool| equal_in_constant_time(seal, Self::seal(key, digest, *is_whole));
+            Some(([true, false].into_iter().find(is_sealed)?, retired_at))
+        };
+        let (ring, revision) = (gate.secret().ring(), index as u32 + 1);
+        let (is_whole, retired_at) = ring.all().find_map(sealed_by).ok_or_else(Refusal::no_such_request)?;
+        // Cards outlive a key rotation, but a retired key makes no ticket that was not on one of them.
+        if let Some(retired_at) = retired_at {
+            let posts = gate.cards().posts(&id, channel.name()).await?;
+            let had_it =
+                |post: &PostRecord| post.occasion.revision == revision && (!is_whole || post.extent == "whole");
+            if retired_at < snapshot.request.created_at || !posts.iter().any(had_it) {
+                return Err(Refusal::no_such_request());
+            }
+        }
+        Ok((Self { revision, is_whole, digest: digest.clone() }, snapshot))
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     pause::{Outgoing, Pause, Pauses},
     quorum,
     revision::{Revision, Sealed},
-    secret::{Secret, sha256},
+    secret::{Secret, Vintage, sha256},
     standing::Standing,
     tenant::Tenancy,
 };
@@ -115,6 +115,9 @@ pub struct Request {
     /// The current revision, which is stored apart.
     #[serde(skip)]
     pub revision: Arc<Revision>,
+    /// Of the key that its record was read under.
+    #[serde(skip)]
+    pub vintage: Vintage,
     #[serde(skip)]
     pub agent_removed: bool,
     #[serde(skip)]
@@ -131,13 +134,13 @@ impl Request {
 
     /// Reads a record and its revision, if neither was altered.
     pub fn restore(record: &[u8], revision: Vec<u8>, secret: &Secret) -> Option<Self> {
-        let request: Self = secret.read_record("request", record)?;
+        let (request, vintage): (Self, _) = secret.read_with_vintage("request", record)?;
         let digest = &request.revisions.last()?.digest;
         let revision = match &request.erased {
             Some(erased) => Revision::erased(erased.remains.clone(), digest),
             None => Revision::open(revision, digest)?,
         };
-        Some(Self { revision: Arc::new(revision), ..request })
+        Some(Self { revision: Arc::new(revision), vintage, ..request })
     }
 
     /// The key, or what stands in for it.
@@ -226,11 +229,17 @@ impl Request {
         }
     }
 
-    /// Whether time, a pause or the removal of its agent or its tenant has left it with a change to make.
+    /// Whether time, a pause, a leaked key or the removal of its agent or its tenant has left it with a change to make.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
         self.wake_at().is_some_and(|at| at <= now)
             || ((self.agent_removed || self.tenant_removed) && self.state.is_waiting())
             || !self.follows_pauses()
+            || (self.vintage == Vintage::Leaked && self.can_lead_to_a_send(now))
+    }
+
+    /// Whether it is open, or has a standing approval that may let others through.
+    pub fn can_lead_to_a_send(&self, now: Timestamp) -> bool {
+        !self.state.is_closed() || self.standing.as_ref().is_some_and(|one| one.ended_at.is_none() && now < one.until)
     }
 
     /// Whether this is the request as it stood when that continuation was queued, and not at another of its outcomes.

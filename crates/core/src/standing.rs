@@ -76,6 +76,7 @@ words! {
         Erased = "erased",
         /// A backup cannot know whether it was revoked or used up since.
         Restored = "restored",
+        KeyLeaked = "key_leaked",
     }
 }
 

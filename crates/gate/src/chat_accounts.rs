@@ -33,7 +33,7 @@ impl LinkCode {
     }
 
     fn hash(&self, secret: &Secret, service: &str, person: &Person) -> String {
-        secret.hash(&format!("{service} code"), &[self.0.as_bytes(), person.name_on_record().as_bytes()])
+        secret.first().hash(&format!("{service} code"), &[self.0.as_bytes(), person.name_on_record().as_bytes()])
     }
 }
 

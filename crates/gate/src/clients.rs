@@ -1,13 +1,15 @@
 //! MCP clients that act as an agent by OAuth: their codes, their access tokens and their refresh tokens.
 //!
-//! Each of those is a connection's id and a number under a keyed hash, so none is stored and all end with its row. A
-//! code or a refresh token is good once. One that comes again was copied, and that ends the connection.
+//! Each of those is a connection's seed and a number under a keyed hash, so none is stored and all end with its row. Only
+//! the client has the seed, so the secret key and the database together do not give a token either.
+//!
+//! A code or a refresh token is good once. One that comes again was copied, and that ends the connection.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use visto_core::{
     Period, Refusal, Timestamp,
     authority::Agent,
-    secret::{Secret, equal_in_constant_time, sha256},
+    secret::{Key, Secret, equal_in_constant_time, sha256},
     words,
 };
 use visto_store::{Client, Error};
@@ -45,17 +47,31 @@ pub struct ClientTokens {
 }
 
 /// `number` is the turn, or an access token's end.
-pub(crate) fn mint(secret: &Secret, kind: Kind, id: &str, number: i64) -> String {
-    let start = format!("visto_{kind}_{id}_{number}");
-    format!("{start}_{}", secret.hash("mcp client", &[start.as_bytes()]))
+pub(crate) fn mint(key: &Key, kind: Kind, seed: &str, number: i64) -> String {
+    let start = format!("visto_{kind}_{seed}_{number}");
+    format!("{start}_{}", key.hash("mcp client", &[start.as_bytes()]))
 }
 
-/// The kind, the id and the number of one that this gate made.
-fn read<'a>(secret: &Secret, token: &'a str) -> Option<(Kind, &'a str, i64)> {
+pub(crate) fn connection_id(seed: &str) -> String {
+    format!("cli_{}", &sha256(seed.as_bytes())[..32])
+}
+
+/// What a token says of its connection.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    seed: &'a str,
+    /// Of the secret key that the token was made with.
+    retired_at: Option<Timestamp>,
+}
+
+/// The kind, the origin and the number of one that this gate made.
+fn read<'a>(secret: &Secret, token: &'a str) -> Option<(Kind, Origin<'a>, i64)> {
     let (kind, rest) = token.strip_prefix("visto_")?.split_once('_')?;
-    let (id, number) = rest.rsplit_once('_')?.0.rsplit_once('_')?;
+    let (seed, number) = rest.rsplit_once('_')?.0.rsplit_once('_')?;
     let (kind, number) = (kind.parse().ok()?, number.parse().ok()?);
-    equal_in_constant_time(token, mint(secret, kind, id, number)).then_some((kind, id, number))
+    let ring = secret.ring();
+    let (_, retired_at) = ring.all().find(|(key, _)| equal_in_constant_time(token, mint(key, kind, seed, number)))?;
+    Some((kind, Origin { seed, retired_at }, number))
 }
 
 /// A connection lasts only as long as the key that its agent had when it was allowed.
@@ -82,36 +98,38 @@ impl ClientGrant<'_> {
 }
 
 impl Gate {
-    async fn live_client(&self, id: &str) -> Result<Option<(Client, Agent, Timestamp)>, Refusal> {
-        Ok(self.store.clients(Some(id)).await?.into_iter().find(is_live))
+    /// Tokens under a retired key work until their connection has been given new ones.
+    async fn live_client(&self, origin: Origin<'_>) -> Result<Option<(Client, Agent, Timestamp)>, Refusal> {
+        let found = self.store.clients(Some(&connection_id(origin.seed))).await?.into_iter().find(is_live);
+        Ok(found.filter(|(client, ..)| origin.retired_at.is_none_or(|at| client.renewed_at <= at)))
     }
 
     /// The agent that an access token acts as, with the limits that it has at this moment.
     pub async fn identify_client(&self, token: &str) -> Result<Option<Agent>, Refusal> {
-        let Some((Kind::Access, id, end)) = read(self.secret(), token) else { return Ok(None) };
-        let found = self.live_client(id).await?.filter(|(_, _, now)| *now < Timestamp(end));
+        let Some((Kind::Access, origin, end)) = read(self.secret(), token) else { return Ok(None) };
+        let found = self.live_client(origin).await?.filter(|(_, _, now)| *now < Timestamp(end));
         Ok(found.map(|(client, agent, _)| Agent { client: Some(client.id), ..agent }))
     }
 
     /// Gives nothing if the grant is not good, or is not that of the client with this OAuth id.
     pub async fn redeem(&self, client_id: &str, grant: ClientGrant<'_>) -> Result<Option<ClientTokens>, Refusal> {
         let (wanted, token) = grant.token();
-        let Some((_, id, turn)) = read(self.secret(), token).filter(|(kind, ..)| *kind == wanted) else {
+        let Some((_, origin, turn)) = read(self.secret(), token).filter(|(kind, ..)| *kind == wanted) else {
             return Ok(None);
         };
         for _ in 0..ROUNDS {
             let is_own = |client: &Client| client.client_id == sha256(client_id.as_bytes()) && grant.is_of(client);
-            let Some((old, agent, now)) = self.live_client(id).await?.filter(|(client, ..)| is_own(client)) else {
+            let Some((old, agent, now)) = self.live_client(origin).await?.filter(|(client, ..)| is_own(client)) else {
                 return Ok(None);
             };
             if wanted == Kind::Refresh && turn + 1 == old.turn && now - old.renewed_at < RETRY_WINDOW {
-                return Ok(Some(self.client_tokens(&old, now)));
+                return Ok(Some(self.client_tokens(origin.seed, &old, now)));
             }
             // A later turn than the row's is genuine too: the database was restored.
             if turn < old.turn {
                 tracing::warn!(
                     agent = agent.name,
-                    client = id,
+                    client = old.id,
                     "an MCP client's spent {wanted} came again, so it is disconnected"
                 );
                 return self.end_client(&old.origin, &old, &agent).await.map(|()| None);
@@ -119,24 +137,25 @@ impl Gate {
             let new = Client { turn: turn + 1, renewed_at: now, expires_at: now + REFRESH_LASTS, ..old.clone() };
             match self.store.replace_client(&old, &new).await {
                 Err(Error::Conflict(_)) => {}
-                replaced => return Ok(replaced.map(|()| Some(self.client_tokens(&new, now)))?),
+                replaced => return Ok(replaced.map(|()| Some(self.client_tokens(origin.seed, &new, now)))?),
             }
         }
         Err(Refusal::unavailable("Others keep renewing this token."))
     }
 
-    fn client_tokens(&self, client: &Client, now: Timestamp) -> ClientTokens {
+    fn client_tokens(&self, seed: &str, client: &Client, now: Timestamp) -> ClientTokens {
+        let ring = self.secret().ring();
         ClientTokens {
-            access_token: mint(self.secret(), Kind::Access, &client.id, (now + ACCESS_LASTS).0),
+            access_token: mint(&ring.current, Kind::Access, seed, (now + ACCESS_LASTS).0),
             lasts: ACCESS_LASTS,
-            refresh_token: mint(self.secret(), Kind::Refresh, &client.id, client.turn),
+            refresh_token: mint(&ring.current, Kind::Refresh, seed, client.turn),
         }
     }
 
     /// Whoever holds one of a connection's tokens may end it.
     pub async fn revoke_client(&self, token: &str) -> Result<(), Refusal> {
-        let Some((Kind::Access | Kind::Refresh, id, _)) = read(self.secret(), token) else { return Ok(()) };
-        let Some((client, agent, _)) = self.live_client(id).await? else { return Ok(()) };
+        let Some((Kind::Access | Kind::Refresh, origin, _)) = read(self.secret(), token) else { return Ok(()) };
+        let Some((client, agent, _)) = self.live_client(origin).await? else { return Ok(()) };
         self.end_client(&client.origin, &client, &agent).await
     }
 

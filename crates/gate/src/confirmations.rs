@@ -77,7 +77,13 @@ impl Gate {
     ) -> visto_store::Result<()> {
         let Some(listing) = self.holder_of(&asked.account).await? else { return Ok(()) };
         // A sign-in meanwhile has the later word.
-        let has_same_token = |old: &&Account| old.refresh_token == asked.account.refresh_token;
+        let has_same_token = |old: &&Account| {
+            let read = |token: &String| cipher::decrypt(self.secret(), &[&old.issuer, &old.subject], token);
+            // A key rotation changes nothing but the token's encryption.
+            let was_only_moved = old.confirmed_until == asked.account.confirmed_until
+                && old.refresh_token.as_ref().and_then(read).as_ref() == Some(&asked.refresh_token);
+            old.refresh_token == asked.account.refresh_token || was_only_moved
+        };
         let Some(old) = listing.account_at(&asked.account.issuer).filter(has_same_token) else { return Ok(()) };
         let (mut new, now) = (old.clone(), listing.now);
         let mut details = Vec::new();

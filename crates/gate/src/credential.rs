@@ -131,7 +131,7 @@ pub(crate) async fn new_agent(
         actions,
         scopes,
         callbacks,
-        webhook_salt: new_salt(),
+        webhook_salt: new_salt(store.secret()),
         retiring_salts: Vec::new(),
         past,
         key: None,
@@ -152,18 +152,21 @@ pub(crate) async fn rotate_agent(
     let earlier = old.retiring_salts.iter().cloned().chain([(old.webhook_salt.clone(), now + overlap)]);
     let retiring_salts =
         earlier.map(|(salt, until)| (salt, until.min(now + overlap))).filter(|(_, until)| now < *until);
-    let agent = Agent { webhook_salt: new_salt(), retiring_salts: retiring_salts.collect(), ..old.clone() };
+    let agent =
+        Agent { webhook_salt: new_salt(store.secret()), retiring_salts: retiring_salts.collect(), ..old.clone() };
     let (key, credential) = mint(store.secret(), CredentialKind::Agent, agent.id.as_str());
     let until = (overlap > Period::ZERO).then_some(now + overlap);
     store.rotate_agent(&old, &agent, &credential, until).await.map(|()| (agent, key, until))
 }
 
-fn new_salt() -> String {
-    hex::encode(rand::random::<[u8; 16]>())
+/// It says which secret key it goes with, since a rotation must not change the webhook secret that an agent holds.
+fn new_salt(secret: &Secret) -> String {
+    format!("{}:{}", secret.ring().generation(), hex::encode(rand::random::<[u8; 16]>()))
 }
 
 fn webhook_key(salt: &str, secret: &Secret) -> Vec<u8> {
-    hex::decode(secret.hash("webhook", &[salt.as_bytes()])).unwrap_or_default()
+    let generation = salt.split_once(':').and_then(|(generation, _)| generation.parse().ok()).unwrap_or(0);
+    hex::decode(secret.ring().unleaked_since(generation).hash("webhook", &[salt.as_bytes()])).unwrap_or_default()
 }
 
 /// The keys that a push is signed with: the agent's own, and those that it is still changing over from.

@@ -38,6 +38,7 @@ words! {
         TenantAdded = "tenant_added",
         TenantChanged = "tenant_changed",
         TenantRemoved = "tenant_removed",
+        KeyRotated = "key_rotated",
         Paused = "paused",
         Resumed = "resumed",
         TokenAdded = "token_added",

@@ -12,7 +12,6 @@ mod calls;
 mod cards;
 mod challenges;
 mod chat_accounts;
-mod cipher;
 mod clients;
 mod commit;
 mod confirmations;
@@ -51,6 +50,7 @@ mod read;
 mod replay;
 mod restore;
 mod retention;
+pub mod rotation;
 mod run;
 mod sign_in;
 mod sources;
@@ -69,6 +69,7 @@ pub mod view;
 mod webauthn;
 
 pub use visto_client::DecisionEffect;
+use visto_store::cipher;
 pub use visto_store::{Browse, Facets, Filter, Job, Place, PostRecord, Shelf, Trouble};
 
 pub use self::{

@@ -76,7 +76,7 @@ impl TokenSlot {
 
     /// Stores what a new sign-in gave.
     pub async fn put(&self, value: &impl Serialize) -> Result<(), Refusal> {
-        Ok(self.tokens.store.put_oauth_tokens(&self.id, &self.encrypt(value)?).await?)
+        Ok(self.tokens.store.put_oauth_tokens(&self.id, &self.encrypt(&text_of(value)?)?).await?)
     }
 
     pub async fn clear(&self) -> Result<(), Refusal> {
@@ -116,39 +116,47 @@ impl TokenSlot {
             Ok(()) if asked.elapsed() > RENEWAL_TIME.to_duration() => Ok(None),
             Ok(()) => Ok(Some(exchange.await)),
         };
-        let renewed = if let Ok(Some(Ok(value))) = &outcome { Some(self.encrypt(value)?) } else { None };
+        let renewed = if let Ok(Some(Ok(value))) = &outcome { Some(text_of(value)?) } else { None };
         match renewed {
-            Some(encrypted) => self.save(version, &encrypted).await,
+            Some(text) => self.save(version, &text).await?,
             None => drop(store.end_oauth_turn(&self.id, &holder).await),
         }
         outcome
     }
 
     /// Only this node has the new tokens, so it waits for the database to return.
-    async fn save(&self, version: i64, encrypted: &str) {
+    async fn save(&self, version: i64, text: &str) -> Result<(), Refusal> {
         let (store, mut tries_while_stopping) = (&self.tokens.store, 10);
         loop {
-            let error = match store.replace_oauth_tokens(&self.id, version, encrypted).await {
-                Ok(()) => return,
+            // The secret key may be replaced between two tries.
+            let error = match store.replace_oauth_tokens(&self.id, version, &self.encrypt(text)?).await {
+                Ok(()) => return Ok(()),
                 // A sign-in meanwhile has the later word, or a try that got no answer went through.
                 Err(Error::Conflict(_))
                     if store.oauth_tokens(&self.id).await.is_ok_and(|row| row.version != version) =>
                 {
-                    return;
+                    return Ok(());
                 }
                 Err(error) => error,
             };
             tries_while_stopping -= u32::from(self.tokens.stopping.is_cancelled());
             if tries_while_stopping == 0 || !matches!(error, Error::Unavailable(_) | Error::Conflict(_)) {
-                return tracing::error!(%error, "a new refresh token could not be stored, and the old one may be spent");
+                tracing::error!(%error, "a new refresh token could not be stored, and the old one may be spent");
+                return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
 
-    fn encrypt(&self, value: &impl Serialize) -> Result<String, Refusal> {
-        let text = serde_json::to_string(value).ok();
-        let encrypted = text.and_then(|text| cipher::encrypt(self.tokens.store.secret(), &[PURPOSE, &self.id], &text));
-        encrypted.ok_or_else(|| Refusal::unavailable("A token could not be encrypted."))
+    fn encrypt(&self, text: &str) -> Result<String, Refusal> {
+        cipher::encrypt(self.tokens.store.secret(), &[PURPOSE, &self.id], text).ok_or_else(not_encrypted)
     }
+}
+
+fn text_of(value: &impl Serialize) -> Result<String, Refusal> {
+    serde_json::to_string(value).map_err(|_| not_encrypted())
+}
+
+fn not_encrypted() -> Refusal {
+    Refusal::unavailable("A token could not be encrypted.")
 }

@@ -57,7 +57,8 @@ pub async fn move_installation(
         let mut hashes = Vec::new();
         for (driver, is_checking) in [(source, false), (target, true)] {
             let (mut hash, mut after) = (digest::Context::new(&digest::SHA256), None);
-            while let page @ [.., last] = read_page(driver, table, after.as_deref()).await?.as_slice() {
+            while let page @ [.., last] = read_page(driver, table, &columns(table), after.as_deref()).await?.as_slice()
+            {
                 page.iter().flatten().for_each(|value| hash_value(&mut hash, value));
                 if !is_checking {
                     target.write(vec![insert(table, page)]).await?;
@@ -116,7 +117,12 @@ async fn count(driver: &dyn Driver) -> Result<u64> {
 }
 
 /// The next rows in key order, as many as fit a bounded amount of memory.
-async fn read_page(driver: &dyn Driver, table: &Table, after: Option<&[Value]>) -> Result<Vec<Vec<Value>>> {
+pub(crate) async fn read_page(
+    driver: &dyn Driver,
+    table: &Table,
+    columns: &str,
+    after: Option<&[Value]>,
+) -> Result<Vec<Vec<Value>>> {
     let select = |what: &str, limit: usize| {
         let key = table.key.join(", ");
         let mut query =
@@ -132,7 +138,7 @@ async fn read_page(driver: &dyn Driver, table: &Table, after: Option<&[Value]>) 
         rows += usize::from(bytes < PAGE_BYTES);
         bytes += row.next::<Option<i64>>()?.unwrap_or(0);
     }
-    Ok(driver.read(select(&columns(table), rows)).await?.into_iter().map(|row| row.into_values()).collect())
+    Ok(driver.read(select(columns, rows)).await?.into_iter().map(|row| row.into_values()).collect())
 }
 
 fn insert(table: &Table, rows: &[Vec<Value>]) -> Statement {

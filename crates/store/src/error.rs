@@ -34,6 +34,8 @@ words! {
         Era = "era",
         /// Something was paused or resumed meanwhile.
         Pauses = "pauses",
+        /// The secret key that this process writes under has been replaced.
+        Key = "key",
     }
 }
 

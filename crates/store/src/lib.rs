@@ -3,11 +3,13 @@
 //! SQL and row mapping are written once, in `tables`. A [`Driver`] runs them on SQLite or PostgreSQL.
 //! This crate is internal, and its interface may change in any release.
 
+pub mod cipher;
 mod copy;
 pub mod driver;
 mod error;
 pub mod file;
 mod history;
+mod keys;
 mod schema;
 mod tables;
 
@@ -20,6 +22,7 @@ pub use crate::{
     copy::{Progress, move_installation},
     error::{Conflict, Error, Result},
     history::{Cause, Head, HistoryFindings, MarkFiles, Reach, Upkeep},
+    keys::{KeySource, Keys, Move},
     tables::{
         accounts::Account,
         audit::{Examined, Selection},
@@ -46,6 +49,7 @@ pub use crate::{
 use crate::{
     driver::{Driver, Statement},
     history::{History, Item},
+    keys::Known,
     tables::tenants::Stamps,
 };
 
@@ -59,6 +63,7 @@ const RESTORED: &str = "restored";
 pub struct Store {
     driver: Arc<dyn Driver>,
     secret: Secret,
+    keys: Arc<Known>,
     /// Joins each write. See [`Store::recording`].
     entry: Option<Arc<(Statement, Item)>>,
     /// Leads each write. See [`Store::while_admin`].
@@ -81,29 +86,22 @@ impl Store {
 
     /// Ties a new database to `secret`, and refuses one that is tied to another.
     pub async fn open(driver: Arc<dyn Driver>, secret: Secret) -> Result<Self> {
-        Self::open_with_marks(driver, secret, MarkFiles::default()).await
+        let keys = Keys::only(&*driver, secret).await?;
+        Self::open_with(driver, keys, MarkFiles::default()).await
     }
 
-    /// The same, with files outside the database by which a later process notices that it was restored.
-    pub async fn open_with_marks(driver: Arc<dyn Driver>, secret: Secret, marks: MarkFiles) -> Result<Self> {
-        if let Some(reason) = setting(&*driver, CLOSED).await? {
-            return Err(Error::Unusable(reason));
-        }
-        let check = secret.hash("key check", &[]);
-        while !Self::has_key(&*driver).await? {
-            let insert = "INSERT INTO visto.settings (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
-            match driver.write(vec![Statement::new(insert).bind(KEY_CHECK).bind(&*check)]).await {
-                // Under a stricter isolation, nodes that start together conflict here.
-                Ok(_) | Err(Error::Conflict(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        if setting(&*driver, KEY_CHECK).await? != Some(check) {
-            return Err(Error::WrongKey);
-        }
-        let (history, tenant_stamps) = (Arc::new(History::new(marks)), Arc::default());
-        let store =
-            Self { driver, secret, entry: None, guards: Vec::new(), history, tenant_stamps, pauses: Arc::default() };
+    /// With keys that can be rotated, and files outside the database by which a later process notices a restore.
+    pub async fn open_with(driver: Arc<dyn Driver>, keys: Keys, marks: MarkFiles) -> Result<Self> {
+        let store = Self {
+            driver,
+            secret: keys.secret,
+            keys: Arc::new(keys.known),
+            entry: None,
+            guards: Vec::new(),
+            history: Arc::new(History::new(marks)),
+            tenant_stamps: Arc::default(),
+            pauses: Arc::default(),
+        };
         store.move_grants_to_accounts().await?;
         store.find_root().await.map(|()| store)
     }
@@ -135,6 +133,19 @@ impl Store {
     }
 
     async fn write(&self, mut statements: Vec<Statement>) -> Result<()> {
+        statements.push(self.key_guard());
+        match self.write_as_it_is(statements).await {
+            // Callers take a conflict to be about their own rows.
+            Err(Error::Conflict(Conflict::Key)) => {
+                Box::pin(self.follow_keys()).await?;
+                Err(Error::Unavailable("its secret key has just been replaced".into()))
+            }
+            written => written,
+        }
+    }
+
+    /// For a write that brings its own guard against a key rotation.
+    async fn write_as_it_is(&self, mut statements: Vec<Statement>) -> Result<()> {
         statements.splice(..0, self.guards.iter().cloned());
         statements.extend(self.entry.as_deref().map(|(insert, _)| insert.clone()));
         self.driver.write(statements).await?;

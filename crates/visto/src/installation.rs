@@ -12,11 +12,14 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use visto_core::secret::Secret;
 use visto_store::{
-    MarkFiles, Store,
+    Keys, MarkFiles, Store,
     driver::{Driver, Postgres, Sqlite},
 };
 
-use crate::config::{Config, Database};
+use crate::{
+    config::{Config, Database},
+    key_file::{KeyFile, new_key},
+};
 
 /// Opens the database, creating it and the secret key if need be.
 pub async fn open_store(config: &Config) -> Result<Store> {
@@ -36,14 +39,16 @@ pub async fn with_key(driver: Arc<dyn Driver>, config: &Config) -> Result<Store>
         }
         write_new_key(file).with_context(|| format!("cannot write the secret key {}", file.display()))?;
     }
-    let secret = read_key(file)?;
-    let marks = mark_files(&*driver, &secret, config).await?;
-    match Store::open_with_marks(driver, secret, marks).await {
-        Err(error @ visto_store::Error::WrongKey) => {
-            bail!("{error}. Put that key in {}: all nodes share one", file.display())
-        }
-        store => Ok(store?),
-    }
+    let keys = match Keys::unlock(&*driver, Box::new(KeyFile::read(file)?)).await {
+        Err(error @ visto_store::Error::WrongKey) => bail!(
+            "{error}, or last rotated to. Put that key in {}: all nodes share one. A backup from before \
+             `visto key rotate` needs the key of its time, which that command kept in a file ending in `.retired-` and the date",
+            file.display()
+        ),
+        keys => keys?,
+    };
+    let marks = mark_files(&*driver, keys.secret(), config).await?;
+    Ok(Store::open_with(driver, keys, marks).await?)
 }
 
 /// SQLite's marks lie beside its file. For PostgreSQL they lie beside the key, or wherever else a node can write.
@@ -151,17 +156,5 @@ fn create_whole(file: &Path, content: &[u8]) -> std::io::Result<()> {
 }
 
 fn write_new_key(file: &Path) -> std::io::Result<()> {
-    create_whole(file, format!("{}\n", hex::encode(rand::random::<[u8; 32]>())).as_bytes())
-}
-
-fn read_key(file: &Path) -> Result<Secret> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read the secret key {}", file.display()))?;
-    let key = text.trim_start_matches('\u{feff}').trim();
-    if key.len() < 32 {
-        bail!(
-            "the secret key {} is shorter than 32 characters. `openssl rand -hex 32` makes a good one",
-            file.display()
-        );
-    }
-    Ok(Secret::new(key.as_bytes()))
+    create_whole(file, format!("{}\n", new_key()).as_bytes())
 }

@@ -7,6 +7,7 @@ pub mod cli;
 pub mod config;
 mod given_facts;
 mod installation;
+mod key_file;
 mod log;
 mod rehearsal;
 pub mod server;

@@ -12,7 +12,7 @@ pub struct Receipt {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct ReceiptKey {
-    /// In PEM form.
+    /// In PEM form. After a key rotation, the retired keys follow the current one.
     pub public_key: String,
 }
 

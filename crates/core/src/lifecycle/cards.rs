@@ -1,6 +1,6 @@
 //! Which cards, reminders, escalations and alerts a change calls for. A job names its occasion, and holds no content.
 
-use super::Transition;
+use super::{Transition, leak::KEY_LEAKED};
 use crate::{
     Timestamp, attention,
     cards::{CardState, Occasion, POST_JOB, Reason, queue},
@@ -27,6 +27,8 @@ impl Transition<'_> {
         if self.sealed && (card.state == State::Pending || (has_cards && card.state != State::Draft)) {
             // An agent that keeps revising must not put the escalation off.
             self.ask(notify, Reason::Ask, self.card.state != State::Pending);
+        } else if card.state == State::Pending && !has_cards && self.has_recorded(KEY_LEAKED) {
+            self.ask(notify, Reason::Ask, true);
         } else if self.card.turn.is_some() && card.turn > self.card.turn {
             self.ask(notify, Reason::Turn, true);
         } else if card != self.card {

@@ -9,6 +9,7 @@ mod continuation;
 mod decide;
 mod erase;
 mod hold;
+mod leak;
 mod propose;
 mod recheck;
 mod resolve;

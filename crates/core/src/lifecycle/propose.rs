@@ -223,6 +223,7 @@ impl Proposal {
             erased: None,
             restored_from: None,
             revision: Arc::default(),
+            vintage: Default::default(),
             agent_removed: false,
             tenant: None,
             tenant_removed: false,

@@ -12,6 +12,7 @@ use crate::{
     refusal::Flaws,
     request::{Decider, Decision, Request, State, Verdict, Via},
     revision::Sealed,
+    secret::Vintage,
     standing::{ENDED, End, GIVEN, Standing, Wish},
 };
 
@@ -131,8 +132,8 @@ impl Transition<'_> {
                 standing.key == key && standing.destination.as_ref() == destination && origin.tenant == request.tenant;
             let is_later = origin.id != request.id && standing.given_at <= request.created_at;
             let may_approve = standing.by.is(person) && !request.fills(person).is_empty() && !sealed.bars(person);
-            (is_alike && is_later && may_approve && standing.is_in_force(terms, *used, now))
-                .then_some((candidate, standing))
+            let is_in_force = standing.is_in_force(terms, *used, now) && origin.vintage != Vintage::Leaked;
+            (is_alike && is_later && may_approve && is_in_force).then_some((candidate, standing))
         });
         let Some((Candidate { origin, used, person }, standing)) = covering else { return };
         let id = StandingId { request: origin.id.clone(), revision: standing.revision };

@@ -159,6 +159,7 @@ impl<'a> Transition<'a> {
 
     /// Applies what is due whether or not a sweep has run. Every command starts and ends with this.
     pub fn settle(&mut self) {
+        self.leave_old_key();
         self.lapse_claim();
         if self.request.deadline().is_some_and(|deadline| deadline <= self.now()) {
             self.enter(State::Expired);

@@ -10,7 +10,7 @@ use visto_store::Client;
 
 use super::{Admin, or_else};
 use crate::{
-    clients::{CODE_LASTS, Kind, details, is_live, mint},
+    clients::{CODE_LASTS, Kind, connection_id, details, is_live, mint},
     journal::EntryKind,
 };
 
@@ -33,8 +33,9 @@ impl Admin {
     /// Gives the code that the client exchanges for its tokens.
     pub async fn allow_client(&self, agent: &str, asked: &ClientRequest) -> Result<String, Refusal> {
         let (agent, now) = (self.agent(agent).await?, self.gate.now().await?);
+        let seed = hex::encode(rand::random::<[u8; 16]>());
         let client = Client {
-            id: format!("cli_{:032x}", rand::random::<u128>()),
+            id: connection_id(&seed),
             agent: agent.id,
             agent_salt: agent.webhook_salt,
             name: asked.name.clone(),
@@ -49,7 +50,7 @@ impl Admin {
             expires_at: now + CODE_LASTS,
         };
         self.recording(EntryKind::ClientConnected, &agent.name, details(&client)).add_client(&client).await?;
-        Ok(mint(self.gate.secret(), Kind::Code, &client.id, 0))
+        Ok(mint(&self.gate.secret().ring().current, Kind::Code, &seed, 0))
     }
 
     /// Oldest first.

@@ -44,7 +44,7 @@ pub async fn sign(gate: &Gate) -> Result<String, Refusal> {
     signing::sign(KIND, &Checkpoint { format: 1, at, length, head }, gate.secret())
 }
 
-/// Gives what the checkpoint says, if this installation signed it.
+/// Gives what the checkpoint says, if this installation signed it. A leaked key will do, since what it says is checked.
 pub fn read(gate: &Gate, text: &str) -> anyhow::Result<Checkpoint> {
-    signing::verify(KIND, text, &signing::public_key(gate.secret())?)
+    signing::verify(KIND, text, &signing::public_keys(gate.secret(), true)?)
 }

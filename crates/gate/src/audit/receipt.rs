@@ -4,16 +4,16 @@
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use visto_core::{Code, Refusal, event::Event, id::RequestId, request::Request};
+use visto_core::{Code, Refusal, Timestamp, event::Event, id::RequestId, request::Request};
 
 use super::signing;
 use crate::{gate::Gate, view};
 
 const KIND: &str = "receipt";
 
-/// In PEM form.
+/// In PEM form, followed by the earlier keys that have not leaked.
 pub fn public_key(gate: &Gate) -> Result<String, Refusal> {
-    signing::public_key(gate.secret())
+    signing::public_keys(gate.secret(), false)
 }
 
 pub async fn sign(gate: &Gate, request: &Request) -> Result<String, Refusal> {
@@ -29,7 +29,8 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
     let is_decision = |event: &Event| {
         let kinds = ["approval_given", "approved", "approval_voided", "rejected", "changes_requested", "resolved"];
         kinds.contains(&&*event.kind)
-            || ["retry_requested", "retry_voided", "standing_given", "standing_ended"].contains(&&*event.kind)
+            || ["retry_requested", "retry_voided", "standing_given", "standing_ended", "key_leaked"]
+                .contains(&&*event.kind)
     };
     let mut receipt = json!({
         "format": 1,
@@ -70,6 +71,11 @@ fn statement(request: &Request, events: Vec<Event>) -> Value {
 /// Gives what the receipt says, if this key signed it.
 pub fn verify(receipt: &str, public_key: &str) -> anyhow::Result<Value> {
     signing::verify(KIND, receipt, public_key)
+}
+
+/// Set if the receipt was signed by one of the retired keys in `public_key`.
+pub fn key_retired_at(receipt: &str, public_key: &str) -> Option<Timestamp> {
+    signing::verify_signer(KIND, receipt, public_key).ok()?.1
 }
 
 /// For the operator, who may see every request. It changes nothing, not even a request that is overdue.

@@ -33,6 +33,18 @@ pub struct Fault {
 }
 
 pub async fn verify(gate: &Gate, checkpoints: &[Checkpoint]) -> Result<Findings> {
+    loop {
+        let stage = gate.secret().ring().stage();
+        let findings = verify_once(gate, checkpoints).await?;
+        gate.store.follow_keys().await?;
+        // Rows that a key rotation has moved meanwhile may have looked altered.
+        if findings.faults.is_empty() || gate.secret().ring().stage() == stage {
+            return Ok(findings);
+        }
+    }
+}
+
+async fn verify_once(gate: &Gate, checkpoints: &[Checkpoint]) -> Result<Findings> {
     let store = &gate.store;
     let (mut findings, mut after) = (Findings::default(), String::new());
     while let ids @ [.., last] = store.ids_after(&after, PAGE).await?.as_slice() {

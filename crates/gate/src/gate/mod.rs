@@ -113,6 +113,11 @@ impl Gate {
         Ok(self.store.now().await?)
     }
 
+    /// Fails if the database does not answer, or has a key that this node lacks.
+    pub async fn check_database(&self) -> Result<(), Refusal> {
+        Ok(self.store.follow_keys().await.map(drop)?)
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.stopping.is_cancelled()
     }

@@ -50,6 +50,19 @@ impl Store {
         Ok(has_more)
     }
 
+    /// For its keyed hash alone, which then vouches for the whole history.
+    pub(crate) async fn append_empty_batch(&self) -> Result<()> {
+        let mut turn = self.history.turn.lock().await;
+        loop {
+            let status = self.take_stock(&mut turn).await?;
+            let items = self.subjects_of(&[], status.head.is_none()).await?;
+            match self.append(&turn, &status, next_head(&status), &items).await {
+                Err(Error::Conflict(Conflict::Row | Conflict::Era)) => {}
+                appended => return appended.map(drop),
+            }
+        }
+    }
+
     /// Begins an epoch later than `after`, and marks the database as restored.
     pub(super) async fn begin_epoch(&self, turn: &Turn, status: &Status, cause: Cause, after: Timestamp) -> Result<()> {
         let head = next_head(status);
@@ -84,7 +97,7 @@ impl Store {
         let era = Statement::new("SELECT 1 FROM visto.era WHERE era = ?1").bind(&*status.era).or(Conflict::Era);
         let sql = "INSERT INTO visto.history (number, record, items) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
         let batch = Statement::new(sql).bind(head.number).bind(record).bind(bytes).or(Conflict::Row);
-        let mut statements = vec![era, batch, self.put_nodes(&nodes)];
+        let mut statements = vec![era, self.key_guard(), batch, self.put_nodes(&nodes)];
         if head.cause.is_some() || status.place.is_none() {
             statements.push(put_setting(PLACE, turn.place.clone().unwrap_or_default()));
         }

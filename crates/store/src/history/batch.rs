@@ -25,7 +25,7 @@ pub(crate) enum Item {
     /// Its id, and the hash of its record and of whether it was removed.
     #[serde(rename = "a")]
     Agent(String, String),
-    /// Its scope, and the hash of its record.
+    /// Its scope, and the hash of its id and version.
     #[serde(rename = "t")]
     Tenant(String, String),
 }
@@ -36,8 +36,8 @@ impl Item {
         Self::Request(id, request.version, history.length, history.head().into())
     }
 
-    pub fn entry(id: &str, subject: &str, record: &[u8]) -> Self {
-        Self::Entry(id.into(), sha256(record), subject.into())
+    pub fn entry(id: &str, subject: &str, record: &[u8], secret: &Secret) -> Self {
+        Self::Entry(id.into(), entry_hash(record, secret), subject.into())
     }
 
     /// Its key and its version in the index, which has no people, agents or tenants.
@@ -48,6 +48,11 @@ impl Item {
             Self::Person(..) | Self::Agent(..) | Self::Tenant(..) => None,
         }
     }
+}
+
+/// A key rotation leaves it as it was.
+pub(super) fn entry_hash(record: &[u8], secret: &Secret) -> String {
+    sha256(&secret.as_under_first("journal entry", record))
 }
 
 /// As much of a journal entry as the history needs.
@@ -114,7 +119,15 @@ pub struct Head {
 
 impl Head {
     pub(super) fn read(number: i64, record: &[u8], secret: &Secret) -> Option<Self> {
-        let head: Self = secret.read_record(HEAD, record)?;
-        (head.number == number).then(|| Self { hash: sha256(record), ..head })
+        secret.read_record::<Self>(HEAD, record)?.stored_as(number, record)
+    }
+
+    /// Under any key that there has been. It is only as good as the chain that leads from it to the newest batch.
+    pub(super) fn read_earlier(number: i64, record: &[u8], secret: &Secret) -> Option<Self> {
+        secret.ring().all().find_map(|(key, _)| key.read_record::<Self>(HEAD, record))?.stored_as(number, record)
+    }
+
+    fn stored_as(self, number: i64, record: &[u8]) -> Option<Self> {
+        (self.number == number).then(|| Self { hash: sha256(record), ..self })
     }
 }

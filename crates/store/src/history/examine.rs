@@ -44,7 +44,8 @@ impl Store {
             for mut row in rows {
                 let (next, record, bytes): (i64, Vec<u8>, Vec<u8>) =
                     (row.next()?, row.next().unwrap_or_default(), row.next().unwrap_or_default());
-                let head = Head::read(next, &record, &self.secret).filter(|head| head.items_hash == sha256(&bytes));
+                let head =
+                    Head::read_earlier(next, &record, &self.secret).filter(|head| head.items_hash == sha256(&bytes));
                 if next != number + 1 {
                     findings.fault(format!("batch {} was removed", number + 1));
                 } else if head.as_ref().is_none_or(|head| head.previous != previous) {

@@ -2,6 +2,7 @@
 //!
 //! It is written after each commit and not synced. So it is never ahead of a database that lost nothing, whatever
 //! crashes, and it is up to date unless the machine itself went down. Each line has a keyed hash, so a torn one is skipped.
+//! That is under the first key, so that a backup from before a key rotation can read the marks from after it.
 
 use std::{
     fs::{self, File},
@@ -74,8 +75,10 @@ impl MarkFiles {
 fn read(path: PathBuf, secret: &Secret) -> Option<Testimony> {
     let bytes = fs::read(&path).ok()?;
     let mut lines = bytes.trim_ascii_end().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
-    let (mut seen, mut items) = (secret.read_record::<Seen>(FIRST_LINE, lines.next()?)?, Vec::new());
-    for (epoch, commits, item) in lines.filter_map(|line| secret.read_record::<(Timestamp, i64, Item)>(LINE, line)) {
+    let (mut seen, mut items) = (secret.first().read_record::<Seen>(FIRST_LINE, lines.next()?)?, Vec::new());
+    for (epoch, commits, item) in
+        lines.filter_map(|line| secret.first().read_record::<(Timestamp, i64, Item)>(LINE, line))
+    {
         if epoch == seen.epoch {
             seen.commits = seen.commits.max(commits);
             items.push(item);
@@ -112,7 +115,7 @@ impl Mark {
         secret: &Secret,
     ) -> io::Result<()> {
         (self.epoch, self.end) = (seen.epoch, 0);
-        let mut bytes = secret.to_record(FIRST_LINE, seen);
+        let mut bytes = secret.first().to_record(FIRST_LINE, seen);
         bytes.push(b'\n');
         items.for_each(|item| bytes.extend(self.line(seen.commits, item, secret)));
         self.write(&bytes)
@@ -123,7 +126,7 @@ impl Mark {
     }
 
     fn line(&self, commits: i64, item: &Item, secret: &Secret) -> Vec<u8> {
-        let mut line = secret.to_record(LINE, &(self.epoch, commits, item));
+        let mut line = secret.first().to_record(LINE, &(self.epoch, commits, item));
         line.push(b'\n');
         line
     }

@@ -3,13 +3,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use visto_core::secret::sha256;
+use serde::Deserialize;
+use visto_core::{
+    json,
+    secret::{body_of, sha256},
+    tenant::Tenant,
+};
 
-use super::batch::{Deed, Item};
+use super::batch::{Deed, Item, entry_hash};
 use crate::{Result, Store, driver::Statement};
 
 /// A subject, and what is wrong with it.
 pub(super) type Fault = (String, String);
+
+/// Each change gives a tenant a new version. Its settings are left out, since a key rotation encrypts them anew.
+#[derive(Deserialize)]
+struct TenantState {
+    tenant: Tenant,
+}
 
 /// What the history says of them.
 #[derive(Default)]
@@ -63,18 +74,19 @@ impl Store {
         let mut found = Vec::new();
         for mut row in self.driver.read(select("SELECT email, record FROM visto.people", "email")).await? {
             let (email, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
-            found.push((email.clone(), Item::Person(email, sha256(&record))));
+            found.push((email.clone(), Item::Person(email, sha256(&self.secret.as_under_first("person", &record)))));
         }
         for mut row in self.driver.read(select("SELECT name, id, removed_at, record FROM visto.agents", "name")).await?
         {
             let (name, id, removed_at): (_, _, Option<i64>) = (row.next()?, row.next()?, row.next()?);
-            let mut record: Vec<u8> = row.next().unwrap_or_default();
+            let mut record = self.secret.as_under_first("agent", &row.next::<Vec<u8>>().unwrap_or_default());
             record.push(removed_at.is_some().into());
             found.push((name, Item::Agent(id, sha256(&record))));
         }
         for mut row in self.driver.read(select("SELECT scope, record FROM visto.tenants", "scope")).await? {
             let (scope, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
-            found.push((scope.clone(), Item::Tenant(scope, sha256(&record))));
+            let state = body_of(&record).map_or(record, |TenantState { tenant }| json::to_bytes(&tenant));
+            found.push((scope.clone(), Item::Tenant(scope, sha256(&state))));
         }
         Ok(found)
     }
@@ -104,7 +116,7 @@ impl Store {
                     last.insert((kind.to_owned(), subject), deed == "removed");
                 }
             }
-            stored.insert(id, sha256(&record));
+            stored.insert(id, entry_hash(&record, &self.secret));
         }
 
         let mut faults = BTreeSet::new();

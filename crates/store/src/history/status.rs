@@ -2,8 +2,8 @@
 
 use visto_core::{Timestamp, secret::sha256};
 
-use super::{batch::Head, marks::Seen};
-use crate::{Result, Store, driver::Statement};
+use super::{batch::Head, marks::Seen, memory::Standing};
+use crate::{Error, Result, Store, driver::Statement};
 
 /// The setting that says where the database lives. A copy brings it along to where it is untrue.
 pub(crate) const PLACE: &str = "place";
@@ -45,13 +45,21 @@ impl Status {
 
 impl Store {
     pub(super) async fn status(&self) -> Result<Status> {
-        let sql = "SELECT visto.now_ms(), (SELECT era FROM visto.era), (SELECT max(number) FROM visto.commits),
+        let sql = "SELECT (SELECT value FROM visto.settings WHERE name = 'key_check'),
+            (SELECT value FROM visto.settings WHERE name = 'next key'),
+            visto.now_ms(), (SELECT era FROM visto.era), (SELECT max(number) FROM visto.commits),
             (SELECT value FROM visto.settings WHERE name = 'restored'),
             (SELECT value FROM visto.settings WHERE name = 'place'),
             (SELECT max(number) FROM visto.history), (SELECT record FROM visto.history ORDER BY number DESC LIMIT 1),
             (SELECT written_at FROM visto.history_index WHERE prefix = ''),
             (SELECT max(changed_at) FROM visto.requests), (SELECT max(at) FROM visto.journal)";
-        let mut row = self.one(Statement::new(sql)).await?;
+        let mut row = loop {
+            let mut row = self.one(Statement::new(sql)).await?;
+            let unsettle = |_: &Error| self.history.memory.lock().standing = Standing::Unsettled;
+            if self.keys_fit(row.next()?, row.next()?).await.inspect_err(unsettle)? {
+                break row;
+            }
+        };
         let (now, era, commits) = (row.next()?, row.next()?, row.next::<Option<i64>>()?.unwrap_or(0));
         let restored = row.next::<Option<String>>()?.map(|time| Timestamp(time.parse().unwrap_or(-1)));
         let (place, number) = (row.next()?, row.next::<Option<i64>>()?.unwrap_or(0));

@@ -98,7 +98,7 @@ impl Store {
             end = Some((row.next()?, row.next()?)).filter(|_| count == PAGE);
             let record = row.next::<Vec<u8>>().unwrap_or_default();
             if let Some(Deed { id, subject, .. }) = Deed::read(&record, &self.secret) {
-                self.history.memory.lock().add(Item::entry(&id, &subject, &record));
+                self.history.memory.lock().add(Item::entry(&id, &subject, &record, &self.secret));
             }
         }
         Ok(end)

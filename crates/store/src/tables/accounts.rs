@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use visto_core::{
     Timestamp,
     authority::{Grant, Person},
+    json,
 };
 
 use super::{
@@ -147,8 +148,9 @@ impl Store {
         (person, is_new): (&Person, bool),
         due_at: Option<Timestamp>,
     ) -> Result<()> {
-        let unchanged = Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 AND record = ?2 /*FOR SHARE*/");
-        let unchanged = unchanged.bind(person.name()).bind(self.secret.to_record("person", person)).or(Conflict::Row);
+        let unchanged =
+            Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 AND substr(record, 33) = ?2 /*FOR SHARE*/");
+        let unchanged = unchanged.bind(person.name()).bind(json::to_bytes(person)).or(Conflict::Row);
         let person = if is_new { self.insert_person(person) } else { unchanged };
         self.write(vec![person, self.put_account(old, new, due_at)]).await
     }
@@ -156,14 +158,14 @@ impl Store {
     pub(super) fn put_account(&self, old: Option<&Account>, new: &Account, due_at: Option<Timestamp>) -> Statement {
         let sql = match old {
             Some(_) => {
-                "UPDATE visto.accounts SET email = ?1, record = ?4, due_at = ?5 WHERE issuer = ?2 AND subject = ?3 AND record = ?6"
+                "UPDATE visto.accounts SET email = ?1, record = ?4, due_at = ?5 WHERE issuer = ?2 AND subject = ?3 AND substr(record, 33) = ?6"
             }
             None => {
                 "INSERT INTO visto.accounts (email, issuer, subject, record, due_at) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING"
             }
         };
-        let record = |account| self.secret.to_record("account", account);
-        let put = new.columns().into_iter().fold(Statement::new(sql), Statement::bind).bind(record(new)).bind(due_at);
-        old.map(record).into_iter().fold(put, Statement::bind).or(Conflict::Row)
+        let record = self.secret.to_record("account", new);
+        let put = new.columns().into_iter().fold(Statement::new(sql), Statement::bind).bind(record).bind(due_at);
+        old.map(json::to_bytes).into_iter().fold(put, Statement::bind).or(Conflict::Row)
     }
 }

@@ -1,6 +1,6 @@
 //! Agents. A removed one keeps its row, so that its requests can tell, and its name becomes free.
 
-use visto_core::{Timestamp, authority::Agent, change::Lane, id::AgentId, request::State};
+use visto_core::{Timestamp, authority::Agent, change::Lane, id::AgentId, json, request::State};
 
 use super::{
     credentials::{Credential, delete_credentials},
@@ -49,8 +49,9 @@ impl Store {
     }
 
     fn update_agent(&self, old: &Agent, new: &Agent) -> Statement {
-        let sql = "UPDATE visto.agents SET record = ?3 WHERE id = ?1 AND record = ?2 AND removed_at IS NULL";
-        let update = Statement::new(sql).bind(old.id.as_str()).bind(self.secret.to_record("agent", old));
+        let sql =
+            "UPDATE visto.agents SET record = ?3 WHERE id = ?1 AND substr(record, 33) = ?2 AND removed_at IS NULL";
+        let update = Statement::new(sql).bind(old.id.as_str()).bind(json::to_bytes(old));
         update.bind(self.secret.to_record("agent", new)).or(Conflict::Row)
     }
 

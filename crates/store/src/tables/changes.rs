@@ -3,7 +3,7 @@
 use visto_core::{
     authority::Scope,
     change::{Change, Fingerprint, JobChange, JobStep, Lease},
-    request::Request,
+    request::{Request, State},
 };
 
 use crate::{Conflict, Error, Result, Store, driver::Statement};
@@ -36,6 +36,7 @@ impl Store {
         statements.extend(change.jobs.iter().map(|job| change_job(request, job)));
         statements.extend(super::attention::mark(request));
         statements.extend(change.pauses.as_deref().map(super::pauses::guard));
+        statements.extend(needs_key_guard(change).then(|| self.key_guard()));
         statements.extend(self.clearance(request).await?);
         // The clock comes last, after any wait for a lock.
         statements.extend(
@@ -43,10 +44,12 @@ impl Store {
                 Statement::shared("SELECT 1 WHERE visto.now_ms() < ?1").bind(before).or(Conflict::TooLate)
             }),
         );
-        let committed = self.write(statements).await;
+        let committed = self.write_as_it_is(statements).await;
         if committed == Err(Error::Conflict(Conflict::Pauses)) {
             // For a proposal, which goes round again with those that are known.
             Box::pin(self.pauses()).await?;
+        } else if committed == Err(Error::Conflict(Conflict::Key)) {
+            Box::pin(self.follow_keys()).await?;
         }
         self.note_commit(request, committed)
     }
@@ -95,6 +98,14 @@ impl Store {
         }
         statement.or(Conflict::Row)
     }
+}
+
+/// The commits of a plain cycle need none. A key rotation renews the pauses' edition, which guards a proposal and an
+/// approval. It also raises the version of each open request, which guards the end of a send.
+fn needs_key_guard(Change { request, pauses, jobs, lease, .. }: &Change) -> bool {
+    let is_send_job = |job: &JobChange| job.step == JobStep::Remove && job.job == request.id.as_str();
+    let ends_send = request.state == State::Sent && lease.is_none() && jobs.iter().any(is_send_job);
+    pauses.is_none() && !ends_send
 }
 
 fn scope_of(request: &Request) -> &str {

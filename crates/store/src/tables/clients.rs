@@ -1,7 +1,7 @@
 //! The MCP clients that may act as an agent. Their tokens follow from the secret key, so none is stored.
 
 use serde::{Deserialize, Serialize};
-use visto_core::{Timestamp, authority::Agent, id::AgentId};
+use visto_core::{Timestamp, authority::Agent, id::AgentId, json};
 
 use super::keyed::{Keyed, if_intact};
 use crate::{
@@ -36,6 +36,7 @@ impl Keyed for Client {
     const PURPOSE: &str = "client";
     const TABLE: &str = "clients";
     const COLUMNS: &[&str] = &["id", "agent"];
+    const IS_CREDENTIAL: bool = true;
 
     fn columns(&self) -> Vec<&str> {
         vec![&self.id, self.agent.as_str()]
@@ -58,8 +59,8 @@ impl Store {
 
     /// Conflicts if it has been removed, or is no longer as `old`.
     pub async fn replace_client(&self, old: &Client, new: &Client) -> Result<()> {
-        let sql = "UPDATE visto.clients SET expires_at = ?2, record = ?4 WHERE id = ?1 AND record = ?3";
-        let [before, after] = [old, new].map(|client| self.secret.to_record(Client::PURPOSE, client));
+        let sql = "UPDATE visto.clients SET expires_at = ?2, record = ?4 WHERE id = ?1 AND substr(record, 33) = ?3";
+        let (before, after) = (json::to_bytes(old), self.secret.to_record(Client::PURPOSE, new));
         let update = Statement::new(sql).bind(&*old.id).bind(new.expires_at).bind(before).bind(after);
         self.write(vec![update.or(Conflict::Row)]).await
     }

@@ -8,7 +8,7 @@ use visto_core::{
 };
 
 use super::keyed::{Keyed, if_intact};
-use crate::{Conflict, Result, Store, driver::Statement};
+use crate::{Conflict, Error, Result, Store, driver::Statement};
 
 #[derive(Debug, Clone)]
 pub struct Credential {
@@ -37,6 +37,7 @@ impl Keyed for Seal {
     const PURPOSE: &str = "credential";
     const TABLE: &str = "credentials";
     const COLUMNS: &[&str] = &["selector", "kind", "owner", "hash"];
+    const IS_CREDENTIAL: bool = true;
 
     fn columns(&self) -> Vec<&str> {
         vec![&self.selector, &self.kind, &self.owner, &self.proof]
@@ -94,6 +95,33 @@ impl Store {
         self.secret.hash("credential proof", &[hash.as_bytes()])
     }
 
+    /// Gives a record to each credential that 0.1.0 made, for a key rotation, and gives how many there were. Once the
+    /// first key is not trusted, such a row can be anyone's work.
+    pub(crate) async fn seal_early_credentials(&self) -> Result<u64> {
+        let ring = self.secret.ring();
+        if ring.retiring().is_some_and(|old| old.is_leaked) {
+            return self
+                .write(vec![Statement::new("DELETE FROM visto.credentials WHERE record IS NULL")])
+                .await
+                .map(|()| 0);
+        }
+        let sql = "SELECT selector, kind, owner, hash, expires_at FROM visto.credentials WHERE record IS NULL";
+        let mut updates = Vec::new();
+        for mut row in self.driver.read(Statement::new(sql).heavy()).await?.into_iter().filter(|_| ring.trusts_first())
+        {
+            let read = (row.next(), row.next(), row.next(), row.next::<String>(), row.next());
+            let (Ok(selector), Ok(kind), Ok(owner), Ok(hash), Ok(expires_at)) = read else { continue };
+            let seal = Seal { selector, kind, owner, proof: self.proof(&hash), expires_at };
+            let sql = "UPDATE visto.credentials SET hash = ?2, record = ?3 WHERE selector = ?1 AND record IS NULL";
+            let update = Statement::new(sql).bind(&*seal.selector).bind(&*seal.proof);
+            updates.push(update.bind(self.secret.to_record(Seal::PURPOSE, &seal)));
+        }
+        for update in &updates {
+            self.write(vec![update.clone()]).await?;
+        }
+        Ok(updates.len() as u64)
+    }
+
     /// Adds a person's credential, in exchange for the one named `spent` if given. Conflicts if either that or the
     /// person is gone.
     pub async fn add_credential(&self, credential: &Credential, spent: Option<&str>) -> Result<()> {
@@ -121,7 +149,14 @@ impl Store {
         let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
         let (stored, expires_at, used_at): (String, Option<Timestamp>, _) =
             (first.next()?, first.next()?, first.next()?);
-        let Some(seal) = if_intact(self.keyed_if_any::<Seal>(first)) else { return Ok(None) };
+        let seal = self.keyed_if_any::<Seal>(first);
+        // Its holder must not be told that it has ended because this node is behind.
+        if seal.is_err() && Box::pin(self.follow_keys()).await? {
+            return Err(Error::Unavailable("its secret key has just been replaced".into()));
+        }
+        let Some(seal) = if_intact(seal).filter(|seal| seal.is_some() || self.secret.ring().trusts_first()) else {
+            return Ok(None);
+        };
         let agent = self.keyed_if_any::<Agent>(first)?;
         others.iter_mut().for_each(|row| row.catch_up_with(first));
         let (now, caller) = match agent {

@@ -40,7 +40,7 @@ impl Store {
     pub fn recording(&self, entry: &Entry) -> Self {
         let insert = Statement::new("INSERT INTO visto.journal (at, id, record) VALUES (visto.now_ms(), ?1, ?2)");
         let record = self.secret.to_record("journal entry", entry);
-        let item = Item::entry(&entry.id, &entry.subject, &record);
+        let item = Item::entry(&entry.id, &entry.subject, &record, &self.secret);
         Self { entry: Some(Arc::new((insert.bind(&*entry.id).bind(record), item))), ..self.clone() }
     }
 

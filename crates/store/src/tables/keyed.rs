@@ -2,6 +2,7 @@
 //! columns of the row that it is read from, and one that was copied from another row is not believed.
 
 use serde::de::DeserializeOwned;
+use visto_core::secret::Vintage;
 
 use crate::{
     Error, Result, Store,
@@ -14,6 +15,8 @@ pub(crate) trait Keyed: DeserializeOwned {
     const TABLE: &str;
     /// Those that the record must agree with. The first names the row in a report.
     const COLUMNS: &[&str];
+    /// Whether it lets someone in. Under a leaked key it is then not believed, even before the rotation has ended.
+    const IS_CREDENTIAL: bool = false;
 
     /// What it says that [`Self::COLUMNS`] hold.
     fn columns(&self) -> Vec<&str>;
@@ -26,7 +29,9 @@ impl Store {
         let columns: Vec<_> = T::COLUMNS.iter().map(|_| row.next::<Option<String>>().ok().flatten()).collect();
         let Some(record) = row.next::<Option<Vec<u8>>>().unwrap_or(Some(Vec::new())) else { return Ok(None) };
         let belongs = |value: &T| value.columns().into_iter().map(Some).eq(columns.iter().map(Option::as_deref));
-        self.secret.read_record(T::PURPOSE, &record).filter(belongs).map(Some).ok_or_else(|| {
+        let read = self.secret.read_with_vintage(T::PURPOSE, &record);
+        let read = read.filter(|(_, vintage)| !(T::IS_CREDENTIAL && *vintage == Vintage::Leaked));
+        read.map(|(value, _)| value).filter(belongs).map(Some).ok_or_else(|| {
             let name = columns.first().cloned().flatten().unwrap_or_default();
             Error::Corrupt(format!("the stored {} {name} was altered, or copied from another row", T::PURPOSE))
         })

@@ -92,11 +92,24 @@ impl Store {
         let sql = concat!("SELECT ", pause_edition!(), ", (SELECT value FROM visto.settings WHERE name = 'pauses')");
         let mut row = self.one(Statement::new(sql)).await?;
         let (edition, record): (String, Option<String>) = (row.next()?, row.next()?);
+        // Whoever knows an edition must know the keys that go with it.
+        self.follow_keys().await?;
         let pauses = match record {
             Some(record) => self.secret.read_record(PURPOSE, record.as_bytes()),
             None => Some(Pauses::default()),
         };
-        Ok(pauses.filter(|pauses| pauses.edition == edition).unwrap_or_else(|| in_place_of_altered(edition)))
+        Ok(match pauses.filter(|pauses| pauses.edition == edition.trim_end_matches('+')) {
+            Some(pauses) => Pauses { edition, ..pauses },
+            None => in_place_of_altered(edition),
+        })
+    }
+
+    /// Joins a change of keys. No process then reads a request, or leaves one waiting, before it has followed that.
+    pub(crate) fn renew_pause_edition() -> Statement {
+        Statement::new(
+            "INSERT INTO visto.settings AS s (name, value) VALUES ('pause edition', '+')
+             ON CONFLICT (name) DO UPDATE SET value = s.value || '+'",
+        )
     }
 
     /// Conflicts if they are no longer as `old`.

@@ -112,10 +112,11 @@ impl Store {
         self.write(vec![self.update_person(old, new)]).await
     }
 
+    /// A record is compared without its hash, which a key rotation changes.
     pub(super) fn update_person(&self, old: &Person, new: &Person) -> Statement {
-        let update =
-            Statement::new("UPDATE visto.people SET record = ?3 WHERE email = ?1 AND record = ?2").bind(old.name());
-        update.bind(self.secret.to_record("person", old)).bind(self.secret.to_record("person", new)).or(Conflict::Row)
+        let update = Statement::new("UPDATE visto.people SET record = ?3 WHERE email = ?1 AND substr(record, 33) = ?2")
+            .bind(old.name());
+        update.bind(json::to_bytes(old)).bind(self.secret.to_record("person", new)).or(Conflict::Row)
     }
 
     /// Ends their tokens, links and sign-ins too. Conflicts if there is no such person.

@@ -25,12 +25,14 @@ impl Store {
             _ => false,
         };
         let tools = "SELECT substr(name, 7), name, value FROM visto.settings WHERE name LIKE 'tools:%'";
+        let unsealed = "SELECT selector FROM visto.credentials WHERE record IS NULL";
         let lists = [
             self.altered::<Agent>().await?,
             self.altered::<Person>().await?,
             self.altered::<TenantRecord>().await?,
             self.altered::<Account>().await?,
             self.altered::<Seal>().await?,
+            self.failing("credential", unsealed.into(), |_| self.secret.ring().trusts_first()).await?,
             self.altered::<Entry>().await?,
             self.altered::<Client>().await?,
             self.altered_calls().await?,

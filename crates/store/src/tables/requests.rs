@@ -106,11 +106,13 @@ impl Store {
         let Some(id) = row.next::<Option<RequestId>>()? else { return Ok(None) };
         let (record, sealed): (Vec<u8>, Vec<u8>) =
             (row.next().map_err(|_| altered(&id))?, row.next().map_err(|_| altered(&id))?);
+        let agent_removed = row.next::<Option<Timestamp>>()?.is_some();
+        // This comes before the record is checked, since a new edition may bring new keys.
+        let pauses = self.pauses_since(&row.next::<String>()?).await?;
         let mut request = Request::restore(&record, sealed, &self.secret)
             .filter(|request| request.id == id)
             .ok_or_else(|| altered(&id))?;
-        request.agent_removed = row.next::<Option<Timestamp>>()?.is_some();
-        request.pauses = self.pauses_since(&row.next::<String>()?).await?;
+        (request.agent_removed, request.pauses) = (agent_removed, pauses);
         Ok(Some(request))
     }
 

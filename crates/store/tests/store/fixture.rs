@@ -26,6 +26,7 @@ use visto_store::{
 
 pub struct Fixture {
     pub store: Store,
+    pub driver: Arc<dyn Driver>,
     pub agent: Agent,
     action: Action,
     serial: AtomicU64,
@@ -77,7 +78,8 @@ impl Fixture {
         };
         let spec = serde_json::from_value(json!({ "permission": "approve", "send": { "via": "crm" } })).unwrap();
         Self {
-            store: Store::open(driver, Secret::new(b"test")).await.unwrap(),
+            store: Store::open(driver.clone(), Secret::new(b"test")).await.unwrap(),
+            driver,
             agent: Agent {
                 id: AgentId::new(1),
                 name: "bot".into(),

@@ -5,6 +5,7 @@ mod commits;
 mod crowds;
 mod finding;
 mod fixture;
+mod keys;
 mod outbox;
 mod plans;
 

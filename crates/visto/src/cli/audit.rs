@@ -166,7 +166,11 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
             Output { json: true }.print(&Pins { passkeys }, "")
         }
         Command::VerifyReceipt { file, key, passkeys } => {
-            let mut statement = receipt::verify(&unwrapped(&file, "receipt")?, &unwrapped(&key, "public_key")?)?;
+            let (envelope, key) = (unwrapped(&file, "receipt")?, unwrapped(&key, "public_key")?);
+            let mut statement = receipt::verify(&envelope, &key)?;
+            if let Some(at) = receipt::key_retired_at(&envelope, &key) {
+                eprintln!("Its key was retired at {at}. If you got this receipt later than that, ask for a new one.");
+            }
             let (mut text, pins) = (describe(&statement)?, read_pins(&passkeys)?);
             let signed = assertions::check(&statement, (!passkeys.is_empty()).then_some(pins.as_slice()))?;
             signed.iter().for_each(|one| add_row(&mut text, "Passkey", &describe_signed(one)));

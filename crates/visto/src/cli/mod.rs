@@ -10,6 +10,7 @@ mod cover;
 mod doctor;
 mod draft;
 mod erase;
+mod key;
 mod keys;
 mod mcp;
 mod migrate;
@@ -84,6 +85,9 @@ enum Command {
     /// Manage the keys with which your product's back end manages tenants, people and agents
     #[command(subcommand)]
     Keys(keys::Command),
+    /// Replace the installation's secret key
+    #[command(subcommand)]
+    Key(key::Command),
     /// Review from a terminal, over the API
     Requests(requests::Arguments),
     /// Name, list and end stand-ins, over the API
@@ -158,6 +162,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Resume(arguments) => pause::resume(arguments, Config::load(file)?, output).await,
         Command::Pauses => pause::list(Config::load(file)?, output).await,
         Command::Keys(command) => keys::run(command, Config::load(file)?, output).await,
+        Command::Key(command) => key::run(command, Config::load(file)?, output).await,
         Command::Requests(arguments) => requests::run(arguments, output).await,
         Command::Delegations(arguments) => cover::delegations(arguments, output).await,
         Command::Standing(arguments) => cover::standing(arguments, output).await,

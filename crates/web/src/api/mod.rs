@@ -177,6 +177,6 @@ async fn readyz(State(app): State<App>) -> Result<&'static str, Problem> {
     if app.gate.is_stopping() {
         return Err(Refusal::unavailable("This node is stopping.").into());
     }
-    app.gate.now().await?;
+    app.gate.check_database().await?;
     Ok("ok\n")
 }

@@ -66,9 +66,10 @@ impl Registration {
         Ok(Self { name: name.unwrap_or("MCP").into(), redirect_uris, nonce, has_secret })
     }
 
-    /// Gives nothing for an id that this gate did not make.
+    /// Gives nothing for an id that this gate did not make. Anyone can get one, so a retired key will do.
     pub fn read(secret: &Secret, client_id: &str) -> Option<Self> {
-        secret.read_record(PURPOSE, &URL_SAFE_NO_PAD.decode(client_id).ok()?)
+        let record = URL_SAFE_NO_PAD.decode(client_id).ok()?;
+        secret.ring().all().find_map(|(key, _)| key.read_record(PURPOSE, &record))
     }
 
     pub fn allows(&self, redirect_uri: &Url) -> bool {
@@ -76,8 +77,11 @@ impl Registration {
     }
 }
 
+/// It goes with the key that made the id, so a rotation leaves it as it is. Without a code or a token it opens nothing.
 pub fn client_secret(secret: &Secret, client_id: &str) -> String {
-    secret.hash("mcp client secret", &[client_id.as_bytes()])
+    let (ring, record) = (secret.ring(), URL_SAFE_NO_PAD.decode(client_id).unwrap_or_default());
+    let key = ring.all().map(|(key, _)| key).find(|key| key.has_signed(PURPOSE, &record)).unwrap_or(&ring.current);
+    key.hash("mcp client secret", &[client_id.as_bytes()])
 }
 
 /// A client that does not register names itself by the URL of its metadata.
