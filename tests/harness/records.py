@@ -1,13 +1,12 @@
 """Writes records as the gate does, with its key, to set up what would take days or an earlier release."""
 
-import hmac
 import json
+
+from harness.keys import key_of, record_under
 
 
 def to_record(gate, purpose, value):
-    body = json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode()
-    parts = b"".join(len(part).to_bytes(8) + part for part in (purpose.encode(), body))
-    return hmac.new(gate.key_file.read_bytes().strip(), parts, "sha256").hexdigest()[:32].encode() + body
+    return record_under(key_of(gate), purpose, value)
 
 
 def read_record(gate, table, **where):

@@ -89,7 +89,7 @@ def write(gate, folder):
     shutil.copy(gate.key_file, folder / "secret.key")
 
 
-def check(new_gate, folder):
+def check(new_gate, folder, meanwhile=lambda gate: None):
     gate = new_gate((folder / "actions.toml").read_text(), start=False)
     gate.database.file.parent.mkdir()
     gate.database.file.write_bytes(gzip.decompress((folder / "visto.db.gz").read_bytes()))
@@ -98,11 +98,12 @@ def check(new_gate, folder):
     agent, reviewer, second = (Caller(gate.url, expected["tokens"][name]) for name in ["agent", "reviewer", "second"])
     requests = {name: then["request"] for name, then in expected["requests"].items()}
     gate.start()
+    key = agent.get("/v1/receipt-key")["public_key"]
+    meanwhile(gate)
 
     assert gate.cli_json("audit", "verify")["requests"] == len(requests) == len(reviewer.list())
     for then in expected["requests"].values():
         assert_includes(said(agent, then["request"]), then)
-    key = agent.get("/v1/receipt-key")["public_key"]
     assert jwt.decode(expected["receipt"], key, algorithms=["EdDSA"])["digest"] == requests["sent"]["digest"]
     with_file = requests["with_file"]
     assert agent.call("GET", f"{path_of(with_file)}/files/{with_file['content']['quote']}").content == QUOTE
