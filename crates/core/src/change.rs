@@ -33,6 +33,8 @@ pub struct Change {
     /// This lease must still be the job's.
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
+    /// The hash of the key of the held call that makes this request. No other request may have it.
+    pub call_key: Option<String>,
     pub spending: Option<Spending>,
 }
 

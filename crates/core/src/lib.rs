@@ -16,6 +16,7 @@ pub mod delivery;
 pub mod event;
 pub mod fact;
 pub mod id;
+pub mod join;
 pub mod json;
 pub mod lifecycle;
 pub mod literal;

@@ -12,6 +12,7 @@ use crate::{
     delivery::Delivery,
     event::Chain,
     id::{AgentId, ContinuationId, RequestId, StandingId, TenantId},
+    join::Joinable,
     notify::Cards,
     pause::{Outgoing, Pause, Pauses},
     quorum,
@@ -74,6 +75,9 @@ pub struct Request {
     pub agent_name: String,
     pub action: String,
     pub key: Option<String>,
+    /// Set if it was proposed by a held call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub join: Option<Box<Joinable>>,
     pub scope: Option<Scope>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<Tenancy>,

@@ -27,6 +27,7 @@ mod feed;
 mod files;
 mod gate;
 mod guests;
+mod held_calls;
 mod history;
 mod holdings;
 mod hub;

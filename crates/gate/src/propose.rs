@@ -8,7 +8,7 @@ use visto_core::{
     authority::Agent,
     id::RequestId,
     lifecycle::{
-        Context, Proposal, Proposed, {self},
+        Context, Lookup, Proposal, Proposed, {self},
     },
 };
 
@@ -63,9 +63,15 @@ impl Gate {
         let action = action.as_deref().ok_or_else(lifecycle::no_such_action)?;
         let proposal = proposal.admit(agent, action)?;
         let lookup = proposal.lookup(agent, self.store.secret());
+        let call_key = proposal.call_key(agent, self.store.secret());
         let (mut rounds, mut inquiry) = (Rounds::new(), Inquiry::default());
         loop {
             let taken = Instant::now();
+            if let Some(hash) = &call_key
+                && let Some(named) = Box::pin(self.named_by(hash, agent, &proposal)).await?
+            {
+                return Ok(named);
+            }
             let (earlier, places, now) = self.store.earlier(&lookup).await?;
             // That read may have shown a change, or a tenant's own action may have set a scope that is not its tenant's.
             if self.known_catalog(proposal.scope.as_ref()).await?.tenant() != catalog.tenant() {
@@ -93,6 +99,12 @@ impl Gate {
             };
             match proposed {
                 Proposed::Repeat(request) => {
+                    if let Some(hash) = &call_key
+                        && let Err(error) = Box::pin(self.store.add_call_key(&request, hash)).await
+                    {
+                        rounds.again(error, self.entropy()).await?;
+                        continue;
+                    }
                     return Ok(Snapshot {
                         repeat: true,
                         ..self.settle(Snapshot { request: *request, now, taken, repeat: true }).await
@@ -104,6 +116,15 @@ impl Gate {
                 },
             }
         }
+    }
+
+    /// The request that a held call with this key has made or joined.
+    async fn named_by(&self, call_key: &str, agent: &Agent, proposal: &Proposal) -> Result<Option<Snapshot>, Refusal> {
+        let taken = Instant::now();
+        let (mut named, _, now) = self.store.earlier(&Lookup::Fingerprint(call_key.into())).await?;
+        let Some(request) = named.pop() else { return Ok(None) };
+        proposal.check_repeats(&request, agent, self.store.secret())?;
+        Ok(Some(Snapshot { repeat: true, ..self.settle(Snapshot { request, now, taken, repeat: true }).await }))
     }
 
     /// The time and a counter, then 68 random bits: ids sort by creation, and new rows land at the end of each index.

@@ -36,6 +36,21 @@ pub struct Proposal<S = u32> {
     pub continuation: Option<ContinuationRoute>,
     /// The Slack thread in which to post the card, as `slack:CHANNEL:TS`, if the operator allows that channel.
     pub card_thread: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub join: Option<Join>,
+}
+
+/// For a call that is told "not yet" and then made again, and that the agent claims. An equal proposal joins its
+/// request until that has been claimed, or a proposal has been answered with its end. The next one is a new request.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Join {
+    /// Only proposals of the same conversation are equal. Only a keyed hash of it is stored.
+    pub conversation: Option<String>,
+    /// Seconds to hold the answer until there is an outcome, up to 60; none by default.
+    #[cfg_attr(feature = "openapi", schema(minimum = 0, maximum = 60))]
+    pub wait: Option<u32>,
 }
 
 impl Proposal {

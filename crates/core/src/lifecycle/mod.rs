@@ -4,6 +4,7 @@ mod attempt;
 mod attention;
 mod cards;
 mod claim;
+mod collect;
 mod confirm;
 mod continuation;
 mod decide;
@@ -25,6 +26,7 @@ pub(crate) use self::revise::why_a_person_must_approve;
 use self::transition::Transition;
 pub use self::{
     attempt::{Attempt, SendPolicy},
+    collect::awaits_collection,
     continuation::{GIVE_UP_AFTER, OfferResult},
     decide::{Decide, MAX_COMMENT},
     hold::RejectHeld,
@@ -170,6 +172,8 @@ pub enum Command {
         check: Check,
     },
     Complete(OfferResult),
+    /// A held call is being told that the request has closed in this state.
+    Collect(State),
     /// The key under which the agent claimed the request ends at this time.
     EndClaim(Timestamp),
     /// Whoever gives this has been found to be the operator or an administrator.
@@ -274,6 +278,10 @@ pub fn apply(request: &Request, command: &Command, context: Context<'_>) -> Appl
         }
         Command::EndClaim(at) => {
             transition.end_claim(*at);
+            Ok(())
+        }
+        Command::Collect(told) => {
+            transition.collect(*told);
             Ok(())
         }
         Command::Complete(result) => transition.complete(result),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Context, Transition, erase::is_name};
+use super::{Context, Transition, collect::takes_calls, erase::is_name};
 use crate::{
     Code, Json, Period, Refusal, Timestamp,
     action::Action,
@@ -12,6 +12,7 @@ use crate::{
     delivery::Delivery,
     event::Chain,
     id::{AgentId, RequestId},
+    join::Join,
     json,
     notify::{Cards, Thread},
     refusal::Flaws,
@@ -56,6 +57,8 @@ pub struct Proposal {
     pub expiry: Option<Expiry>,
     pub continuation: Option<Route>,
     pub card_thread: Option<Thread>,
+    /// Set for a held call. A `key` comes before it.
+    pub join: Option<Join>,
 }
 
 /// Where the store looks for a request that a proposal may repeat.
@@ -98,6 +101,12 @@ impl Proposal {
         if let Some(expiry @ Expiry::In(_)) = self.expiry {
             let _ = expiry.deadline(action, Timestamp::default()).map_err(|refusal| flaws.absorb(refusal));
         }
+        if let Some(join) = &self.join {
+            flaws.note("join.conversation", join.conversation.as_deref().map_or(Ok(()), check_name));
+            if action.destination().is_some() {
+                flaws.add("join", "is for actions that the agent claims, and the gate sends this one itself");
+            }
+        }
         if let Some(route) = &mut self.continuation {
             flaws.note("continuation.thread", route.thread.as_deref().map_or(Ok(()), check_name));
             route.url = route.url.as_ref().and_then(|url| flaws.note("continuation.url", agent.check_callback(url)));
@@ -118,10 +127,26 @@ impl Proposal {
                 Lookup::Key { agent: agent.id.clone(), action: self.action.clone(), scope: self.scope.clone(), key }
             }
             None => {
-                let request = self.start(RequestId::new(0), agent, Timestamp::default());
+                let request = self.start(RequestId::new(0), agent, Timestamp::default(), secret);
                 Lookup::Fingerprint(fingerprint(&request, &content_hash(&self.content, secret), secret))
             }
         }
+    }
+
+    /// The hash of a held call's own key, which is looked up as a fingerprint is, and before it.
+    pub fn call_key(&self, agent: &Agent, secret: &Secret) -> Option<String> {
+        let key = self.join.as_ref()?.call_key.as_ref()?;
+        Some(secret.short_hash("call key", &[&json::to_bytes(&(&agent.id, &self.action, &self.scope, key))]))
+    }
+
+    /// Refuses unless this is a repeat of the request that was found for it.
+    pub fn check_repeats(&self, request: &Request, agent: &Agent, secret: &Secret) -> Result<(), Refusal> {
+        // It was found by columns that no hash covers. Erasure takes its key away.
+        let has_key = self.key.is_none() || request.key == self.key || request.erased.is_some();
+        if !(has_key && request.agent == agent.id && request.action == self.action && request.scope == self.scope) {
+            return Err(Refusal::new(Code::Corrupt, "The index of earlier requests was altered. Tell the operator."));
+        }
+        self.check_repeat(request, secret)
     }
 
     /// `earlier` is what the store found for [`Self::lookup`], newest first, and `places` how many there have been.
@@ -134,24 +159,19 @@ impl Proposal {
         context: Context<'_>,
     ) -> Result<Proposed, Refusal> {
         let answers = |request: &Request| {
+            if self.key.is_none() && self.join.is_some() {
+                return takes_calls(request, context.now, REPEAT_WINDOW);
+            }
             // One that has passed its deadline unswept closed then, not now.
             let closed_at = request.closed_at.or(request.deadline());
             self.key.is_some() || closed_at.is_none_or(|closed| context.now < closed + REPEAT_WINDOW)
         };
         if let Some(request) = earlier.into_iter().find(answers) {
-            // It was found by columns that no hash covers. Erasure takes its key away.
-            let has_key = self.key.is_none() || request.key == self.key || request.erased.is_some();
-            if !(has_key && request.agent == agent.id && request.action == self.action && request.scope == self.scope) {
-                return Err(Refusal::new(
-                    Code::Corrupt,
-                    "The index of earlier requests was altered. Tell the operator.",
-                ));
-            }
-            self.check_repeat(&request, context.secret)?;
+            self.check_repeats(&request, agent, context.secret)?;
             return Ok(Proposed::Repeat(Box::new(request)));
         }
 
-        let mut transition = Transition::new(self.start(id, agent, context.now), context);
+        let mut transition = Transition::new(self.start(id, agent, context.now, context.secret), context);
         transition.request.pauses = context.pauses.cloned().unwrap_or_default();
         let action = transition.action()?;
         let deadline = self.expiry.unwrap_or(Expiry::In(action.expires_in)).deadline(action, context.now)?;
@@ -164,7 +184,7 @@ impl Proposal {
         }
         let change =
             transition.into_change().ok_or_else(|| Refusal::new(Code::Corrupt, "The proposal made no change."))?;
-        Ok(Proposed::New(Box::new(change)))
+        Ok(Proposed::New(Box::new(Change { call_key: self.call_key(agent, context.secret), ..change })))
     }
 
     fn check_repeat(&self, request: &Request, secret: &Secret) -> Result<(), Refusal> {
@@ -193,7 +213,7 @@ impl Proposal {
     }
 
     /// The request before its first revision.
-    fn start(&self, id: RequestId, agent: &Agent, now: Timestamp) -> Request {
+    fn start(&self, id: RequestId, agent: &Agent, now: Timestamp, secret: &Secret) -> Request {
         Request {
             id,
             version: 0,
@@ -201,6 +221,7 @@ impl Proposal {
             agent_name: agent.name.clone(),
             action: self.action.clone(),
             key: self.key.clone(),
+            join: self.join.as_ref().map(|join| Box::new(join.start(secret))),
             scope: self.scope.clone(),
             permission: self.permission.clone(),
             requested_by: self.requested_by.clone(),
@@ -250,8 +271,9 @@ pub(super) fn fingerprint(request: &Request, content_hash: &str, secret: &Secret
         (&route.thread, &route.url, branches, route.data.canonical())
     });
     let Request { agent, action, scope, permission, requested_by, cards, .. } = request;
-    secret.short_hash(
-        "proposal",
-        &[&json::to_bytes(&(agent, action, scope, permission, requested_by, route, &cards.thread, content_hash))],
-    )
+    let parts = json::to_bytes(&(agent, action, scope, permission, requested_by, route, &cards.thread, content_hash));
+    match &request.join {
+        Some(join) => secret.short_hash("held call", &[&parts, &json::to_bytes(&join.conversation)]),
+        None => secret.short_hash("proposal", &[&parts]),
+    }
 }

@@ -147,6 +147,9 @@ impl<'a> Transition<'a> {
         if let Some(confirmation) = self.request.delivery.confirmation.as_mut().filter(|_| state != State::Sending) {
             confirmation.checks_left = 0;
         }
+        if let Some(join) = &mut self.request.join {
+            join.collected_at = None;
+        }
         self.request.state = state;
         self.request.closed_at = state.is_closed().then_some(self.now());
         // The operator's actions are few, and each has a walk instead.
@@ -244,7 +247,20 @@ impl<'a> Transition<'a> {
         let news = News { events: kinds, outcome: outcome.filter(|_| outcome_is_new) };
         let link = |event| request.history.append(&request.id, event, context.entropy, context.secret);
         let events = events.into_iter().map(link).collect();
-        Some(Change { request, sealed, erases, news, events, jobs, before, pauses, lease, fingerprint, spending })
+        Some(Change {
+            request,
+            sealed,
+            erases,
+            news,
+            events,
+            jobs,
+            before,
+            pauses,
+            lease,
+            fingerprint,
+            call_key: None,
+            spending,
+        })
     }
 }
 

@@ -15,6 +15,7 @@ impl Store {
         let mut statements = vec![self.put_request(request, change.sealed, change.erases)];
         statements.extend(change.lease.iter().map(hold_lease));
         statements.extend(change.fingerprint.iter().map(|fingerprint| put_fingerprint(request, fingerprint)));
+        statements.extend(change.call_key.iter().map(|hash| put_call_key(request, hash)));
         statements.extend(change.spending.iter().flat_map(super::budgets::spend));
         statements.extend(super::standing::writes(change));
         if change.sealed {
@@ -52,6 +53,11 @@ impl Store {
             Box::pin(self.follow_keys()).await?;
         }
         self.note_commit(request, committed)
+    }
+
+    /// Lets one more key of a held call lead to the request. It is a conflict if the key leads anywhere already.
+    pub async fn add_call_key(&self, request: &Request, hash: &str) -> Result<()> {
+        self.write(vec![put_call_key(request, hash)]).await
     }
 
     /// References are looked up by a keyed hash: they may be long, and they come from content that may be erased.
@@ -121,6 +127,10 @@ fn put_fingerprint(request: &Request, fingerprint: &Fingerprint) -> Statement {
     let sql = "INSERT INTO visto.fingerprints (hash, request, place)
         SELECT ?1, ?2, coalesce(?3, max(place) + 1, 1) FROM visto.fingerprints WHERE hash = ?1 ON CONFLICT DO NOTHING";
     Statement::shared(sql).bind(&*fingerprint.hash).bind(&request.id).bind(fingerprint.place).or(Conflict::Row)
+}
+
+fn put_call_key(request: &Request, hash: &str) -> Statement {
+    put_fingerprint(request, &Fingerprint { hash: hash.into(), place: Some(1) })
 }
 
 fn put_revision(request: &Request) -> Vec<Statement> {

@@ -1,15 +1,19 @@
 //! What agents do to their requests.
 
+use std::time::{Duration, Instant};
+
 use axum::http::StatusCode;
 use visto_client as wire;
 use visto_core::{
     Period, Refusal,
     authority::Agent,
     continuation::Route,
+    join::Join,
     lifecycle::{Expiry, Operation, Proposal, Revise},
     refusal::Flaws,
     request::Outcome,
 };
+use visto_gate::Snapshot;
 
 use super::{
     Problem,
@@ -22,7 +26,7 @@ use crate::{
 
 /// Propose an action
 ///
-/// Answers at once. Nothing happens until a person, or a rule of the operator's, approves.
+/// Answers at once, unless `join` has a `wait`. Nothing happens until a person, or a rule of the operator's, approves.
 #[utoipa::path(post, path = "/v1/requests", request_body = wire::Proposal, responses(
     (status = 201, description = "A new request.", body = wire::Request),
     (status = 200, description = "The request that this proposal repeats.", body = wire::Request),
@@ -32,10 +36,21 @@ pub async fn propose(mut call: ApiCall) -> Result<(StatusCode, Json<wire::Reques
     let Input { value, mut flaws } = call.input().await?;
     // As it is now that the body has arrived.
     let agent = call.agent()?;
+    let wait = value.join.as_ref().map(|join| Duration::from_secs(join.wait.unwrap_or(0).into()));
     let proposal = read_proposal(&call.app, value, &mut flaws)?;
     flaws.check().map_err(|refusal| with_flaws_of_content(refusal, &call, &agent, proposal.clone()))?;
-    let proposed = call.app.gate.propose(agent, proposal).await?;
+    let proposed = match wait {
+        None => call.app.gate.propose(agent, proposal).await?,
+        Some(wait) => Box::pin(hold(&mut call, agent, proposal, wait)).await?,
+    };
     Ok((if proposed.repeat { StatusCode::OK } else { StatusCode::CREATED }, call.show(&proposed)))
+}
+
+async fn hold(call: &mut ApiCall, agent: Agent, proposal: Proposal, wait: Duration) -> Result<Snapshot, Refusal> {
+    let started = Instant::now();
+    let held = call.app.gate.hold(agent, proposal, wait).await?;
+    call.check_again(started).await?;
+    call.app.gate.collect(&held).await.map(|()| held)
 }
 
 fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) -> Result<Proposal, Refusal> {
@@ -56,6 +71,7 @@ fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) ->
         requested_by: body.requested_by,
         expiry: expiry.into_iter().flatten().next(),
         card_thread: input::parse(flaws, "card_thread", body.card_thread.as_deref(), thread),
+        join: body.join.map(|join| Join { conversation: join.conversation, call_key: None }),
         continuation: body.continuation.map(|route| read_route(route, flaws)).transpose()?,
     })
 }
