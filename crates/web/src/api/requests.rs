@@ -33,7 +33,7 @@ use crate::{
 ))]
 pub async fn propose(mut call: ApiCall) -> Result<(StatusCode, Json<wire::Request>), Problem> {
     call.agent()?;
-    let Input { value, mut flaws } = call.input().await?;
+    let Input::<wire::Proposal<Seconds>> { value, mut flaws } = call.input().await?;
     // As it is now that the body has arrived.
     let agent = call.agent()?;
     let wait = value.join.as_ref().map(|join| Duration::from_secs(join.wait.unwrap_or(0).into()));
