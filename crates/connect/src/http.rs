@@ -101,7 +101,7 @@ impl Http {
     }
 
     /// Only the path and the query are ever set, so no message can change the host.
-    fn url(&self, sealed_path: &str) -> Url {
+    pub(crate) fn url(&self, sealed_path: &str) -> Url {
         let mut url = self.base.clone();
         let (path, query) =
             sealed_path.split_once('?').map_or((sealed_path, None), |(path, query)| (path, Some(query)));

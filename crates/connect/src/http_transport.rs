@@ -4,20 +4,21 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use reqwest::{
     Method, RequestBuilder, Response, StatusCode,
-    header::{CONTENT_TYPE, HeaderName},
+    header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName},
 };
 use visto_core::{
     Json, Period,
     delivery::{Answer, Report, SendResult},
     revision::{HttpMessage, Message},
 };
-use visto_gate::{Mask, Parcel, Probe, Query, Reading, TokenStore, Transport, too_late};
+use visto_gate::{Mask, Parcel, Probe, Query, Reading, Relayed, TokenStore, Transport, too_late};
 
 use crate::{
     acceptance::Acceptance,
     departure::Departure,
     http::{Http, describe, retry_after},
     oauth::{NoToken, OAuth},
+    relay,
 };
 
 #[derive(Clone)]
@@ -68,6 +69,26 @@ impl Transport for HttpTransport {
         reading.unwrap_or_else(|_| Err("No answer came in time.".into()))
     }
 
+    async fn pass(
+        &self,
+        head: &HttpMessage,
+        body: Vec<u8>,
+        key: Option<&str>,
+        tokens: &TokenStore,
+    ) -> Result<Relayed, String> {
+        self.check_headers(head.headers.keys().map(String::as_str))?;
+        let (method, body) = (head.method.parse::<Method>().map_err(|_| "This is no HTTP method.")?, Bytes::from(body));
+        let call = || {
+            let call =
+                key.iter().fold(self.head_of(&method, head), |call, key| call.header(&self.idempotency_header, *key));
+            // A server may insist on a length, which an empty body gets only so.
+            let call = if body.is_empty() && !method.is_safe() { call.header(CONTENT_LENGTH, 0) } else { call };
+            call.body(body.clone())
+        };
+        let called = self.call(call, tokens, self.http.timeout()).await.map_err(|failure| failure.to_string())?;
+        Ok(relay::streamed(called.response.map_err(describe)?, &self.http, head)?.masked(called.mask))
+    }
+
     async fn probe(&self, tokens: &TokenStore) -> Option<Probe> {
         Some(match self.call(|| self.http.call(Method::HEAD), tokens, self.http.timeout()).await {
             Ok(Called { response: Ok(response), .. }) => Probe::of_status(response.status().as_u16()),
@@ -91,7 +112,9 @@ impl HttpTransport {
         let Ok(method) = message.method.parse::<Method>() else {
             return Report::error(SendResult::Refused, "This is no HTTP method.");
         };
-        let body = Bytes::from(parcel.with_files(&message.body, message.is_form()));
+        let Some(body) = parcel.body_of(message).map(Bytes::from) else {
+            return Report::error(SendResult::Refused, "Not transmitted: a file of the body is missing.");
+        };
         if let Err(why) = self.check_headers(message.headers.keys().map(String::as_str)) {
             return Report::error(SendResult::Refused, format!("Not transmitted. {why}"));
         }
@@ -103,17 +126,19 @@ impl HttpTransport {
         let call = || {
             // An earlier call can only have been answered 401, so it leaves no doubt.
             departure.start_over();
-            let call = self.http.call_at(method.clone(), &message.path).header(CONTENT_TYPE, &message.content_type);
-            let call = message.headers.iter().fold(call, |call, (name, value)| call.header(name, value));
-            call.header(&self.idempotency_header, &key).body(departure.body(body.clone()))
+            self.head_of(&method, message).header(&self.idempotency_header, &key).body(departure.body(body.clone()))
         };
         match self.call(call, &parcel.tokens, self.http.timeout()).await {
             Ok(Called { response: Ok(response), mask }) => {
                 let (status, retry_after) = (response.status().as_u16(), retry_after(&response));
-                let (result, error, start) = self.acceptance.judge(response, message).await;
-                let answer =
-                    Answer { status: Some(status), response: Some(mask.text(start)), error, ..Answer::default() };
-                Report { result, answer, retry_after }
+                let headers =
+                    message.is_verbatim.then(|| relay::headers(&response, &self.http, message).ok()).flatten();
+                let (result, error, start, whole) = self.acceptance.judge(response, message).await;
+                let answer = match headers.zip(whole) {
+                    Some((headers, body)) => mask.and(parcel.mask).kept(headers, body),
+                    None => Answer { response: Some(mask.text(start)), ..Answer::default() },
+                };
+                Report { result, answer: Answer { status: Some(status), error, ..answer }, retry_after }
             }
             Ok(Called { response: Err(error), .. }) => {
                 let is_proxied = error.is_connect() && self.http.outbound().has_proxy_for(self.http.base());
@@ -122,6 +147,13 @@ impl HttpTransport {
             }
             Err(failure) => failure.report(),
         }
+    }
+
+    fn head_of(&self, method: &Method, message: &HttpMessage) -> RequestBuilder {
+        let call = self.http.call_at(method.clone(), &message.path);
+        let call =
+            if message.content_type.is_empty() { call } else { call.header(CONTENT_TYPE, &message.content_type) };
+        message.headers.iter().fold(call, |call, (name, value)| call.header(name, value))
     }
 
     /// The names of the headers that no action may set.

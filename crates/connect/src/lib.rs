@@ -15,5 +15,6 @@ mod mime;
 pub mod oauth;
 pub mod oidc;
 pub mod outbound;
+mod relay;
 pub mod smtp;
 pub mod webhook;

@@ -133,14 +133,25 @@ pub struct Answer {
     pub whole_hash: Option<String>,
     /// That answer, on its way to the store. It is never loaded with the request.
     #[serde(skip)]
-    pub whole: Option<Arc<str>>,
+    pub whole: Option<Arc<String>>,
+    /// Set if all of it is kept for a caller of the proxy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relay: Option<Box<Relay>>,
+}
+
+/// What it takes, besides the status and the response, to give an answer again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Relay {
+    pub headers: Vec<(String, String)>,
+    /// The body is not UTF-8, so the response holds it in base64.
+    pub is_base64: bool,
 }
 
 impl Answer {
     /// An answer of which nothing may be cut off.
     pub fn whole(text: String) -> Self {
         let start = text[..text.floor_char_boundary(MAX_RESPONSE_BYTES)].to_owned();
-        let whole: Option<Arc<str>> = (start.len() < text.len()).then(|| text.into());
+        let whole = (start.len() < text.len()).then(|| Arc::new(text));
         let whole_hash = whole.as_ref().map(|whole| sha256(whole.as_bytes()));
         Self { response: Some(start), whole, whole_hash, ..Self::default() }
     }

@@ -23,6 +23,7 @@ pub mod literal;
 pub mod notify;
 pub mod passkey;
 pub mod pause;
+pub mod proxy;
 pub mod question;
 pub mod quorum;
 pub mod refusal;

@@ -78,6 +78,11 @@ impl Sealed {
         if let Some(Message::Http(http)) = &self.message { Some(http) } else { None }
     }
 
+    /// The message, if it is the agent's own call.
+    pub fn proxied_call(&self) -> Option<&HttpMessage> {
+        self.http().filter(|http| http.is_verbatim)
+    }
+
     pub fn confirm(&self) -> Option<&Confirm> {
         self.http()?.confirm.as_ref()
     }
@@ -259,6 +264,11 @@ impl FileInfo {
     pub fn placeholder(&self, salt: &str) -> String {
         format!("base64-of-{}-{salt}", self.id)
     }
+
+    /// What stands in a proxied call's body where the file's bytes go. Only [`HttpMessage::inserts`] says where that is.
+    pub fn mark(&self) -> String {
+        format!("⟦{}⟧", self.id)
+    }
 }
 
 words! {
@@ -311,6 +321,12 @@ pub struct HttpMessage {
     pub headers: IndexMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirm: Option<Confirm>,
+    /// It came through the proxy. It may have no content type, and its answer is kept for the caller.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_verbatim: bool,
+    /// The offsets in `body` at which a file takes the place of its mark.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inserts: Vec<(usize, FileId)>,
 }
 
 impl HttpMessage {

@@ -135,7 +135,14 @@ impl Sender {
         let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held() && !is_paused());
         let report = destination
             .transport
-            .send(Parcel { request, files, may_transmit, tokens: gate.token_store(), store: &gate.store })
+            .send(Parcel {
+                request,
+                files,
+                may_transmit,
+                tokens: gate.token_store(),
+                mask: &destination.mask,
+                store: &gate.store,
+            })
             .await;
         if report == too_late() && has_been_paused() {
             return Report::error(SendResult::NotDone, "Not transmitted: it was paused first.");

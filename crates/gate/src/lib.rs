@@ -47,6 +47,7 @@ mod passkeys;
 mod pauses;
 mod preview;
 mod propose;
+mod proxy;
 mod read;
 mod replay;
 mod restore;
@@ -94,12 +95,13 @@ pub use self::{
     leases::Holding,
     mask::{Mask, hidden_values, is_secret, names_a_secret, secrets_in},
     preview::dry_run,
+    proxy::{Incoming, Proxied},
     read::Page,
     sign_in::Session,
     sources::Sources,
     standing::StandingView,
     token_store::{RENEWAL_TIME, Stored, TokenSlot, TokenStore},
     tools::ToolCache,
-    transport::{Destination, Mailbox, Parcel, Probe, Query, Reading, Records, Transport, too_late},
+    transport::{Destination, Mailbox, OWN_LINK, Parcel, Probe, Query, Reading, Records, Relayed, Transport, too_late},
     webauthn::relying_party,
 };

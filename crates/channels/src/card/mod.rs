@@ -11,8 +11,9 @@ mod standing;
 use visto_core::{
     Json,
     literal::has_hidden,
+    proxy::has_fields_in_query,
     revision::{
-        FORM_TYPE, FieldLook, FieldType, FileInfo, FiredRule, JSON_TYPE, MailMessage, Message, RuleEffect, Sealed,
+        FORM_TYPE, FieldLook, FieldType, FileInfo, FiredRule, HttpMessage, JSON_TYPE, MailMessage, Message, RuleEffect, Sealed,
     },
 };
 
@@ -42,7 +43,7 @@ impl<'a> Card<'a> {
             name,
             kind: None,
             label: name.clone(),
-            values: vec![Value { text: plain(value), file: None }],
+            values: files_named(sealed, value).unwrap_or_else(|| vec![Value { text: plain(value), file: None }]),
         });
         let fields = sealed.fields.iter().filter_map(|look| declared(sealed, look)).chain(undeclared).collect();
         Self { sealed, fields, records: sealed.facts.iter().map(Record::new).collect(), message: message(sealed) }
@@ -84,6 +85,13 @@ impl<'a> Card<'a> {
         Comparison::of(self.sealed, self.sealed.fields.iter().find(|look| look.name == field.name)?)
     }
 
+    /// All but the body of a proxied call. The agent chose that too, so it belongs beside the fields.
+    pub fn call(&self) -> Vec<&(&'static str, String)> {
+        let is_shown =
+            |part: &str| self.sealed.proxied_call().is_some() && matches!(part, "Call" | "Parameter" | "Header");
+        self.message.iter().filter(|(part, _)| is_shown(part)).collect()
+    }
+
     pub fn mail(&self) -> Option<&'a MailMessage> {
         if let Some(Message::Mail(mail)) = &self.sealed.message { Some(mail) } else { None }
     }
@@ -120,6 +128,16 @@ fn hides(value: &Json) -> bool {
     }
 }
 
+/// Only a proxied call has files in fields that are not declared.
+fn files_named<'a>(sealed: &'a Sealed, value: &Json) -> Option<Vec<Value<'a>>> {
+    let named = |id: &Json| {
+        let file = sealed.files.iter().find(|file| id.as_str() == Some(file.id.as_str()))?;
+        Some(Value { text: file.name.clone(), file: Some(file) })
+    };
+    sealed.proxied_call()?;
+    value.items().iter().map(named).collect::<Option<Vec<_>>>().filter(|values| !values.is_empty())
+}
+
 fn declared<'a>(sealed: &'a Sealed, look: &'a FieldLook) -> Option<Field<'a>> {
     let show = |value: &Json| {
         let file =
@@ -147,16 +165,24 @@ fn addresses(mail: &MailMessage) -> impl Iterator<Item = (&'static str, &[String
     lists.into_iter().filter(|(_, all)| !all.is_empty()).map(|(part, all)| (part, all.as_slice()))
 }
 
+/// The query of a proxied call, decoded, unless its fields have that already.
+fn parameters(http: &HttpMessage) -> impl Iterator<Item = String> {
+    let is_apart = http.is_verbatim && !(http.body.is_empty() && has_fields_in_query(http));
+    let query = http.path.split_once('?').filter(|_| is_apart).map_or("", |(_, query)| query);
+    form_urlencoded::parse(query.as_bytes()).map(|(name, value)| format!("{name} = {value}"))
+}
+
 fn message(sealed: &Sealed) -> Vec<(&'static str, String)> {
     let Some((pin, message)) = sealed.destination.as_ref().zip(sealed.message.as_ref()) else { return Vec::new() };
     let via = ("Via", format!("{} ({})", pin.name, pin.origin));
     match message {
         Message::Http(http) => {
             let mut lines = vec![via, ("Call", format!("{} {}", http.method, http.path))];
-            let is_usual = [JSON_TYPE, FORM_TYPE].contains(&http.content_type.as_str());
+            lines.extend(parameters(http).map(|parameter| ("Parameter", parameter)));
+            let is_usual = [JSON_TYPE, FORM_TYPE, ""].contains(&http.content_type.as_str());
             lines.extend((!is_usual).then(|| ("Header", format!("Content-Type: {}", http.content_type))));
             lines.extend(http.headers.iter().map(|(name, value)| ("Header", format!("{name}: {value}"))));
-            lines.push(("Body", http.body.clone()));
+            lines.extend((!http.is_verbatim || !http.body.is_empty()).then(|| ("Body", http.body.clone())));
             lines.extend(http.confirm.iter().map(|confirm| ("Confirm", format!("GET {}", confirm.path))));
             lines
         }

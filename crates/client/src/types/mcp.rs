@@ -32,7 +32,7 @@ pub struct PassedCall {
     pub agent: String,
     /// The id of the connected client that acted as the agent, if one did.
     pub client: Option<String>,
-    /// Or a destination's name with `.resources` or `.prompts`.
+    /// Or a destination's name, with `.resources` or `.prompts`, or with the entry of `pass_through` that let it by.
     pub tool: String,
     pub scope: Option<String>,
 }

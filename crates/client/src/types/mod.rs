@@ -7,6 +7,7 @@ mod calls;
 mod delegations;
 mod mcp;
 mod pauses;
+mod proxy;
 mod records;
 mod request;
 mod resources;
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 pub use self::{
-    admin::*, calls::*, delegations::*, mcp::*, pauses::*, records::*, request::*, resources::*, standing::*,
+    admin::*, calls::*, delegations::*, mcp::*, pauses::*, proxy::*, records::*, request::*, resources::*, standing::*,
     tenants::*, words::*,
 };
 

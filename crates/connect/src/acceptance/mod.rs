@@ -38,13 +38,22 @@ impl Acceptance {
         Ok(Self(Some(condition.into())))
     }
 
-    /// Gives the result, the error if it is no success, and the start of the body.
-    pub(crate) async fn judge(&self, response: Response, sent: &HttpMessage) -> (SendResult, Option<String>, String) {
+    /// Gives the result, the error if it is no success, the start of the body, and for a proxied call all of that.
+    pub(crate) async fn judge(
+        &self,
+        response: Response,
+        sent: &HttpMessage,
+    ) -> (SendResult, Option<String>, String, Option<Vec<u8>>) {
         let status = response.status();
-        let usual = SendResult::of_http_answer(status.as_u16(), advice(&response));
+        let usual = match status {
+            // It is what a conditional call asks for.
+            StatusCode::NOT_MODIFIED if sent.is_verbatim => SendResult::Accepted,
+            _ => SendResult::of_http_answer(status.as_u16(), advice(&response)),
+        };
         // `not body.error` is true of a proxy's error page too, so only a condition on `status` reaches past 2xx.
         let condition = self.0.as_ref().filter(|condition| status.is_success() || condition.reads("status"));
         let needs_whole = |body: &Body| match condition {
+            _ if sent.is_verbatim => true,
             Some(condition) => condition.reads("body"),
             None => status.is_success() && body.may_be_json(),
         };
@@ -57,7 +66,8 @@ impl Acceptance {
         let why = why.map_or(String::new(), |why| format!(", but {why}"));
         let who = if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED { "proxy" } else { "destination" };
         let error = (result != SendResult::Accepted).then(|| format!("The {who} answered {status}{why}."));
-        (result, error, String::from_utf8_lossy(&body.bytes[..body.bytes.len().min(MAX_SHOWN_BYTES)]).into())
+        let start = String::from_utf8_lossy(&body.bytes[..body.bytes.len().min(MAX_SHOWN_BYTES)]).into();
+        (result, error, start, (sent.is_verbatim && body.shortfall().is_none()).then_some(body.bytes))
     }
 }
 

@@ -35,7 +35,10 @@ impl Action {
         if !missing.is_empty() {
             return Ok(Vec::new());
         }
-        let values = Values { asker: circumstances.asker(sealed.scope.as_ref()), ..Values::of(&self.shape, content) };
+        let values = Values {
+            asker: circumstances.asker(sealed.scope.as_ref(), sealed.proxied_call()),
+            ..Values::of(&self.shape, content)
+        };
         let questions: Option<Vec<_>> = self.sources.iter().map(|source| source.question(values, &mut flaws)).collect();
         flaws.check()?;
         let questions = questions.ok_or_else(|| Refusal::invalid("content", "does not say which record to read"))?;

@@ -10,9 +10,16 @@ use super::{
     key::Key,
     shape::{Asker, Given, Shape, Values},
 };
-use crate::{Json, json::Object, revision::FieldType};
+use crate::{
+    Json,
+    json::Object,
+    proxy::{guess_types, query_of, split_target},
+    revision::{FieldType, HttpMessage},
+};
 
 const OF_REQUEST: [&str; 3] = ["scope", "agent", "requested_by"];
+/// What `request` has besides, for an action of the proxy.
+const OF_CALL: [&str; 4] = ["method", "path", "query", "headers"];
 
 /// What follows a name where it is read.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,7 +35,9 @@ impl Shape {
     fn members(&self, given: Given) -> Vec<&str> {
         match given {
             Given::Vars => self.vars.names(),
-            Given::Request => OF_REQUEST.into(),
+            Given::Request => {
+                OF_REQUEST.into_iter().chain(OF_CALL.into_iter().filter(|_| self.entrance.is_some())).collect()
+            }
             Given::Visto => Vec::from_iter(self.has_key.then_some("key")),
             Given::Facts => self.facts.keys().map(String::as_str).collect(),
         }
@@ -82,6 +91,7 @@ impl Shape {
     pub(super) fn kind_of_given(&self, given: Given, path: &[&str]) -> Option<(&'static str, bool)> {
         match (given, path) {
             (Given::Vars, [name]) => Some((self.vars.values().get(*name)?.kind(), false)),
+            (Given::Request, ["query" | "headers"]) => Some(("an object", false)),
             (Given::Request, [member]) => Some((FieldType::String.kind()?, *member == "requested_by")),
             (Given::Facts, [fact, name, item @ ..]) => {
                 let field = self.facts.get(*fact)?.get(*name).filter(|_| item.is_empty())?;
@@ -92,6 +102,14 @@ impl Shape {
     }
 }
 
+fn members_of(call: &HttpMessage) -> [Json; 4] {
+    let mut query = Json::from(query_of(call).unwrap_or_default());
+    guess_types(&mut query);
+    let headers: Object =
+        call.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.as_str().into())).collect();
+    [call.method.as_str().into(), split_target(&call.path).0.into(), query, headers.into()]
+}
+
 impl Values<'_> {
     /// A member that has no value is blank, as an absent field is.
     pub(super) fn given(&self, given: Given) -> Json {
@@ -99,9 +117,16 @@ impl Values<'_> {
             Given::Vars => self.shape.vars.values().clone().into(),
             Given::Visto => Object::from([("key".into(), self.key.map_or("", Key::get).into())]).into(),
             Given::Request => {
-                let Asker { scope, agent, requested_by } = self.asker;
+                let Asker { scope, agent, requested_by, call } = self.asker;
                 let values = [scope, agent, requested_by].map(|value| Json::from(value.unwrap_or("")));
-                OF_REQUEST.map(String::from).into_iter().zip(values).collect::<Object>().into()
+                let of_call = call.into_iter().flat_map(|call| OF_CALL.into_iter().zip(members_of(call)));
+                OF_REQUEST
+                    .into_iter()
+                    .zip(values)
+                    .chain(of_call)
+                    .map(|(name, value)| (name.into(), value))
+                    .collect::<Object>()
+                    .into()
             }
             Given::Facts => {
                 let of_fact = |(fact, fields): (&String, &IndexMap<String, Field>)| {

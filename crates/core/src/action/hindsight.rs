@@ -59,7 +59,7 @@ impl Action {
         if self.rules.iter().any(|rule| rule.when.any_part(&is_missing)) {
             return Err(Unfit::Facts);
         }
-        let asker = circumstances.asker(sealed.scope.as_ref());
+        let asker = circumstances.asker(sealed.scope.as_ref(), sealed.proxied_call());
         let values = Values { files: &sealed.files, asker, facts: &sealed.facts, ..Values::of(&self.shape, content) };
         let mut fired = Vec::new();
         Ok((super::rule::apply(&self.rules, values, circumstances, &mut Vec::new(), &mut fired), fired))
@@ -78,7 +78,7 @@ impl Action {
     }
 
     pub(crate) fn last_rule_fits(&self, content: &Object, agent: &str, scope: Option<&Scope>) -> bool {
-        let asker = Asker { scope: scope.map(Scope::as_str), agent: Some(agent), requested_by: None };
+        let asker = Asker { scope: scope.map(Scope::as_str), agent: Some(agent), ..Asker::default() };
         let values = Values { asker, ..Values::of(&self.shape, content) };
         self.rules.last().is_some_and(|rule| rule.when.holds(values) == Ok(true))
     }

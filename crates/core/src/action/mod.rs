@@ -11,6 +11,7 @@ mod hindsight;
 mod key;
 mod message;
 mod mistake;
+mod proxied;
 mod reach;
 mod rule;
 mod schema;
@@ -34,6 +35,7 @@ pub use self::{
     hindsight::{Features, Unfit},
     message::{Destination, DestinationKind, is_reserved_header},
     mistake::{Mistake, check_identifier},
+    proxied::ReadCall,
     rule::Ruling,
     schema::modernised,
     spec::ActionSpec,
@@ -59,7 +61,7 @@ use crate::{
     notify::Notify,
     quorum::Requirement,
     refusal::Flaws,
-    revision::{FieldType, FileInfo, RuleEffect, Sealed},
+    revision::{FieldType, FileInfo, HttpMessage, Message, RuleEffect, Sealed},
     secret::Secret,
     standing::Terms,
     tenant::Tenancy,
@@ -100,6 +102,8 @@ pub struct Action {
     scope_pattern: ScopePattern,
     sources: Arc<[Source]>,
     send: Option<Send>,
+    /// See [`Self::play`].
+    played: Option<Arc<HttpMessage>>,
     rules: Vec<Rule>,
 }
 
@@ -202,12 +206,15 @@ impl Action {
         let mut flaws = Flaws::default();
         let content = sealed.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?;
         sealed.missing = self.shape.check(content, &mut flaws);
-        if let Content::Fields(fields) = &self.shape.content {
+        // A proxied call is there already, with its files.
+        let came = sealed.message.take();
+        let call = if let Some(Message::Http(call)) = &came { Some(call) } else { None };
+        if let (Content::Fields(fields), None) = (&self.shape.content, call) {
             sealed.files = field::resolve_files(fields, content, circumstances.files, &mut flaws);
         }
         flaws.check()?;
 
-        let asker = circumstances.asker(sealed.scope.as_ref());
+        let asker = circumstances.asker(sealed.scope.as_ref(), call);
         let key = Key::new(&sealed.request, sealed.revision, &sealed.content, circumstances.secret);
         let values =
             Values { shape: &self.shape, content, files: &sealed.files, key: None, asker, facts: &sealed.facts };
@@ -224,7 +231,7 @@ impl Action {
         };
         sealed.title_by_agent &= self.takes_title();
         if !sealed.title_by_agent {
-            sealed.title = render("title", &self.title).unwrap_or_else(|| self.plain_title.clone());
+            sealed.title = render("title", &self.title).unwrap_or_else(|| self.title_of(call));
         }
         sealed.reference = render("reference", &self.reference);
         sealed.link = render("link", &self.link).filter(|link| field::is_web_url(link));
@@ -247,7 +254,19 @@ impl Action {
         let permissions = std::iter::once(self.permission.as_str()).chain(narrowed_to).map(String::from).collect();
         sealed.needs = vec![Requirement { passkey: self.passkey, ..Requirement::new(permissions, self.approvals) }];
         let rules = if is_draft { &[] } else { self.rules.as_slice() };
-        Ok(rule::apply(rules, values, circumstances, &mut sealed.needs, &mut sealed.rules))
+        let ruling = rule::apply(rules, values, circumstances, &mut sealed.needs, &mut sealed.rules);
+        if came.is_some() {
+            sealed.message = came;
+        }
+        Ok(ruling)
+    }
+
+    /// For want of a `title`.
+    fn title_of(&self, call: Option<&HttpMessage>) -> String {
+        let Some(HttpMessage { method, path, .. }) = call else { return self.plain_title.clone() };
+        let line = format!("{method} {}", path.split('?').next().unwrap_or(""));
+        let start = &line[..line.floor_char_boundary(200)];
+        format!("{}: {}{}", self.plain_title, start.trim_end(), if start.len() < line.len() { "…" } else { "" })
     }
 }
 
@@ -269,7 +288,7 @@ pub struct Circumstances<'a> {
 }
 
 impl<'a> Circumstances<'a> {
-    fn asker(&self, scope: Option<&'a Scope>) -> Asker<'a> {
-        Asker { scope: scope.map(Scope::as_str), agent: Some(self.agent), requested_by: self.requested_by }
+    fn asker(&self, scope: Option<&'a Scope>, call: Option<&'a HttpMessage>) -> Asker<'a> {
+        Asker { scope: scope.map(Scope::as_str), agent: Some(self.agent), requested_by: self.requested_by, call }
     }
 }

@@ -10,11 +10,12 @@ use serde::Deserialize;
 use super::{
     Circumstances, Mistake, Shape, Values,
     budget::{Budget, BudgetSpec, Owner, Spending},
-    expression::Expression,
+    expression::{Binary, Expression},
     mistake::{check_approvals, check_deciding_permission},
     shape::Given,
 };
 use crate::{
+    proxy::doubt_about,
     quorum::{FIRST_STEP, Requirement},
     revision::{FiredRule, RuleEffect},
 };
@@ -114,6 +115,18 @@ impl Rule {
         self.when.reads(given)
     }
 
+    fn reads_query(&self) -> bool {
+        self.when.any_part(&|part| {
+            let Expression::Binary(Binary::Member, whole, key) = part else { return false };
+            matches!((&**whole, &**key), (Expression::Given(Given::Request), Expression::Constant(key)) if key.as_str() == Some("query"))
+        })
+    }
+
+    fn reads_field(&self, is_meant: &dyn Fn(&str) -> bool) -> bool {
+        self.when.any_part(&|part| matches!(part, Expression::Field(name) if is_meant(name)))
+            || self.budget.iter().flat_map(Budget::fields).any(is_meant)
+    }
+
     /// What approving would spend, or why this rule may not approve.
     fn cost(&self, values: Values<'_>, circumstances: &Circumstances<'_>) -> Result<Option<Box<Spending>>, String> {
         if let Some(why) = circumstances.needs_a_person {
@@ -145,6 +158,13 @@ pub(super) fn apply(
 ) -> Ruling {
     let is_unclear = values.mimics_request() && rules.iter().any(|rule| rule.reads(Given::Request));
     let unclear = is_unclear.then_some("the content has a `request` of its own, which rules do not read");
+    let unclear = unclear.or_else(|| {
+        // Declared fields promise that there are no others, unless the operator has thought of the query.
+        let is_closed = || values.shape.declared().is_some() && !rules.iter().any(Rule::reads_query);
+        let relies_on =
+            |is_meant: &dyn Fn(&str) -> bool| is_closed() || rules.iter().any(|rule| rule.reads_field(is_meant));
+        doubt_about(values.asker.call?, values.shape.route(), values.content, relies_on)
+    });
     let mut passkey = needs.iter().any(|need| need.passkey);
     let needs_a_person = circumstances.needs_a_person.or(unclear).or(passkey.then_some("the action needs a passkey"));
     let circumstances = &Circumstances { needs_a_person, ..*circumstances };

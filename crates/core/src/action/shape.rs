@@ -8,8 +8,9 @@ use super::{Field, Vars, field, key::Key, schema::Schema};
 use crate::{
     Json,
     json::Object,
+    proxy::{Entrance, Route},
     refusal::Flaws,
-    revision::{Fact, FileInfo},
+    revision::{Fact, FileInfo, HttpMessage},
     words,
 };
 
@@ -39,6 +40,8 @@ pub(super) struct Shape {
     pub has_key: bool,
     /// The fields of each fact.
     pub facts: Arc<IndexMap<String, IndexMap<String, Field>>>,
+    /// Set if the content is read from a call to the proxy.
+    pub entrance: Option<Arc<Entrance>>,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -52,6 +55,10 @@ pub(super) enum Content {
 impl Shape {
     pub(super) fn field(&self, name: &str) -> Option<&Field> {
         if let Content::Fields(fields) = &self.content { fields.get(name) } else { None }
+    }
+
+    pub(super) fn route(&self) -> Option<&Route> {
+        if let Entrance::Route(route) = self.entrance.as_deref()? { Some(route) } else { None }
     }
 
     pub(super) fn declared(&self) -> Option<Vec<&str>> {
@@ -91,6 +98,7 @@ pub(super) struct Asker<'a> {
     pub scope: Option<&'a str>,
     pub agent: Option<&'a str>,
     pub requested_by: Option<&'a str>,
+    pub call: Option<&'a HttpMessage>,
 }
 
 /// Content, with what templates and rules need to read it.

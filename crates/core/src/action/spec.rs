@@ -21,6 +21,7 @@ use crate::{
     Json, Period,
     authority::Scope,
     notify::{Escalation, Notify},
+    proxy::{Entrance, Settings},
 };
 
 /// An action as the configuration spells it.
@@ -64,10 +65,22 @@ pub struct ActionSpec {
     #[serde(default)]
     facts: IndexMap<String, SourceSpec>,
     send: Option<SendSpec>,
+    #[serde(rename = "match")]
+    matches: Option<MatchSpec>,
+    /// The destination whose other calls it takes.
+    #[serde(skip)]
+    rest_of: Option<(String, Settings)>,
     #[serde(default)]
     rules: Vec<RuleSpec>,
     #[serde(skip)]
     vars: Vars,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MatchSpec {
+    via: String,
+    route: String,
 }
 
 impl ActionSpec {
@@ -83,6 +96,7 @@ impl ActionSpec {
             ("fields", self.fields.is_some()),
             ("schema", self.schema.is_some()),
             ("send", self.send.is_some()),
+            ("match", self.matches.is_some()),
         ];
         for (key, is_set) in own {
             Mistake::unless(
@@ -94,17 +108,48 @@ impl ActionSpec {
         self.send = Some(SendSpec::any_tool_of(destination));
         Ok(self)
     }
+
+    /// Makes this the action of all calls to a proxied destination that match no other.
+    pub fn for_calls_of(self, destination: &str, settings: Settings) -> Result<Self, Mistake> {
+        let of_one_route = [
+            ("fields", self.fields.is_some()),
+            ("schema", self.schema.is_some()),
+            ("key", self.key.is_some()),
+            // One approval would cover every route.
+            ("standing", self.standing.is_some()),
+            ("send", self.send.is_some()),
+            ("match", self.matches.is_some()),
+        ];
+        for (key, is_set) in of_one_route {
+            Mistake::unless(!is_set, &[key], "cannot hold for all calls. Declare an action with a `match` for it")?;
+        }
+        Ok(Self { rest_of: Some((destination.into(), settings)), ..self })
+    }
+
+    /// The destination that its calls go to, and which they are.
+    fn take_entrance(&mut self) -> Result<Option<(String, Entrance)>, Mistake> {
+        let Some(MatchSpec { via, route }) = self.matches.take() else {
+            return Ok(self.rest_of.take().map(|(via, settings)| (via, Entrance::Rest(settings))));
+        };
+        Mistake::unless(
+            self.send.is_none(),
+            &["send"],
+            "cannot stand beside `match`, which sends the call itself. Keep one",
+        )?;
+        Ok(Some((via, Entrance::Route(route.parse().map_err(Mistake::at(&["match", "route"]))?))))
+    }
 }
 
 impl Action {
     pub fn compile(
         name: &str,
-        spec: ActionSpec,
+        mut spec: ActionSpec,
         schema: Option<Json>,
         destinations: &[Destination],
     ) -> Result<Self, Mistake> {
         check_identifier(name).map_err(Mistake::at(&[]))?;
         check_deciding_permission(&spec.permission).map_err(Mistake::at(&["permission"]))?;
+        let (via, entrance) = spec.take_entrance()?.unzip();
         let content = match (spec.fields, schema) {
             (Some(_), Some(_)) => {
                 return Err(Mistake::at(&["schema"])("cannot stand beside `fields`. Keep one".into()));
@@ -120,12 +165,13 @@ impl Action {
             }
             (None, None) => Content::Any,
         };
-        let mut shape = Shape { content, vars: spec.vars, ..Shape::default() };
+        let mut shape = Shape { content, vars: spec.vars, entrance: entrance.map(Arc::new), ..Shape::default() };
         let sources = Source::compile_all(spec.facts, &mut shape, destinations)?;
         let template = |key: &str, source: Option<String>, escape: Escape| {
             source.map(|source| Template::compile(&source, escape, &shape).map_err(Mistake::at(&[key]))).transpose()
         };
         let send = spec.send.map(|send| Send::compile(send, &shape, destinations));
+        let verbatim = via.map(|via| Send::verbatim(&via, destinations)).transpose()?;
         let max_expires_in = spec.max_expires_in.unwrap_or(Period::days(30).max(spec.expires_in.unwrap_or_default()));
         let of_rules = spec.rules.iter().enumerate().filter_map(|(index, rule)| Some((index, rule.notify.clone()?)));
         let of_rules = of_rules.collect();
@@ -160,13 +206,15 @@ impl Action {
             key: template("key", spec.key, Escape::None)?,
             scope_pattern: ScopePattern::new(spec.scope.as_deref(), &shape),
             scope: template("scope", spec.scope, Escape::Segment)?,
-            send: send.transpose().map_err(|mistake| mistake.under(&["send"]))?,
+            send: send.transpose().map_err(|mistake| mistake.under(&["send"]))?.or(verbatim),
+            played: None,
             rules: Rule::compile_all(name, spec.rules, &shape)?,
             sources,
             shape,
         };
         action.check_settings()?;
         action.check_notify()?;
+        action.check_proxied()?;
         Ok(action)
     }
 
@@ -192,6 +240,27 @@ impl Action {
             fixed.source().parse::<Scope>().map_err(Mistake::at(&["scope"]))?;
         }
         Ok(())
+    }
+
+    fn check_proxied(&self) -> Result<(), Mistake> {
+        if !self.is_proxied() {
+            return Ok(());
+        }
+        let (key, looks) = match &self.shape.content {
+            Content::Any => ("fields", Vec::new()),
+            Content::Fields(fields) => ("fields", fields.iter().map(|(name, field)| field.look(name)).collect()),
+            Content::Schema(schema) => ("schema", schema.looks()),
+        };
+        if let Some(look) = looks.iter().find(|look| look.editable) {
+            let problem =
+                format!("lets `{}` be edited, but a proxied call goes out as it came. Remove that", look.name);
+            return Err(Mistake::at(&[key])(problem));
+        }
+        let mut names = self.route().into_iter().flat_map(|route| route.names());
+        names.try_for_each(|name| self.shape.check_declared(name)).map_err(Mistake::at(&["match", "route"]))?;
+        let has_passing = self.proxy_settings().is_some_and(|settings| !settings.pass_through.is_empty());
+        let problem = "cannot read a field, since the calls that pass through are not read. Give a fixed scope";
+        Mistake::unless(!has_passing || !self.derives_key_or_scope(), &["scope"], problem)
     }
 
     fn check_notify(&self) -> Result<(), Mistake> {

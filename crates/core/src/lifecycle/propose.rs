@@ -12,9 +12,10 @@ use crate::{
     delivery::Delivery,
     event::Chain,
     id::{AgentId, RequestId},
-    join::Join,
+    join::{Join, Joinable},
     json,
     notify::{Cards, Thread},
+    proxy::ProxiedCall,
     refusal::Flaws,
     request::{Request, State},
     secret::Secret,
@@ -59,6 +60,8 @@ pub struct Proposal {
     pub card_thread: Option<Thread>,
     /// Set for a held call. A `key` comes before it.
     pub join: Option<Join>,
+    /// Set if it came through the proxy. `content` is what the action has read from it.
+    pub call: Option<Arc<ProxiedCall>>,
 }
 
 /// Where the store looks for a request that a proposal may repeat.
@@ -87,6 +90,7 @@ impl Proposal {
         if !action.is_open_to(agent) {
             return Err(out_of_scope(agent));
         }
+        action.check_entrance(self.call.is_some()).map_err(|problem| Refusal::invalid("action", problem))?;
         let mut flaws = Flaws::default();
         let content = self.content.as_object().ok_or_else(|| Refusal::invalid("content", "must be a JSON object"))?;
         let (key, scope) = action.key_and_scope(content).map_err(|refusal| flaws.absorb(refusal)).unwrap_or_default();
@@ -103,7 +107,7 @@ impl Proposal {
         }
         if let Some(join) = &self.join {
             flaws.note("join.conversation", join.conversation.as_deref().map_or(Ok(()), check_name));
-            if action.destination().is_some() {
+            if action.destination().is_some() && self.call.is_none() {
                 flaws.add("join", "is for actions that the agent claims, and the gate sends this one itself");
             }
         }
@@ -146,6 +150,15 @@ impl Proposal {
         if !(has_key && request.agent == agent.id && request.action == self.action && request.scope == self.scope) {
             return Err(Refusal::new(Code::Corrupt, "The index of earlier requests was altered. Tell the operator."));
         }
+        let conversation = |join: &Joinable| join.conversation.clone();
+        let own = || self.join.as_ref().and_then(|join| conversation(&join.start(secret)));
+        // A proxied call's content has neither its path nor its headers.
+        if self.call.is_some()
+            && (request.join.as_deref().and_then(conversation) != own() || self.check_repeat(request, secret).is_err())
+        {
+            let detail = format!("This call's key already names {}, which is another call. Use a new key.", request.id);
+            return Err(Refusal::new(Code::KeyConflict, detail));
+        }
         self.check_repeat(request, secret)
     }
 
@@ -173,6 +186,7 @@ impl Proposal {
 
         let mut transition = Transition::new(self.start(id, agent, context.now, context.secret), context);
         transition.request.pauses = context.pauses.cloned().unwrap_or_default();
+        transition.call = self.call.clone();
         let action = transition.action()?;
         let deadline = self.expiry.unwrap_or(Expiry::In(action.expires_in)).deadline(action, context.now)?;
         let prepared =

@@ -1,5 +1,7 @@
 //! A change in the making. Commands check first and alter afterwards, so a refusal leaves nothing half done.
 
+use std::sync::Arc;
+
 use super::Context;
 use crate::{
     Code, Json, Refusal, Timestamp,
@@ -10,6 +12,7 @@ use crate::{
     event::{Actor, ActorType, Event},
     id::LeaseToken,
     passkey::Assertion,
+    proxy::ProxiedCall,
     request::{Decider, Outcome, Request, State},
     seat::Seat,
     tenant::qualified,
@@ -31,6 +34,8 @@ pub(super) struct Transition<'a> {
     pub lease: Option<Lease>,
     pub fingerprint: Option<Fingerprint>,
     pub spending: Option<Spending>,
+    /// What a proposal through the proxy came with.
+    pub call: Option<Arc<ProxiedCall>>,
     /// The questions without whose replies no attempt can begin.
     pub unread: Option<Refusal>,
     /// The assertion that was taken and, for an edit, the salt of its hash.
@@ -55,6 +60,7 @@ impl<'a> Transition<'a> {
             lease: None,
             fingerprint: None,
             spending: None,
+            call: None,
             unread: None,
             signed: None,
             stand_in: None,
@@ -268,7 +274,7 @@ impl<'a> Transition<'a> {
 fn forget_words(request: &mut Request) {
     request.decisions.iter_mut().for_each(|decision| decision.comment = None);
     let answer = &mut request.delivery.answer;
-    (answer.response, answer.whole, answer.whole_hash) = (None, None, None);
+    (answer.response, answer.whole, answer.whole_hash, answer.relay) = (None, None, None, None);
     // A mail server's refusal quotes the recipient.
     answer.error.take_if(|error| error != DESTINATION_CHANGED);
     if let Some(check) = request.delivery.confirmation.as_mut().and_then(|confirmation| confirmation.last.as_mut()) {

@@ -1,5 +1,6 @@
 //! Keeps a destination's secrets out of what it answers, since receivers echo requests in their errors.
 
+mod relayed;
 mod secrets;
 mod settings;
 

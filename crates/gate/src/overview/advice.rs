@@ -54,6 +54,8 @@ impl Gate {
     ) -> Result<Option<Advice>, Refusal> {
         // A tool's rules are those of its whole server, so none can be written for it alone.
         let declared = self.catalog().declared_actions().into_iter().find(|action| action.name == name).cloned();
+        // One rule cannot stand for calls to any route.
+        let declared = declared.filter(|action| action.proxy_settings().is_none());
         let Some((scopes, action)) = declared.and_then(|action| Some((reach(person, &action)?, action))) else {
             return Ok(None);
         };

@@ -6,13 +6,14 @@ mod records;
 
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
+use futures_util::stream::BoxStream;
 use visto_core::{
     Json, Period, action,
     delivery::{Report, SendResult},
     fact::Finding,
     question::Question,
     request::Request,
-    revision::FileInfo,
+    revision::{FileInfo, HttpMessage},
 };
 use visto_store::Store;
 
@@ -36,6 +37,18 @@ pub trait Transport: Send + Sync {
     /// Asks for something with the destination's credential, and changes nothing there. See [`Destination::read`].
     async fn read(&self, _query: Query<'_>, _tokens: &TokenStore) -> Result<Reading, String> {
         Err("Only an HTTP destination can be read.".into())
+    }
+
+    /// Makes a call that passes through the proxy, under the caller's own `key`. Gives the answer as it arrives, or a
+    /// sentence that says why there is none.
+    async fn pass(
+        &self,
+        _head: &HttpMessage,
+        _body: Vec<u8>,
+        _key: Option<&str>,
+        _tokens: &TokenStore,
+    ) -> Result<Relayed, String> {
+        Err("Only an HTTP destination takes such a call.".into())
     }
 
     /// Finds a fact's record, with secrets masked, if that takes anything other than [`Self::read`].
@@ -106,6 +119,23 @@ pub struct Reading {
     pub is_json: bool,
 }
 
+/// In a header of an answer, this stands for the destination's base URL, so that a caller follows the link through the proxy.
+pub const OWN_LINK: &str = "visto-destination:";
+
+/// A receiver's answer, on its way to a caller of the proxy.
+pub struct Relayed {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    /// An error is the last item, and means that the answer broke off.
+    pub body: BoxStream<'static, Result<Vec<u8>, String>>,
+}
+
+impl Relayed {
+    pub fn masked(self, mask: Mask) -> Self {
+        Self { status: self.status, headers: mask.headers(self.headers), body: mask.stream(self.body) }
+    }
+}
+
 pub struct Parcel<'a> {
     /// Its revision's hash has just been checked.
     pub request: &'a Request,
@@ -113,6 +143,8 @@ pub struct Parcel<'a> {
     /// To be asked once connected, just before the message is transmitted: the lease and the deadline still hold.
     pub may_transmit: Box<dyn Fn() -> bool + Send + Sync>,
     pub tokens: TokenStore,
+    /// The destination's, for an answer that is kept whole.
+    pub mask: &'a Mask,
     pub(crate) store: &'a Store,
 }
 
@@ -120,6 +152,22 @@ impl Parcel<'_> {
     /// The same parcel for a further attempt that nothing holds back.
     pub fn again(&self) -> Self {
         Self { files: self.files.clone(), may_transmit: Box::new(|| true), tokens: self.tokens.clone(), ..*self }
+    }
+
+    /// The bytes that go out. Nothing if a file is not where the message says.
+    pub fn body_of(&self, message: &HttpMessage) -> Option<Vec<u8>> {
+        if !message.is_verbatim {
+            return Some(self.with_files(&message.body, message.is_form()).into());
+        }
+        let (text, mut body, mut from) = (message.body.as_bytes(), Vec::new(), 0);
+        for (at, id) in &message.inserts {
+            let (info, content) = self.files.iter().find(|(info, _)| info.id == *id)?;
+            body.extend_from_slice(text.get(from..*at)?);
+            body.extend_from_slice(content);
+            from = at + info.mark().len();
+        }
+        body.extend_from_slice(text.get(from..)?);
+        Some(body)
     }
 
     /// A sealed body, with each file's base64 in place of its placeholder.

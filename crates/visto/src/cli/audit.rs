@@ -39,7 +39,7 @@ pub enum Command {
     Checkpoint,
     /// Print the history, one line for each event
     Export(ExportArguments),
-    /// Print the calls that passed through to MCP servers, newest first, as a line of JSON each
+    /// Print the calls that passed through to APIs and MCP servers, newest first, as a line of JSON each
     Calls {
         /// The first day in UTC, or an RFC 3339 time
         #[arg(long, value_name = "DATE", value_parser = |text: &str| parse_moment(text, Period::ZERO))]

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// A JSON file with the content
     #[arg(long, value_name = "FILE", requires = "action")]
     content: Option<PathBuf>,
+    /// For an action of the proxy: the call that the content comes with, such as "POST /v1/charges/ch_1/capture"
+    #[arg(long, requires = "content")]
+    call: Option<String>,
     /// A JSON file with the facts, in place of reading them at their sources
     #[arg(long, value_name = "FILE", requires = "action")]
     facts: Option<PathBuf>,
@@ -97,13 +100,15 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         let actions: Vec<_> = catalog.declared_actions().iter().map(|action| action.name.clone()).collect();
         let servers = catalog.tool_settings().into_iter().map(|tools| format!("the tools of {}", tools.name));
         let offered: Vec<_> = actions.iter().cloned().chain(servers).collect();
+        let (proxies, of_proxies): (Vec<_>, String) =
+            catalog.declared_actions().iter().filter_map(|action| proxy_of(action, &catalog)).unzip();
         let text = format!(
-            "The configuration is valid. Actions: {}.\n{}{of_tool_servers}",
+            "The configuration is valid. Actions: {}.\n{}{of_tool_servers}{of_proxies}",
             if offered.is_empty() { "none".into() } else { offered.join(", ") },
             listed(&warnings)
         );
         return output.print(
-            &json!({ "valid": true, "actions": actions, "tool_servers": tool_servers, "warnings": warnings }),
+            &json!({ "valid": true, "actions": actions, "tool_servers": tool_servers, "proxies": proxies, "warnings": warnings }),
             &text,
         );
     };
@@ -118,9 +123,13 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
     let mut action = find(arguments.scope.as_ref()).await?;
     let read = || anyhow::Ok(Json::parse(&std::fs::read(file)?)?);
     let content = read().with_context(|| format!("cannot use {}", file.display()))?;
-    if let Some(scope) = action.scope_set_by(&content) {
+    let play = |action: &mut Arc<Action>| {
+        Arc::make_mut(action).play(arguments.call.as_deref(), &content).map_err(anyhow::Error::msg)
+    };
+    if let Some(scope) = action.clone().scope_set_by(&play(&mut action)?) {
         action = find(Some(&scope)).await?;
     }
+    let content = play(&mut action)?;
     // With no tenant, the rules and the message can still be shown, under the defaults.
     let unusable = if action.tenancy.is_none() { Arc::make_mut(&mut action).unusable.take() } else { None };
     let warnings = unusable.map(|why| format!("The gate would refuse this: `scope` {why}. Give a tenant's --scope."));
@@ -146,6 +155,20 @@ pub fn unheld_permissions<'a>(catalog: &'a dyn Catalog, people: &[Person]) -> Ve
     let is_held =
         |permission: &str| people.iter().flat_map(|person| &person.grants).any(|grant| grant.permission == permission);
     needed.into_iter().filter(|permission| !is_held(permission)).collect()
+}
+
+/// Where a destination's proxy is and what goes which way, as JSON and as lines.
+fn proxy_of(calls: &Action, catalog: &FileCatalog) -> Option<(serde_json::Value, String)> {
+    let (name, url) = (&calls.name, format!("{}/proxy/{}", catalog.public_url(), calls.name));
+    let passing: Vec<_> = calls.proxy_settings()?.pass_through.iter().map(ToString::to_string).collect();
+    let own = catalog.declared_actions().into_iter().filter(|action| action.destination() == Some(name.as_str()));
+    let routes: indexmap::IndexMap<_, _> =
+        own.filter_map(|action| Some((action.route()?.to_string(), &action.name))).collect();
+    let mut text = format!("The proxy for `{name}` is at {url}\n");
+    text.extend(routes.iter().map(|(route, action)| format!("  {route} is the action `{action}`.\n")));
+    text.extend(passing.iter().map(|route| format!("  {route} passes through with no approval.\n")));
+    text += &format!("  Any other call is the action `{name}`.\n");
+    Some((json!({ "name": name, "url": url, "routes": routes, "pass_through": passing }), text))
 }
 
 /// What a program that the gate starts can reach, as JSON and as a line.

@@ -26,6 +26,9 @@ pub struct Arguments {
     /// A JSON file with the content. A `file` field holds a path, which starts at this file
     #[arg(long, value_name = "FILE")]
     content: PathBuf,
+    /// For an action of the proxy: the call that the content comes with, such as "POST /v1/charges/ch_1/capture"
+    #[arg(long)]
+    call: Option<String>,
     /// A JSON file with the facts, in place of reading them at their sources
     #[arg(long, value_name = "FILE")]
     facts: Option<PathBuf>,
@@ -41,7 +44,7 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { action, content, facts, scope, live, yes }: Arguments,
+    Arguments { action, content, call, facts, scope, live, yes }: Arguments,
     config: &Path,
     output: Output,
 ) -> Result<()> {
@@ -51,10 +54,12 @@ pub async fn run(
         content: Json::parse(read_text(&content)?.as_bytes())
             .with_context(|| format!("cannot use {}", content.display()))?,
         folder: content.parent().unwrap_or(Path::new("")).into(),
+        call,
         scope,
         tenant: None,
         facts: facts.as_deref().map(read_values).transpose()?,
     };
+    script.read_path()?;
     script.find_tenant().await?;
     ensure!(
         !live || !script.lacks_tenant()?,
@@ -68,6 +73,11 @@ pub async fn run(
     ensure!(!live || origin.is_some(), "--live needs a real destination, and the gate sends this action to none");
     let calls_a_tool = matches!(sealed.message, Some(Message::Mcp(_)));
     ensure!(!live || !calls_a_tool, "--live tries `dedupes_for`, which an MCP destination does not take");
+
+    ensure!(
+        !live || sealed.proxied_call().is_none(),
+        "--live cannot know the bytes that an SDK would send through the proxy"
+    );
 
     let mut text = describe(&Card::new(sealed));
     if sealed.destination.is_none() {

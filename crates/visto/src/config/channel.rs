@@ -23,7 +23,11 @@ pub(super) fn compile(
     outbound: &Outbound,
 ) -> Result<Vec<Channel>, ConfigError> {
     let tools = mcp::tool_settings(upstreams).map(|settings| (vec!["destinations", &settings.name, "tools"], settings));
-    for (path, action) in actions.iter().map(|(name, action)| (vec!["actions", name], action)).chain(tools) {
+    let declared = actions.iter().map(|(name, action)| match action.proxy_settings() {
+        Some(_) => (vec!["destinations", name, "calls"], action),
+        None => (vec!["actions", name], action),
+    });
+    for (path, action) in declared.chain(tools) {
         let lists = [
             (vec!["notify"], &action.notify.channels[..]),
             (vec!["escalate", "notify"], action.notify.later_channels()),

@@ -29,7 +29,7 @@ use visto_core::{
 };
 use visto_gate::{Destination, Mask, Records, Transport};
 
-use super::{ConfigError, Source, confinement::Installation, mcp, secrets};
+use super::{ConfigError, Source, confinement::Installation, mcp, proxy::ProxySpec, secrets};
 
 words! {
     enum Type {
@@ -70,6 +70,10 @@ pub(super) struct DestinationSpec {
     unconfined: Option<bool>,
     tools: Option<ActionSpec>,
     pass_through: Option<Vec<String>>,
+    calls: Option<ActionSpec>,
+    forward_headers: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "Period::setting")]
+    hold: Option<Period>,
     hide: Option<Vec<String>>,
     prefix: Option<String>,
     resources: Option<Vec<String>>,
@@ -86,6 +90,21 @@ enum Way {
 impl DestinationSpec {
     pub fn with_vars(self, vars: &action::Vars) -> Self {
         Self { tools: self.tools.map(|tools| tools.with_vars(vars)), ..self }
+    }
+
+    /// Takes out the keys that open it to the proxy. They come to an action, which all tenants share.
+    pub fn take_proxy(&mut self) -> Option<ProxySpec> {
+        let is_set = self.calls.is_some()
+            || self.pass_through.is_some()
+            || self.forward_headers.is_some()
+            || self.hold.is_some();
+        (is_set && self.kind == Type::Http).then(|| ProxySpec {
+            calls: self.calls.take(),
+            pass_through: self.pass_through.take().unwrap_or_default(),
+            forward_headers: self.forward_headers.take().unwrap_or_default(),
+            hold: self.hold.take(),
+            key_header: self.idempotency_header.clone(),
+        })
     }
 
     pub fn compile(
@@ -111,6 +130,9 @@ impl DestinationSpec {
             ("dedupes_for", self.dedupes_for.is_some() && is_mcp),
             ("command", self.command.is_some() && !is_mcp),
             ("tools", self.tools.is_some() && !is_mcp),
+            ("calls", self.calls.is_some()),
+            ("forward_headers", self.forward_headers.is_some()),
+            ("hold", self.hold.is_some()),
             ("resources", self.resources.is_some() && !is_mcp),
             ("prompts", self.prompts.is_some() && !is_mcp),
             ("records", self.records.is_some() && self.kind != Type::Records),

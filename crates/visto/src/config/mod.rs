@@ -6,6 +6,7 @@ mod destination;
 mod digits;
 mod identity;
 mod mcp;
+mod proxy;
 mod secrets;
 mod sign_in;
 mod source;
@@ -34,7 +35,7 @@ use visto_connect::{
 };
 use visto_core::{
     Period,
-    action::{Action, ActionSpec, Vars},
+    action::{self, Action, ActionSpec, Vars},
     change::LEASE,
     json::Setting,
 };
@@ -194,7 +195,7 @@ impl Config {
         // A multi-line template must seal the same message whichever system saved the file.
         let text = text.replace("\r\n", "\n");
         let source = Source::parse(file, &text)?;
-        let File { server, limits, vars, destinations, actions, channels, mut identity, tenants } =
+        let File { server, limits, vars, mut destinations, actions, channels, mut identity, tenants } =
             source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
         let (outbound, tls) = (server.outbound(&source)?, server.tls(&source, &folder)?);
@@ -224,6 +225,8 @@ impl Config {
             .map_err(|mistake| source.error(&[vec!["vars".into()], mistake.path].concat(), mistake.problem))?;
         let actions = actions.into_iter().map(|(name, spec)| (name, spec.with_vars(&vars))).collect();
         let tenants = Tenants::compile(tenants, &source, &folder, &services, &vars, &outbound)?;
+        let proxies: Vec<_> =
+            destinations.iter_mut().filter_map(|(name, spec)| Some((name.clone(), spec.take_proxy()?))).collect();
         let destinations = destinations
             .into_iter()
             .filter(|(_, spec)| !spec.per_tenant)
@@ -241,7 +244,10 @@ impl Config {
                 "must be at least 16 ASCII characters, with no space. `openssl rand -hex 16` makes a good one";
             return Err(source.error(&["server", "metrics_token"], problem));
         }
-        let actions = compile_actions(actions, &destinations, &tenants, &source, &folder)?;
+        let shared = destinations.iter().map(|destination| destination.identity.clone());
+        let identities: Vec<_> = shared.chain(tenants.placeholders.iter().cloned()).collect();
+        let mut actions = compile_actions(actions, &identities, &source, &folder)?;
+        proxy::add_actions(&mut actions, proxies, &identities, &vars, &source)?;
         mcp::share_names(&upstreams, &actions, &source)?;
         Ok(Self {
             listen,
@@ -307,19 +313,16 @@ impl Config {
 
 fn compile_actions(
     specs: IndexMap<String, ActionSpec>,
-    destinations: &[Destination],
-    tenants: &Tenants,
+    destinations: &[action::Destination],
     source: &Source<'_>,
     folder: &Path,
 ) -> Result<IndexMap<String, Action>, ConfigError> {
-    let shared = destinations.iter().map(|destination| destination.identity.clone());
-    let destinations: Vec<_> = shared.chain(tenants.placeholders.iter().cloned()).collect();
     let compile = |(name, spec): (String, ActionSpec)| {
         let schema = spec.schema.as_ref().map(|file| read_schema(&folder.join(file))).transpose();
         let schema = schema.map_err(|error| {
             source.error(&["actions", &name, "schema"], format!("names a file that cannot be used: {error:#}"))
         })?;
-        let action = Action::compile(&name, spec, schema, &destinations).map_err(|mistake| {
+        let action = Action::compile(&name, spec, schema, destinations).map_err(|mistake| {
             source.error(&[vec!["actions".into(), name.clone()], mistake.path].concat(), mistake.problem)
         })?;
         Ok((name, action))

@@ -5,6 +5,7 @@
 mod arrival;
 mod live;
 mod people;
+mod proxy;
 mod receiver;
 mod sources;
 mod stage;
@@ -31,6 +32,8 @@ pub struct Script {
     pub content: Json,
     /// Where those paths start.
     pub folder: PathBuf,
+    /// For an action of the proxy, a method and a path.
+    pub call: Option<String>,
     pub scope: Option<Scope>,
     /// The one that the request would belong to, with its settings.
     pub tenant: Option<(Tenant, Json)>,

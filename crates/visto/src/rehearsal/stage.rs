@@ -82,7 +82,10 @@ impl Script {
         let action = config.actions.swap_remove(&self.action).or_else(|| {
             mcp::exposing(&config.upstreams, &self.action).and_then(|(upstream, tool)| upstream.unlisted_action(&tool))
         });
-        Ok((config, action.with_context(|| format!("there is no action `{}` in the configuration", self.action))?))
+        let mut action =
+            action.with_context(|| format!("there is no action `{}` in the configuration", self.action))?;
+        action.play(self.call.as_deref(), &self.content).map_err(anyhow::Error::msg)?;
+        Ok((config, action))
     }
 }
 
@@ -125,7 +128,8 @@ impl Server {
         // A rehearsal must post nothing, and take no press that is meant for the real gate.
         config.channels.clear();
         config.upstreams.retain(|upstream| is_source(upstream.name()) && script.facts.is_none());
-        config.actions = [(action.name.clone(), action)].into();
+        config.actions.retain(|name, other| action.is_proxied() && is_target(name) && other.is_proxied());
+        config.actions.insert(action.name.clone(), action);
 
         let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;
         let url = format!("http://{}", listener.local_addr()?);
@@ -209,6 +213,11 @@ impl<'a> Stage<'a> {
     pub async fn revision(&self, request: &Request) -> Result<Revision> {
         let sealed = self.agent.revision(&request.id, request.revision).await?.sealed;
         Revision::open(sealed.into(), &request.digest).context("the revision does not match its digest")
+    }
+
+    /// The server's URL, and the agent's key.
+    pub fn access(&self) -> (&str, &str) {
+        (&self.server.url, &self.key)
     }
 
     pub fn token_store(&self) -> visto_gate::TokenStore {

@@ -36,6 +36,13 @@ pub async fn try_all(script: &Script, reading: &Reading) -> Vec<Trial> {
     if reading.approved_by().is_some() {
         trials.push(("rule", "The rule's approval sends the exact message once", rule(script).boxed_local()));
     }
+    if reading.revision.sealed().proxied_call().is_some() {
+        trials.push((
+            "proxy",
+            "A call to the proxy is held, and its repeat is not sent again",
+            super::proxy::trial(script).boxed_local(),
+        ));
+    }
     if reading.revision.sealed().is_rechecked() {
         trials.push(("fact", "A changed fact needs a new approval", fact(script, reading).boxed_local()));
         trials.push(("source", "Nothing goes out while a source of facts is down", source(script).boxed_local()));

@@ -34,7 +34,7 @@ struct CallsQuery {
     before: Option<String>,
 }
 
-/// Read which calls passed through to MCP servers with no approval
+/// Read which calls passed through to APIs and MCP servers with no approval
 #[utoipa::path(get, path = "/v1/calls", params(CallsQuery),
     responses((status = 200, description = "Up to 100 calls, newest first.", body = wire::Items<wire::PassedCall>)))]
 pub async fn calls(call: ApiCall) -> ApiResult<wire::Items<wire::PassedCall>> {

@@ -11,6 +11,7 @@ mod metrics;
 mod passkeys;
 mod pauses;
 mod problem;
+pub(crate) mod proxy;
 mod reading;
 mod records;
 mod requests;
@@ -115,15 +116,16 @@ pub fn router(app: &App) -> Router<App> {
         .split_for_parts();
     complete(&mut document);
     document.servers = (!app.prefix().is_empty()).then(|| vec![openapi::Server::new(app.prefix())]);
+    document.merge(proxy::document());
     let document = bytes::Bytes::from(document.to_pretty_json().unwrap_or_default());
     let router = router
         .route("/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], document)))
         .method_not_allowed_fallback(async || {
             Problem(Refusal::new(Code::MethodNotAllowed, "This route does not take that method. See /openapi.json."))
         });
-    let metrics = Router::new().route("/metrics", get(metrics::scrape));
+    let closed_to_pages = proxy::router().route("/metrics", get(metrics::scrape));
     if app.cors_origins.is_empty() {
-        return router.merge(metrics);
+        return router.merge(closed_to_pages);
     }
     // Tokens travel in a header, so browsers are never told to send cookies.
     let cors = CorsLayer::new()
@@ -134,7 +136,7 @@ pub fn router(app: &App) -> Router<App> {
         .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE])
         .expose_headers([header::RETRY_AFTER, header::CONTENT_DISPOSITION])
         .max_age(Duration::from_secs(600));
-    router.layer(cors).merge(metrics)
+    router.layer(cors).merge(closed_to_pages)
 }
 
 /// Adds what all operations share: the bearer credential, and problems.

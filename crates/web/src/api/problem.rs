@@ -37,7 +37,7 @@ pub fn status_of(code: Code) -> StatusCode {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Refusal { code, detail, flaws, state, retry_after, .. } = self.0;
+        let Refusal { code, detail, flaws, state, retry_after, .. } = self.0.clone();
         let status = status_of(code);
         let problem = wire::Problem {
             kind: "about:blank".into(),
@@ -57,6 +57,8 @@ impl IntoResponse for Problem {
         headers.extend(
             (code == Code::Unauthenticated).then_some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
         );
+        // For the proxy, whose callers need it in other words.
+        response.extensions_mut().insert(self.0);
         response
     }
 }

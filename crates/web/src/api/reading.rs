@@ -87,7 +87,8 @@ pub async fn revision(call: ApiCall) -> ApiResult<wire::Revision> {
 
 /// Read the destination's answer
 ///
-/// `delivery.response` holds its first 64 KiB. The result of an MCP tool is kept whole, up to 2 MiB.
+/// `delivery.response` holds its first 64 KiB. The result of an MCP tool is kept whole, up to 2 MiB, and the answer to a
+/// proxied call up to 4 MiB, in base64 if it is not UTF-8.
 #[utoipa::path(get, path = "/v1/requests/{id}/response", params(("id" = String, Path)),
     responses((status = 200, description = "All that is kept of it.", body = String)))]
 pub async fn response(call: ApiCall) -> Result<impl IntoResponse, Problem> {
@@ -111,7 +112,7 @@ struct ActionsQuery {
     responses((status = 200, description = "The actions.", body = wire::Items<wire::Action>)))]
 pub async fn actions(call: ApiCall) -> ApiResult<wire::Items<wire::Action>> {
     let concerns = |action: &&Action| match &call.caller {
-        Caller::Agent(agent) => action.is_open_to(agent),
+        Caller::Agent(agent) => action.is_open_to(agent) && !action.is_proxied(),
         Caller::Person(person) => person.admin || action.concerns(person),
     };
     let show = |action: &Action| wire::Action {

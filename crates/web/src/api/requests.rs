@@ -71,6 +71,7 @@ fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) ->
         requested_by: body.requested_by,
         expiry: expiry.into_iter().flatten().next(),
         card_thread: input::parse(flaws, "card_thread", body.card_thread.as_deref(), thread),
+        call: None,
         join: body.join.map(|join| Join { conversation: join.conversation, call_key: None }),
         continuation: body.continuation.map(|route| read_route(route, flaws)).transpose()?,
     })

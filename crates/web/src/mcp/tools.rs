@@ -124,7 +124,7 @@ pub async fn action_called(catalog: &Edition, name: &str) -> String {
 pub fn list(catalog: &Edition, agent: &Agent) -> Vec<Tool> {
     let renamed = renamed(catalog);
     let name_of = |action: &String| renamed.get(action).unwrap_or(action).clone();
-    let actions = catalog.known_actions().into_iter().filter(|action| action.is_open_to(agent));
+    let actions = catalog.known_actions().into_iter().filter(|action| action.is_open_to(agent) && !action.is_proxied());
     let passing = catalog.passing_tools().into_iter().filter(|(name, _)| catalog.offers(agent, name));
     let definitions = actions
         .map(|action| of_action(&name_of(&action.name), &action))

@@ -74,9 +74,13 @@ async fn serve(mut listener: TcpListener, front: Arc<RwLock<Front>>, stopping: C
             let (is_full, calls) = (places.available_permits() < TURNED_AWAY, calls.clone());
             let tls = calls.front.read().tls.clone();
             let service = hyper::service::service_fn(move |call: Request<_>| {
+                let is_proxied = call.uri().path().starts_with(api::proxy::PREFIX);
                 let answer = calls.clone().answer(call.map(|body| Drained(Body::new(body))), is_full);
                 // Boxed, so that a connection between calls holds no room for one.
-                Box::pin(async move { Ok::<_, Infallible>(answer.await) })
+                Box::pin(async move {
+                    let response = answer.await;
+                    Ok::<_, Infallible>(if is_proxied { api::proxy::for_any_client(response) } else { response })
+                })
             });
             let stopping = stopping.child_token();
             connections.spawn(async move {

@@ -104,6 +104,11 @@ impl Tally {
 }
 
 impl Budget {
+    /// Those of the content that it sums or groups by.
+    pub(super) fn fields(&self) -> impl Iterator<Item = &str> {
+        self.terms.sum.iter().chain(&self.terms.by).map(String::as_str)
+    }
+
     pub(super) fn compile(owner: &Owner<'_>, spec: BudgetSpec, shape: &Shape) -> Result<Self, Mistake> {
         for (key, name) in [("sum", &spec.sum), ("by", &spec.by)] {
             name.iter().try_for_each(|name| shape.check_declared(name)).map_err(Mistake::at(&["budget", key]))?;

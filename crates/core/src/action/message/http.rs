@@ -92,6 +92,7 @@ impl Http {
             body,
             headers,
             confirm,
+            ..HttpMessage::default()
         })
     }
 }

@@ -110,9 +110,17 @@ enum Format {
     Http(Http),
     Mail(Mail),
     Mcp(ToolCall),
+    /// The message is the agent's own call.
+    Verbatim,
 }
 
 impl Send {
+    pub fn verbatim(via: &str, destinations: &[Destination]) -> Result<Self, Mistake> {
+        let is_it = |one: &&Destination| one.name == via && matches!(one.kind, DestinationKind::Http);
+        let problem = || Mistake::at(&["match", "via"])(r#"must name a destination of type "http""#.into());
+        Ok(Self { destination: destinations.iter().find(is_it).ok_or_else(problem)?.clone(), format: Format::Verbatim })
+    }
+
     pub fn compile(spec: SendSpec, shape: &Shape, destinations: &[Destination]) -> Result<Self, Mistake> {
         let destination = destinations.iter().find(|destination| destination.name == spec.via).ok_or_else(|| {
             Mistake::at(&["via"])(format!("names no destination. Add [destinations.{}], or correct the name", spec.via))
@@ -176,6 +184,7 @@ impl Send {
             Format::Http(http) => http.render(values, salt, flaws).map(Message::Http),
             Format::Mail(mail) => mail.render(values, flaws).map(Message::Mail),
             Format::Mcp(call) => call.render(values, salt, flaws).map(Message::Mcp),
+            Format::Verbatim => None,
         }
     }
 

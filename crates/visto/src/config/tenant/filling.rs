@@ -11,6 +11,8 @@ use super::table::mistake;
 /// These run a program or offer a server's tools to every agent.
 pub(super) const OPERATORS_KEYS: [&str; 11] =
     ["command", "args", "env", "cwd", "unconfined", "tools", "pass_through", "hide", "prefix", "resources", "prompts"];
+/// These open a destination to the proxy. A `per_tenant` table may have them, and they hold for all tenants.
+pub(super) const PROXY_KEYS: [&str; 4] = ["calls", "pass_through", "forward_headers", "hold"];
 /// A stop waits for the attempts in flight, and each of them holds a connection.
 const LONGEST_TIMEOUT: Period = Period::minutes(2);
 const MOST_WORKERS: u16 = 64;
@@ -26,7 +28,8 @@ pub(super) fn refuse_unsafe(table: &mut Object, path: &[&str], mistakes: &mut Ve
         let names_a_file = matches!(key.rsplit('_').next(), Some("file" | "files" | "dir" | "folder" | "command"));
         let problem = match (key.as_str(), value) {
             (_, Json::Null) if is_top => return false,
-            _ if (is_top && (key == "per_tenant" || OPERATORS_KEYS.contains(&key.as_str())))
+            _ if (is_top
+                && (key == "per_tenant" || OPERATORS_KEYS.iter().chain(&PROXY_KEYS).any(|own| own == key)))
                 || (names_a_file && !is_headers) =>
             {
                 "is for the operator's file alone. Remove it".into()

@@ -176,6 +176,9 @@ impl Tenants {
                     true => error(&path, "must name one of the tenant's own destinations, or a `per_tenant` one"),
                     false => error(&path, &problem),
                 })?;
+            if action.is_proxied() {
+                return Err(error(&["match".into()], "is for the operator's file alone. Remove it"));
+            }
             let unknown = action.notify.every_channel().find(|channel| !is_channel(channel)).cloned();
             let Some(unknown) = unknown else { return Ok(action) };
             let key = match () {

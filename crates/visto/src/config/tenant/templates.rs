@@ -23,7 +23,7 @@ use visto_core::{
 use visto_gate::{Destination, hidden_values, is_secret};
 
 use super::{
-    filling::OPERATORS_KEYS,
+    filling::{OPERATORS_KEYS, PROXY_KEYS},
     table::{self, MISSING, Read},
 };
 use crate::config::{
@@ -167,12 +167,17 @@ fn per_tenant(
         if table.shift_remove("per_tenant") != Some(Json::Bool(true)) {
             continue;
         }
+        if kind == "destinations"
+            && table.get("type").and_then(Json::as_str).is_some_and(|kind| kind.eq_ignore_ascii_case("http"))
+        {
+            table.retain(|key, _| !PROXY_KEYS.contains(&key.as_str()));
+        }
         if let Some(key) = OPERATORS_KEYS.into_iter().find(|key| table.contains_key(*key)) {
             return Err(source.error(&[kind, name, key], "does not go with `per_tenant`. Remove one of the two"));
         }
         // A tenant could have it sent to an address of its own, or use it with an action of its own.
         let is_credential = |(path, value): &(String, String)| path != "ca_file" && is_secret(&[path], value);
-        if let Some((path, _)) = hidden_values(&whole).into_iter().find(is_credential) {
+        if let Some((path, _)) = hidden_values(&table.clone().into()).into_iter().find(is_credential) {
             let path: Vec<_> = [kind, name].into_iter().chain(path.split('.')).collect();
             return Err(
                 source.error(&path, "may be a secret, and with `per_tenant` each tenant gives its own. Remove it")

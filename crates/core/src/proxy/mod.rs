@@ -1,0 +1,116 @@
+//! Calls that an agent makes through the proxy. Their bytes are sealed as they came, and are read only to be shown.
+//!
+//! The receiver has a parser of its own. So what could be read in two ways is refused here, or left to a person.
+
+mod body;
+mod doubt;
+mod form;
+mod media_type;
+mod multipart;
+mod route;
+mod target;
+
+use indexmap::IndexMap;
+
+pub use self::{
+    body::{ProxiedCall, Upload, has_fields_in_query},
+    route::Route,
+};
+pub(crate) use self::{
+    body::{Reading, read_body},
+    doubt::doubt_about,
+    form::{guess_types, query_of},
+    target::{normal_target, split_target},
+};
+use crate::{Code, Period, Refusal, json::excerpt, revision::HttpMessage};
+
+const MAX_HEADER_BYTES: usize = 4000;
+/// Some servers take one of these for the call's real method.
+const METHOD_PARAMETERS: [&str; 5] =
+    ["_method", "_httpmethod", "$httpmethod", "x-http-method-override", "x-method-override"];
+
+/// Which calls are an action's.
+#[derive(Debug)]
+pub enum Entrance {
+    Route(Route),
+    /// All that go to its destination and match no route.
+    Rest(Settings),
+}
+
+/// What holds for all calls to one destination.
+#[derive(Debug)]
+pub struct Settings {
+    pub pass_through: Vec<Route>,
+    pub forward_headers: Vec<String>,
+    /// Where the destination's own SDK puts a call's key.
+    pub key_header: String,
+    pub hold: Period,
+}
+
+/// A call's head, as the caller wrote it but for their credential.
+#[derive(Debug, Default)]
+pub struct Head {
+    pub method: String,
+    /// The path below the destination's, and the query.
+    pub target: String,
+    pub headers: Vec<(String, String)>,
+}
+
+impl Head {
+    pub fn header(&self, name: &str) -> Result<Option<String>, Refusal> {
+        let given = self.headers.iter().filter(|(given, _)| given.eq_ignore_ascii_case(name));
+        let value = given.map(|(_, value)| value.as_str()).collect::<Vec<_>>().join(", ");
+        if value.len() > MAX_HEADER_BYTES || !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(malformed(format!("The header {name} must be at most 4,000 printable ASCII characters.")));
+        }
+        Ok(Some(value).filter(|value| !value.is_empty()))
+    }
+
+    /// The message that goes out, as yet without a body.
+    pub fn message(&self, forward_headers: &[String]) -> Result<HttpMessage, Refusal> {
+        let method = self.method.to_ascii_uppercase();
+        if method == "CONNECT" {
+            return Err(Refusal::new(Code::MethodNotAllowed, "The proxy opens no tunnel."));
+        }
+        if self.header("Content-Encoding")?.is_some_and(|encoding| !encoding.eq_ignore_ascii_case("identity")) {
+            return Err(malformed("A compressed body cannot be shown to a person. Turn the client's compression off."));
+        }
+        let mut headers = IndexMap::new();
+        for name in forward_headers {
+            headers.extend(self.header(name)?.map(|value| (name.clone(), value)));
+        }
+        let (path, content_type) = (normal_target(&self.target)?, self.header("Content-Type")?.unwrap_or_default());
+        check_names(form_urlencoded::parse(split_target(&path).1.as_bytes()).map(|(name, _)| name))?;
+        Ok(HttpMessage { method, path, content_type, headers, is_verbatim: true, ..HttpMessage::default() })
+    }
+}
+
+impl Settings {
+    /// The entry of `pass_through` that lists this call.
+    pub fn passing(&self, message: &HttpMessage) -> Option<&Route> {
+        self.pass_through.iter().find(|route| route.surely_matches(message))
+    }
+}
+
+/// Refuses a body with a field that could change the method.
+pub fn check_keeps_method(message: &HttpMessage, body: &[u8]) -> Result<(), Refusal> {
+    check_names(body::names_in(message, body)?)
+}
+
+fn check_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Refusal> {
+    // PHP reads a dot or a space in a name as an underscore.
+    let is_override = |name: &str| {
+        let name = name.split(['[', '\0']).next().unwrap_or("").trim_start().replace(['.', ' '], "_");
+        METHOD_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(&name))
+    };
+    match names.into_iter().find(|name| is_override(name.as_ref())) {
+        Some(name) => {
+            Err(malformed(format!("{} could change the method. Use the method itself.", excerpt(name.as_ref()))))
+        }
+        None => Ok(()),
+    }
+}
+
+fn malformed(detail: impl Into<String>) -> Refusal {
+    Refusal::new(Code::Malformed, detail)
+}

@@ -1,0 +1,94 @@
+//! `/proxy/NAME`: an API's own SDK calls the gate in place of the API.
+
+mod answer;
+mod credential;
+mod outcome;
+
+use std::time::{Duration, Instant};
+
+use axum::{
+    Router,
+    body::HttpBody,
+    extract::{FromRequest, Request, State},
+    http::StatusCode,
+    response::Response,
+    routing::any,
+};
+use utoipa::OpenApi;
+use visto_client as wire;
+use visto_gate::{Incoming, MAX_FILE_BYTES, Proxied};
+
+pub use self::answer::for_any_client;
+use self::credential::KeyHolder;
+use super::{
+    call::{ApiCall, MAX_BODY_BYTES},
+    problem::Problem,
+};
+use crate::app::App;
+
+pub const PREFIX: &str = "/proxy/";
+/// The server gives a call whose body is larger, or of unknown length, only so long in all.
+const LARGE_BODY: (u64, Duration) = (16 << 10, Duration::from_secs(60));
+
+#[derive(OpenApi)]
+#[openapi(paths(proxy))]
+struct Document;
+
+pub(super) fn document() -> utoipa::openapi::OpenApi {
+    let mut document = Document::openapi();
+    document.paths.paths.values_mut().filter_map(|path| path.post.as_mut()).for_each(|operation| operation.tags = None);
+    document
+}
+
+pub(super) fn router() -> Router<App> {
+    Router::new().route("/proxy/{*rest}", any(proxy))
+}
+
+/// Call an API through the gate
+///
+/// It takes every method, and any query and body. What the destination's `pass_through` lists is forwarded. Any other
+/// call becomes a request and is held. An equal call joins that request until its answer has been collected.
+#[utoipa::path(post, path = "/proxy/{destination}/{path}",
+    params(
+        ("destination" = String, Path),
+        ("path" = String, Path, description = "Below the destination's URL. It may have slashes."),
+        ("Idempotency-Key" = Option<String>, Header, description = "Leads to the same request for good."),
+        ("Visto-Scope" = Option<String>, Header, description = "By default the agent's scope, if it has just one."),
+        ("Visto-Requested-By" = Option<String>, Header, description = "The email of the person on whose behalf it asks."),
+    ),
+    responses(
+        (status = "2XX", description = "The receiver's own answer. Its errors are handed on too."),
+        (status = 409, description = "Not yet, or in doubt. `Visto-Request` and `Visto-State` say which request, and how it stands.", body = wire::ProxyProblem),
+        (status = 403, description = "Rejected, sent back, expired or withdrawn.", body = wire::ProxyProblem),
+        (status = "default", description = "Another problem.", body = wire::ProxyProblem),
+    ))]
+async fn proxy(State(app): State<App>, request: Request) -> Result<Response, Problem> {
+    let (method, uri, length) = (request.method().clone(), request.uri().clone(), request.body().size_hint().exact());
+    let mut call = ApiCall::<KeyHolder>::from_request(request, &app).await?;
+    // The server has made room for a body of unknown length only up to the API's limit.
+    let body = call.bytes(if length.is_some() { MAX_FILE_BYTES } else { MAX_BODY_BYTES }).await?;
+    let below = uri.path().strip_prefix(PREFIX).unwrap_or("");
+    let (destination, path) = below.split_at(below.find('/').unwrap_or(below.len()));
+    let head = call.caller.head_without_key(&method, path, uri.query(), &call.headers, &body)?;
+    let longest = if length.is_some_and(|length| length <= LARGE_BODY.0) { Duration::MAX } else { LARGE_BODY.1 };
+
+    let (started, base) = (Instant::now(), format!("{}{PREFIX}{destination}", app.public_url));
+    let incoming = Incoming { destination: destination.into(), head, body, longest };
+    match app.gate.proxy(call.caller.agent.clone(), incoming).await? {
+        Proxied::Passed(Ok(relayed)) => Ok(answer::relayed(relayed, &base)),
+        Proxied::Passed(Err(why)) => {
+            let message = format!("Visto got no answer from `{destination}` that it can hand on. {why}");
+            Ok(answer::own(
+                StatusCode::BAD_GATEWAY,
+                wire::ProxyProblem { code: "no_answer".into(), message, ..Default::default() },
+            ))
+        }
+        Proxied::Held(held) => {
+            call.check_again(started).await?;
+            // It counts as collected only once nothing else can keep the caller from getting it.
+            let response = outcome::response(&app, &held.request, &base).await?;
+            app.gate.collect(&held).await?;
+            Ok(response)
+        }
+    }
+}
