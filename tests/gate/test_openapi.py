@@ -206,7 +206,12 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
 
     every = {(method, path) for path, operations in document["paths"].items() for method in operations}
     # Two give no JSON, a replay needs 72 hours of failures first, and disconnecting needs a provider.
-    untried = {("post", f"{ONE}/replay"), ("post", "/v1/people/{email}/disconnect")}
+    # The proxy answers as its receiver does, and has tests of its own.
+    untried = {
+        ("post", "/proxy/{destination}/{path}"),
+        ("post", f"{ONE}/replay"),
+        ("post", "/v1/people/{email}/disconnect"),
+    }
     assert every - check.succeeded == {("get", download), ("get", "/v1/watch"), *untried}
 
 

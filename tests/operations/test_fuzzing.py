@@ -16,7 +16,7 @@ LONG = os.environ.get("FUZZ_EXAMPLES")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 # The routes for which each role gets past the check of its role. A stream has no end to wait for.
 AGENT = "^/v1/(requests(?!.*/(decisions|resolve|replay))|continuations|files|actions|receipt-key)"
-PERSON = "^(?!/v1/(watch|continuations|files)|.*/(revisions|withdraw|claim|result)$)"
+PERSON = "^(?!/proxy|/v1/(watch|continuations|files)|.*/(revisions|withdraw|claim|result)$)"
 
 
 def fuzz(gate, receiver, tmp_path, is_agent):
