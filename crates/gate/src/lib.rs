@@ -45,6 +45,7 @@ pub mod overview;
 mod pass_through;
 mod passkeys;
 mod pauses;
+mod people_search;
 mod preview;
 mod propose;
 mod proxy;

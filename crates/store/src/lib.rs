@@ -41,6 +41,7 @@ pub use crate::{
         management_keys::ManagementKey,
         overview::Walked,
         people::Listing,
+        people_index::Term,
         search::Place,
         tenants::{TenantRecord, TenantRow},
         tokens::Token,
@@ -103,6 +104,7 @@ impl Store {
             pauses: Arc::default(),
         };
         store.move_grants_to_accounts().await?;
+        store.index_earlier_people().await?;
         store.find_root().await.map(|()| store)
     }
 

@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0010_stand_ins.sql"),
     include_str!("../migrations/0011_refusals.sql"),
     include_str!("../migrations/0015_passkeys.sql"),
+    include_str!("../migrations/0014_people_index.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -44,6 +45,7 @@ pub const TABLES: &[Table] = &[
     Table { name: "agents", key: &["id"], others: &["name", "removed_at", "record"], weight: "0" },
     Table { name: "tenants", key: &["scope"], others: &["id", "record"], weight: "length(record)" },
     Table { name: "people", key: &["email"], others: &["invited_at", "record"], weight: "0" },
+    Table { name: "people_index", key: &["term", "email", "source"], others: &[], weight: "0" },
     Table {
         name: "credentials",
         key: &["selector"],

@@ -80,7 +80,8 @@ impl Slack {
     }
 
     pub(super) async fn presser(&self, gate: &Gate, account: &str) -> Result<Presser, Fault> {
-        let ((team, user), people) = (account.split_once(':').unwrap_or_default(), gate.people().await?);
+        let (team, user) = account.split_once(':').unwrap_or_default();
+        let people = gate.people_with_chat_account(NAME, account).await?;
         let stranger = |why| Ok(Presser::Stranger(why));
         let is_exact = |person: &&Person| person.chat_account(NAME) == Some(account);
         let mut linked: Vec<_> =
@@ -99,8 +100,8 @@ impl Slack {
             return stranger("press-slack-outsider");
         };
         // Someone who is linked to an account here is known by that one alone.
-        let with_address = people.into_iter().filter(|person| person.email == member.email);
-        let person = with_address.min_by_key(|person| (person.grants.is_empty(), person.id.is_guest()));
+        let with_address = gate.people_with_address(member.email.as_deref().unwrap_or("")).await?;
+        let person = with_address.into_iter().min_by_key(|person| (person.grants.is_empty(), person.id.is_guest()));
         match person.filter(|person| !member.shares_a_team_with(person)) {
             Some(person) => Ok(Presser::Known(person)),
             None => stranger("press-slack-unlisted"),

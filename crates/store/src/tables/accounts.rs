@@ -9,7 +9,8 @@ use visto_core::{
 
 use super::{
     credentials::{Credential, delete_credential},
-    keyed::Keyed,
+    keyed::{Keyed, if_intact},
+    people_index::{Terms, forget_account},
 };
 use crate::{Conflict, Result, Store, driver::Statement};
 
@@ -50,6 +51,10 @@ impl Account {
         self.issuer.contains("://")
     }
 
+    pub(super) fn terms(&self) -> Terms<'_> {
+        Terms::of_grants(&self.email, &self.issuer, &self.grants)
+    }
+
     pub fn is_confirmed(&self, now: Timestamp) -> bool {
         self.confirmed_until.is_some_and(|until| now < until)
     }
@@ -85,7 +90,9 @@ impl Store {
             None => on_owner("UPDATE visto.people SET invited_at = visto.now_ms() WHERE email = ?1 AND invited_at IS NOT NULL"),
         };
         let earlier = on_owner("DELETE FROM visto.credentials WHERE owner = ?1 AND kind = ?2").bind(link.kind);
-        self.write(vec![person.or(Conflict::Row), earlier, self.insert_credential(link).await?]).await
+        let mut statements = vec![person.or(Conflict::Row), earlier, self.insert_credential(link).await?];
+        statements.extend(new.into_iter().flat_map(|person| Terms::of_person(person).in_place_of(None)));
+        self.write(statements).await
     }
 
     /// The addresses of those who were invited and have not signed in.
@@ -116,6 +123,13 @@ impl Store {
         self.first_keyed(Statement::new(sql).bind(issuer).bind(subject)).await
     }
 
+    /// Those whose records are intact, by their people's addresses.
+    pub async fn accounts_at(&self, issuer: &str) -> Result<Vec<Account>> {
+        let sql = "SELECT email, issuer, subject, record FROM visto.accounts WHERE issuer = ?1 ORDER BY email";
+        let mut rows = self.driver.read(Statement::new(sql).bind(issuer).heavy()).await?;
+        Ok(rows.iter_mut().filter_map(|row| if_intact(self.keyed(row))).collect())
+    }
+
     /// Links an account in exchange for the credential `spent`, in place of its person's other one at that issuer.
     /// Conflicts if the credential is gone, or if the account is someone else's.
     pub async fn link_account(&self, account: &Account, spent: &str) -> Result<()> {
@@ -137,7 +151,8 @@ impl Store {
     /// The same, and ends all of the person's sign-ins but the one whose selector is `kept`.
     pub async fn disconnect_account(&self, issuer: &str, email: &str, kept: &str) -> Result<()> {
         let sql = "DELETE FROM visto.credentials WHERE owner = ?1 AND kind = 'cookie' AND selector <> ?2";
-        self.write(vec![delete_account(issuer, email), Statement::new(sql).bind(email).bind(kept)]).await
+        let sign_ins = Statement::new(sql).bind(email).bind(kept);
+        self.write(vec![delete_account(issuer, email), forget_account(email, issuer), sign_ins]).await
     }
 
     /// Saves an account in place of `old`, and adds its person if they are new. Its provider is next asked at `due_at`.
@@ -151,11 +166,16 @@ impl Store {
         let unchanged =
             Statement::new("SELECT 1 FROM visto.people WHERE email = ?1 AND substr(record, 33) = ?2 /*FOR SHARE*/");
         let unchanged = unchanged.bind(person.name()).bind(json::to_bytes(person)).or(Conflict::Row);
-        let person = if is_new { self.insert_person(person) } else { unchanged };
-        self.write(vec![person, self.put_account(old, new, due_at)]).await
+        let person = if is_new { self.insert_person(person) } else { vec![unchanged] };
+        self.write([person, self.put_account(old, new, due_at)].concat()).await
     }
 
-    pub(super) fn put_account(&self, old: Option<&Account>, new: &Account, due_at: Option<Timestamp>) -> Statement {
+    pub(super) fn put_account(
+        &self,
+        old: Option<&Account>,
+        new: &Account,
+        due_at: Option<Timestamp>,
+    ) -> Vec<Statement> {
         let sql = match old {
             Some(_) => {
                 "UPDATE visto.accounts SET email = ?1, record = ?4, due_at = ?5 WHERE issuer = ?2 AND subject = ?3 AND substr(record, 33) = ?6"
@@ -166,6 +186,7 @@ impl Store {
         };
         let record = self.secret.to_record("account", new);
         let put = new.columns().into_iter().fold(Statement::new(sql), Statement::bind).bind(record).bind(due_at);
-        old.map(json::to_bytes).into_iter().fold(put, Statement::bind).or(Conflict::Row)
+        let put = old.map(json::to_bytes).into_iter().fold(put, Statement::bind).or(Conflict::Row);
+        [vec![put], new.terms().in_place_of(old.map(Account::terms).as_ref())].concat()
     }
 }

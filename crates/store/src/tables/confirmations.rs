@@ -55,6 +55,6 @@ impl Store {
         let confirmed_until = (!grants.is_empty()).then_some(until.min(listing.now + OLD_SIGN_IN));
         let person = self.update_person(&listing.stored, &Person { grants: by_hand, ..listing.stored.clone() });
         let account = self.put_account(Some(old), &Account { grants, confirmed_until, ..old.clone() }, None);
-        self.write(vec![person, account]).await
+        self.write([person, account].concat()).await
     }
 }

@@ -11,7 +11,7 @@ pub(crate) fn drop_ended() -> Statement {
 impl Store {
     /// Like [`Self::replace_person`], for a change to their delegations.
     pub async fn replace_delegations(&self, old: &Person, new: &Person) -> Result<()> {
-        let mut statements = vec![self.update_person(old, new)];
+        let mut statements = self.update_person(old, new);
         for ended in old.delegations.iter().filter(|one| new.delegations.iter().all(|kept| kept.id != one.id)) {
             statements.push(Statement::new("DELETE FROM visto.delegations WHERE id = ?1").bind(ended.id.as_str()));
         }

@@ -30,6 +30,8 @@ pub mod overview;
 mod passkeys;
 mod pauses;
 pub mod people;
+pub mod people_index;
+mod people_search;
 mod records;
 mod replay;
 mod requests;

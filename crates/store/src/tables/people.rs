@@ -13,6 +13,7 @@ use super::{
     accounts::Account,
     credentials::delete_credentials,
     keyed::{Keyed, containing, if_intact},
+    people_index::{Terms, forget_person},
 };
 use crate::{
     Conflict, KEY_CHECK, Result, Store,
@@ -98,25 +99,27 @@ impl Store {
 
     /// Conflicts if the address is taken.
     pub async fn add_person(&self, person: &Person) -> Result<()> {
-        self.write(vec![self.insert_person(person)]).await
+        self.write(self.insert_person(person)).await
     }
 
-    pub(super) fn insert_person(&self, person: &Person) -> Statement {
+    pub(super) fn insert_person(&self, person: &Person) -> Vec<Statement> {
         let insert = Statement::new("INSERT INTO visto.people (email, record) VALUES (?1, ?2) ON CONFLICT DO NOTHING");
-        insert.bind(person.name()).bind(self.secret.to_record("person", person)).or(Conflict::Row)
+        let insert = insert.bind(person.name()).bind(self.secret.to_record("person", person)).or(Conflict::Row);
+        [vec![insert], Terms::of_person(person).in_place_of(None)].concat()
     }
 
     /// Takes both as in [`Listing::stored`]. Conflicts if the person is no longer as `old`, so a grant never undoes a
     /// revocation that raced it.
     pub async fn replace_person(&self, old: &Person, new: &Person) -> Result<()> {
-        self.write(vec![self.update_person(old, new)]).await
+        self.write(self.update_person(old, new)).await
     }
 
     /// A record is compared without its hash, which a key rotation changes.
-    pub(super) fn update_person(&self, old: &Person, new: &Person) -> Statement {
+    pub(super) fn update_person(&self, old: &Person, new: &Person) -> Vec<Statement> {
         let update = Statement::new("UPDATE visto.people SET record = ?3 WHERE email = ?1 AND substr(record, 33) = ?2")
             .bind(old.name());
-        update.bind(json::to_bytes(old)).bind(self.secret.to_record("person", new)).or(Conflict::Row)
+        let update = update.bind(json::to_bytes(old)).bind(self.secret.to_record("person", new));
+        [vec![update.or(Conflict::Row)], Terms::of_person(new).in_place_of(Some(&Terms::of_person(old)))].concat()
     }
 
     /// Ends their tokens, links and sign-ins too. Conflicts if there is no such person.
@@ -124,7 +127,7 @@ impl Store {
         let remove = Statement::new("DELETE FROM visto.people WHERE email = ?1").bind(email).or(Conflict::Row);
         let accounts = Statement::new("DELETE FROM visto.accounts WHERE email = ?1").bind(email);
         let passkeys = Statement::new("DELETE FROM visto.passkeys WHERE email = ?1").bind(email);
-        self.write(vec![remove, delete_credentials(email), accounts, passkeys]).await
+        self.write(vec![remove, delete_credentials(email), accounts, passkeys, forget_person(email)]).await
     }
 
     pub async fn listing(&self, email: &str) -> Result<Option<Listing>> {
@@ -135,6 +138,13 @@ impl Store {
     /// Those whose records are intact, by address.
     pub async fn listings(&self) -> Result<Vec<Listing>> {
         self.listings_by(Statement::new(select_listings!("p.email,", "ORDER BY p.email"))).await
+    }
+
+    /// The same, of at least one address.
+    pub(super) async fn listings_of(&self, emails: &[String]) -> Result<Vec<Listing>> {
+        let mut query = Statement::walk(select_listings!("p.email,", "WHERE p.email IN ").into());
+        query.push_list(emails.iter().map(String::as_str)).push(" ORDER BY p.email");
+        self.listings_by(query).await
     }
 
     async fn listings_by(&self, query: Statement) -> Result<Vec<Listing>> {

@@ -7,6 +7,7 @@ mod finding;
 mod fixture;
 mod keys;
 mod outbox;
+mod people;
 mod plans;
 
 /// Runs each of these functions as a test on each database.

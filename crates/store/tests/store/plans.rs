@@ -27,10 +27,10 @@ crate::on_both_databases!(
 );
 
 /// Notes the plan of each statement, and runs it.
-struct Explaining {
+pub struct Explaining {
     store: Store,
     prefix: &'static str,
-    plans: Mutex<Vec<String>>,
+    pub plans: Mutex<Vec<String>>,
 }
 
 impl Explaining {
@@ -59,7 +59,7 @@ impl Driver for Explaining {
 }
 
 /// Adds other tenants' rows, since PostgreSQL rightly scans a table that is small.
-async fn explaining(fixture: &mut Fixture) -> Arc<Explaining> {
+pub async fn explaining(fixture: &mut Fixture) -> Arc<Explaining> {
     for sql in [
         "INSERT INTO visto.requests (id, version, revision, agent, action, scope, key, thread, reference_hash, permission,
             state, size, wake_at, changed_at, record)
