@@ -232,7 +232,9 @@ def test_a_card_lands_in_its_thread_if_the_channel_is_allowed(chat, new_gate, re
     assert chat.about(request, private) == []
     chat.faults[chat.post] = lambda call: error("not_in_channel") if call["channel"] == support else None
     assert chat.card(ask_in(support)[1]).thread is None
-    for bad in ["C123:1.2", "slack:C123", "slack:#general:1.2", "slack:C123:now", 7]:
+    for unusable in ["", "slack:C123", f"slack:{chat.place}:now", "whatsapp:1:34600000000"]:
+        assert chat.card(office.agent.propose("send_offer", offer(), card_thread=unusable)).thread is None
+    for bad in ["x" * 2001, 7]:
         problem = office.agent.propose("send_offer", offer(), card_thread=bad, refused="invalid")
         assert fields_of(problem) == {"card_thread"}
 

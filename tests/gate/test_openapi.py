@@ -212,6 +212,8 @@ def test_real_calls_and_answers_of_every_route_fit_the_description(gate, agent, 
         ("post", f"{ONE}/replay"),
         ("post", "/v1/people/{email}/disconnect"),
     }
+    # The tests of the webhook channel hold a relay's calls to the description.
+    untried |= {("post", "/v1/relay/presses"), ("post", "/v1/relay/links")}
     assert every - check.succeeded == {("get", download), ("get", "/v1/watch"), *untried}
 
 

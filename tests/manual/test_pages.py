@@ -38,7 +38,7 @@ fields.number.type = "string"
 fields.text.type = "text"
 fields.quote.type = "file"
 """)
-VARIABLES = {"TELEGRAM_BOT_TOKEN": "1:a", "SMTP_URL": "smtp://127.0.0.1:1"}
+VARIABLES = {"TELEGRAM_BOT_TOKEN": "1:a", "VISTO_CHANNEL_SECRET": "whsec_" + "a" * 32, "SMTP_URL": "smtp://127.0.0.1:1"}
 
 
 def name(page):

@@ -16,7 +16,7 @@ use crate::{
     card::{Card, Comparison, Field, Record, Recorded, Value, lookalikes, standing},
     channel::{Channel, Context},
     cover::{NEXT_HOUR, coverage},
-    notice::{Button, Entry, Label, Line, Notice, brief, in_utc},
+    notice::{Button, Entry, Label, Line, Notice, Subject, brief, in_utc},
     ticket::Ticket,
 };
 
@@ -34,12 +34,11 @@ words! {
 }
 
 impl Notice {
-    fn about(context: &Context, channel: &Channel, request: &Request, lead: &str) -> Self {
-        Self::new(
-            channel.language,
-            channel.language.say(lead, &[]),
-            format!("{}/requests/{}", context.channels.public_url, request.id),
-        )
+    fn about(context: &Context, channel: &Channel, request: &Request, occasion: Occasion, lead: &str) -> Self {
+        let state = (occasion.revision == request.sealed().revision).then(|| CardState::of(request).state);
+        let subject = Some(Subject { request: request.id.clone(), occasion, version: request.version, state });
+        let url = format!("{}/requests/{}", context.channels.public_url, request.id);
+        Self { subject, ..Self::new(channel.language, channel.language.say(lead, &[]), url) }
     }
 
     /// The card of one revision, as the request stands now. Without `sealed` it is only a link.
@@ -57,7 +56,7 @@ impl Notice {
             Some(State::Pending) => format!("card-{}", occasion.reason),
             Some(state) => format!("state-{state}"),
         };
-        let mut notice = Self::about(context, channel, request, &lead);
+        let mut notice = Self::about(context, channel, request, occasion, &lead);
         let sealed = sealed.filter(|_| channel.shows(request) && extent != Extent::Link);
         match sealed {
             Some(sealed) if extent == Extent::Title => {
@@ -110,7 +109,7 @@ impl Notice {
             (Reason::Voided, None) => "card-voided".into(),
             _ => "card-reminder".into(),
         };
-        let mut notice = Self::about(context, channel, request, &lead);
+        let mut notice = Self::about(context, channel, request, occasion, &lead);
         let may_quote = channel.shows(request) && !occasion.is_for_admins();
         notice.title = may_quote.then(|| brief(&request.sealed().heading(), BRIEF));
         match occasion.cause {

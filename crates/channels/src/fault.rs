@@ -17,6 +17,9 @@ pub enum Fault {
     /// This one may get through later, and others may now.
     #[error("{0}")]
     Deferred(String),
+    /// Nothing is wrong, but this one's reader cannot be reached yet.
+    #[error("It is to be tried again in {0}.")]
+    Later(Period),
     /// The service will never take this one.
     #[error("{0}")]
     Refused(String),

@@ -23,10 +23,13 @@ mod stray;
 mod telegram;
 mod ticket;
 mod trouble;
+pub mod webhook;
 mod work;
 
 pub use self::{
-    channel::{Channel, Channels, Context, Kind, LinkHint, Mistake, Place, Presser, Service, Services, Table},
+    channel::{
+        Channel, Channels, Context, Kind, LinkHint, Mistake, Place, Presser, Service, Services, Table, parse_thread,
+    },
     fault::Fault,
     notice::Notice,
     press::{Press, Pressed},
@@ -35,5 +38,9 @@ pub use self::{
 
 /// The services that come with Visto.
 pub fn services() -> Services {
-    Services::default().with::<slack::Slack>().with::<telegram::Telegram>().with::<email::Email>()
+    Services::default()
+        .with::<slack::Slack>()
+        .with::<telegram::Telegram>()
+        .with::<webhook::Webhook>()
+        .with::<email::Email>()
 }

@@ -1,7 +1,14 @@
 //! What a message says, before any service's markup. An agent's text is kept apart from ours, with its hidden
 //! characters marked, so that a service only has to show it literally.
 
-use visto_core::{Timestamp, literal::marked, request::Verdict, words};
+use visto_core::{
+    Timestamp,
+    cards::Occasion,
+    id::RequestId,
+    literal::marked,
+    request::{State, Verdict},
+    words,
+};
 use visto_locale::Language;
 
 words! {
@@ -44,6 +51,17 @@ pub struct Notice {
     pub buttons: Vec<Button>,
     /// What the buttons carry. Only a card has one.
     pub ticket: Option<String>,
+    /// A grouped notice has none.
+    pub subject: Option<Subject>,
+}
+
+/// The request that a notice was drawn from.
+pub struct Subject {
+    pub request: RequestId,
+    pub occasion: Occasion,
+    pub version: u32,
+    /// Absent once the occasion's revision has been replaced.
+    pub state: Option<State>,
 }
 
 pub enum Entry {
@@ -80,7 +98,19 @@ impl From<String> for Line {
 impl Notice {
     pub fn new(language: Language, lead: String, url: String) -> Self {
         let (warnings, entries, status, buttons) = Default::default();
-        Self { language, lead, title: None, warnings, entries, status, moment: None, url, buttons, ticket: None }
+        Self {
+            language,
+            lead,
+            title: None,
+            warnings,
+            entries,
+            status,
+            moment: None,
+            url,
+            buttons,
+            ticket: None,
+            subject: None,
+        }
     }
 
     pub fn say(&self, key: &str) -> String {

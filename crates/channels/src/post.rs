@@ -3,7 +3,14 @@
 use visto_core::{Code, Period, cards::CardState};
 use visto_gate::PostRecord;
 
-use crate::{channel::Place, draw::Extent, fault::Fault, files::Files, notice::Notice, round::Round};
+use crate::{
+    channel::{Place, thread_text},
+    draw::Extent,
+    fault::Fault,
+    files::Files,
+    notice::Notice,
+    round::Round,
+};
 
 impl Round<'_> {
     /// Posts one message, beside the recipient's `card` or in the request's thread if it can.
@@ -24,7 +31,7 @@ impl Round<'_> {
             true => Notice::card(context, channel, &request, occasion, Some(request.sealed()), extent),
             false => Notice::nudge(context, channel, &request, occasion),
         };
-        let thread = request.cards.thread.as_ref().and_then(|thread| service.thread_start(thread));
+        let thread = request.cards.thread.as_ref().and_then(|thread| service.thread_start(&thread_text(thread)?));
         let beside = self.retry.uploads.get(&told.recipient).map_or(card.or(thread), |upload| upload.beside.clone());
         let key = format!("{} {} {occasion} {}", request.id, channel.name(), told.recipient);
         let mut place = Place { address, beside: beside.as_deref(), key: &key };
@@ -50,10 +57,13 @@ impl Round<'_> {
             }
         };
         let message = self.accept(&told.recipient, posted).await?.filter(|_| service.is_chat()).or(Some(String::new()));
+        let is_cut = matches!(extent, Extent::Whole | Extent::WithoutFiles)
+            && message.as_deref().is_some_and(|message| service.was_cut(message));
+        let is_outdated = is_cut || (service.drops_repeats() && request.version != occasion.version);
         let told = PostRecord {
             message,
-            extent: extent.to_string(),
-            card_state: CardState::of(&request).name_for(occasion.revision),
+            extent: if is_cut { Extent::Title } else { extent }.to_string(),
+            card_state: if is_outdated { String::new() } else { CardState::of(&request).name_for(occasion.revision) },
             ..told
         };
         // Only this worker knows of the message, and without the row it would be posted again.
@@ -61,8 +71,9 @@ impl Round<'_> {
             match gate.cards().save_post(channel.name(), &told).await {
                 Err(refusal)
                     if refusal.code == Code::Unavailable && context.rest(Period::seconds(1).to_duration()).await => {}
-                saved => return Ok(saved?),
+                saved => break saved?,
             }
         }
+        if is_outdated { self.follow(&told).await } else { Ok(()) }
     }
 }

@@ -41,7 +41,7 @@ pub struct Left {
     pub has_failed: bool,
     /// A new message is still owed.
     pub has_post: bool,
-    /// When to look for the files again.
+    /// When to look again for the files, or for a reader who could not be reached yet.
     pub look_in: Option<Period>,
 }
 

@@ -54,6 +54,10 @@ impl Round<'_> {
                 self.complain(fault).await;
                 Ok(())
             }
+            Err(Fault::Later(wait)) => {
+                self.retry.left.look_in = self.retry.left.look_in.into_iter().chain([wait]).min();
+                Ok(())
+            }
             done => done,
         }
     }

@@ -116,7 +116,7 @@ impl Round<'_> {
         Ok(self.retry.schedule(gate, channel, job).await?)
     }
 
-    async fn follow(&mut self, told: &PostRecord) -> Result<(), Fault> {
+    pub async fn follow(&mut self, told: &PostRecord) -> Result<(), Fault> {
         let (context, channel, gate) = (self.context, self.channel, &*self.context.gate);
         let Some(message) = told.message.as_deref().filter(|message| told.occasion.is_card() && !message.is_empty())
         else {
@@ -167,7 +167,8 @@ impl Round<'_> {
         }
         let mut recipients = channel.service.places().to_vec();
         if recipients.is_empty() {
-            let people = gate.people().await?.into_iter().filter_map(|person| channel.knows(person));
+            let people = gate.people_around(&request, occasion.is_for_admins()).await?;
+            let people = people.into_iter().filter_map(|person| channel.knows(person));
             let concerned = people.filter(|person| occasion.concerns(&request, person, now));
             recipients.extend(concerned.map(|person| person.name().to_owned()));
         }

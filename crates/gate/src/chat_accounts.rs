@@ -5,7 +5,6 @@ use visto_core::{
     authority::{Caller, Person},
     id::TenantId,
     secret::Secret,
-    tenant::qualified,
 };
 use visto_store::{Account, Credential, Error::Conflict};
 
@@ -48,10 +47,11 @@ pub enum Linked {
 
 impl Gate {
     /// A tenant's bot is the tenant's to run, so a code for it links an account for that tenant's channels alone. Its
-    /// service is then [`qualified`].
+    /// `service` then has the tenant's id in it. `kind` is the type of the channel.
     pub async fn new_link_code(
         &self,
-        service: &'static str,
+        kind: &'static str,
+        service: &str,
         tenant: Option<&TenantId>,
         person: &Person,
     ) -> Result<LinkCode, Refusal> {
@@ -61,9 +61,9 @@ impl Gate {
         let code = LinkCode(hex::encode(rand::random::<[u8; 24]>()));
         let credential = Credential {
             selector: code.selector().into(),
-            kind: service,
+            kind,
             owner: person.name().into(),
-            hash: code.hash(self.secret(), &qualified(service, tenant), person),
+            hash: code.hash(self.secret(), service, person),
             lifetime: Some(CODE_LASTS),
         };
         Ok(self.store.add_credential(&credential, None).await.map(|()| code)?)

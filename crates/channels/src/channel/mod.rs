@@ -5,6 +5,7 @@ mod registry;
 mod service;
 mod table;
 mod tenancy;
+mod thread;
 
 use std::{any::Any, sync::Arc, time::Duration};
 
@@ -18,6 +19,7 @@ pub use self::{
     registry::Services,
     service::{Kind, LinkHint, Place, Presser, Service},
     table::{Mistake, Table},
+    thread::{parse_thread, thread_text},
 };
 use crate::{fault::Fault, notice::brief};
 

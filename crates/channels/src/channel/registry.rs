@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, sync::Arc};
 
 use axum::Router;
-use visto_core::notify::{ChannelScopes, Thread};
+use visto_core::notify::ChannelScopes;
 use visto_gate::Mask;
 use visto_locale::Language;
 
@@ -26,7 +26,6 @@ struct Registered {
     kind: Kind,
     configure: fn(&mut Table<'_>) -> Result<Box<dyn Service>, Mistake>,
     routes: fn() -> Router<Context>,
-    parse_thread: fn(&str) -> Option<Result<Thread, String>>,
 }
 
 impl Services {
@@ -35,7 +34,6 @@ impl Services {
             kind: S::kind(),
             configure: |table| Ok(Box::new(S::configure(table)?)),
             routes: S::routes,
-            parse_thread: S::parse_thread,
         });
         self
     }
@@ -46,14 +44,6 @@ impl Services {
 
     pub fn routes(&self) -> Router<Context> {
         self.0.iter().fold(Router::new(), |router, service| router.merge((service.routes)()))
-    }
-
-    /// Reads a proposal's `card_thread`.
-    pub fn parse_thread(&self, text: &str) -> Result<Thread, String> {
-        let readings = self.0.iter().filter_map(|service| (service.parse_thread)(text));
-        readings
-            .reduce(|first, next| first.or_else(|problem| next.map_err(|_| problem)))
-            .unwrap_or_else(|| Err("names a thread, which no channel has".into()))
     }
 
     pub fn configure(&self, mut table: Table<'_>) -> Result<Channel, Mistake> {

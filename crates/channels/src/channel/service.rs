@@ -4,7 +4,7 @@ use std::any::Any;
 
 use async_trait::async_trait;
 use axum::Router;
-use visto_core::{authority::Person, notify::Thread, revision::FileInfo};
+use visto_core::{authority::Person, revision::FileInfo};
 use visto_gate::{Gate, LinkCode};
 use visto_locale::Language;
 
@@ -69,6 +69,16 @@ pub trait Service: Any + Send + Sync {
         Ok(())
     }
 
+    /// Whether it answers a repeated post with the first one's message, which may show an earlier state.
+    fn drops_repeats(&self) -> bool {
+        false
+    }
+
+    /// Whether it turned out, in posting this message, that not all of it could be shown.
+    fn was_cut(&self, _message: &str) -> bool {
+        false
+    }
+
     /// Gives its name for the upload, if it takes files.
     async fn upload(&self, _gate: &Gate, _place: Place<'_>, _files: &[FileInfo]) -> Result<Option<String>, Fault> {
         Ok(None)
@@ -79,16 +89,8 @@ pub trait Service: Any + Send + Sync {
         Ok(true)
     }
 
-    /// Reads a proposal's `card_thread`, if the service has threads. The error says what it should look like.
-    fn parse_thread(_text: &str) -> Option<Result<Thread, String>>
-    where
-        Self: Sized,
-    {
-        None
-    }
-
-    /// The thread as a message to post beside, if it is this service's and the operator allows it.
-    fn thread_start(&self, _thread: &Thread) -> Option<String> {
+    /// A proposal's `card_thread` as a message to post beside, if it is this service's and the operator allows it.
+    fn thread_start(&self, _thread: &str) -> Option<String> {
         None
     }
 
@@ -116,6 +118,11 @@ pub trait Service: Any + Send + Sync {
     /// Whose account this is. The service has vouched that it pressed a button.
     async fn identify(&self, _gate: &Gate, _account: &str) -> Result<Presser, Fault> {
         Ok(Presser::Stranger("press-forbidden"))
+    }
+
+    /// If a link counts for this channel alone: the name under which it is stored, and what people call the chat.
+    fn own_links(&self) -> Option<(String, &str)> {
+        None
     }
 
     /// How to send a code, if the service links accounts by one and this channel takes it.

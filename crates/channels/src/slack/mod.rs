@@ -16,7 +16,7 @@ use reqwest::{RequestBuilder, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use visto_connect::outbound::Client;
-use visto_core::{authority::Person, notify::Thread, revision::FileInfo};
+use visto_core::{authority::Person, revision::FileInfo};
 use visto_gate::Gate;
 
 use self::{
@@ -102,13 +102,9 @@ impl Service for Slack {
         &self.places
     }
 
-    fn parse_thread(text: &str) -> Option<Result<Thread, String>> {
-        Some(settings::parse_thread(text))
-    }
-
-    fn thread_start(&self, thread: &Thread) -> Option<String> {
-        let (channel, ts) = thread.get("channel").zip(thread.get("ts"))?;
-        self.thread_channels.contains(channel).then(|| message_name(channel, ts, None))
+    fn thread_start(&self, thread: &str) -> Option<String> {
+        let (channel, ts) = settings::parse_thread(thread)?;
+        self.thread_channels.iter().any(|allowed| allowed == channel).then(|| message_name(channel, ts, None))
     }
 
     fn routes() -> Router<Context> {

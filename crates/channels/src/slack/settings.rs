@@ -2,7 +2,6 @@
 
 use indexmap::IndexSet;
 use tokio::sync::OnceCell;
-use visto_core::notify::Thread;
 
 use super::{Api, Slack};
 use crate::channel::{Mistake, Table};
@@ -44,13 +43,8 @@ fn channel_id(key: &str, id: &str) -> Result<String, Mistake> {
 }
 
 /// Reads `slack:CHANNEL:TS`.
-pub fn parse_thread(text: &str) -> Result<Thread, String> {
-    let is = |part: &str, kind: fn(&u8) -> bool| (1..=32).contains(&part.len()) && part.as_bytes().iter().all(kind);
-    let is_ts = |ts: &str| ts.split_once('.').is_some_and(|(a, b)| [a, b].iter().all(|n| is(n, u8::is_ascii_digit)));
-    match text.strip_prefix("slack:").and_then(|rest| rest.split_once(':')) {
-        Some((channel, ts)) if is(channel, u8::is_ascii_alphanumeric) && is_ts(ts) => {
-            Ok([("channel".into(), channel.into()), ("ts".into(), ts.into())].into())
-        }
-        _ => Err("must name a Slack thread as slack:CHANNEL:TS, such as slack:C0123456789:1700000000.000100".into()),
-    }
+pub fn parse_thread(text: &str) -> Option<(&str, &str)> {
+    let (channel, ts) = text.strip_prefix("slack:")?.split_once(':')?;
+    let is_number = |part: &str| (1..=32).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+    ts.split_once('.').filter(|(seconds, rest)| is_number(seconds) && is_number(rest)).map(|_| (channel, ts))
 }

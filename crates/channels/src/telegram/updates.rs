@@ -113,7 +113,7 @@ impl Visit<'_> {
         let reply = match text.split_whitespace().find_map(LinkCode::parse) {
             Some(code) if is_private => self.redeem(&code).await,
             Some(code) => {
-                self.gate.cancel_link_code(&self.bot.links_as, &code).await.map(|()| small_talk("telegram-code-public"))
+                self.gate.cancel_link_code(&self.bot.links_as, &code).await.map(|()| small_talk("chat-code-public"))
             }
             None if is_private => Ok(small_talk("telegram-help")),
             None if text.split(['@', ' ']).next() == Some("/start") => {
@@ -126,8 +126,8 @@ impl Visit<'_> {
 
     async fn redeem(&self, code: &LinkCode) -> Result<Reply, Refusal> {
         Ok(match self.gate.redeem_link_code(&self.bot.links_as, code, &self.user.to_string()).await? {
-            Linked::To(email) => Reply::Words(self.channel.language.say("telegram-linked", &[("x", email.into())])),
-            Linked::BadCode => Reply::SmallTalk(self.say("telegram-code-bad")),
+            Linked::To(email) => Reply::Words(self.channel.language.say("chat-linked", &[("x", email.into())])),
+            Linked::BadCode => Reply::SmallTalk(self.say("chat-code-bad")),
             Linked::Taken => Reply::Words(self.say("telegram-taken")),
         })
     }

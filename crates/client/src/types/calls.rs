@@ -34,7 +34,8 @@ pub struct Proposal<S = u32> {
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub expires_at: Option<Timestamp>,
     pub continuation: Option<ContinuationRoute>,
-    /// The Slack thread in which to post the card, as `slack:CHANNEL:TS`, if the operator allows that channel.
+    /// The conversation in which to post the card, as the Chat SDK spells `thread.id`. A channel that cannot use it, or
+    /// where the operator has not allowed that place, posts in its usual place.
     pub card_thread: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub join: Option<Join>,

@@ -2,7 +2,7 @@
 
 use visto_client as wire;
 use visto_core::{
-    Refusal,
+    Code, Refusal,
     authority::{Grant, Person},
     lifecycle::Expiry,
     refusal::Flaws,
@@ -47,6 +47,19 @@ impl Operator {
         })
         .await
         .map(Listing::current)
+    }
+
+    /// The accounts that people have linked at a chat service, each after its person's name.
+    pub async fn linked_accounts(&self, service: &str) -> Result<Vec<(String, String)>, Refusal> {
+        let accounts = self.gate.store.accounts_at(service).await?;
+        Ok(accounts.into_iter().map(|account| (account.email, account.subject)).collect())
+    }
+
+    pub async fn unlink(&self, service: &str, email: &str) -> Result<(), Refusal> {
+        let person = self.person(email).await?;
+        let store = self.recording(EntryKind::AccountDisconnected, &person.name_on_record(), vec![service.into()]);
+        let unlinked = Refusal::new(Code::NotFound, "This person has linked no account there.");
+        store.unlink_account(service, person.name()).await.map_err(or_else(unlinked))
     }
 
     pub async fn token_for(&self, email: &str) -> Result<String, Refusal> {

@@ -24,6 +24,7 @@ const HARMLESS: &[&str] = &[
     "channel",
     "thread_channels",
     "chat",
+    "label",
 ];
 
 /// One string in a table, with the keys that lead to it.

@@ -74,6 +74,7 @@ press-unconfirmed = Your permission has lapsed, so nothing was done. Sign in to 
 press-slack-unlisted = Nothing was done: your Slack account is not linked to anyone in Visto. Ask an administrator to add you.
 press-slack-outsider = Nothing was done: your Slack account is not linked to anyone in Visto, and only full members of this workspace are known by their confirmed email. Ask an administrator to link it.
 press-slack-shared = Nothing was done: your Slack account is linked to more than one person in Visto. Tell an administrator.
+press-unlinked = Nothing was done: this account is not linked to anyone in Visto. Get a code on your account page there, and send it to the bot.
 press-telegram-unlinked = Nothing was done: your Telegram account is not linked to anyone in Visto. Link it on your account page there.
 
 ## Linking a chat account
@@ -83,11 +84,12 @@ chat-unlink = Unlink { $x }
 chat-text = Link your { $x } account to decide from cards there.
 chat-is-linked = Your { $x } account is linked, and can decide in your name.
 chat-code-text = Send this to the bot in a private chat. It works once, within 10 minutes. Whoever sends it can decide in your name, so show it to nobody.
+chat-taken = This account is linked to someone else. They must unlink it on their account page first.
 telegram-open = Open @{ $x }
-telegram-linked = Linked. You now decide here as { $x }.
+chat-linked = Linked. You now decide here as { $x }.
 telegram-taken = This Telegram account is linked to someone else. They must unlink it on their account page first.
-telegram-code-bad = That code has been used, or has expired. Get a new one on your account page in Visto.
-telegram-code-public = Others can read this chat, so that code no longer works. Get a new one, and send it to me in private.
+chat-code-bad = That code has been used, or has expired. Get a new one on your account page in Visto.
+chat-code-public = Others can read this chat, so that code no longer works. Get a new one, and send it to me in private.
 telegram-help = Messages decide nothing: use a card's buttons. To link your account, get a code on your account page in Visto.
 telegram-chat = The id of this chat is { $x }
 deed-account_disconnected = Account disconnected

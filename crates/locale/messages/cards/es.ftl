@@ -74,6 +74,7 @@ press-unconfirmed = Tu permiso ha caducado, así que no se hizo nada. Vuelve a e
 press-slack-unlisted = No se hizo nada: tu cuenta de Slack no está vinculada a nadie en Visto. Pide a un administrador que te añada.
 press-slack-outsider = No se hizo nada: tu cuenta de Slack no está vinculada a nadie en Visto, y solo se reconoce por su correo confirmado a los miembros de pleno derecho de este espacio. Pide a un administrador que la vincule.
 press-slack-shared = No se hizo nada: tu cuenta de Slack está vinculada a más de una persona en Visto. Avisa a un administrador.
+press-unlinked = No se hizo nada: esta cuenta no está vinculada a nadie en Visto. Pide allí un código, en la página de tu cuenta, y envíaselo al bot.
 press-telegram-unlinked = No se hizo nada: tu cuenta de Telegram no está vinculada a nadie en Visto. Vincúlala allí, en la página de tu cuenta.
 
 ## Linking a chat account
@@ -83,11 +84,12 @@ chat-unlink = Desvincular { $x }
 chat-text = Vincula tu cuenta de { $x } para decidir desde sus tarjetas.
 chat-is-linked = Tu cuenta de { $x } está vinculada y puede decidir en tu nombre.
 chat-code-text = Envía esto al bot en un chat privado. Sirve una vez, durante 10 minutos. Quien lo envíe podrá decidir en tu nombre, así que no se lo enseñes a nadie.
+chat-taken = Esta cuenta está vinculada a otra persona, que antes debe desvincularla en la página de su cuenta.
 telegram-open = Abrir @{ $x }
-telegram-linked = Vinculada. Ahora decides aquí como { $x }.
+chat-linked = Vinculada. Ahora decides aquí como { $x }.
 telegram-taken = Esta cuenta de Telegram está vinculada a otra persona, que antes debe desvincularla en la página de su cuenta.
-telegram-code-bad = Ese código ya se usó o ha caducado. Pide otro en la página de tu cuenta en Visto.
-telegram-code-public = Este chat lo leen otras personas, así que ese código ya no sirve. Pide otro y envíamelo en privado.
+chat-code-bad = Ese código ya se usó o ha caducado. Pide otro en la página de tu cuenta en Visto.
+chat-code-public = Este chat lo leen otras personas, así que ese código ya no sirve. Pide otro y envíamelo en privado.
 telegram-help = Los mensajes no deciden nada: usa los botones de una tarjeta. Para vincular tu cuenta, pide un código en la página de tu cuenta en Visto.
 telegram-chat = El id de este chat es { $x }
 deed-account_disconnected = Cuenta desconectada

@@ -1,11 +1,83 @@
-//! `visto check --channels`
+//! `visto channels`, and `visto check --channels`
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
 use futures_util::future::join_all;
 use serde_json::json;
-use visto_channels::Channel;
+use visto_channels::{Channel, webhook};
+use visto_core::{authority::Scope, tenant::qualified};
+use visto_gate::Gate;
 
-use super::output::Output;
+use super::{open_gate, output::Output};
+use crate::config::Config;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print a new secret for a webhook channel
+    Secret,
+    /// List the accounts that a webhook channel's relay can speak for
+    Accounts(Named),
+    /// End the links that were made through a webhook channel, even one that has been removed
+    Unlink {
+        #[command(flatten)]
+        channel: Named,
+        #[arg(required_unless_present = "all")]
+        email: Option<String>,
+        /// Everyone's, as after the channel's secret has leaked
+        #[arg(long, conflicts_with = "email")]
+        all: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Named {
+    channel: String,
+    /// The tenant whose channel it is
+    #[arg(long, value_name = "SCOPE")]
+    tenant: Option<Scope>,
+}
+
+impl Named {
+    async fn issuer(&self, gate: &Gate) -> Result<String> {
+        let Some(scope) = &self.tenant else { return Ok(webhook::issuer(&self.channel)) };
+        let catalogs = gate.catalogs_in(&[scope]).await?;
+        let tenant = catalogs.iter().find_map(|catalog| catalog.tenant_id());
+        let tenant = tenant.with_context(|| format!("there is no tenant `{}`", scope.as_str()))?;
+        Ok(webhook::issuer(&qualified(&self.channel, Some(tenant))))
+    }
+}
+
+pub async fn run(command: Command, file: &Path, output: Output) -> Result<()> {
+    match command {
+        Command::Secret => {
+            let secret = webhook::new_secret();
+            output.print(&json!({ "secret": secret }), &secret)
+        }
+        Command::Accounts(channel) => {
+            let gate = open_gate(Config::load(file)?).await?;
+            let linked = gate.operator().linked_accounts(&channel.issuer(&gate).await?).await?;
+            let items: Vec<_> = linked.iter().map(|(email, id)| json!({ "email": email, "account": id })).collect();
+            let lines: String = linked.iter().map(|(email, account)| format!("{email}  {account}\n")).collect();
+            let none = format!("Nobody has linked an account through a channel `{}`.", channel.channel);
+            output.print(&json!({ "items": items }), if linked.is_empty() { &none } else { &lines })
+        }
+        Command::Unlink { channel, email, .. } => {
+            let gate = open_gate(Config::load(file)?).await?;
+            let (operator, issuer) = (gate.operator(), channel.issuer(&gate).await?);
+            let emails = match email {
+                Some(email) => vec![email],
+                None => operator.linked_accounts(&issuer).await?.into_iter().map(|(email, _)| email).collect(),
+            };
+            ensure!(!emails.is_empty(), "nobody has linked an account through a channel `{}`", channel.channel);
+            for email in &emails {
+                operator.unlink(&issuer, email).await?;
+            }
+            output.print(&json!({ "unlinked": emails }), &format!("Unlinked {}.", emails.join(", ")))
+        }
+    }
+}
 
 pub async fn check(channels: &[Channel], output: Output) -> Result<()> {
     ensure!(!channels.is_empty(), "the configuration is valid, but has no [channels.NAME] to try");

@@ -76,6 +76,9 @@ enum Command {
     /// Manage the scopes that have settings of their own
     #[command(subcommand)]
     Tenants(tenants::Command),
+    /// Make a webhook channel's secret, and manage the accounts that were linked through one
+    #[command(subcommand)]
+    Channels(channels::Command),
     /// Stop things from going out, even if they are approved. Proposing and deciding go on
     Pause(pause::PauseArguments),
     /// End a pause, after a look at what would go out
@@ -158,6 +161,7 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Agents(command) => agents::run(command, Config::load(file)?, output).await,
         Command::People(command) => people::run(command, Config::load(file)?, output).await,
         Command::Tenants(command) => tenants::run(command, Config::load(file)?, output).await,
+        Command::Channels(command) => channels::run(command, file, output).await,
         Command::Pause(arguments) => pause::pause(arguments, Config::load(file)?, output).await,
         Command::Resume(arguments) => pause::resume(arguments, Config::load(file)?, output).await,
         Command::Pauses => pause::list(Config::load(file)?, output).await,

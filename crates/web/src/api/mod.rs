@@ -14,6 +14,7 @@ mod problem;
 pub(crate) mod proxy;
 mod reading;
 mod records;
+mod relays;
 mod requests;
 mod sign_in;
 mod standing;
@@ -85,6 +86,8 @@ pub fn router(app: &App) -> Router<App> {
         .routes(routes!(continuations::claim))
         .routes(routes!(continuations::complete))
         .routes(routes!(continuations::extend))
+        .routes(routes!(relays::relay_press))
+        .routes(routes!(relays::relay_link))
         .routes(routes!(files::upload))
         .routes(routes!(files::download))
         .routes(routes!(watch::watch))
@@ -117,6 +120,7 @@ pub fn router(app: &App) -> Router<App> {
     complete(&mut document);
     document.servers = (!app.prefix().is_empty()).then(|| vec![openapi::Server::new(app.prefix())]);
     document.merge(proxy::document());
+    relays::describe(&mut document);
     let document = bytes::Bytes::from(document.to_pretty_json().unwrap_or_default());
     let router = router
         .route("/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], document)))

@@ -19,10 +19,7 @@ use super::{
     Problem,
     call::{ApiCall, ApiResult, Json},
 };
-use crate::{
-    app::App,
-    input::{self, Input, Seconds},
-};
+use crate::input::{self, Input, Seconds};
 
 /// Propose an action
 ///
@@ -37,7 +34,7 @@ pub async fn propose(mut call: ApiCall) -> Result<(StatusCode, Json<wire::Reques
     // As it is now that the body has arrived.
     let agent = call.agent()?;
     let wait = value.join.as_ref().map(|join| Duration::from_secs(join.wait.unwrap_or(0).into()));
-    let proposal = read_proposal(&call.app, value, &mut flaws)?;
+    let proposal = read_proposal(value, &mut flaws)?;
     flaws.check().map_err(|refusal| with_flaws_of_content(refusal, &call, &agent, proposal.clone()))?;
     let proposed = match wait {
         None => call.app.gate.propose(agent, proposal).await?,
@@ -53,13 +50,12 @@ async fn hold(call: &mut ApiCall, agent: Agent, proposal: Proposal, wait: Durati
     call.app.gate.collect(&held).await.map(|()| held)
 }
 
-fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) -> Result<Proposal, Refusal> {
+fn read_proposal(body: wire::Proposal<Seconds>, flaws: &mut Flaws) -> Result<Proposal, Refusal> {
     let expiry =
         [body.expires_in.map(|seconds| Expiry::In(seconds.into())), body.expires_at.map(|at| Expiry::At(at.into()))];
     if expiry.iter().all(Option::is_some) {
         flaws.add("expires_at", "cannot stand beside `expires_in`. Give one");
     }
-    let thread = |text: &str| app.channels.services.parse_thread(text);
     Ok(Proposal {
         action: body.action,
         content: input::content(&body.content)?,
@@ -70,7 +66,7 @@ fn read_proposal(app: &App, body: wire::Proposal<Seconds>, flaws: &mut Flaws) ->
         permission: body.permission,
         requested_by: body.requested_by,
         expiry: expiry.into_iter().flatten().next(),
-        card_thread: input::parse(flaws, "card_thread", body.card_thread.as_deref(), thread),
+        card_thread: input::parse(flaws, "card_thread", body.card_thread.as_deref(), visto_channels::parse_thread),
         call: None,
         join: body.join.map(|join| Join { conversation: join.conversation, call_key: None }),
         continuation: body.continuation.map(|route| read_route(route, flaws)).transpose()?,

@@ -71,6 +71,7 @@ fn stand_in(table: &mut Object, place: &[String]) -> Option<()> {
             "url" if kind != "mailbox" => "https://tenant.invalid",
             "from" if ["smtp", "email"].contains(&&*kind) => "tenant@tenant.invalid",
             "bot_token" if ["slack", "telegram"].contains(&&*kind) => "1:token",
+            "secret" if kind == "webhook" => "whsec_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA",
             "permission" => "permission",
             _ => return table.shift_remove(key).map(drop),
         },

@@ -21,13 +21,14 @@ words! {
 }
 
 /// The boxes that a table of each type has even while it lacks their keys. Any other key is added as JSON.
-const USUAL: [(&str, &[&str]); 6] = [
+const USUAL: [(&str, &[&str]); 7] = [
     ("http", &["url", "headers.Authorization"]),
     ("mcp", &["url", "headers.Authorization"]),
     ("smtp", &["url", "from"]),
     ("email", &["url", "from"]),
     ("slack", &["bot_token", "signing_secret", "channel"]),
     ("telegram", &["bot_token", "chat"]),
+    ("webhook", &["url", "secret"]),
 ];
 
 /// The settings as they are shown, beside what the file leaves to tenants.
