@@ -105,6 +105,6 @@ def test_the_npm_tarball_alone_and_with_its_peers(run, sends_an_offer, tmp_path)
     run(*install, tarball, "typescript", "@types/node@24")
     run("node_modules/.bin/tsc", "--noEmit", "--strict", "--module", "nodenext", "--types", "node", "main.ts")
     sends_an_offer("node", "main.ts")
-    run(*install, "ai", "@langchain/core", "@langchain/langgraph", "workflow")
-    adapters = ["ai", "langgraph", "workflow", "workflow/route"]
+    run(*install, "ai", "@langchain/core", "@langchain/langgraph", "workflow", "chat")
+    adapters = ["ai", "chat", "langgraph", "workflow", "workflow/route"]
     run("node", "--input-type=module", "--eval", "".join(f'import "visto/{name}";' for name in adapters))

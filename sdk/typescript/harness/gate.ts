@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 
-import { Child, freePort, scratch } from "./process.ts";
+import { Child, freePort, scratch, until } from "./process.ts";
 
 const BINARY = resolve(process.env.VISTO_BIN ?? join(import.meta.dirname, "../../../target/debug/visto"));
 
@@ -60,6 +60,37 @@ export class Gate {
   async addPerson(email: string, ...grants: string[]): Promise<string> {
     await this.command("people", "add", email, ...grants.flatMap((grant) => ["--grant", grant]));
     return (JSON.parse(await this.command("people", "token", email, "--json")) as { token: string }).token;
+  }
+
+  /** Signs in as this person, and asks on their account page for a code that links them through a webhook channel. */
+  async linkCode(email: string, channel: string): Promise<string> {
+    const cookies: string[] = [];
+    const open = async (path: string, body?: URLSearchParams): Promise<string> => {
+      const headers = { cookie: cookies.join("; "), origin: this.url };
+      const init = { method: body ? "POST" : "GET", headers, body, redirect: "manual" } as const;
+      const response = await fetch(new URL(path, this.url), init);
+      cookies.push(...response.headers.getSetCookie().map((cookie) => cookie.replace(/;.*/, "")));
+      const [page, next] = [await response.text(), response.headers.get("location")];
+      return next ? open(next) : page;
+    };
+    const submit = async (page: string, action: string): Promise<string> => {
+      const form = (await open(page)).split(`action="${action}"`)[1]?.split("</form>")[0] ?? "";
+      const fields = [...form.matchAll(/name="(\w+)" value="(.*?)"/g)];
+      return open(
+        action,
+        new URLSearchParams(fields.map(([, name = "", value = ""]): [string, string] => [name, value])),
+      );
+    };
+    const link = new URL((JSON.parse(await this.command("people", "link", email, "--json")) as { url: string }).url);
+    await submit(link.pathname, link.pathname);
+    return /id="code">(.*?)</.exec(await submit("/account", `/account/webhook:${channel}`))?.[1] ?? "";
+  }
+
+  /** Waits until the channels have nothing left to do. */
+  async untilCardsAreStored(): Promise<void> {
+    const file = this.#env.VISTO_DATABASE?.replace("sqlite:", "") ?? "";
+    using database = new (await import("node:sqlite")).DatabaseSync(file, { readOnly: true, timeout: 30_000 });
+    await until("the cards' jobs", () => !database.prepare("SELECT 1 FROM jobs WHERE lane LIKE 'cards:%'").get());
   }
 
   async command(...words: string[]): Promise<string> {

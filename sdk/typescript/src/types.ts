@@ -38,7 +38,7 @@ export interface Proposal {
   expires_in?: number;
   expires_at?: string | Date;
   continuation?: { thread?: string; branches?: Branches; data?: Json; url?: string };
-  /** The Slack thread for its card, as `slack:CHANNEL:TS`. A Chat SDK `thread.id` has that form. */
+  /** The conversation for its card, as a Chat SDK `thread.id`. It is used only where the operator allows that place. */
   card_thread?: string;
 }
 

@@ -15,6 +15,7 @@ const { gate, reviewer, reviewerToken, addAgent } = await openGate();
 const directory = scratch(import.meta.dirname);
 writeSnippets("typescript.md", directory);
 writeSnippets("slack.md", directory);
+writeSnippets("chat.md", directory);
 writeFileSync(join(directory, "given.d.ts"), "declare const bot: { webhooks: { slack(request: Request): Response } };");
 const lengths = ["langgraph-js.md", "ai-sdk.md", "workflow.md"].map((guide) => writeSnippets(guide, directory));
 
