@@ -11,7 +11,7 @@ use visto_core::{
     delivery::{Answer, Report, SendResult},
     revision::{HttpMessage, Message},
 };
-use visto_gate::{Mask, Parcel, Probe, Query, Reading, Relayed, TokenStore, Transport, too_late};
+use visto_gate::{Mask, Parcel, Probe, Query, Reading, Relayed, TokenStore, Transport, capacity, too_late};
 
 use crate::{
     acceptance::Acceptance,
@@ -55,6 +55,8 @@ impl Transport for HttpTransport {
             let mut response = called.response.map_err(describe)?;
             let (status, mut bytes) = (response.status().as_u16(), Vec::new());
             while let Some(chunk) = response.chunk().await.map_err(describe)? {
+                let room = capacity::keep_arriving(bytes.len(), bytes.len() + chunk.len()).await;
+                room.map_err(|_| "This node has no memory to spare for the answer.")?;
                 bytes.extend_from_slice(&chunk);
                 if bytes.len() > query.most_bytes {
                     return Err(format!("The answer is longer than {} KiB.", query.most_bytes / 1024));

@@ -22,6 +22,7 @@ pub mod lifecycle;
 pub mod literal;
 pub mod notify;
 pub mod passkey;
+mod outline;
 pub mod pause;
 pub mod proxy;
 pub mod question;
@@ -39,6 +40,7 @@ mod state;
 pub mod steps;
 pub mod tenant;
 pub mod time;
+pub mod weight;
 pub mod word;
 
 pub use json::Json;

@@ -116,6 +116,9 @@ pub struct Request {
     /// Set if it was open in a backup that has been restored: the time of that backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<Timestamp>,
+    /// Set while the current revision is a large one. See [`Self::outlined`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outline: Option<Box<Sealed>>,
     /// The current revision, which is stored apart.
     #[serde(skip)]
     pub revision: Arc<Revision>,

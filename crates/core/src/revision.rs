@@ -1,5 +1,7 @@
 //! Sealed revisions. The stored bytes are the truth: cards and messages are drawn from them, and the digest names them.
 
+use std::any::Any;
+
 use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -383,23 +385,30 @@ pub struct Revision {
     bytes: Vec<u8>,
     digest: String,
     sealed: Sealed,
+    _room: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Revision {
     pub(crate) fn seal(sealed: Sealed) -> Self {
         let bytes = json::to_bytes(&sealed);
-        Self { digest: digest_of(&bytes), bytes, sealed }
+        Self { digest: digest_of(&bytes), bytes, sealed, _room: None }
     }
 
     /// Reads stored bytes, if they still hash to `digest`.
     pub fn open(bytes: Vec<u8>, digest: &str) -> Option<Self> {
         let sealed: Sealed = serde_json::from_slice(&bytes).ok()?;
-        (digest_of(&bytes) == digest && sealed.format == FORMAT).then(|| Self { bytes, digest: digest.into(), sealed })
+        let is_intact = digest_of(&bytes) == digest && sealed.format == FORMAT;
+        is_intact.then(|| Self { bytes, digest: digest.into(), sealed, _room: None })
     }
 
     /// What is left of an erased revision. It has no bytes and no message, and the digest only recalls them.
     pub(crate) fn erased(remains: Sealed, digest: &str) -> Self {
-        Self { bytes: Vec::new(), digest: digest.into(), sealed: remains }
+        Self { bytes: Vec::new(), digest: digest.into(), sealed: remains, _room: None }
+    }
+
+    /// Keeps `room`, by which its reader counts the memory that it takes, for as long as it lives.
+    pub fn occupy(&mut self, room: impl Any + Send + Sync) {
+        self._room = Some(Box::new(room));
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -17,7 +17,9 @@ use crate::{Timestamp, json};
 const NAMES: &[&str] = &[
     "agent name",
     "call",
+    "call key",
     "content",
+    "conversation",
     "credential",
     "credential proof",
     "csrf",
@@ -27,6 +29,7 @@ const NAMES: &[&str] = &[
     "file",
     "form",
     "guest",
+    "held call",
     "idempotency key",
     "ledger",
     "mark files",

@@ -9,12 +9,16 @@ use visto_core::{
     id::RequestId,
     request::{Request, State},
 };
-use visto_store::{Audience, Browse, Facets, Filter, Found, Place, Shelf};
+use visto_store::{Audience, Browse, Facets, Filter, Found, Place, Shelf, capacity};
 
 use crate::gate::Gate;
 
 /// A page ends early once its requests come to this many bytes.
-const PAGE_BYTES: u64 = 16 << 20;
+const PAGE_BYTES: u64 = 8 << 20;
+/// A larger request takes room for itself when it is read whole, and is no larger than this when it is outlined.
+const SMALL_BYTES: u32 = 32 << 10;
+/// Small requests take room only where a page has more than this of them.
+const USUAL_PAGE_BYTES: usize = 256 << 10;
 /// While rows are being passed over, more are found and loaded at a time, up to these.
 const MOST_FOUND: usize = 2000;
 const MOST_LOADED: usize = 128;
@@ -27,14 +31,17 @@ pub struct Browsed {
     pub is_partial: bool,
 }
 
+/// All but `Whole` give requests that are [outlined](Request::outlined).
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     Shelf(&'a [Grant], &'a Browse),
     Filter(Audience<'a>, &'a Filter),
+    Whole(Audience<'a>, &'a Filter),
 }
 
 impl Gate {
-    /// Up to `limit` requests that the person may see and that `keep` accepts.
+    /// Up to `limit` requests that the person may see and that `keep` accepts. They are
+    /// [outlined](Request::outlined), so a page that shows content gets each again.
     pub async fn browse(
         &self,
         person: &Person,
@@ -92,8 +99,10 @@ impl Gate {
     ) -> Result<Browsed, Refusal> {
         let mut page = Browsed { requests: Vec::new(), next: None, now: self.store.now().await?, is_partial: false };
         let (mut step, mut bytes, mut passed) = (limit.max(50) + 1, 0, 0);
+        let is_whole = matches!(source, Source::Whole(..));
         loop {
-            let found = self.find(source, after.as_ref(), step).await?;
+            let mut found = self.find(source, after.as_ref(), step).await?;
+            found.iter_mut().filter(|_| !is_whole).for_each(|row| row.size = row.size.min(SMALL_BYTES));
             let mut loaded = HashMap::new();
             for (index, row) in found.iter().enumerate() {
                 if page.requests.len() == limit || bytes >= PAGE_BYTES {
@@ -102,7 +111,11 @@ impl Gate {
                 if loaded.is_empty() {
                     let count = (limit - page.requests.len()).max(MOST_LOADED.min(passed));
                     let ids = ids_within(&found[index..], count, PAGE_BYTES - bytes);
-                    let requests = self.store.requests(&ids).await?;
+                    let small: usize =
+                        found[index..][..ids.len()].iter().map(|row| row.size.min(SMALL_BYTES) as usize).sum();
+                    let _room = capacity::take(if small > USUAL_PAGE_BYTES { small * 3 } else { 0 }).await?;
+                    let requests =
+                        if is_whole { self.store.requests(&ids).await? } else { self.store.outlines(&ids).await? };
                     loaded.extend(ids.into_iter().map(|id| (id, None)));
                     loaded.extend(requests.into_iter().map(|request| (request.id.clone(), Some(request))));
                 }
@@ -126,7 +139,7 @@ impl Gate {
     async fn find(&self, source: Source<'_>, after: Option<&Place>, limit: usize) -> Result<Vec<Found>, Refusal> {
         match source {
             Source::Shelf(grants, browse) => Ok(self.store.browse(grants, browse, after, limit).await?),
-            Source::Filter(audience, filter) => {
+            Source::Filter(audience, filter) | Source::Whole(audience, filter) => {
                 let before = after.map(|place| &place.id).or(filter.before.as_ref()).cloned();
                 let found = self.store.find(audience, &Filter { before, ..filter.clone() }, limit).await?;
                 let place = |id| Place { deadline: Timestamp::default(), id };

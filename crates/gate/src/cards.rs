@@ -35,13 +35,13 @@ impl Gate {
 }
 
 impl CardStore<'_> {
-    /// Newest first, as they are stored.
+    /// Newest first, as they are stored, and [outlined](Request::outlined).
     pub async fn requests(self, ids: &[RequestId]) -> Result<Vec<Request>, Refusal> {
-        Ok(self.0.requests(ids).await?)
+        Ok(self.0.outlines(ids).await?)
     }
 
     pub async fn file_content(self, file: &FileInfo) -> Result<Vec<u8>, Refusal> {
-        Ok(self.0.file_content(file).await?)
+        crate::files::read(self.0, file).await
     }
 
     pub async fn posts(self, request: &RequestId, channel: &str) -> Result<Vec<PostRecord>, Refusal> {

@@ -19,7 +19,7 @@ use visto_core::{
     request::{Decider, Request},
     revision::FileInfo,
 };
-use visto_store::Conflict;
+use visto_store::{Conflict, capacity};
 
 use crate::{
     budgets::Spent,
@@ -114,6 +114,7 @@ impl Gate {
     ) -> Result<Snapshot, Refusal> {
         let action = action_for(catalog, &loaded.request, command).await;
         let action = action.as_deref();
+        brace_for(action, command.content()).await;
         let slot = self.hub.slot(&loaded.request.id);
         let mut rounds = Rounds::new();
         // Callers on this node take turns, so a crowd costs one round each and not one for each of the others.
@@ -221,6 +222,13 @@ impl Gate {
             }
         }
         Ok(approvers)
+    }
+}
+
+/// Leaves the threads that serve calls before a check that may take long.
+pub async fn brace_for(action: Option<&Action>, content: Option<&Json>) {
+    if action.zip(content).is_some_and(|(action, content)| action.is_slow_for(content)) {
+        capacity::strain().await;
     }
 }
 

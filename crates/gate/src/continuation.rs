@@ -15,9 +15,12 @@ use visto_core::{
     },
     request::Request,
 };
-use visto_store::Job;
+use visto_store::{Job, capacity};
 
 use crate::{commit::Snapshot, credential::webhook_keys, gate::Gate, view};
+
+/// An answer ends once its continuations' content comes to this.
+const PULLED_BYTES: usize = 4 << 20;
 
 pub struct Pull {
     pub wait: Duration,
@@ -30,27 +33,35 @@ pub async fn pull(gate: &Gate, agent: &Agent, pull: &Pull) -> Result<Vec<wire::C
     let (lane, until) = (Lane::Pull(agent.id.clone()), Instant::now() + pull.wait);
     let mut has_waited = false;
     loop {
-        let jobs =
-            match gate.store.lease_under(key_of(agent), &lane, &gate.new_lease_token(), pull.lease, pull.max).await {
-                // Another node took the same thread at the same moment.
-                Err(visto_store::Error::Conflict(_)) => continue,
-                jobs => jobs?,
-            };
+        let jobs = match gate.lease(key_of(agent), &lane, pull.lease, pull.max).await {
+            // Another node took the same thread at the same moment.
+            Err(visto_store::Error::Conflict(_)) => continue,
+            jobs => jobs?,
+        };
         if has_waited || !jobs.is_empty() {
             check_key(gate, agent, &lane, &jobs).await?;
         }
         if jobs.len() == pull.max {
             gate.lanes.wake(&lane);
         }
-        let mut items = Vec::new();
-        for job in &jobs {
+        let mut items: Vec<wire::Continuation> = Vec::new();
+        for (index, job) in jobs.iter().enumerate() {
+            let bytes = |item: &wire::Continuation| item.request.content.as_str().len() + item.data.as_str().len();
+            if items.iter().map(bytes).sum::<usize>() >= PULLED_BYTES {
+                give_back(gate, &lane, &jobs[index..]).await?;
+                break;
+            }
             match offer(gate, agent, job).await {
                 Ok(item) => items.extend(
                     item.map(|(item, _)| wire::Continuation { lease_token: Some(job.lease.token.to_string()), ..item }),
                 ),
                 Err(refusal) if refusal.code == Code::Corrupt => gate.store.set_aside(&job.request).await?,
                 Err(refusal) if refusal.code == Code::LeaseLost => {}
-                Err(refusal) => return Err(refusal),
+                Err(refusal) => {
+                    // If this fails too, the leases lapse.
+                    let _ = give_back(gate, &lane, &jobs).await;
+                    return Err(refusal);
+                }
             }
         }
         if !items.is_empty() {
@@ -69,6 +80,14 @@ pub async fn pull(gate: &Gate, agent: &Agent, pull: &Pull) -> Result<Vec<wire::C
     }
 }
 
+async fn give_back(gate: &Gate, lane: &Lane, jobs: &[Job]) -> Result<(), Refusal> {
+    for job in jobs {
+        gate.store.release_if_leased(&job.lease, Some(Period::ZERO)).await?;
+    }
+    gate.lanes.wake(lane);
+    Ok(())
+}
+
 fn key_of(agent: &Agent) -> Option<&str> {
     agent.key.as_ref().map(|key| key.selector.as_str())
 }
@@ -79,11 +98,8 @@ async fn check_key(gate: &Gate, agent: &Agent, lane: &Lane, leased: &[Job]) -> R
     if gate.store.has_credential(key).await? {
         return Ok(());
     }
-    for job in leased {
-        gate.store.release_if_leased(&job.lease, Some(Period::ZERO)).await?;
-    }
     // The wake-up that this call took is for a poll under the new key.
-    gate.lanes.wake(lane);
+    give_back(gate, lane, leased).await?;
     Err(Refusal::new(Code::Unauthenticated, "This key has ended. It was replaced, or its agent was removed."))
 }
 
@@ -133,6 +149,8 @@ async fn offer(gate: &Gate, agent: &Agent, job: &Job) -> Result<Option<(wire::Co
             .await
             .map(|()| None);
     }
+    // For the copy that is handed over, which outlives the request.
+    capacity::keep((request.revision.bytes().len() + job.payload.as_ref().map_or(0, Vec::len)) * 3).await?;
     // It has not been overtaken, so the revision is still the one that it was queued with.
     let restore = |record: &Vec<u8>| Request::restore(record, request.revision.bytes().into(), gate.store.secret());
     let then = if request.erased.is_some() { Some(request.clone()) } else { job.payload.as_ref().and_then(restore) };

@@ -11,11 +11,12 @@ use visto_core::{
     lifecycle::{Command, Decide},
     request::Verdict,
     tenant::qualified,
+    weight,
 };
 
 use crate::{
     commit::Snapshot,
-    delivery::Sender,
+    delivery::{LIGHT_BYTES, Sender, room_to_send},
     gate::{Edition, Gate},
     outbox,
 };
@@ -38,7 +39,8 @@ impl Gate {
             let command = Command::Decide(caller, decide, sender.as_ref().map(|sender| sender.attempt.clone()));
             let decided = gate.apply_to(loaded, &command).await;
             if let Some(sender) = sender {
-                outbox::launch(&gate, id.clone(), sender.carry_out(gate.clone(), id, decided.clone()));
+                let account = gate.capacity.for_job(&id);
+                outbox::launch(&gate, id.clone(), account, sender.carry_out(gate.clone(), id, decided.clone()));
             }
             let snapshot = decided?;
             let effect = match named {
@@ -51,7 +53,7 @@ impl Gate {
         .await
     }
 
-    /// Only someone who may approve gets to take a worker.
+    /// Only someone who may approve gets to take a worker. A large message waits in the outbox for its room.
     fn reserve_sender(
         &self,
         catalog: Arc<Edition>,
@@ -66,6 +68,7 @@ impl Gate {
             && request.sealed().undo_window == Period::ZERO
             && !request.sealed().is_rechecked()
             && request.held.is_none()
+            && room_to_send(request) + decide.content.as_ref().map_or(0, weight::of) <= LIGHT_BYTES
             && !self.is_stopping();
         let destination = &request.sealed().destination.as_ref().filter(|_| may_send)?.name;
         let worker = outbox::free_worker(self, &catalog, &Lane::Send(qualified(destination, request.tenant_id())))?;

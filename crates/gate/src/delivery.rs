@@ -9,8 +9,12 @@ use visto_core::{
     id::RequestId,
     lifecycle::{Attempt, Command, SendPolicy},
     request::Request,
+    weight,
 };
-use visto_store::Error;
+use visto_store::{
+    Error,
+    capacity::{self, Account},
+};
 
 use crate::{
     commit::Snapshot,
@@ -20,6 +24,16 @@ use crate::{
 };
 
 const DATABASE_AWAY: &str = "Not transmitted: the database was unavailable.";
+/// A send that needs no more than this does not wait for room. The number of workers bounds those.
+pub(crate) const LIGHT_BYTES: usize = 1 << 20;
+
+/// The memory that an attempt takes at its peak. Mail, forms and tools' calls encode a file more than once.
+pub(crate) fn room_to_send(request: &Request) -> usize {
+    let (sealed, bytes) = (request.sealed(), request.revision.bytes());
+    let copies = if sealed.http().is_some_and(|http| !http.is_form()) { 3 } else { 5 };
+    let structure = if bytes.len() > 16 << 10 { weight::of_structure(bytes) } else { 0 };
+    sealed.files.iter().map(|file| file.size as usize).sum::<usize>() * copies + bytes.len() * 4 + structure
+}
 
 /// A worker that holds a send job, with the destination as it was configured at that moment.
 pub(crate) struct Sender {
@@ -30,7 +44,15 @@ pub(crate) struct Sender {
 
 /// Works on a leased send job.
 pub(crate) async fn work(gate: Arc<Gate>, destination: &str, id: RequestId, holding: Holding) -> Result<(), Refusal> {
-    let loaded = gate.load(&id).await?;
+    let mut loaded = gate.load(&id).await?;
+    let room = room_to_send(&loaded.request);
+    // Before `sending` is committed, so that a node which ends meanwhile leaves no doubt.
+    if room > LIGHT_BYTES && !loaded.request.delivery.has_check_due() {
+        drop(loaded);
+        capacity::keep(room).await?;
+        Account::current().hurry();
+        loaded = gate.load(&id).await?;
+    }
     let sender = Sender::new(&gate, gate.catalog_of(&loaded.request).await?, destination, &loaded.request, holding);
     if loaded.request.delivery.has_check_due() {
         return sender.check(&gate, &loaded.request).await;
@@ -56,6 +78,7 @@ impl Sender {
         id: RequestId,
         begun: Result<Snapshot, Refusal>,
     ) -> Result<(), Refusal> {
+        Account::current().hurry();
         let mut known = None;
         let (digest, report) = match begun {
             Ok(begun) => {

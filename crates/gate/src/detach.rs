@@ -6,13 +6,14 @@ use std::{
 };
 
 use tokio::runtime::Handle;
+use visto_store::capacity::Account;
 
 /// The caller's own task runs it, which spares two wake-ups, and a new task takes over only if that one goes.
-pub(crate) struct Detached<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>);
+pub(crate) struct Detached<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>, Account);
 
 impl<T: Send> Detached<T> {
     pub fn new(work: impl Future<Output = T> + Send + 'static) -> Self {
-        Self(Some(Box::pin(work)))
+        Self(Some(Box::pin(work)), Account::current())
     }
 }
 
@@ -32,7 +33,7 @@ impl<T: Send> Drop for Detached<T> {
         if let Some(work) = self.0.take().filter(|_| !std::thread::panicking())
             && let Ok(runtime) = Handle::try_current()
         {
-            runtime.spawn(work);
+            runtime.spawn(self.1.clone().run(work));
         }
     }
 }

@@ -6,10 +6,17 @@ use visto_core::{
     id::RequestId,
     revision::FileInfo,
 };
+use visto_store::{Store, capacity};
 
 use crate::gate::Gate;
 
 pub const MAX_FILE_BYTES: usize = 20 << 20;
+
+/// Reads a file that its caller holds until the call or job ends. The database's driver makes copies on the way.
+pub(crate) async fn read(store: &Store, info: &FileInfo) -> Result<Vec<u8>, Refusal> {
+    capacity::keep(info.size as usize * 2).await?;
+    Ok(store.file_content(info).await?)
+}
 
 impl Gate {
     pub async fn upload(
@@ -28,12 +35,13 @@ impl Gate {
     /// A file that the current revision or an earlier one names.
     pub async fn download(&self, caller: &Caller, id: &RequestId, file: &str) -> Result<(FileInfo, Vec<u8>), Refusal> {
         let request = self.get(caller, id).await?.request;
+        let request = request.outlined();
         for number in (1..=request.sealed().revision).rev() {
             let revision = self.store.revision(&request, number).await?;
             if let Some(info) = revision
                 .and_then(|revision| revision.sealed().files.iter().find(|info| info.id.as_str() == file).cloned())
             {
-                let content = self.store.file_content(&info).await?;
+                let content = read(&self.store, &info).await?;
                 return Ok((info, content));
             }
         }

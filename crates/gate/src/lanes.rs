@@ -3,7 +3,7 @@
 //! A tenant's lane has a pump only while it has work, and is forgotten soon after.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -28,9 +28,20 @@ pub(crate) struct Lanes {
 #[derive(Default)]
 pub(crate) struct LaneState {
     pub has_work: Notify,
+    pub round: Mutex<Round>,
     has_pump: AtomicBool,
     /// How many there are, and the free ones. Its pump sets them.
     workers: Mutex<Option<(usize, Arc<Semaphore>)>>,
+}
+
+/// Whose turn it is in a lane that is behind.
+#[derive(Default)]
+pub(crate) struct Round {
+    /// Set when the oldest jobs have taken every free worker: to their party, which has had its turn.
+    pub after_oldest: Option<Option<String>>,
+    pub waiting: VecDeque<String>,
+    /// The last party that the round has looked at, if there may be more.
+    pub looked_to: String,
 }
 
 impl LaneState {

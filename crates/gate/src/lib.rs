@@ -68,12 +68,13 @@ mod token_uses;
 mod tokens;
 mod tools;
 mod transport;
+mod turns;
 pub mod view;
 mod webauthn;
 
 pub use visto_client::DecisionEffect;
 use visto_store::cipher;
-pub use visto_store::{Browse, Facets, Filter, Job, Place, PostRecord, Shelf, Trouble};
+pub use visto_store::{Browse, Facets, Filter, Job, Place, PostRecord, Shelf, Trouble, capacity};
 
 pub use self::{
     accounts::{Denial, GRANTS_LAST, Vouched},
@@ -83,7 +84,7 @@ pub use self::{
     challenges::Challenge,
     chat_accounts::{LinkCode, Linked},
     clients::{ClientGrant, ClientTokens},
-    commit::Snapshot,
+    commit::{Snapshot, brace_for},
     confirmations::{Confirmation, Confirmed},
     credential::CredentialKind,
     decide::Decided,

@@ -10,7 +10,10 @@ use visto_core::{
     pause::Outgoing,
 };
 
-use crate::gate::{Gate, Library, Offering};
+use crate::{
+    gate::{Gate, Library, Offering},
+    pass_through::make_room_for,
+};
 
 /// How long a list waits for one server, so that one which hangs does not hide the others' items.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -78,6 +81,6 @@ impl Gate {
         })
         .await?;
         self.record_call(agent, library.name(), scope).await?;
-        library.read(id, arguments).await.map(Some)
+        make_room_for(library.read(id, arguments).await?).map(Some)
     }
 }

@@ -19,7 +19,7 @@ use visto_core::{
     lifecycle::Command,
     tenant::unqualified,
 };
-use visto_store::Job;
+use visto_store::{Job, capacity::Account};
 
 use crate::{
     cards::pause_after,
@@ -70,12 +70,13 @@ pub(crate) fn open_send_lanes(gate: &Gate) {
 pub(crate) fn launch(
     gate: &Arc<Gate>,
     request: RequestId,
+    account: Account,
     work: impl Future<Output = Result<(), Refusal>> + Send + 'static,
 ) {
     // Boxed, or spawning would copy its large state several times.
     let (own, work) = (gate.clone(), Box::pin(work));
     gate.spawn(async move {
-        if work.await.is_err_and(|refusal| refusal.code == Code::Corrupt) {
+        if account.run(work).await.is_err_and(|refusal| refusal.code == Code::Corrupt) {
             let _ = own.store.set_aside(&request).await;
         }
     });
@@ -147,7 +148,7 @@ async fn hand_out(
     let others = std::iter::from_fn(|| workers.clone().try_acquire_owned().ok());
     let free: Vec<_> = std::iter::once(first).chain(others).take(BATCH.min(count.div_ceil(2))).collect();
     let asked = Instant::now();
-    let jobs = gate.store.lease(lane, &gate.new_lease_token(), gate.leases.time, free.len()).await;
+    let jobs = gate.lease(None, lane, gate.leases.time, free.len()).await;
     let jobs = jobs.map_err(Refusal::from).unwrap_or_default();
     if jobs.len() == free.len() {
         gate.lanes.wake(lane);
@@ -160,7 +161,10 @@ fn start_job(gate: &Arc<Gate>, lane: &Lane, job: Job, asked: Instant, worker: Ow
     // After an outage a worker here may still hold the result of the last attempt, and knows better than a new one.
     if !gate.leases.has_lapsed_holder(&job.lease.job) {
         let holding = gate.leases.hold(job.lease.clone(), asked, worker);
-        launch(gate, job.request.clone(), work(gate.clone(), lane.clone(), job, holding));
+        // Polling lasts, and handles one press at a time.
+        let is_polling = matches!(lane, Lane::Poll(_));
+        let account = if is_polling { Account::default() } else { gate.capacity.for_job((lane, &job.party)) };
+        launch(gate, job.request.clone(), account, work(gate.clone(), lane.clone(), job, holding));
     }
 }
 

@@ -4,9 +4,21 @@ use visto_core::{
     Code, Json, Refusal,
     authority::{Agent, Scope},
     pause::Outgoing,
+    weight,
 };
+use visto_store::capacity::{Account, SMALL_BYTES};
 
 use crate::gate::Gate;
+
+/// Takes room for what another server has answered, on its way to the agent. It is in memory, so it cannot wait.
+pub(crate) fn make_room_for(result: Json) -> Result<Json, Refusal> {
+    let room = weight::of(&result) * 3;
+    if room <= SMALL_BYTES || Account::current().keep_now(room) {
+        return Ok(result);
+    }
+    let detail = "The call was made, but this node has no memory to spare for so large a result at the moment.";
+    Err(Refusal::new(Code::Unavailable, detail))
+}
 
 impl Gate {
     /// Gives the tool's result, or nothing if this agent has no such tool that passes.
@@ -34,7 +46,7 @@ impl Gate {
         self.record_call(agent, name, scope).await?;
         // As the gate's own work, so that a stop or a reload lets it end before the server does.
         let (name, arguments) = (name.to_owned(), arguments.clone());
-        self.detach(async move { catalog.pass(&name, &arguments).await }).await
+        self.detach(async move { catalog.pass(&name, &arguments).await }).await?.map(make_room_for).transpose()
     }
 
     pub(crate) async fn check_rate(&self, agent: &Agent, scope: Option<&Scope>) -> Result<(), Refusal> {

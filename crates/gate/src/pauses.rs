@@ -43,7 +43,7 @@ impl Gate {
         self.store.await_earlier_writes().await?;
         for states in [&[State::Approved, State::Sending][..], &[State::Pending]] {
             for ids in self.oldest_first(states, &Cover::default()).await?.chunks(LOADED) {
-                let behind = self.store.requests(ids).await?.into_iter().rev().filter(|one| !one.follows_pauses());
+                let behind = self.store.outlines(ids).await?.into_iter().rev().filter(|one| !one.follows_pauses());
                 self.tick(behind.map(|request| request.id).collect()).await?;
                 if self.store.known_pauses().edition != pauses.edition {
                     return Ok(());
@@ -53,7 +53,7 @@ impl Gate {
         Ok(self.store.note_pauses_applied(&pauses).await?)
     }
 
-    /// Shows `visit` each request in one of these states that `cover` covers, oldest first and as it stands now.
+    /// Shows `visit` each request in one of these states that `cover` covers, oldest first, outlined and as it stands now.
     pub(crate) async fn visit_covered(
         &self,
         states: &[State],
@@ -62,7 +62,7 @@ impl Gate {
     ) -> Result<(), Refusal> {
         let now = self.store.now().await?;
         for ids in self.oldest_first(states, cover).await?.chunks(LOADED) {
-            let requests = self.store.requests(ids).await?.into_iter().rev().map(|one| self.project(one, now));
+            let requests = self.store.outlines(ids).await?.into_iter().rev().map(|one| self.project(one, now));
             requests.filter(|one| states.contains(&one.state) && cover.covers(one.outgoing())).for_each(&mut visit);
         }
         Ok(())

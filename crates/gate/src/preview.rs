@@ -14,7 +14,12 @@ use visto_core::{
     secret::Secret,
 };
 
-use crate::{budgets::Spent, commit::Snapshot, facts::Inquiry, gate::Gate};
+use crate::{
+    budgets::Spent,
+    commit::{Snapshot, brace_for},
+    facts::Inquiry,
+    gate::Gate,
+};
 
 impl Gate {
     pub async fn preview(&self, caller: Caller, loaded: &Snapshot, decide: Decide) -> Result<Request, Refusal> {
@@ -22,6 +27,7 @@ impl Gate {
         let catalog = self.catalog_of(request).await?;
         let action = catalog.action_to_seal(&request.action, request.scope.as_ref()).await?;
         let action = action.as_deref();
+        brace_for(action, command.content()).await;
         let materials = self.materials(&catalog, action, &request.agent, command.content(), loaded.now).await?;
         let approvers = &self.approvers(request, &command).await?;
         let mut inquiry = Inquiry::default();

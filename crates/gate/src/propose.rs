@@ -13,7 +13,7 @@ use visto_core::{
 };
 
 use crate::{
-    commit::{Rounds, Snapshot},
+    commit::{Rounds, Snapshot, brace_for},
     facts::Inquiry,
     gate::{Edition, Gate},
     journal::ROUNDS,
@@ -61,6 +61,7 @@ impl Gate {
             false => catalog.action(name, scope),
         };
         let action = action.as_deref().ok_or_else(lifecycle::no_such_action)?;
+        brace_for(Some(action), Some(&proposal.content)).await;
         let proposal = proposal.admit(agent, action)?;
         let lookup = proposal.lookup(agent, self.store.secret());
         let call_key = proposal.call_key(agent, self.store.secret());

@@ -47,6 +47,7 @@ impl Gate {
             if snapshot.request.outcome.is_some() || until <= Instant::now() || self.is_stopping() {
                 return Ok(snapshot);
             }
+            drop(snapshot);
             let _ = tokio::time::timeout_at(until, self.stopping.run_until_cancelled(changed)).await;
         }
     }
@@ -68,7 +69,7 @@ impl Gate {
         let keep = |request: &Request, _| {
             request.may_be_seen_by(caller) && (filter.states.is_empty() || filter.states.contains(&request.state))
         };
-        let page = self.fill(Source::Filter(audience, filter), None, limit, keep).await?;
+        let page = self.fill(Source::Whole(audience, filter), None, limit, keep).await?;
         Ok(Page { requests: page.requests, next: page.next.map(|place| place.id), now: page.now })
     }
 

@@ -39,6 +39,7 @@ impl Gate {
     /// Starts nothing new, and waits for what is in flight.
     pub async fn stop(&self) {
         self.stopping.cancel();
+        self.capacity.close();
         self.tasks.close();
         self.tasks.wait().await;
     }

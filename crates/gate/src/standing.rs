@@ -76,7 +76,7 @@ impl Gate {
     pub async fn standing_approvals(&self, caller: &Caller) -> Result<Vec<StandingView>, Refusal> {
         let (viewer, now, mut found) = (person_of(caller)?, self.store.now().await?, Vec::new());
         for ids in self.store.standing_origins(None).await?.chunks(LOADED_AT_ONCE) {
-            for origin in self.store.requests(ids).await? {
+            for origin in self.store.outlines(ids).await? {
                 found.extend(self.view_standing(viewer, &origin, now).await?.filter(|view| view.shown.in_force));
             }
         }
@@ -109,7 +109,7 @@ impl Gate {
         let ids: Vec<_> = view.shown.requests.iter().rev().take(most).filter_map(|id| RequestId::parse(id)).collect();
         let mut found = Vec::new();
         for ids in ids.chunks(LOADED_AT_ONCE) {
-            found.extend(self.store.requests(ids).await?.into_iter().filter(|request| request.may_be_seen_by(caller)));
+            found.extend(self.store.outlines(ids).await?.into_iter().filter(|request| request.may_be_seen_by(caller)));
         }
         Ok(found)
     }

@@ -11,6 +11,15 @@ impl Gate {
         Ok(self.store.count_in(state, most).await?)
     }
 
+    /// Refuses while the database cannot be read, has a key that this node lacks, or has refused a write and still does.
+    pub async fn check_is_ready(&self) -> Result<(), Refusal> {
+        self.store.follow_keys().await?;
+        self.store.check_takes_writes().await.map_err(|error| {
+            error.log();
+            Refusal::unavailable("The database takes no writes. Its disk may be full.")
+        })
+    }
+
     /// Whether the sweep is behind with any request.
     pub async fn has_overdue(&self) -> Result<bool, Refusal> {
         Ok(!self.store.overdue(1).await?.is_empty())

@@ -107,7 +107,7 @@ impl Gate {
             changes.into_iter().filter(|(id, version)| self.hub.wake_waiters(id, *version)).map(|(id, _)| id).collect();
         for ids in news.chunks(32).take_while(|_| self.hub.has_watchers()).collect::<Vec<_>>() {
             self.store
-                .requests(ids)
+                .outlines(ids)
                 .await
                 .unwrap_or_default()
                 .iter()
@@ -128,7 +128,8 @@ impl Gate {
     /// Lets time take its course on each request, and gives how many there were.
     pub(crate) async fn tick(&self, ids: Vec<RequestId>) -> Result<usize, Refusal> {
         let tick = |id: RequestId| async move {
-            match self.apply(&id, &Command::Tick).await {
+            let ticked = self.capacity.for_job("sweep").run(Box::pin(self.apply(&id, &Command::Tick))).await;
+            match ticked {
                 Err(refusal) if refusal.code == Code::Corrupt => self.store.set_aside(&id).await.map_err(Refusal::from),
                 result => result.map(drop),
             }

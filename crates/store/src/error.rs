@@ -13,6 +13,9 @@ pub enum Error {
     /// A write may or may not have been committed.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    /// See [`crate::capacity`].
+    #[error("the node's memory budget is spent")]
+    NoRoom,
     #[error("{0}")]
     Corrupt(String),
     /// Trying again will not help.
@@ -59,6 +62,10 @@ impl From<Error> for Refusal {
                 Self::new(Code::Forbidden, "You are no longer an administrator, so nothing was done.")
             }
             Error::Conflict(_) => Self::too_busy(),
+            Error::NoRoom => {
+                error.log();
+                Self::unavailable("This node has no memory to spare for so large a call of yours at the moment.")
+            }
             Error::Corrupt(_) => {
                 tracing::error!(%error);
                 Self::new(

@@ -4,6 +4,7 @@
 //! This crate is internal, and its interface may change in any release.
 
 pub mod cipher;
+pub mod capacity;
 mod copy;
 pub mod driver;
 mod error;
@@ -51,7 +52,7 @@ use crate::{
     driver::{Driver, Statement},
     history::{History, Item},
     keys::Known,
-    tables::tenants::Stamps,
+    tables::{readiness::Readiness, tenants::Stamps},
 };
 
 const KEY_CHECK: &str = "key_check";
@@ -72,6 +73,7 @@ pub struct Store {
     history: Arc<History>,
     tenant_stamps: Arc<Stamps>,
     pauses: Arc<RwLock<Arc<Pauses>>>,
+    readiness: Arc<Readiness>,
 }
 
 impl Store {
@@ -102,6 +104,7 @@ impl Store {
             history: Arc::new(History::new(marks)),
             tenant_stamps: Arc::default(),
             pauses: Arc::default(),
+            readiness: Arc::default(),
         };
         store.move_grants_to_accounts().await?;
         store.index_earlier_people().await?;
@@ -150,7 +153,7 @@ impl Store {
     async fn write_as_it_is(&self, mut statements: Vec<Statement>) -> Result<()> {
         statements.splice(..0, self.guards.iter().cloned());
         statements.extend(self.entry.as_deref().map(|(insert, _)| insert.clone()));
-        self.driver.write(statements).await?;
+        self.driver.write(statements).await.inspect_err(|error| self.readiness.note(error))?;
         if let Some((_, entry)) = self.entry.as_deref() {
             self.note_entry(entry.clone()).await;
         }

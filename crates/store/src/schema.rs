@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0011_refusals.sql"),
     include_str!("../migrations/0015_passkeys.sql"),
     include_str!("../migrations/0014_people_index.sql"),
+    include_str!("../migrations/0018_turns.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -93,6 +94,7 @@ pub const TABLES: &[Table] = &[
             "first_attempt_at",
             "payload",
             "credential",
+            "party",
         ],
         weight: "length(payload)",
     },

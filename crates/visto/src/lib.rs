@@ -2,6 +2,7 @@
 //!
 //! The library exists for the binary and its tests: it is internal, and may change in any release.
 
+mod allocator;
 pub mod catalog;
 pub mod cli;
 pub mod config;

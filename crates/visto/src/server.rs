@@ -32,6 +32,7 @@ impl Server {
         let (catalog, metrics) = (FileCatalog::new(&mut config, None), Arc::new(Metrics::default()));
         let options = Options {
             lease_time: config.lease,
+            memory: config.memory,
             observers: vec![metrics.clone(), Arc::new(ChangeLog)],
             ..Options::default()
         };
@@ -72,7 +73,7 @@ impl Server {
         let (stopping, retiring) = (CancellationToken::new(), TaskTracker::new());
         self.start();
         gate.start();
-        let http = visto_web::server::spawn(listener, front.clone(), stopping.clone());
+        let http = visto_web::server::spawn(listener, front.clone(), gate.capacity.clone(), stopping.clone());
         let mut reloads = pin!(reloads.take_until(stop));
         while let Some(config) = reloads.next().await {
             metrics.count_reload(config.is_ok());

@@ -11,7 +11,12 @@ use visto_connect::{
     outbound::Outbound,
 };
 use visto_core::{Code, Refusal, authority::Caller};
-use visto_gate::{CredentialKind, Gate, admin::Manager, split_public_url};
+use visto_gate::{
+    CredentialKind, Gate,
+    admin::Manager,
+    capacity::{self, Account},
+    split_public_url,
+};
 
 use crate::metrics::Metrics;
 
@@ -62,20 +67,24 @@ impl App {
         let bearer =
             bearer.ok_or_else(|| refuse("Send an agent's key or a person's token as `Authorization: Bearer …`."))?;
         if bearer.contains('.') {
-            return jwt::verify(&self.issuers, bearer).await.map(Caller::Person);
+            return jwt::verify(&self.issuers, bearer).await.map(Caller::Person).inspect(capacity::identify);
         }
         let caller = self.gate.identify(bearer, &[CredentialKind::Agent, CredentialKind::Token]).await?;
         if caller.is_none() && self.gate.identify_manager(bearer).await?.is_some() {
             let detail = "A management key manages tenants, people and agents, and can do nothing else.";
             return Err(Refusal::new(Code::Forbidden, detail));
         }
+        caller.iter().for_each(capacity::identify);
         caller.ok_or_else(|| refuse("This key or token is not valid. It may have been replaced, or its owner removed."))
     }
 
     /// The same for a management key, or the token of someone who administers the installation or a tenant.
     pub(crate) async fn authenticate_manager(&self, bearer: Option<&str>) -> Result<Manager, Refusal> {
         match self.gate.identify_manager(bearer.unwrap_or("")).await? {
-            Some(manager) => Ok(manager),
+            Some(manager) => {
+                Account::current().belongs_to(bearer);
+                Ok(manager)
+            }
             None => self.gate.manager(&self.authenticate(bearer).await?),
         }
     }

@@ -13,6 +13,7 @@ mod metrics;
 mod oauth;
 mod prefix;
 pub mod server;
+mod tallies;
 
 use axum::Router;
 use visto_channels::Context;

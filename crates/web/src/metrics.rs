@@ -1,6 +1,6 @@
 //! Prometheus metrics. Counters are this process's own; gauges are read from the database at each scrape.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use prometheus_client::{
     encoding::text::encode,
@@ -20,9 +20,9 @@ use visto_core::{
 };
 use visto_gate::{Gate, Observer};
 
+use crate::tallies::Tallies;
+
 pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// Bounds what a scrape reads, for each state.
-const MOST_COUNTED: usize = 100_000;
 const DECISION_SECONDS: [f64; 10] = [10.0, 30.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 28_800.0, 86_400.0, 259_200.0];
 /// Events, and the results that they count as.
 const CONTINUATIONS: [(&str, &str); 5] = [
@@ -46,6 +46,7 @@ pub struct Metrics {
     retries: Family<Labels<1>, Counter>,
     continuations: Family<Labels<1>, Counter>,
     reloads: Family<Labels<1>, Counter>,
+    tallies: Tallies,
 }
 
 impl Default for Metrics {
@@ -57,6 +58,7 @@ impl Default for Metrics {
             retries: Family::default(),
             continuations: Family::default(),
             reloads: Family::default(),
+            tallies: Tallies::default(),
         }
     }
 }
@@ -107,7 +109,7 @@ impl Metrics {
         self.reloads.get_or_create(&label("result", if is_applied { "applied" } else { "refused" })).inc();
     }
 
-    pub(crate) async fn scrape(&self, gate: &Gate) -> String {
+    pub(crate) async fn scrape(&self, gate: &Arc<Gate>) -> String {
         self.start_at_zero(gate);
         let mut all = Registry::with_prefix("visto");
         all.register("build", "The version of this node", Info::new(label("version", crate::app::VERSION)));
@@ -117,8 +119,10 @@ impl Metrics {
         all.register("retries", "Attempts at sending that failed and will be repeated", self.retries.clone());
         all.register("continuations", "What came of continuations", self.continuations.clone());
         all.register("reloads", "Reloads of the configuration", self.reloads.clone());
+        let counted = ConstGauge::new(gate.capacity.used() as i64);
+        all.register("memory_counted_bytes", "What bodies, answers and sends hold of the memory budget", counted);
         let up = Gauge::<i64>::default();
-        up.set(add_gauges(gate, &mut all).await.is_ok().into());
+        up.set(add_gauges(gate, &self.tallies, &mut all).await.is_ok().into());
         all.register("database_up", "Whether this scrape could read the database", up);
         let mut text = String::new();
         // Writing to a string cannot fail.
@@ -142,10 +146,10 @@ impl Metrics {
     }
 }
 
-async fn add_pause_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
+async fn add_pause_gauges(gate: &Arc<Gate>, tallies: &Tallies, all: &mut Registry) -> Result<(), Refusal> {
     let pauses = gate.pauses().await?;
     let (held, age) = match pauses.all.first() {
-        Some(oldest) => (gate.count_held(MOST_COUNTED).await?, (gate.now().await? - oldest.at).0.max(0) / 1000),
+        Some(oldest) => (tallies.held(gate).await?, (gate.now().await? - oldest.at).0.max(0) / 1000),
         None => (0, 0),
     };
     all.register("pauses", "Pauses in force", ConstGauge::new(pauses.all.len() as i64));
@@ -154,10 +158,10 @@ async fn add_pause_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal
     Ok(())
 }
 
-async fn add_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
+async fn add_gauges(gate: &Arc<Gate>, tallies: &Tallies, all: &mut Registry) -> Result<(), Refusal> {
     let waiting = Family::<Labels<1>, Gauge>::default();
     for state in State::ALL.iter().filter(|state| !state.is_closed()) {
-        let count = gate.count_in(*state, MOST_COUNTED).await?;
+        let count = tallies.in_state(gate, *state).await?;
         waiting.get_or_create(&label("state", state.as_str())).set(count);
     }
     let lags = Family::<Labels<1>, Gauge<f64, AtomicU64>>::default();
@@ -174,7 +178,7 @@ async fn add_gauges(gate: &Gate, all: &mut Registry) -> Result<(), Refusal> {
         let gauge = lags.get_or_create(&label("lane", lane));
         gauge.set(gauge.get().max(lag.to_duration().as_secs_f64()));
     }
-    add_pause_gauges(gate, all).await?;
+    add_pause_gauges(gate, tallies, all).await?;
     all.register("waiting_requests", "Requests that have not closed", waiting);
     all.register("outbox_lag_seconds", "For how long a lane's oldest job has been due", lags);
     Ok(())

@@ -23,7 +23,7 @@ use visto_core::{
     Period,
     delivery::{MAX_RESPONSE_BYTES, Report, SendResult},
 };
-use visto_gate::Mask;
+use visto_gate::{Mask, capacity};
 
 use super::{
     bearer::{Bearer, TokenSource, advice},
@@ -35,6 +35,7 @@ use crate::{
     http::{Http, describe, read_start, retry_after},
 };
 
+const NO_ROOM: &str = "This node has no memory to spare for so large an answer at the moment.";
 /// Before a stream is resumed, unless the server names a pause of its own.
 const RESUME_AFTER: Duration = Duration::from_secs(1);
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
@@ -100,7 +101,7 @@ impl Connection for Posts {
         if media_type.to_lowercase().starts_with(EVENT_STREAM_MIME_TYPE) {
             return self.follow(response, id, &headers).await;
         }
-        let body = read_start(response, MAX_MESSAGE_BYTES + 1).await;
+        let body = read_message(response).await?;
         match read(&body, &headers) {
             Some(message) if message.answers() == Some(id) || message.error.is_some() => message.into_reply(),
             _ if body.len() > MAX_MESSAGE_BYTES => Err(too_long()),
@@ -188,7 +189,9 @@ impl Posts {
     ) -> Result<Incoming, Report> {
         let chunks = stream::try_unfold((response, &mut place.bytes), |(mut response, bytes)| async move {
             let chunk = response.chunk().await.map_err(|error| io::Error::other(describe(error)))?;
+            let before = *bytes;
             *bytes += chunk.as_ref().map_or(0, |chunk| chunk.len());
+            capacity::keep_arriving(before, *bytes).await.map_err(|_| io::Error::other(NO_ROOM))?;
             if *bytes > MAX_MESSAGE_BYTES {
                 return Err(io::Error::other(too_long().answer.error.unwrap_or_default()));
             }
@@ -213,6 +216,18 @@ impl Posts {
         }
         Err(lost("The server ended its stream before it had answered."))
     }
+}
+
+/// A little more than the longest message, or as much as came before it broke off.
+async fn read_message(mut response: Response) -> Result<Vec<u8>, Report> {
+    let mut body = Vec::new();
+    while body.len() <= MAX_MESSAGE_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        capacity::keep_arriving(body.len(), body.len() + chunk.len()).await.map_err(|_| lost(NO_ROOM))?;
+        body.extend_from_slice(&chunk[..chunk.len().min(MAX_MESSAGE_BYTES + 1 - body.len())]);
+    }
+    Ok(body)
 }
 
 /// A token is not among the destination's own secrets, so it is masked here.

@@ -117,6 +117,11 @@ impl Action {
         }
     }
 
+    /// Whether checking this content may take milliseconds, even if it is small.
+    pub fn is_slow_for(&self, content: &Json) -> bool {
+        matches!(&self.shape.content, Content::Schema(schema) if schema.is_slow_for(content))
+    }
+
     /// Every permission that this action can call for.
     pub fn permissions(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.permission.as_str()).chain(self.rules.iter().filter_map(Rule::permission))

@@ -257,6 +257,7 @@ impl Proposal {
             spent_nonces: Vec::new(),
             erased: None,
             restored_from: None,
+            outline: None,
             revision: Arc::default(),
             vintage: Default::default(),
             agent_removed: false,

@@ -247,6 +247,9 @@ impl<'a> Transition<'a> {
         let Self { mut request, context, sealed, erases, before, lease, fingerprint, spending, events, jobs, .. } =
             self;
         request.version += 1;
+        if sealed || erases {
+            request.outline = crate::outline::of(&request.revision);
+        }
         let heeds_pauses = matches!(request.state, State::Pending | State::Approved | State::Sending);
         let pauses = heeds_pauses.then(|| request.pauses.edition.clone());
         let kinds = events.iter().map(|event| event.kind.clone()).collect();

@@ -16,7 +16,10 @@ use visto_core::{
     id::LeaseToken,
     secret::Secret,
 };
-use visto_store::Store;
+use visto_store::{
+    Store,
+    capacity::{Capacity, DEFAULT_MEMORY},
+};
 
 use self::tenant_cache::TenantCache;
 pub use self::{
@@ -38,6 +41,7 @@ pub struct Gate {
     pub(crate) lanes: Lanes,
     pub(crate) leases: Arc<Leases>,
     pub(crate) limits: Limits,
+    pub capacity: Capacity,
     pub(crate) token_uses: TokenUses,
     /// Once cancelled, no new work starts and long polls answer.
     pub(crate) stopping: CancellationToken,
@@ -60,6 +64,8 @@ pub trait Observer: Send + Sync {
 pub struct Options {
     /// How long this node holds a job without renewing it.
     pub lease_time: Period,
+    /// The bytes that the process is to stay within.
+    pub memory: usize,
     pub observers: Vec<Arc<dyn Observer>>,
     /// The only source of chance in the gate's work, so that a simulation can seed it.
     pub random: StdRng,
@@ -67,7 +73,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { lease_time: LEASE, observers: Vec::new(), random: rand::make_rng() }
+        Self { lease_time: LEASE, memory: DEFAULT_MEMORY, observers: Vec::new(), random: rand::make_rng() }
     }
 }
 
@@ -77,6 +83,7 @@ impl Gate {
         Arc::new(Self {
             store,
             limits: Limits::new(catalog.requests_per_minute()),
+            capacity: Capacity::new(options.memory),
             edition: RwLock::new(Edition::new(catalog, stopping.child_token())),
             tenants: TenantCache::default(),
             observers: options.observers,
@@ -111,11 +118,6 @@ impl Gate {
     /// The database's clock.
     pub async fn now(&self) -> Result<Timestamp, Refusal> {
         Ok(self.store.now().await?)
-    }
-
-    /// Fails if the database does not answer, or has a key that this node lacks.
-    pub async fn check_database(&self) -> Result<(), Refusal> {
-        Ok(self.store.follow_keys().await.map(drop)?)
     }
 
     pub fn is_stopping(&self) -> bool {

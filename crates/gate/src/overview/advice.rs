@@ -22,7 +22,6 @@ pub(super) const SAMPLE: usize = 2000;
 const MOST_REFUSED: usize = 20_000;
 /// A refusal whose content was erased within this time may have been of the very kind.
 const RECENT: Period = Period::days(30);
-const LOADED: usize = 32;
 
 pub struct Advice {
     pub rule: Suggestion,
@@ -59,9 +58,10 @@ impl Gate {
         let Some((scopes, action)) = declared.and_then(|action| Some((reach(person, &action)?, action))) else {
             return Ok(None);
         };
+        let sample = steps(self.store.sizes(sample).await?);
         let (caller, mut evidence, mut today) =
             (Caller::Person(person.clone()), Evidence::new(&action, scopes), Replayer::new(self));
-        for ids in sample.chunks(LOADED) {
+        for ids in &sample {
             for (request, action) in self.with_actions(ids, &caller).await? {
                 if was_routine(&request) && Replay::leaves_to_a_new_rule(&action, &request) {
                     evidence.add_approved(&request);
@@ -78,7 +78,7 @@ impl Gate {
         let Some(rule) = evidence.suggest() else { return Ok(None) };
 
         let mut with_rule = Replayer::new(self);
-        for ids in sample.chunks(LOADED) {
+        for ids in &sample {
             for (request, action) in self.with_actions(ids, &caller).await? {
                 with_rule.feed(request, rule.added_to(&action).ok().map(Arc::new)).await?;
             }

@@ -172,13 +172,27 @@ impl Parcel<'_> {
 
     /// A sealed body, with each file's base64 in place of its placeholder.
     pub fn with_files(&self, body: &str, is_form: bool) -> String {
-        self.files.iter().fold(body.to_owned(), |body, (info, content)| {
-            let mut base64 = STANDARD.encode(content);
-            if is_form {
-                base64 = form_urlencoded::byte_serialize(base64.as_bytes()).collect();
+        let salt = &self.request.sealed().salt;
+        let mut places = Vec::new();
+        for (info, content) in &self.files {
+            places.extend(body.match_indices(&info.placeholder(salt)).map(|(at, found)| (at, found.len(), content)));
+        }
+        places.sort_by_key(|(at, ..)| *at);
+        places.dedup_by_key(|(at, ..)| *at);
+        let encoded: usize = places.iter().map(|(.., content)| content.len().div_ceil(3) * 4).sum();
+        let (mut whole, mut from) = (String::with_capacity(body.len() + encoded), 0);
+        for (at, length, content) in places {
+            whole.push_str(body.get(from..at).unwrap_or(""));
+            from = at + length;
+            // In pieces, so that no second copy of the whole is made.
+            for base64 in content.chunks(3 << 14).map(|piece| STANDARD.encode(piece)) {
+                match is_form {
+                    true => whole.extend(form_urlencoded::byte_serialize(base64.as_bytes())),
+                    false => whole.push_str(&base64),
+                }
             }
-            body.replace(&info.placeholder(&self.request.sealed().salt), &base64)
-        })
+        }
+        whole + &body[from..]
     }
 }
 

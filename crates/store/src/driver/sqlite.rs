@@ -6,7 +6,7 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicI64, Ordering},
     },
     time::{Duration, Instant, SystemTime},
@@ -58,6 +58,7 @@ enum Kind {
     File {
         readers: Arc<Readers>,
         heavy_turns: Semaphore,
+        bulk_reader: OnceLock<mpsc::UnboundedSender<Queued>>,
         writer: mpsc::Sender<Queued>,
         commits: Arc<AtomicI64>,
         /// Of the file that was opened.
@@ -92,7 +93,14 @@ impl Sqlite {
             .spawn(move || write_batches(&connection, queue, &counted))
             .map_err(|error| Error::Unavailable(error.to_string()))?;
         let readers = Arc::new(Readers { path: path.into(), clock, idle: Mutex::default() });
-        Ok(Self(Kind::File { readers, heavy_turns: Semaphore::new(HEAVY_READERS), writer, commits, place }))
+        Ok(Self(Kind::File {
+            readers,
+            heavy_turns: Semaphore::new(HEAVY_READERS),
+            bulk_reader: OnceLock::new(),
+            writer,
+            commits,
+            place,
+        }))
     }
 
     pub fn in_memory(clock: Clock) -> Result<Self> {
@@ -109,6 +117,12 @@ impl Driver for Sqlite {
             Kind::Memory(connection) => run(&connection.lock(), &statement),
             // A lookup never waits for the writer, and takes less time than handing it to another thread would.
             Kind::File { readers, .. } if !statement.is_heavy => readers.read(&statement),
+            Kind::File { readers, bulk_reader, .. } if statement.is_bulky => {
+                let (reply, answer) = oneshot::channel();
+                let queued = Queued { statements: vec![statement], reply };
+                let _ = bulk_reader.get_or_init(|| readers.clone().start_bulk_reader()).send(queued);
+                answer.await.map_err(|_| Error::Unavailable("the reader has stopped".into()))?
+            }
             Kind::File { readers, heavy_turns, .. } => {
                 let (_turn, readers) = (heavy_turns.acquire().await, readers.clone());
                 let read = tokio::task::spawn_blocking(move || readers.read(&statement));
@@ -166,6 +180,19 @@ impl Readers {
         let rows = run(&connection, statement)?;
         self.idle.lock().push(connection);
         Ok(rows)
+    }
+
+    /// The C library keeps the largest buffers that each thread has freed, so only this one thread reads large values.
+    fn start_bulk_reader(self: Arc<Self>) -> mpsc::UnboundedSender<Queued> {
+        let (sender, mut queue) = mpsc::unbounded_channel();
+        let _ = std::thread::Builder::new().name("sqlite-bulk".into()).spawn(move || {
+            while let Some(Queued { statements, reply }) = queue.blocking_recv() {
+                if let Some(statement) = statements.first().filter(|_| !reply.is_closed()) {
+                    let _ = reply.send(self.read(statement));
+                }
+            }
+        });
+        sender
     }
 
     fn connect(&self) -> Result<Connection> {

@@ -26,6 +26,8 @@ pub struct Statement {
     pub guard: Option<Conflict>,
     /// It may take long, so it must not run on a thread that serves calls.
     pub is_heavy: bool,
+    /// See [`Statement::bulky`].
+    pub is_bulky: bool,
     /// See [`Statement::walk`].
     pub is_walk: bool,
     /// See [`Statement::shared`].
@@ -34,7 +36,15 @@ pub struct Statement {
 
 impl Statement {
     pub fn new(sql: impl Into<Cow<'static, str>>) -> Self {
-        Self { sql: sql.into(), values: Vec::new(), guard: None, is_heavy: false, is_walk: false, is_shared: false }
+        Self {
+            sql: sql.into(),
+            values: Vec::new(),
+            guard: None,
+            is_heavy: false,
+            is_bulky: false,
+            is_walk: false,
+            is_shared: false,
+        }
     }
 
     /// A statement that the driver may run once for many callers, who then neither see nor lock each other's rows.
@@ -61,6 +71,11 @@ impl Statement {
 
     pub fn heavy(self) -> Self {
         Self { is_heavy: true, ..self }
+    }
+
+    /// A query for a value that may have megabytes.
+    pub fn bulky(self) -> Self {
+        Self { is_bulky: true, ..self.heavy() }
     }
 
     pub fn push(&mut self, sql: &str) -> &mut Self {

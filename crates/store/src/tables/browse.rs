@@ -85,18 +85,19 @@ impl Store {
             browse.reference.as_deref().map(|text| Condition::In("reference_hash", vec![self.reference_hash(text)])),
             (browse.shelf != Shelf::All).then_some(Condition::On(browse.shelf)),
             browse.state.map(|state| Condition::In("state", vec![state.to_string()])),
-            agents.map(|ids| Condition::In("agent", ids)),
         ]
         .into_iter()
         .flatten()
         .collect();
         let lead = (!conditions.is_empty()).then(|| conditions.remove(0));
+        conditions.extend(agents.clone().map(|ids| Condition::In("agent", ids)));
         conditions.extend(browse.action.clone().map(|action| Condition::In("action", vec![action])));
         let by_deadline = browse.shelf == Shelf::Waiting;
         let search = Search {
             columns: "coalesce(wake_at, 0), id, size",
             grants: Some(grants),
             scope: browse.scope.as_ref(),
+            origin: (agents.as_deref(), browse.action.as_deref()),
             among: match browse.shelf {
                 Shelf::Waiting if browse.reference.is_none() => Among::Pending,
                 Shelf::All if browse.reference.is_none() => Among::of(browse.state.as_slice()),

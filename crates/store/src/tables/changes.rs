@@ -2,7 +2,7 @@
 
 use visto_core::{
     authority::Scope,
-    change::{Change, Fingerprint, JobChange, JobStep, Lease},
+    change::{Change, Fingerprint, JobChange, JobStep, Lane, Lease},
     request::{Request, State},
 };
 
@@ -149,20 +149,34 @@ fn put_revision(request: &Request) -> Vec<Statement> {
     std::iter::once(revision).chain(audiences).chain(files).collect()
 }
 
+/// Whom the lane's turn is for. A lane of continuations is one agent's already.
+fn party(request: &Request, lane: &Lane) -> Option<String> {
+    let tenant = request.tenant_id().map(|tenant| tenant.as_str());
+    match lane {
+        Lane::Send(_) | Lane::Cards(_) => Some([request.agent.as_str(), tenant.unwrap_or("")].concat()),
+        Lane::Push(..) | Lane::Pull(_) => tenant.map(String::from),
+        _ => None,
+    }
+}
+
 fn change_job(request: &Request, JobChange { job, lane, step }: &JobChange) -> Statement {
     let on_job = |sql| Statement::shared(sql).bind(&**job);
     match step {
         JobStep::Put { due_at, queue, payload, lease } => {
             let put = on_job(
-                "INSERT INTO visto.jobs (id, request, lane, due_at, queue, payload, lease, attempts) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)
+                "INSERT INTO visto.jobs (id, request, lane, due_at, queue, payload, lease, party, attempts)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0)
                  ON CONFLICT (id) DO UPDATE SET lane = excluded.lane, due_at = excluded.due_at, payload = excluded.payload,
-                    lease = excluded.lease, attempts = 0, first_attempt_at = NULL",
+                    lease = excluded.lease, party = excluded.party, attempts = 0, first_attempt_at = NULL",
             );
             let put = put.bind(&request.id).bind(lane.to_string()).bind(*due_at).bind(queue.clone());
-            put.bind(payload.clone()).bind(lease.as_ref().map(|lease| lease.as_str()))
+            let party = if lease.is_some() { None } else { party(request, lane) };
+            put.bind(payload.clone()).bind(lease.as_ref().map(|lease| lease.as_str())).bind(party)
         }
         JobStep::Postpone(due_at) => {
-            on_job("UPDATE visto.jobs SET due_at = ?2, lease = NULL WHERE id = ?1").bind(*due_at)
+            on_job("UPDATE visto.jobs SET due_at = ?2, lease = NULL, party = ?3 WHERE id = ?1")
+                .bind(*due_at)
+                .bind(party(request, lane))
         }
         JobStep::Remove => on_job("DELETE FROM visto.jobs WHERE id = ?1"),
         JobStep::RemoveUnlessLeased => on_job("DELETE FROM visto.jobs WHERE id = ?1 AND lease IS NULL"),

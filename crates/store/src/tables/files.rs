@@ -40,11 +40,10 @@ impl Store {
         info.ok_or_else(|| Error::Corrupt(format!("the stored file {id} was altered, or copied from another row")))
     }
 
-    /// The file's bytes, if they still have the hash that was sealed.
+    /// The file's bytes, if they still have the hash that was sealed. The caller has taken room for them.
     pub async fn file_content(&self, info: &FileInfo) -> Result<Vec<u8>> {
-        let row = self
-            .first(Statement::new("SELECT content FROM visto.files WHERE id = ?1").bind(info.id.as_str()).heavy())
-            .await?;
+        let query = Statement::new("SELECT content FROM visto.files WHERE id = ?1").bind(info.id.as_str());
+        let row = self.first(query.bulky()).await?;
         let content =
             row.and_then(|mut row| row.next::<Vec<u8>>().ok()).filter(|content| sha256(content) == info.sha256);
         content.ok_or_else(|| Error::Corrupt(format!("the stored file {} does not match its hash", info.id)))

@@ -22,7 +22,7 @@ macro_rules! lease_jobs {
             UPDATE visto.jobs SET lease = ?3, attempts = attempts + 1, ",
             $end,
             ", first_attempt_at = coalesce(first_attempt_at, visto.now_ms())
-            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_attempt_at, payload"
+            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_attempt_at, payload, party"
         )
     };
 }
@@ -54,30 +54,35 @@ pub struct Job {
     pub attempts: u32,
     pub first_attempt_at: Timestamp,
     pub payload: Option<Vec<u8>>,
+    /// The agent and the tenant that it is for, where a lane takes turns among those.
+    pub party: Option<String>,
 }
 
 impl Store {
     /// Leases up to `most` of the lane's due jobs. Of each queue only the first is to be had, and only while no other
     /// is leased; a unique index settles the race in which two nodes see different firsts.
     pub async fn lease(&self, lane: &Lane, token: &LeaseToken, period: Period, most: usize) -> Result<Vec<Job>> {
-        self.lease_under(None, lane, token, period, most).await
+        self.lease_under(None, None, lane, token, period, most).await
     }
 
-    /// The same for an agent, whose key has this selector. A key that has ended leases nothing.
+    /// The same for an agent, whose key has this selector, or of one party's jobs. A key that has ended leases nothing.
     pub async fn lease_under(
         &self,
         key: Option<&str>,
+        party: Option<&str>,
         lane: &Lane,
         token: &LeaseToken,
         period: Period,
         most: usize,
     ) -> Result<Vec<Job>> {
-        let sql = match key {
-            Some(_) => lease_jobs!(key_holds!("?5"), under_key!()),
-            None => lease_jobs!("1 = 1", "credential = NULL, due_at = visto.now_ms() + ?4"),
+        let sql = match (key, party) {
+            (Some(_), None) => lease_jobs!(key_holds!("?5"), under_key!()),
+            (Some(_), Some(_)) => lease_jobs!(concat!(key_holds!("?5"), " AND j.party = ?6"), under_key!()),
+            (None, None) => lease_jobs!("1 = 1", "credential = NULL, due_at = visto.now_ms() + ?4"),
+            (None, Some(_)) => lease_jobs!("j.party = ?5", "credential = NULL, due_at = visto.now_ms() + ?4"),
         };
         let statement = Statement::new(sql).bind(lane.to_string()).bind(most).bind(token.as_str()).bind(period.0);
-        let statement = key.into_iter().fold(statement, Statement::bind);
+        let statement = key.into_iter().chain(party).fold(statement, Statement::bind);
         let mut jobs = Vec::new();
         for mut row in self.driver.write(vec![statement]).await? {
             let (position, lease): (i64, _) = (row.next()?, Lease { job: row.next()?, token: token.clone() });
@@ -89,11 +94,26 @@ impl Store {
                     attempts: row.next()?,
                     first_attempt_at: row.next()?,
                     payload: row.next()?,
+                    party: row.next()?,
                 },
             ));
         }
         jobs.sort_by_key(|(position, _)| *position);
         Ok(jobs.into_iter().map(|(_, job)| job).collect())
+    }
+
+    /// The next `most` parties after `after` that have jobs in the lane, and whether each has one due. It skips from
+    /// one to the next in the index.
+    pub async fn parties(&self, lane: &Lane, after: &str, most: usize) -> Result<Vec<(String, bool)>> {
+        let sql = "WITH RECURSIVE parties (name) AS (
+                SELECT min(party) FROM visto.jobs WHERE lane = ?1 AND party > ?2
+                UNION ALL SELECT (SELECT min(party) FROM visto.jobs WHERE lane = ?1 AND party > parties.name)
+                FROM parties WHERE name IS NOT NULL)
+            SELECT name, visto.now_ms() - (SELECT due_at FROM visto.jobs
+                WHERE lane = ?1 AND party >= parties.name ORDER BY party, due_at LIMIT 1)
+            FROM parties WHERE name IS NOT NULL LIMIT ?3";
+        let query = Statement::new(sql).bind(lane.to_string()).bind(after).bind(most);
+        self.all(query, |mut row| Ok((row.next()?, row.next::<i64>()? >= 0))).await
     }
 
     /// Extends those of the leases that still hold their jobs, and gives them with their new ends.

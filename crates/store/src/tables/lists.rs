@@ -70,6 +70,7 @@ impl Store {
         let mut conditions: Vec<(&str, Vec<&str>)> =
             exact.map(|(column, value)| (column, Vec::from_iter(value))).into();
         conditions.push(("state", filter.states.iter().map(|state| state.as_str()).collect()));
+        let leads = conditions.iter().any(|(_, values)| !values.is_empty());
         conditions.push(("agent", Vec::from_iter(agent)));
         conditions.push(("agent", named.iter().flatten().map(String::as_str).collect()));
         conditions.push(("action", Vec::from_iter(filter.action.as_deref())));
@@ -79,13 +80,15 @@ impl Store {
                 query.push(" AND ").push(column).push(" IN ").push_list(values.iter().copied());
             }
         };
-        let (lead, rest) = conditions.split_at(conditions.len().min(1));
+        let (lead, rest) = conditions.split_at(leads.into());
+        let own = agent.map(|id| vec![id.to_owned()]);
         let among = if exact.iter().any(|(_, value)| value.is_some()) { Among::Led } else { Among::of(&filter.states) };
         let after = filter.before.clone().map(|id| Place { deadline: Default::default(), id });
         let search = Search {
             columns: "id, size",
             grants,
             scope: filter.scope.as_ref(),
+            origin: (own.as_deref().or(named.as_deref()), filter.action.as_deref()),
             among,
             only: None,
             lead: &|query| push(query, lead),

@@ -25,7 +25,7 @@ impl Store {
     pub async fn add_passkey(&self, old: &Person, new: &Person, credential: &str, counter: u32) -> Result<()> {
         let sql = "INSERT INTO visto.passkeys (credential, email, counter) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
         let insert = Statement::new(sql).bind(credential).bind(new.name()).bind(counter).or(Conflict::Row);
-        self.write(vec![self.update_person(old, new), insert]).await
+        self.write([self.update_person(old, new), vec![insert]].concat()).await
     }
 
     pub async fn passkey_owner(&self, credential: &str) -> Result<Option<String>> {

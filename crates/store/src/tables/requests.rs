@@ -10,31 +10,14 @@ use visto_core::{
     revision::Revision,
 };
 
-use super::pauses::pause_edition;
+use super::{
+    pauses::pause_edition,
+    restoring::{altered, select_requests},
+};
 use crate::{
     Error, Result, Store,
     driver::{Row, Statement},
 };
-
-/// Selects the columns that [`Store::request_from`] reads, after `$lead`, from the requests `r` that `$rest` picks.
-macro_rules! select_requests {
-    ($lead:literal, $rest:literal) => {
-        concat!(
-            "SELECT ",
-            $lead,
-            " (SELECT value FROM visto.settings WHERE name = 'tenants'),
-              r.id, r.record, (SELECT v.sealed FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision),
-              (SELECT a.removed_at FROM visto.agents a WHERE a.id = r.agent), ",
-            pause_edition!(),
-            " FROM ",
-            $rest
-        )
-    };
-}
-
-fn altered(id: &RequestId) -> Error {
-    Error::Corrupt(format!("the stored request {id} does not match its hashes"))
-}
 
 impl Store {
     /// A request, and the database's time when it was read.
@@ -42,13 +25,22 @@ impl Store {
         let known = self.known_version(id).await?;
         let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
         let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
-        let now = row.next()?;
-        let Some(request) = self.request_from(row).await? else { return Ok(None) };
+        let mut now = row.next()?;
+        let Some(request) = self.request_from(row, &mut now).await? else { return Ok(None) };
         self.check_is_current(&request, known).await.map(|()| Some((request, now)))
     }
 
     /// Those of `ids` that exist and are intact, newest first. One altered row must not take a whole list down.
     pub async fn requests(&self, ids: &[RequestId]) -> Result<Vec<Request>> {
+        self.several(ids, false).await
+    }
+
+    /// The same, [outlined](Request::outlined). It reads no large content.
+    pub async fn outlines(&self, ids: &[RequestId]) -> Result<Vec<Request>> {
+        self.several(ids, true).await
+    }
+
+    async fn several(&self, ids: &[RequestId], are_outlines: bool) -> Result<Vec<Request>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -56,12 +48,26 @@ impl Store {
         statement.push_list(ids).push(" ORDER BY r.id DESC");
         let mut requests = Vec::new();
         for row in self.driver.read(statement).await? {
-            match self.request_from(row).await {
+            let request = match are_outlines {
+                true => self.outline_from(row).await,
+                false => self.request_from(row, &mut Timestamp::default()).await,
+            };
+            match request {
                 Err(error @ Error::Corrupt(_)) => tracing::error!(%error),
                 request => requests.extend(request?),
             }
         }
         Ok(requests)
+    }
+
+    /// What loading each of them costs, in bytes, oldest first.
+    pub async fn sizes(&self, ids: &[RequestId]) -> Result<Vec<(RequestId, u32)>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut statement = Statement::new("SELECT id, size FROM visto.requests WHERE id IN ").heavy();
+        statement.push_list(ids).push(" ORDER BY id");
+        self.all(statement, |mut row| Ok((row.next()?, row.next()?))).await
     }
 
     /// The latest requests that a proposal may repeat, how many places their fingerprint has filled, and the time.
@@ -90,7 +96,7 @@ impl Store {
         let (mut requests, mut places, mut now) = (Vec::new(), 0, Timestamp::default());
         for mut row in self.driver.read(statement).await? {
             (now, places) = (row.next()?, places.max(row.next()?));
-            requests.extend(self.request_from(row).await?);
+            requests.extend(self.request_from(row, &mut now).await?);
         }
         for request in &mut requests {
             // It has changed since it was read, or else it was put back.
@@ -101,32 +107,18 @@ impl Store {
         Ok((requests, places, now))
     }
 
-    async fn request_from(&self, mut row: Row) -> Result<Option<Request>> {
-        self.tenant_stamps.note(row.next()?);
-        let Some(id) = row.next::<Option<RequestId>>()? else { return Ok(None) };
-        let (record, sealed): (Vec<u8>, Vec<u8>) =
-            (row.next().map_err(|_| altered(&id))?, row.next().map_err(|_| altered(&id))?);
-        let agent_removed = row.next::<Option<Timestamp>>()?.is_some();
-        // This comes before the record is checked, since a new edition may bring new keys.
-        let pauses = self.pauses_since(&row.next::<String>()?).await?;
-        let mut request = Request::restore(&record, sealed, &self.secret)
-            .filter(|request| request.id == id)
-            .ok_or_else(|| altered(&id))?;
-        (request.agent_removed, request.pauses) = (agent_removed, pauses);
-        Ok(Some(request))
-    }
-
     /// None if there never was such a revision, or if it was erased.
     pub async fn revision(&self, request: &Request, number: u32) -> Result<Option<Revision>> {
         let mark = number.checked_sub(1).and_then(|index| request.revisions.get(index as usize));
         let Some(mark) = mark.filter(|_| request.erased.is_none()) else { return Ok(None) };
-        let sql = "SELECT sealed FROM visto.revisions WHERE request = ?1 AND number = ?2";
-        let bytes: Vec<u8> = self.one(Statement::new(sql).bind(&request.id).bind(number)).await?.next()?;
+        let (bytes, room) = self.sealed_bytes(&request.id, number).await?;
         // It may have been erased since the request was read.
         if bytes.is_empty() && self.request(&request.id).await?.is_some_and(|(now, _)| now.erased.is_some()) {
             return Ok(None);
         }
-        Revision::open(bytes, &mark.digest).map(Some).ok_or_else(|| altered(&request.id))
+        let mut revision = Revision::open(bytes, &mark.digest).ok_or_else(|| altered(&request.id))?;
+        room.give_to(&mut revision);
+        Ok(Some(revision))
     }
 
     /// The history up to this version of the request, oldest first.

@@ -2,7 +2,10 @@
 
 use visto_core::{request::Request, secret::sha256};
 
-use crate::{Error, Result, Store, driver::Statement};
+use crate::{Error, Result, Store, capacity, driver::Statement};
+
+/// Room for the longest, which is 2 MiB, and for the copies that are made of it.
+const ROOM: usize = 8 << 20;
 
 pub(super) fn put_whole(request: &Request) -> Option<Statement> {
     let whole = request.delivery.answer.whole.as_ref()?;
@@ -15,6 +18,7 @@ impl Store {
     pub async fn response(&self, request: &Request) -> Result<Option<String>> {
         let answer = &request.delivery.answer;
         let Some(hash) = &answer.whole_hash else { return Ok(answer.response.clone()) };
+        let _room = capacity::take(ROOM).await?;
         let query = Statement::new("SELECT content FROM visto.responses WHERE request = ?1").bind(&request.id);
         let content = self.first(query.heavy()).await?.and_then(|mut row| row.next::<Vec<u8>>().ok());
         let text = content.filter(|content| sha256(content) == *hash).and_then(|bytes| String::from_utf8(bytes).ok());

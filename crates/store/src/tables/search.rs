@@ -1,7 +1,4 @@
-//! Picks the rows of a list at a cost that does not grow with other people's requests.
-//!
-//! For someone who may see few, it gathers those by their grants and sorts them. For someone who may see many, it walks
-//! all requests in order, since theirs then come up soon enough. Who may see what is still the core's to say.
+//! What a list asks for, and the queries that its rows are picked with. Who may see what is still the core's to say.
 
 use std::collections::BTreeSet;
 
@@ -12,17 +9,11 @@ use visto_core::{
     request::State,
 };
 
-use crate::{
-    Result, Store,
-    driver::{Row, Statement},
-};
+use super::strands::{Index, Span};
+use crate::driver::Statement;
 
 /// One statement names no more grants than this.
-const MOST_GRANTS: usize = 200;
-/// Among some millions, gathering this many costs about as much as walking past everyone else's.
-const FEW: usize = 10_000;
-/// How many of those that were gathered are tried at a time.
-const STEP: usize = 200;
+pub(super) const MOST_GRANTS: usize = 200;
 
 /// A position in a list.
 #[derive(Debug, Clone, PartialEq)]
@@ -60,6 +51,8 @@ pub(super) struct Search<'a> {
     /// Absent where the conditions themselves say whose requests are wanted.
     pub grants: Option<&'a [Grant]>,
     pub scope: Option<&'a Scope>,
+    /// The ids of agents, and an action. `rest` has them too.
+    pub origin: (Option<&'a [String]>, Option<&'a str>),
     pub among: Among,
     /// No others can match. Not for a list that goes by deadline.
     pub only: Option<Vec<RequestId>>,
@@ -71,63 +64,20 @@ pub(super) struct Search<'a> {
     pub after: Option<&'a Place>,
 }
 
-impl Store {
-    pub(super) async fn search(&self, search: Search<'_>, limit: usize) -> Result<Vec<Row>> {
-        let Some(few) = self.gather(&search).await? else {
-            return self.driver.read(search.select(None, limit)).await;
-        };
-        let mut rows = Vec::new();
-        for ids in few.chunks(STEP) {
-            rows.extend(self.driver.read(search.select(Some(ids), limit - rows.len())).await?);
-            if rows.len() == limit {
-                break;
-            }
-        }
-        Ok(rows)
-    }
-
-    /// All that may be on the rest of the list, in its order, if that is little.
-    async fn gather(&self, search: &Search<'_>) -> Result<Option<Vec<RequestId>>> {
-        let mut few = Vec::new();
-        match (search.grants, &search.only) {
-            (Some([]), _) => {}
-            (_, Some(only)) => {
-                let is_ahead = |id: &&RequestId| search.after.is_none_or(|place| **id < place.id);
-                few.extend(only.iter().filter(is_ahead).map(|id| (Timestamp(0), id.clone())));
-            }
-            // An auditor's grant names no permission to look up.
-            (Some(grants), None) if search.among != Among::Led && grants.iter().all(|one| one.permission != AUDIT) => {
-                for some in grants.chunks(MOST_GRANTS) {
-                    let mut count = search.granted(some, "SELECT 1");
-                    count.push(" LIMIT 1 OFFSET ").push_value(FEW.saturating_sub(few.len()));
-                    if self.first(count).await?.is_some() {
-                        return Ok(None);
-                    }
-                    let mut query = search.granted(some, "SELECT DISTINCT wake_at, id");
-                    search.push_place(query.push(" WHERE 1 = 1"));
-                    few.extend(
-                        self.all(query, |mut row| Ok((row.next::<Option<_>>()?.unwrap_or_default(), row.next()?)))
-                            .await?,
-                    );
-                }
-            }
-            _ => return Ok(None),
-        }
-        if search.by_deadline {
-            few.sort();
-        } else {
-            few.sort_by(|(_, one), (_, other)| other.cmp(one));
-        }
-        let mut ids: Vec<_> = few.into_iter().map(|(_, id)| id).collect();
-        ids.dedup();
-        Ok(Some(ids))
-    }
+/// Which requests a query tries.
+#[derive(Clone, Copy)]
+pub(super) enum Tried<'a> {
+    /// All that are left of the list.
+    Rest,
+    These(&'a [RequestId]),
+    /// The ids from the first up to, and without, the second.
+    Between(&'a str, &'a str),
 }
 
 impl Search<'_> {
     /// `select` from the requests that the grants name, read from indexes alone where no rule has added to them.
     /// `+ 0` hides the index of deadlines, which stale statistics can make look empty.
-    fn granted(&self, grants: &[Grant], select: &str) -> Statement {
+    pub fn granted(&self, grants: &[Grant], select: &str) -> Statement {
         let mut query = Statement::walk(format!("{select} FROM ("));
         let (own, called) = match self.among {
             Among::Pending => (
@@ -150,12 +100,32 @@ impl Search<'_> {
         query
     }
 
+    /// The same from the requests of some agents, or of their actions.
+    pub fn originating(spans: &[Span], select: &str) -> Statement {
+        let (mut query, [rows, ..]) = (Statement::walk(format!("{select} FROM (")), Index::Origin.parts());
+        for (index, Span { first, from, until, .. }) in spans.iter().enumerate() {
+            query.push(if index == 0 { "" } else { " UNION ALL " }).push("SELECT id, wake_at + 0 AS wake_at FROM ");
+            query.push(rows).push(" agent = ").push_value(&**first).push(" AND action >= ").push_value(&**from);
+            query.push(" AND action < ").push_value(&**until);
+        }
+        query.push(") originating");
+        query
+    }
+
+    /// The id that a walk from `before` reaches after so many rows, unless it ends sooner.
+    pub fn walked_to(&self, before: &str, rows: usize) -> Statement {
+        let mut query = Statement::walk("SELECT id FROM visto.requests r WHERE id < ?1".into()).bind(before);
+        (self.lead)(&mut query);
+        query.push(" ORDER BY id DESC LIMIT 1 OFFSET ").push_value(rows);
+        query
+    }
+
     /// `IS TRUE` keeps a planner from choosing an index for what it encloses.
-    fn select(&self, ids: Option<&[RequestId]>, limit: usize) -> Statement {
+    pub fn select(&self, tried: Tried<'_>, limit: usize) -> Statement {
         let mut query = Statement::walk(format!("SELECT {} FROM visto.requests r WHERE ", self.columns));
-        match ids {
-            Some(ids) => (self.lead)(query.push("id IN ").push_list(ids).push(" AND (1 = 1")),
-            None => {
+        match tried {
+            Tried::These(ids) => (self.lead)(query.push("id IN ").push_list(ids).push(" AND (1 = 1")),
+            _ => {
                 (self.lead)(query.push("1 = 1"));
                 query.push(" AND (1 = 1");
             }
@@ -164,10 +134,14 @@ impl Search<'_> {
         push_scope(&mut query, self.scope);
         self.grants.iter().for_each(|grants| push_grants(&mut query, grants));
         query.push(") IS TRUE");
-        match ids {
-            Some(_) if self.by_deadline => drop(query.push(" ORDER BY wake_at + 0, id")),
-            Some(_) => drop(query.push(" ORDER BY id DESC")),
-            None => {
+        match tried {
+            Tried::These(_) if self.by_deadline => drop(query.push(" ORDER BY wake_at + 0, id")),
+            Tried::These(_) => drop(query.push(" ORDER BY id DESC")),
+            Tried::Between(floor, before) => {
+                query.push(" AND id >= ").push_value(floor).push(" AND id < ").push_value(before);
+                query.push(" ORDER BY id DESC");
+            }
+            Tried::Rest => {
                 self.push_place(&mut query);
                 query.push(if self.by_deadline { " ORDER BY wake_at, id" } else { " ORDER BY id DESC" });
             }
@@ -176,7 +150,7 @@ impl Search<'_> {
         query
     }
 
-    fn push_place(&self, query: &mut Statement) {
+    pub fn push_place(&self, query: &mut Statement) {
         match self.after {
             after if self.by_deadline => {
                 let (deadline, id) = after.map_or((Timestamp(0), ""), |place| (place.deadline, place.id.as_str()));

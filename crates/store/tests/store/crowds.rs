@@ -57,7 +57,21 @@ async fn each_reader_gets_its_own_row(fixture: Fixture) {
 #[cfg(feature = "postgres-tests")]
 #[tokio::test]
 async fn a_crowd_shares_one_postgres_transaction() {
-    let fixture = Fixture::postgres().await;
+    shares_one_transaction(Fixture::postgres().await).await;
+}
+
+#[cfg(feature = "postgres-tests")]
+#[tokio::test]
+async fn a_crowd_is_served_alike_where_nothing_can_be_prepared() {
+    let pooled = || Fixture::postgres_with("&pgbouncer=true");
+    let fixtures = (pooled().await, pooled().await, pooled().await);
+    shares_one_transaction(fixtures.0).await;
+    a_conflict_fails_only_its_own_caller(fixtures.1).await;
+    each_reader_gets_its_own_row(fixtures.2).await;
+}
+
+#[cfg(feature = "postgres-tests")]
+async fn shares_one_transaction(fixture: Fixture) {
     let transactions = "(SELECT DISTINCT xmin::text FROM visto.requests) transactions";
     let mut changes = Vec::new();
     for number in 0..20 {

@@ -47,6 +47,12 @@ impl Fixture {
     /// Tests that run together share a server, and each has a database of its own.
     #[cfg(feature = "postgres-tests")]
     pub async fn postgres() -> Self {
+        Self::postgres_with("").await
+    }
+
+    /// With more for the end of its URL.
+    #[cfg(feature = "postgres-tests")]
+    pub async fn postgres_with(parameters: &str) -> Self {
         use std::sync::{Mutex, Weak};
 
         use xtask::postgres::Postgres;
@@ -63,7 +69,7 @@ impl Fixture {
         let (client, connection) = tokio_postgres::connect(&server.url(), tokio_postgres::NoTls).await.unwrap();
         tokio::spawn(connection);
         client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
-        let url = format!("{}?dbname={name}", server.url());
+        let url = format!("{}?dbname={name}{parameters}", server.url());
         Self::on(Arc::new(visto_store::driver::Postgres::open(&url, ".".as_ref(), 8).await.unwrap()), Box::new(server))
             .await
     }

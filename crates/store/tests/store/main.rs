@@ -6,6 +6,7 @@ mod crowds;
 mod finding;
 mod fixture;
 mod keys;
+mod growth;
 mod outbox;
 mod people;
 mod plans;

@@ -12,6 +12,7 @@ use visto_core::Period;
 
 use super::{output::Output, starter, take_up};
 use crate::{
+    allocator,
     config::{Config, Database},
     installation,
     server::Server,
@@ -37,6 +38,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
 
     let server = Server::new(installation::open_store(&config).await?, config);
     let gate = server.gate().clone();
+    tokio::spawn(allocator::follow(gate.capacity.clone()));
     take_up(&gate).await?;
     gate.adopt_ledgers().await.context("cannot read the ledgers of the budgets")?;
     if lock.is_some() {
@@ -70,6 +72,7 @@ struct Fixed {
     database_connections: usize,
     secret_key_file: PathBuf,
     lease: Period,
+    memory: usize,
 }
 
 impl Fixed {
@@ -81,6 +84,7 @@ impl Fixed {
             database_connections: config.database_connections,
             secret_key_file: config.secret_key_file.clone(),
             lease: config.lease,
+            memory: config.memory,
         }
     }
 
@@ -94,6 +98,7 @@ impl Fixed {
             ("database_connections", self.database_connections == new.database_connections),
             ("secret_key_file", self.secret_key_file == new.secret_key_file),
             ("lease", self.lease == new.lease),
+            ("memory", self.memory == new.memory),
         ];
         match same.iter().find(|(_, is_same)| !is_same) {
             Some((key, _)) => bail!("`server.{key}` changes only with a restart. Put it back, or restart"),

@@ -39,7 +39,7 @@ use visto_core::{
     change::LEASE,
     json::Setting,
 };
-use visto_gate::Destination;
+use visto_gate::{Destination, capacity::DEFAULT_MEMORY};
 use visto_web::server::{Tls, TlsError};
 
 use self::{
@@ -70,6 +70,8 @@ pub struct Config {
     pub requests_per_minute: Option<NonZeroU32>,
     /// How long a node holds a job without renewing it.
     pub lease: Period,
+    /// The bytes that the process is to stay within.
+    pub memory: usize,
     /// How everything outside is reached.
     pub outbound: Outbound,
     pub destinations: Vec<Destination>,
@@ -135,6 +137,7 @@ struct Server {
     secret_key_file: Option<PathBuf>,
     #[serde(deserialize_with = "Period::setting")]
     lease: Option<Period>,
+    memory: Option<String>,
     metrics_token: Option<String>,
     cors_origins: Vec<String>,
     outbound_proxy: Option<String>,
@@ -154,6 +157,16 @@ impl Server {
                 Err(TlsError::Key(problem)) => Err(error("tls_key", &problem)),
             },
         }
+    }
+
+    fn memory(&self, source: &Source<'_>) -> Result<usize, ConfigError> {
+        let Some(text) = &self.memory else { return Ok(DEFAULT_MEMORY) };
+        let in_unit =
+            |(unit, bytes): (&str, usize)| text.strip_suffix(unit)?.trim().parse::<usize>().ok()?.checked_mul(bytes);
+        let bytes = [("MiB", 1 << 20), ("GiB", 1 << 30)].into_iter().find_map(in_unit);
+        bytes.filter(|bytes| *bytes >= 128 << 20).ok_or_else(|| {
+            source.error(&["server", "memory"], r#"must be a size such as "512MiB" or "2GiB", and at least 128MiB"#)
+        })
     }
 
     fn outbound(&self, source: &Source<'_>) -> Result<Outbound, ConfigError> {
@@ -198,7 +211,8 @@ impl Config {
         let File { server, limits, vars, mut destinations, actions, channels, mut identity, tenants } =
             source.deserialize()?;
         let folder = file.parent().unwrap_or(Path::new("")).to_owned();
-        let (outbound, tls) = (server.outbound(&source)?, server.tls(&source, &folder)?);
+        let (outbound, memory) = (server.outbound(&source)?, server.memory(&source)?);
+        let tls = server.tls(&source, &folder)?;
         let tls_key = server.tls_key.iter().map(|key| folder.join(key));
         let secret_files: Vec<_> = source.secret_files.iter().cloned().chain(tls_key).collect();
 
@@ -267,6 +281,7 @@ impl Config {
             services,
             tenants,
             lease,
+            memory,
             upstreams,
             vars,
             actions,

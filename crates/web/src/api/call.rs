@@ -21,10 +21,13 @@ use visto_core::{
     id::RequestId,
     json, lifecycle,
 };
-use visto_gate::{Snapshot, admin::Manager, view};
+use visto_gate::{Snapshot, admin::Manager, capacity, view};
 
 use super::Problem;
-use crate::{app::App, input::Input};
+use crate::{
+    app::App,
+    input::{Input, make_room},
+};
 
 pub const MAX_BODY_BYTES: usize = 2 << 20;
 /// The longest pause within a body.
@@ -108,7 +111,7 @@ pub async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, Refu
 /// A token that an MCP client got by OAuth is good for `/mcp` and for nothing else.
 pub async fn authenticate_for_mcp(app: &App, headers: &HeaderMap) -> Result<Caller, Refusal> {
     match app.gate.identify_client(bearer(headers).unwrap_or("")).await? {
-        Some(agent) => Ok(Caller::Agent(agent)),
+        Some(agent) => Ok(Caller::Agent(agent)).inspect(capacity::identify),
         None => authenticate(app, headers).await,
     }
 }
@@ -134,7 +137,7 @@ impl<B: Bearer> ApiCall<B> {
 
     /// The body with what is wrong with it, for a handler that has more to check.
     pub async fn input<T: ToSchema + DeserializeOwned + 'static>(&mut self) -> Result<Input<T>, Refusal> {
-        Input::of_body(&self.bytes(MAX_BODY_BYTES).await?)
+        Input::of_body(&self.json_text().await?)
     }
 
     pub async fn body<T: ToSchema + DeserializeOwned + 'static>(&mut self) -> Result<T, Refusal> {
@@ -143,10 +146,18 @@ impl<B: Bearer> ApiCall<B> {
 
     /// For a route whose fields are all optional, where a forgotten body must not pass for an empty one.
     pub async fn required_body<T: ToSchema + DeserializeOwned + 'static>(&mut self) -> Result<T, Refusal> {
-        match &self.bytes(MAX_BODY_BYTES).await?[..] {
+        match &self.json_text().await?[..] {
             [] => Err(Refusal::invalid("body", "is missing. Send a JSON object")),
             bytes => Input::of_body(bytes)?.finish(),
         }
+    }
+
+    /// A body that is going to be parsed, with room for that.
+    pub async fn json_text(&mut self) -> Result<Vec<u8>, Refusal> {
+        let started = Instant::now();
+        let bytes = read(take(&mut self.body), MAX_BODY_BYTES).await?;
+        make_room(&bytes).await?;
+        self.check_again(started).await.map(|()| bytes)
     }
 
     pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Refusal> {
@@ -192,7 +203,8 @@ async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
     let too_large =
         || Refusal::new(Code::TooLarge, format!("The body is larger than the limit of {} MiB.", limit >> 20));
     let broke_off = || Refusal::new(Code::Malformed, "The body broke off before its end.");
-    if body.size_hint().lower() > limit as u64 {
+    let declared = body.size_hint().lower();
+    if declared > limit as u64 {
         return Err(too_large());
     }
     let (mut stream, mut bytes) = (body.into_data_stream(), Vec::new());
@@ -201,6 +213,7 @@ async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
+        bytes.reserve((declared as usize).saturating_sub(bytes.len()));
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)

@@ -183,6 +183,6 @@ async fn readyz(State(app): State<App>) -> Result<&'static str, Problem> {
     if app.gate.is_stopping() {
         return Err(Refusal::unavailable("This node is stopping.").into());
     }
-    app.gate.check_database().await?;
+    app.gate.check_is_ready().await?;
     Ok("ok\n")
 }

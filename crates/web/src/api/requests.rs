@@ -35,7 +35,9 @@ pub async fn propose(mut call: ApiCall) -> Result<(StatusCode, Json<wire::Reques
     let agent = call.agent()?;
     let wait = value.join.as_ref().map(|join| Duration::from_secs(join.wait.unwrap_or(0).into()));
     let proposal = read_proposal(value, &mut flaws)?;
-    flaws.check().map_err(|refusal| with_flaws_of_content(refusal, &call, &agent, proposal.clone()))?;
+    if let Err(refusal) = flaws.check() {
+        return Err(with_flaws_of_content(refusal, &call.app, &agent, proposal).await.into());
+    }
     let proposed = match wait {
         None => call.app.gate.propose(agent, proposal).await?,
         Some(wait) => Box::pin(hold(&mut call, agent, proposal, wait)).await?,
@@ -91,11 +93,11 @@ fn read_route(route: wire::ContinuationRoute, flaws: &mut Flaws) -> Result<Route
 }
 
 /// Adds what else is wrong, so that the agent can mend everything in one go.
-fn with_flaws_of_content(refusal: Refusal, call: &ApiCall, agent: &Agent, proposal: Proposal) -> Refusal {
+async fn with_flaws_of_content(refusal: Refusal, app: &App, agent: &Agent, proposal: Proposal) -> Refusal {
     let mut flaws = Flaws::default();
     flaws.absorb(refusal);
-    let action =
-        call.app.gate.catalog().action(&proposal.action, proposal.scope.as_ref()).filter(|_| !flaws.has("content"));
+    let action = app.gate.catalog().action(&proposal.action, proposal.scope.as_ref()).filter(|_| !flaws.has("content"));
+    visto_gate::brace_for(action.as_deref(), Some(&proposal.content)).await;
     action.and_then(|action| proposal.admit(agent, &action).err()).into_iter().for_each(|more| flaws.absorb(more));
     flaws.into_refusal()
 }

@@ -16,7 +16,7 @@ use visto_core::{
     request::{Request, State, Verdict, Via},
     secret::sha256,
 };
-use visto_gate::{Browse, Decided, DecisionEffect, Shelf};
+use visto_gate::{Browse, Decided, DecisionEffect, Gate, Shelf};
 
 use super::{
     batch_result::{Line, MOST, lines_of, result_page},
@@ -86,6 +86,25 @@ async fn action(app: &App, reviewer: &Reviewer, name: &str) -> Result<Arc<Action
     action.filter(|action| action.batch).ok_or_else(|| Refusal::new(Code::NotFound, ""))
 }
 
+/// The first of those on a list with all their content, as many as a page can hold.
+async fn whole(gate: &Gate, reviewer: &Reviewer, listed: &[Request]) -> Result<Vec<Request>, Refusal> {
+    let (mut whole, mut bytes) = (Vec::new(), 0);
+    for one in listed {
+        let request = match one.is_outlined() {
+            _ if bytes >= MOST_BYTES => break,
+            false => one.clone(),
+            true => match gate.get(&reviewer.caller(), &one.id).await {
+                Ok(now) if now.request.version == one.version => now.request,
+                Err(refusal) if refusal.code == Code::Unavailable => return Err(refusal),
+                _ => continue,
+            },
+        };
+        bytes += request.revision.bytes().len();
+        whole.push(request);
+    }
+    Ok(whole)
+}
+
 pub async fn show(
     With(app): With<App>,
     mut reviewer: Reviewer,
@@ -101,7 +120,8 @@ pub async fn show(
     let found = waiting(gate, &reviewer.person, &browse, None, MOST).await?;
     reviewer.v.now = found.now;
     let (mut items, mut bytes, mut patience) = (Vec::new(), 0, Patience::default());
-    for request in &found.requests {
+    let whole = whole(gate, &reviewer, &found.requests).await?;
+    for request in &whole {
         if bytes >= MOST_BYTES {
             break;
         }

@@ -6,7 +6,16 @@ use visto_core::{
     authority::Person,
     request::{Decision, Request, Verdict},
 };
-use visto_gate::Gate;
+use visto_gate::{Gate, capacity};
+
+/// Comparing revisions that are larger than this may take more than a moment.
+const QUICKLY_COMPARED_BYTES: usize = 6 << 10;
+
+pub async fn brace_to_compare(request: &Request) {
+    if request.revision.bytes().len() > QUICKLY_COMPARED_BYTES {
+        capacity::strain().await;
+    }
+}
 
 pub fn name_of(decision: &Decision) -> &str {
     decision.by.name()
@@ -39,6 +48,7 @@ pub async fn changes<'a>(
     let seen = since.filter(is_earlier).or(decided.chain(sighted).filter(is_earlier).max());
     let since = seen.unwrap_or(current - 1);
     let Some(earlier) = gate.revision(request, since).await? else { return Ok(None) };
+    brace_to_compare(request).await;
     let asked_for = |decision: &&Decision| {
         decision.verdict == Verdict::RequestChanges && (since..current).contains(&decision.revision)
     };

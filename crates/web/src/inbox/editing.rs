@@ -201,6 +201,7 @@ pub async fn preview(
     let (comment, filter) = (form.get("comment"), &filter);
     let flaws = match try_out(&app, &reviewer, &loaded, content.into()).await {
         Ok(edited) if inputs.iter().all(|input| input.problem.is_none()) => {
+            super::changes::brace_to_compare(&edited).await;
             let card = Card::new(edited.sealed());
             let differences = card.changes_since(&Card::new(request.sealed()), &mut Patience::default());
             let mut room = MOST_REPEATED_BYTES;

@@ -14,13 +14,17 @@ use super::{
     unsaved::Unsaved,
     visitor::{Reviewer, Visitor},
 };
-use crate::{app::App, input::is_own_path};
+use crate::{
+    app::App,
+    input::{is_own_path, make_room},
+};
 
 /// Content of the greatest size, percent-encoded.
 const MAX_FORM_BYTES: usize = 7 << 20;
 /// The longest comment, percent-encoded. So much is read after a sign-in has ended, only to give it back.
 const MAX_UNSAVED_BYTES: usize = 256 << 10;
 const MAX_OPEN_FORM_BYTES: usize = 16 << 10;
+const MAX_FIELDS: usize = 10_000;
 
 /// As an extractor, this is the query.
 #[derive(Default)]
@@ -32,10 +36,14 @@ impl Form {
     }
 
     async fn read(body: Body, limit: usize) -> Result<Self, Refusal> {
-        axum::body::to_bytes(body, limit)
-            .await
-            .map(|bytes| Self::parse(&bytes))
-            .map_err(|_| Refusal::new(Code::TooLarge, ""))
+        let bytes = axum::body::to_bytes(body, limit).await.ok();
+        let bytes = bytes.filter(|bytes| form_urlencoded::parse(bytes).nth(MAX_FIELDS).is_none());
+        let form = Self::parse(&bytes.ok_or_else(|| Refusal::new(Code::TooLarge, ""))?);
+        // Any of them may become content.
+        for (_, value) in &form.0 {
+            make_room(value.as_bytes()).await?;
+        }
+        Ok(form)
     }
 
     pub fn of<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> Self {

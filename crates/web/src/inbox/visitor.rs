@@ -17,7 +17,7 @@ use visto_core::{
     revision::FieldType,
     words,
 };
-use visto_gate::{CredentialKind, admin::COMMAND_LINE, application_issuer, relying_party};
+use visto_gate::{CredentialKind, admin::COMMAND_LINE, application_issuer, capacity, relying_party};
 use visto_locale::Language;
 
 use super::{assets, page::ErrorPage, unsaved::Typed};
@@ -220,6 +220,7 @@ impl Reviewer {
         let cookie = cookie(app, &parts.headers, SIGN_IN_COOKIE);
         let person = app.gate.identify_person(cookie, CredentialKind::Cookie).await?;
         let person = person.ok_or_else(|| Refusal::new(Code::Unauthenticated, ""))?;
+        capacity::identify_person(&person);
         let csrf = app.gate.secret().short_hash("csrf", &[cookie.as_bytes()]);
         let name = if person.id.is_guest() { person.name_in_history() } else { person.name().into() };
         let mut v = Visitor { name, csrf, is_admin: person.admin, ..Visitor::new(app, parts) };

@@ -1,6 +1,7 @@
 //! Reads a body or a query into the type that documents it. It goes on past a bad field, so that one refusal names
 //! them all.
 
+mod room;
 mod shape;
 
 use std::{any::TypeId, collections::BTreeMap, sync::Arc};
@@ -15,7 +16,7 @@ use visto_core::{
     refusal::Flaws,
 };
 
-pub use self::shape::Shape;
+pub use self::{room::make_room, shape::Shape};
 
 /// What the server takes for the wire types' seconds, which may have a fraction.
 #[derive(Clone, Copy, Deserialize)]

@@ -89,7 +89,11 @@ impl Visit {
         let looked_at = match tool {
             // Nobody is asked about a draft, so there is nothing to wait for.
             OwnTool::Status => match wait.filter(|_| found.request.state != State::Draft) {
-                Some(wait) => self.wait(&found.request, Period::from(wait).to_duration().min(IN_TIME)).await?,
+                Some(wait) => {
+                    let id = found.request.id.clone();
+                    drop(found);
+                    self.gate.wait(&self.caller(), &id, Period::from(wait).to_duration().min(IN_TIME)).await?
+                }
                 None => found,
             },
             OwnTool::Withdraw => {

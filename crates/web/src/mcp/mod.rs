@@ -33,6 +33,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use visto_connect::mcp::wire::is_stateless;
 use visto_core::{Code, Json, Refusal, json};
+use visto_gate::capacity::Account;
 
 pub use self::tools::OwnTool;
 use self::{changes::Watch, server::Server, visit::Visit};
@@ -76,7 +77,7 @@ async fn answer(app: &App, request: Request) -> Result<Response, Problem> {
     }
     let (method, uri, arrived) = (request.method().clone(), request.uri().clone(), Instant::now());
     let mut call = ApiCall::from_request(request, app).await?;
-    let body = call.bytes(MAX_BODY_BYTES).await?;
+    let body = call.json_text().await?;
     let agent = call.agent()?;
     let Input { value: Query { scope, requested_by }, mut flaws } = call.query()?;
     let scope = input::parse(&mut flaws, "scope", scope.as_deref(), str::parse);
@@ -106,6 +107,7 @@ async fn answer(app: &App, request: Request) -> Result<Response, Problem> {
     let watch = listens.then(|| Watch::new(app, &call.headers, &agent));
     let visit = Arc::new(Visit {
         gate: app.gate.clone(),
+        account: Account::current(),
         arrived,
         agent,
         scope,

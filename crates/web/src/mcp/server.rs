@@ -80,7 +80,7 @@ impl ServerHandler for Server {
         read: ReadResourceRequestParams,
         _: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        self.0.read(Resources, &read.uri).await.map(|()| ReadResourceResult::new(Vec::new()).into())
+        self.0.counted(self.0.read(Resources, &read.uri)).await.map(|()| ReadResourceResult::new(Vec::new()).into())
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
@@ -88,13 +88,13 @@ impl ServerHandler for Server {
     }
 
     async fn get_prompt(&self, get: GetPromptRequestParams, _: Context) -> Result<GetPromptResponse, ErrorData> {
-        self.0.read(Prompts, &get.name).await.map(|()| GetPromptResult::new(Vec::new()).into())
+        self.0.counted(self.0.read(Prompts, &get.name)).await.map(|()| GetPromptResult::new(Vec::new()).into())
     }
 
     async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let takes_tasks = context.client_capabilities().is_some_and(|declared| declared.supports_tasks());
         // A change that has begun runs to its end. Only the waiting stops when the client hangs up.
-        let reply = context.ct.run_until_cancelled(self.0.call(&call.name, takes_tasks)).await;
+        let reply = context.ct.run_until_cancelled(self.0.counted(self.0.call(&call.name, takes_tasks))).await;
         match reply.ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))? {
             Reply::Result(result) => Ok(self.0.answer_with(result).into()),
             Reply::Task(snapshot) => Ok(CreateTaskResult::new(tasks::create(&self.0, &snapshot)).into()),
@@ -109,15 +109,15 @@ impl ServerHandler for Server {
     }
 
     async fn get_task(&self, task: GetTaskParams, _: Context) -> Result<GetTaskResult, ErrorData> {
-        tasks::get(&self.0, &task.task_id).await.map(GetTaskResult::new).map_err(tasks::error)
+        self.0.counted(tasks::get(&self.0, &task.task_id)).await.map(GetTaskResult::new).map_err(tasks::error)
     }
 
     /// A task never asks its client for input, so there is none to take.
     async fn update_task(&self, task: UpdateTaskParams, _: Context) -> Result<(), ErrorData> {
-        tasks::find(&self.0, &task.task_id).await.map(drop).map_err(tasks::error)
+        self.0.counted(tasks::find(&self.0, &task.task_id)).await.map(drop).map_err(tasks::error)
     }
 
     async fn cancel_task(&self, task: CancelTaskParams, _: Context) -> Result<(), ErrorData> {
-        tasks::cancel(&self.0, &task.task_id).await.map_err(tasks::error)
+        self.0.counted(tasks::cancel(&self.0, &task.task_id)).await.map_err(tasks::error)
     }
 }

@@ -9,10 +9,11 @@ use visto_core::{
     authority::{Agent, Caller, Scope},
     json::Object,
 };
-use visto_gate::Gate;
+use visto_gate::{Gate, capacity::Account};
 
 pub struct Visit {
     pub gate: Arc<Gate>,
+    pub account: Account,
     pub arrived: Instant,
     pub agent: Agent,
     pub scope: Option<Scope>,
@@ -27,6 +28,11 @@ impl Visit {
     /// A call has the visit's scope, so only that tenant's actions could be proposed.
     pub async fn catalog(&self) -> Result<Arc<visto_gate::Edition>, visto_core::Refusal> {
         self.gate.catalog_in(self.scope.as_ref().filter(|scope| self.agent.may_reach(Some(scope)))).await
+    }
+
+    /// The library answers on a task of its own, which must draw on the call's account too.
+    pub async fn counted<T>(&self, work: impl Future<Output = T>) -> T {
+        self.account.clone().run(Box::pin(work)).await
     }
 
     pub fn caller(&self) -> Caller {

@@ -2,12 +2,13 @@
 
 mod body;
 mod tls;
+mod metered;
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    body::{Body, HttpBody},
+    body::Body,
     extract::Request,
     http::{HeaderValue, header},
     response::{IntoResponse, Response},
@@ -22,13 +23,11 @@ use parking_lot::RwLock;
 use tokio::{net::TcpListener, sync::Semaphore, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use visto_core::Refusal;
-use visto_gate::MAX_FILE_BYTES;
+use visto_gate::capacity::Capacity;
 
 use self::body::Drained;
 pub use self::tls::{Tls, TlsError};
-use crate::api::{
-    Problem, {self},
-};
+use crate::api::Problem;
 
 /// Calls on connections past this many get 503.
 const MOST_CONNECTIONS: usize = 16_000;
@@ -41,12 +40,6 @@ const HEAD_TIME_WHEN_FULL: Duration = Duration::from_secs(2);
 #[cfg(target_os = "linux")]
 const UNREAD_MILLISECONDS: u32 = 30_000;
 const MOST_HEAD_BYTES: usize = 64 << 10;
-/// Bodies up to this size are bounded well enough by the number of connections.
-const SMALL_BODY: u64 = 16 << 10;
-/// What all larger bodies in progress may come to. One of unknown length counts as the API's largest.
-const LARGE_BODIES: usize = 128 << 20;
-/// How long a call may keep its share of that.
-const LARGE_BODY_TIME: Duration = Duration::from_secs(120);
 
 /// What a reload replaces.
 pub struct Front {
@@ -56,15 +49,19 @@ pub struct Front {
 }
 
 /// The task ends once `stopping` is cancelled and the open connections have answered their calls.
-pub fn spawn(listener: TcpListener, front: Arc<RwLock<Front>>, stopping: CancellationToken) -> JoinHandle<()> {
-    tokio::spawn(serve(listener, front, stopping))
+pub fn spawn(
+    listener: TcpListener,
+    front: Arc<RwLock<Front>>,
+    capacity: Capacity,
+    stopping: CancellationToken,
+) -> JoinHandle<()> {
+    tokio::spawn(serve(listener, Calls { front, capacity }, stopping))
 }
 
-async fn serve(mut listener: TcpListener, front: Arc<RwLock<Front>>, stopping: CancellationToken) {
+async fn serve(mut listener: TcpListener, calls: Calls, stopping: CancellationToken) {
     // The usual soft limit of 1,024 files is far below the number of long polls that a node can hold.
     let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
     let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS + TURNED_AWAY)));
-    let calls = Calls { front, room: Arc::new(Semaphore::new(LARGE_BODIES)) };
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             let (stream, _) = Listener::accept(&mut listener).await;
@@ -109,31 +106,29 @@ async fn serve(mut listener: TcpListener, front: Arc<RwLock<Front>>, stopping: C
 #[derive(Clone)]
 struct Calls {
     front: Arc<RwLock<Front>>,
-    /// In bytes, for large bodies.
-    room: Arc<Semaphore>,
+    capacity: Capacity,
 }
 
 impl Calls {
     async fn answer(self, call: Request<Drained>, is_full: bool) -> Response {
         if is_full {
-            return turn_away("This node has too many connections.");
+            return turn_away(Refusal::unavailable("This node has too many connections."));
         }
         let router = TowerToHyperService::new(self.front.read().router.clone());
-        let size = call.body().size_hint().exact().unwrap_or(api::MAX_BODY_BYTES as u64);
-        // A body past the largest limit is refused unread.
-        if size <= SMALL_BODY || size > MAX_FILE_BYTES as u64 {
-            return router.call(call).await.into_response();
+        let (account, is_repeatable) = (self.capacity.for_call(), call.method().is_safe());
+        let (head, body) = call.into_parts();
+        let (body, cut) = metered::body(Body::new(body), &account);
+        let call = pin!(router.call(Request::from_parts(head, body)));
+        let response = account.clone().run(call).await.into_response();
+        match cut.and_then(|cut| cut.get().cloned()) {
+            Some(refusal) => turn_away(refusal),
+            None => metered::answer(response, &account, is_repeatable).unwrap_or_else(turn_away),
         }
-        let Ok(_share) = self.room.try_acquire_many(size as u32) else {
-            return turn_away("This node is taking in too many large bodies at once.");
-        };
-        let answer = tokio::time::timeout(LARGE_BODY_TIME, router.call(call)).await;
-        answer.map_or_else(|_| turn_away("The body took too long to arrive."), IntoResponse::into_response)
     }
 }
 
-fn turn_away(detail: &str) -> Response {
-    let mut response = Problem(Refusal::unavailable(detail)).into_response();
+fn turn_away(refusal: Refusal) -> Response {
+    let mut response = Problem(refusal).into_response();
     response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     response
 }

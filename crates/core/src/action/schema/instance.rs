@@ -1,17 +1,29 @@
 //! Lets the validator read our own JSON, whose numbers have all their digits.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    iter::{Map, TakeWhile},
+};
 
 use bigdecimal::BigDecimal;
 use jsonschema::{JsonType, json as validated};
 use serde_json::Value;
 
+use super::effort::{Effort, spend};
 use crate::{
     Json,
     json::{Number, Object},
 };
 
 pub(super) struct Exact;
+
+/// Ends where the check's effort does.
+type Bounded<I> = TakeWhile<I, fn(&<I as Iterator>::Item) -> bool>;
+
+fn bounded<I: Iterator>(items: I) -> Bounded<I> {
+    items.take_while(|_| spend(Effort::Steps, 1))
+}
 
 /// Equal where JSON Schema calls two values equal: `1.0` is `1`, and the order of keys plays no part.
 #[derive(PartialEq, Eq, Hash)]
@@ -26,6 +38,9 @@ pub(super) enum Meaning {
 
 impl Meaning {
     pub fn of(value: &Json) -> Self {
+        if !spend(Effort::Steps, 1) {
+            return Self::Null;
+        }
         match value {
             Json::Null => Self::Null,
             Json::Bool(value) => Self::Bool(*value),
@@ -97,9 +112,16 @@ impl<'a> validated::Node<'a, Exact> for &'a Json {
         }
     }
 
-    /// Only errors hold this, since the keywords that compare values are ours.
+    /// Only errors hold this, since the keywords that compare values are ours. They need no more than its outside.
     fn to_value(&self) -> Cow<'a, Value> {
-        Cow::Owned(serde_json::to_value(self).unwrap_or_default())
+        let length = if let Json::Array(items) = self { items.len() } else { 0 };
+        let may_go_on = spend(Effort::Errors, 1 + length / 256);
+        Cow::Owned(match self {
+            Json::Array(_) => Value::Array(vec![Value::Null; if may_go_on { length } else { 0 }]),
+            Json::Object(_) => Value::Object(Default::default()),
+            Json::String(text) => text[..text.floor_char_boundary(200)].into(),
+            other => serde_json::to_value(other).unwrap_or_default(),
+        })
     }
 
     fn identity(&self) -> Option<validated::NodeIdentity> {
@@ -111,31 +133,31 @@ impl<'a> validated::Object<'a, Exact> for &'a Object {
     type Node = &'a Json;
     type MemberName = &'a str;
     type MembersIter =
-        std::iter::Map<indexmap::map::Iter<'a, String, Json>, fn((&'a String, &'a Json)) -> (&'a str, &'a Json)>;
+        Map<Bounded<indexmap::map::Iter<'a, String, Json>>, fn((&'a String, &'a Json)) -> (&'a str, &'a Json)>;
 
     fn len(&self) -> usize {
         Object::len(self)
     }
 
     fn get(&self, key: &String) -> Option<&'a Json> {
-        Object::get(self, key)
+        Object::get(self, key).filter(|_| spend(Effort::Steps, 1))
     }
 
     fn members(&self) -> Self::MembersIter {
-        Object::iter(self).map(|(key, value)| (key.as_str(), value))
+        bounded(Object::iter(self)).map(|(key, value)| (key.as_str(), value))
     }
 }
 
 impl<'a> validated::Array<'a, Exact> for &'a [Json] {
     type Node = &'a Json;
-    type ElementsIter = std::slice::Iter<'a, Json>;
+    type ElementsIter = Bounded<std::slice::Iter<'a, Json>>;
 
     fn len(&self) -> usize {
         <[Json]>::len(self)
     }
 
     fn elements(&self) -> Self::ElementsIter {
-        <[Json]>::iter(self)
+        bounded(<[Json]>::iter(self))
     }
 
     fn is_unique(&self) -> bool {

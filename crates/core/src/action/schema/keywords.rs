@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::instance::{Exact, Meaning};
 use crate::{Json, json::Number};
 
-type Options = ValidationOptions<'static, Arc<dyn Retrieve>, Exact>;
+pub(super) type Options = ValidationOptions<'static, Arc<dyn Retrieve>, Exact>;
 type Test = Box<dyn Fn(&Json) -> bool + Send + Sync>;
 
 const KEYWORDS: [&str; 7] =

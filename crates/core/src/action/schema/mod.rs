@@ -2,24 +2,31 @@
 
 mod defaults;
 mod dialect;
+mod effort;
 mod instance;
 mod keywords;
+mod patterns;
 
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
 pub use self::dialect::modernised;
 pub(super) use self::dialect::ordered;
-use self::instance::Exact;
+use self::{effort::Effort, instance::Exact};
 use crate::{
     Json,
     json::Object,
     refusal::Flaws,
     revision::{FieldLook, FieldType},
+    weight,
 };
 
 const COMPOSING: [&str; 4] = ["allOf", "anyOf", "oneOf", "$ref"];
 const MAX_BACKTRACKS: usize = 100_000;
+/// A check is quick while the content's weight, times the size of the largest pattern, stays below this.
+const QUICK: usize = 500_000;
+/// What the other keywords count for in that.
+const LEAST_COST: usize = 16;
 
 pub(super) struct Schema {
     written: Json,
@@ -28,6 +35,7 @@ pub(super) struct Schema {
     validator: Validator<Exact>,
     /// For a tool a blank is a value like any other, as when it is to write an empty file.
     is_of_tool: bool,
+    largest_pattern: usize,
 }
 
 impl std::fmt::Debug for Schema {
@@ -40,13 +48,14 @@ impl Schema {
     pub fn compile(written: Json) -> Result<Self, String> {
         let (document, options) = keywords::prepare(&written);
         check_is_of_object(&document)?;
-        // This engine takes linear time, so no pattern lets an agent's text stall the gate.
-        let options = options.should_validate_formats(true).with_pattern_options(PatternOptions::regex());
+        // This engine takes linear time.
+        let options = patterns::metered(options, &written, |all| all.with_pattern_options(PatternOptions::regex()));
+        let options = options.should_validate_formats(true);
         let validator = options.build(&document).map_err(|error| {
             let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its top");
             format!("is not a usable JSON Schema at {place}: {error}. It must be self-contained, with no look-around in patterns")
         })?;
-        Ok(Self { written, document, validator, is_of_tool: false })
+        Ok(Self { largest_pattern: patterns::largest(&written), written, document, validator, is_of_tool: false })
     }
 
     /// The operator cannot mend a tool's schema, so look-around is allowed, and formats are left to the tool.
@@ -64,10 +73,11 @@ impl Schema {
                 .into_iter()
                 .for_each(|top| top.extend([("additionalProperties".into(), Json::Bool(false))]));
         }
-        let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
-        let options = options.should_validate_formats(false).with_pattern_options(patterns);
+        let options = patterns::metered(options.should_validate_formats(false), &written, |all| {
+            all.with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS))
+        });
         let validator = options.build(&document).map_err(|error| format!("cannot be used: {error}"))?;
-        Ok(Self { written, document, validator, is_of_tool: true })
+        Ok(Self { largest_pattern: patterns::largest(&written), written, document, validator, is_of_tool: true })
     }
 
     pub fn document(&self) -> Json {
@@ -109,6 +119,10 @@ impl Schema {
         self.properties().into_iter().flatten().map(look).collect()
     }
 
+    pub fn is_slow_for(&self, content: &Json) -> bool {
+        weight::of(content).saturating_mul(self.largest_pattern.max(LEAST_COST)) > QUICK
+    }
+
     pub fn check(&self, content: &Object, flaws: &mut Flaws) -> Vec<String> {
         let required = self.document["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let is_missing = |name: &&str| content.get(*name).is_none_or(|value| value.is_blank() && !self.is_of_tool);
@@ -119,7 +133,24 @@ impl Schema {
         }
         let mut instance = self.arguments(content);
         instance.retain(|name, _| !missing.contains(name));
-        for error in self.validator.iter_errors(&instance.into()) {
+        let instance = Json::from(instance);
+        let (mut errors, spent) =
+            effort::bounded(weight::of(&instance), || self.validator.iter_errors(&instance).collect::<Vec<_>>());
+        if let Some(effort) = spent {
+            // Errors multiply only among alternatives, so those up to the first such are sound.
+            let has_alternatives = |error: &jsonschema::ValidationError<'_>| {
+                matches!(error.kind(), ValidationErrorKind::AnyOf { .. } | ValidationErrorKind::OneOfNotValid { .. })
+            };
+            let sound = errors.iter().position(has_alternatives).map_or(errors.len(), |first| first + 1);
+            let (sound, problem) = match effort {
+                Effort::Errors => (sound, "does not fit the action's schema, in more ways than can be listed"),
+                Effort::Steps => (0, "takes too many steps to check against the action's schema. Make it smaller"),
+                Effort::Matching => (0, "has too much text to check against a `pattern` of the action's schema"),
+            };
+            errors.truncate(sound);
+            flaws.add("content", problem);
+        }
+        for error in errors {
             let path = format!("content{}", error.instance_path().as_str().replace('/', "."));
             match error.kind() {
                 ValidationErrorKind::Required { property }

@@ -6,10 +6,10 @@ use std::{borrow::Cow, collections::HashMap, sync::Arc, time::Duration};
 
 use deadpool_postgres::Object;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OnceCell, mpsc, oneshot};
 use tokio_postgres::types::{ToSql, Type};
 
-use super::{Answer, Kind, Server, TIMEOUT, conclude, sql};
+use super::{Answer, Kind, Server, TIMEOUT, bytes_of, conclude, pooled, sql};
 use crate::{
     Error, Result,
     driver::{Row, Statement, Value},
@@ -38,12 +38,12 @@ struct Runner {
     kind: Kind,
     alone: String,
     together: String,
+    /// Of the arrays that `together` takes.
+    types: OnceCell<Vec<Type>>,
 }
 
 pub(super) fn may_join(statements: &[Statement]) -> bool {
-    let size = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
-    statements.iter().all(|statement| statement.is_shared)
-        && statements.iter().flat_map(|statement| &statement.values).map(size).sum::<usize>() <= MOST_BYTES_EACH
+    statements.iter().all(|statement| statement.is_shared) && bytes_of(statements) <= MOST_BYTES_EACH
 }
 
 impl Batches {
@@ -55,7 +55,8 @@ impl Batches {
             let queue = queues.entry(shape).or_insert_with(|| {
                 let (alone, together) = (sql::alone(kind, &statements), sql::together(kind, &statements));
                 let (queue, callers) = mpsc::channel(QUEUE);
-                tokio::spawn(Arc::new(Runner { server: server.clone(), kind, alone, together }).serve(callers));
+                let runner = Runner { server: server.clone(), kind, alone, together, types: OnceCell::new() };
+                tokio::spawn(Arc::new(runner).serve(callers));
                 queue
             });
             queue.try_send(Caller { statements, reply })
@@ -88,12 +89,18 @@ impl Runner {
         }
         // Nodes that lock rows in one order do not deadlock.
         callers.sort_by(|a, b| a.values().next().cmp(&b.values().next()));
-        match tokio::time::timeout(TIMEOUT, self.query(&client, &callers)).await {
-            Ok(Err(error)) if may_be_one_callers_fault(&error) => {
-                callers.into_iter().for_each(|caller| drop(tokio::spawn(self.clone().run_alone(caller))));
+        let answer = match tokio::time::timeout(TIMEOUT, self.query(&client, &callers)).await {
+            Ok(Err(error)) if self.server.target.is_pooled && may_be_one_callers_fault(&error) => {
+                // The server may not be ready yet.
+                drop(Object::take(client));
+                return self.run_each_alone(callers);
             }
+            answer => answer.map(|answer| answer.flatten()),
+        };
+        match answer {
+            Ok(Err(error)) if may_be_one_callers_fault(&error) => self.run_each_alone(callers),
             answer => {
-                let shares = conclude(client, answer).and_then(|rows| self.share_out(rows, callers.len()));
+                let shares = conclude(client, 0, answer).and_then(|rows| self.share_out(rows, callers.len()));
                 let mut shares = shares.map(Vec::into_iter);
                 for caller in callers {
                     let share = shares.as_mut().map(|shares| shares.next().unwrap_or_default());
@@ -103,21 +110,37 @@ impl Runner {
         }
     }
 
+    fn run_each_alone(self: Arc<Self>, callers: Vec<Caller>) {
+        callers.into_iter().for_each(|caller| drop(tokio::spawn(self.clone().run_alone(caller))));
+    }
+
     async fn run_alone(self: Arc<Self>, caller: Caller) {
         let rows = async { self.server.run(self.server.connection().await?, &self.alone, &caller.statements).await };
         let rows = rows.await;
         let _ = caller.reply.send(rows);
     }
 
-    async fn query(&self, client: &Object, callers: &[Caller]) -> Answer {
-        // A column of nulls does not tell its type, but the server works it out for the lone form.
-        let types: Vec<_> = client.prepare_cached(&self.alone).await?.params().iter().map(array_of).collect();
+    /// A column of nulls does not tell its type, but the server works it out for the lone form.
+    async fn find_types(&self, client: &Object) -> std::result::Result<Vec<Type>, tokio_postgres::Error> {
+        Ok(match self.server.target.is_pooled {
+            true => pooled::parameter_types(client, &self.alone).await?.iter().map(array_of).collect(),
+            false => client.prepare_cached(&self.alone).await?.params().iter().map(array_of).collect(),
+        })
+    }
+
+    /// After an outer error, the server may not be ready for more.
+    async fn query(&self, client: &Object, callers: &[Caller]) -> std::result::Result<Answer, tokio_postgres::Error> {
+        let types = self.types.get_or_try_init(|| self.find_types(client)).await?;
         let mut arrays = vec![Vec::new(); types.len()];
         for caller in callers {
             arrays.iter_mut().zip(caller.values()).for_each(|(array, value)| array.push(value));
         }
+        if self.server.target.is_pooled {
+            let typed: Vec<_> = arrays.into_iter().zip(types.iter().cloned()).collect();
+            return pooled::query(client, &self.together, typed).await;
+        }
         let arrays: Vec<_> = arrays.iter().map(|array| array as &(dyn ToSql + Sync)).collect();
-        client.query(&client.prepare_typed_cached(&self.together, &types).await?, &arrays).await
+        Ok(client.query(&client.prepare_typed_cached(&self.together, types).await?, &arrays).await)
     }
 
     fn share_out(&self, rows: Vec<Row>, callers: usize) -> Result<Vec<Vec<Row>>> {

@@ -20,11 +20,13 @@ use visto_core::Timestamp;
 
 pub use self::connect::Access;
 use self::{batches::Batches, connect::Target};
-use super::{Driver, Peers, Row, Statement};
+use super::{Driver, Peers, Row, Statement, Value};
 use crate::{Error, Result, schema};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 const HEAVY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A connection keeps buffers as large as the most that it has moved at once, so it is closed after more than this.
+const MOST_MOVED_BYTES: usize = 5 << 20;
 /// "Vsto". Nodes that start together take turns on this lock, so only the first one migrates.
 const MIGRATION_LOCK: i64 = 0x5673_746f;
 /// Byte order, as in SQLite, whatever the database's locale.
@@ -88,14 +90,16 @@ impl Postgres {
     }
 
     async fn run(&self, kind: Kind, statements: Vec<Statement>) -> Result<Vec<Row>> {
-        // A batch needs a prepared statement, and a transaction pooler keeps none.
-        if self.server.target.is_pooled {
-            return pooled::run(self.server.connection().await?, sql::alone(kind, &statements), statements).await;
-        }
         if batches::may_join(&statements) {
             return self.batches.join(&self.server, kind, statements).await;
         }
-        self.server.run(self.server.connection().await?, &sql::alone(kind, &statements), &statements).await
+        let (client, sql) = (self.server.connection().await?, sql::alone(kind, &statements));
+        if !self.server.target.is_pooled {
+            return self.server.run(client, &sql, &statements).await;
+        }
+        // It runs to its end even if the caller leaves, or the connection would go back to the pool in mid-answer.
+        let task = tokio::spawn(async move { pooled::run(client, &sql, &statements).await });
+        task.await.map_err(|_| Error::Unavailable("the call was dropped".into()))?
     }
 }
 
@@ -135,6 +139,9 @@ impl Server {
     }
 
     async fn run(&self, client: Object, sql: &str, statements: &[Statement]) -> Result<Vec<Row>> {
+        if self.target.is_pooled {
+            return Box::pin(pooled::run(client, sql, statements)).await;
+        }
         let values = statements.iter().flat_map(|statement| &statement.values);
         let is_fixed = statements.iter().all(|statement| matches!(statement.sql, Cow::Borrowed(_)));
         let query = async {
@@ -155,7 +162,7 @@ impl Server {
             }
         };
         let result = tokio::time::timeout(time_limit(statements), query).await;
-        conclude(client, result)
+        conclude(client, bytes_of(statements), result)
     }
 }
 
@@ -163,12 +170,18 @@ fn time_limit(statements: &[Statement]) -> Duration {
     if statements.iter().any(|statement| statement.is_heavy) { HEAVY_TIMEOUT } else { TIMEOUT }
 }
 
+fn bytes_of(statements: &[Statement]) -> usize {
+    let size = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
+    statements.iter().flat_map(|statement| &statement.values).map(size).sum()
+}
+
 type Answer = std::result::Result<Vec<tokio_postgres::Row>, tokio_postgres::Error>;
 
-fn conclude(client: Object, answer: std::result::Result<Answer, Elapsed>) -> Result<Vec<Row>> {
+fn conclude(client: Object, sent_bytes: usize, answer: std::result::Result<Answer, Elapsed>) -> Result<Vec<Row>> {
     let rows = answer.map_or_else(|_| Err(Error::Unavailable("no answer in time".into())), |rows| Ok(rows?));
-    if matches!(rows, Err(Error::Unavailable(_))) {
-        // It may be hung, or lead to a primary that has become a replica.
+    let largest_row = rows.iter().flatten().map(tokio_postgres::Row::raw_size_bytes).max().unwrap_or(0);
+    // After a failure it may be hung, or lead to a primary that has become a replica.
+    if matches!(rows, Err(Error::Unavailable(_))) || sent_bytes.max(largest_row) > MOST_MOVED_BYTES {
         drop(Object::take(client));
     }
     let read_row = |row: &tokio_postgres::Row| {

@@ -1,0 +1,155 @@
+//! Turns rows into requests. A small one comes with its query. A large one is read only once there is room for it.
+
+use std::sync::Arc;
+
+use visto_core::{Timestamp, id::RequestId, request::Request, revision::Revision, weight};
+
+use super::pauses::pause_edition;
+use crate::{
+    Error, Result, Store,
+    capacity::{self, Held},
+    driver::{Row, Statement},
+};
+
+/// The stored bytes, what they say, and an answer that is made of that.
+const COPIES: usize = 5;
+/// A shorter text is not worth weighing.
+const WEIGHED_BYTES: usize = 8 << 10;
+
+/// Selects the columns that [`Store::request_from`] reads, after `$lead`, from the requests `r` that `$rest` picks.
+macro_rules! select_requests {
+    ($lead:literal, $rest:literal) => {
+        select_requests!($lead, $rest, "length(r.record) <= 131072", "r.size <= 32768")
+    };
+    ($lead:literal, $rest:literal, $has_record:literal, $has_revision:literal) => {
+        concat!(
+            "SELECT ",
+            $lead,
+            " (SELECT value FROM visto.settings WHERE name = 'tenants'), r.id, r.size, CASE WHEN ",
+            $has_record,
+            " THEN r.record END, CASE WHEN ",
+            $has_revision,
+            " THEN (SELECT v.sealed FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision) END,
+              (SELECT a.removed_at FROM visto.agents a WHERE a.id = r.agent), ",
+            pause_edition!(),
+            " FROM ",
+            $rest
+        )
+    };
+}
+pub(super) use select_requests;
+
+pub(super) fn altered(id: &RequestId) -> Error {
+    Error::Corrupt(format!("the stored request {id} does not match its hashes"))
+}
+
+struct Stored {
+    id: RequestId,
+    size: usize,
+    record: Option<Vec<u8>>,
+    sealed: Option<Vec<u8>>,
+    agent_removed: bool,
+    pause_edition: String,
+}
+
+/// What was taken before some texts were read, and what was taken before they were parsed.
+#[derive(Default)]
+pub(super) struct Room(Held, Held);
+
+impl Room {
+    async fn for_reading(bytes: usize) -> Result<Self> {
+        Ok(Self(capacity::take(bytes * COPIES).await?, Held::default()))
+    }
+
+    async fn and_for_parsing(self, texts: &[&[u8]]) -> Result<Self> {
+        let bytes: usize = texts.iter().map(|text| text.len()).sum();
+        if bytes <= WEIGHED_BYTES {
+            return Ok(self);
+        }
+        let structure: usize = texts.iter().map(|text| weight::of_structure(text)).sum();
+        let more = capacity::take(structure + if self.0.is_empty() { bytes * COPIES } else { 0 }).await?;
+        Ok(Self(self.0, more))
+    }
+
+    pub fn give_to(self, revision: &mut Revision) {
+        if !self.0.is_empty() || !self.1.is_empty() {
+            revision.occupy(self);
+        }
+    }
+}
+
+impl Store {
+    /// If the request has to be read again, `now` becomes the time of that.
+    pub(super) async fn request_from(&self, row: Row, now: &mut Timestamp) -> Result<Option<Request>> {
+        match self.stored(row)? {
+            Some(stored @ Stored { record: Some(_), sealed: Some(_), .. }) => {
+                self.restore(stored, Room::default()).await.map(Some)
+            }
+            Some(Stored { id, size, .. }) => Box::pin(self.large_request(&id, size, now)).await,
+            None => Ok(None),
+        }
+    }
+
+    pub(super) async fn outline_from(&self, row: Row) -> Result<Option<Request>> {
+        let Some(stored) = self.stored(row)? else { return Ok(None) };
+        if stored.record.is_some() && stored.sealed.is_some() {
+            return Ok(Some(self.restore(stored, Room::default()).await?.outlined()));
+        }
+        let request = stored.record.as_ref().and_then(|record| self.secret.read_record::<Request>("request", record));
+        if let Some(request) = request.filter(|request| request.id == stored.id && request.outline.is_some()) {
+            let pauses = self.pauses_since(&stored.pause_edition).await?;
+            return Ok(Some(Request { agent_removed: stored.agent_removed, pauses, ..request.outlined() }));
+        }
+        Ok(self.large_request(&stored.id, stored.size, &mut Timestamp::default()).await?.map(Request::outlined))
+    }
+
+    /// All of it is read again, since room may have been long in coming.
+    async fn large_request(&self, id: &RequestId, size: usize, now: &mut Timestamp) -> Result<Option<Request>> {
+        let room = Room::for_reading(size).await?;
+        let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1", "1 = 1", "1 = 1");
+        let Some(mut row) = self.first(Statement::new(sql).bind(id).bulky()).await? else { return Ok(None) };
+        *now = row.next()?;
+        let Some(stored) = self.stored(row)? else { return Ok(None) };
+        self.restore(stored, room).await.map(Some)
+    }
+
+    fn stored(&self, mut row: Row) -> Result<Option<Stored>> {
+        self.tenant_stamps.note(row.next()?);
+        let Some(id) = row.next::<Option<RequestId>>()? else { return Ok(None) };
+        // No hash covers the size, and nothing but the budget goes by it.
+        let size = row.next::<u32>().unwrap_or(0) as usize;
+        let (record, sealed) = (row.next().map_err(|_| altered(&id))?, row.next().map_err(|_| altered(&id))?);
+        let agent_removed = row.next::<Option<Timestamp>>()?.is_some();
+        Ok(Some(Stored { id, size, record, sealed, agent_removed, pause_edition: row.next()? }))
+    }
+
+    async fn restore(&self, stored: Stored, room: Room) -> Result<Request> {
+        let (record, sealed) = stored.record.zip(stored.sealed).ok_or_else(|| altered(&stored.id))?;
+        let room = room.and_for_parsing(&[&record, &sealed]).await?;
+        let request = Request::restore(&record, sealed, &self.secret).filter(|request| request.id == stored.id);
+        let mut request = request.ok_or_else(|| altered(&stored.id))?;
+        if let Some(revision) = Arc::get_mut(&mut request.revision) {
+            room.give_to(revision);
+        }
+        request.agent_removed = stored.agent_removed;
+        request.pauses = self.pauses_since(&stored.pause_edition).await?;
+        Ok(request)
+    }
+
+    /// The bytes of one revision, with room for opening them.
+    pub(super) async fn sealed_bytes(&self, id: &RequestId, number: u32) -> Result<(Vec<u8>, Room)> {
+        let sql = "SELECT length(sealed), CASE WHEN length(sealed) <= 32768 THEN sealed END
+            FROM visto.revisions WHERE request = ?1 AND number = ?2";
+        let mut row = self.one(Statement::new(sql).bind(id).bind(number)).await?;
+        let (bytes, room): (Vec<u8>, _) = match (row.next::<u32>()?, row.next()?) {
+            (_, Some(bytes)) => (bytes, Room::default()),
+            (length, None) => {
+                let room = Room::for_reading(length as usize).await?;
+                let sql = "SELECT sealed FROM visto.revisions WHERE request = ?1 AND number = ?2";
+                (self.one(Statement::new(sql).bind(id).bind(number).bulky()).await?.next()?, room)
+            }
+        };
+        let room = room.and_for_parsing(&[&bytes]).await?;
+        Ok((bytes, room))
+    }
+}
