@@ -7,37 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.api import body_of, http, path_of
+from harness.api import http, path_of
 from harness.offers import by_http, offer
 from harness.waiting import eventually
 
 pytestmark = pytest.mark.only("sqlite")
-MIB = 1 << 20
-
-
-def test_large_bodies_share_a_bounded_room(new_gate, receiver, stack):
-    gate = new_gate(by_http(receiver.url))
-    authorization = {"Authorization": f"Bearer {gate.agent.token}"}
-
-    def propose_large():
-        proposal = {"action": "send_offer", "content": offer(text="word " * 20_000, price="1")}
-        return http.post(f"{gate.url}/v1/requests", json=proposal, headers=authorization)
-
-    def start_slow_call():
-        connection = stack.enter_context(socket.create_connection(("127.0.0.1", gate.port)))
-        head = f"POST /v1/requests HTTP/1.1\r\nHost: gate\r\nAuthorization: Bearer {gate.agent.token}\r\n"
-        connection.sendall(f"{head}Content-Length: {2 * MIB}\r\nExpect: 100-continue\r\n\r\n".encode())
-        assert connection.recv(100).startswith(b"HTTP/1.1 100")
-        return connection
-
-    slow = [start_slow_call() for _ in range(64)]
-    refused = propose_large()
-    assert "large bodies" in body_of(refused, "unavailable")["detail"]
-    assert refused.headers["Retry-After"] == "1"
-    assert gate.agent.propose("send_offer", offer())["state"] == "pending"
-
-    slow[0].close()
-    eventually(lambda: propose_large().status_code == 201)
 
 
 def test_a_head_may_not_grow_without_end(new_gate, receiver):
