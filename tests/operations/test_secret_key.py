@@ -448,8 +448,8 @@ def test_what_the_first_release_erased_is_still_recognised(new_gate):
 
 # The uses of the key that are neither among `NAMES` nor stored under a rule of `PLAN`.
 HANDLED_IN_PLACE = {
-    "challenge",
-    "passkey challenge",
+    "challenge": "it is checked at once",
+    "passkey challenge": "a touch that spans a rotation is made again",
     "encryption key": "`PLAN` says where its texts are",
     "flow": "a sign-in that spans a rotation is begun again",
     "history batch": "the newest vouches for the others",

@@ -95,9 +95,9 @@ impl Store {
         if stored.record.is_some() && stored.sealed.is_some() {
             return Ok(Some(self.restore(stored, Room::default()).await?.outlined()));
         }
+        let pauses = self.pauses_since(&stored.pause_edition).await?;
         let request = stored.record.as_ref().and_then(|record| self.secret.read_record::<Request>("request", record));
         if let Some(request) = request.filter(|request| request.id == stored.id && request.outline.is_some()) {
-            let pauses = self.pauses_since(&stored.pause_edition).await?;
             return Ok(Some(Request { agent_removed: stored.agent_removed, pauses, ..request.outlined() }));
         }
         Ok(self.large_request(&stored.id, stored.size, &mut Timestamp::default()).await?.map(Request::outlined))
@@ -126,13 +126,14 @@ impl Store {
     async fn restore(&self, stored: Stored, room: Room) -> Result<Request> {
         let (record, sealed) = stored.record.zip(stored.sealed).ok_or_else(|| altered(&stored.id))?;
         let room = room.and_for_parsing(&[&record, &sealed]).await?;
+        // This comes before the record is checked, since a new edition may bring new keys.
+        let pauses = self.pauses_since(&stored.pause_edition).await?;
         let request = Request::restore(&record, sealed, &self.secret).filter(|request| request.id == stored.id);
         let mut request = request.ok_or_else(|| altered(&stored.id))?;
         if let Some(revision) = Arc::get_mut(&mut request.revision) {
             room.give_to(revision);
         }
-        request.agent_removed = stored.agent_removed;
-        request.pauses = self.pauses_since(&stored.pause_edition).await?;
+        (request.agent_removed, request.pauses) = (stored.agent_removed, pauses);
         Ok(request)
     }
 
