@@ -16,6 +16,7 @@ mod promises;
 mod replay;
 mod sealing;
 mod sending;
+mod shell;
 mod standing;
 mod states;
 mod steps;

@@ -64,8 +64,8 @@ impl Compiler<'_> {
     fn convert(&self, expr: &Expr<'_>) -> Result<Expression, String> {
         let unsupported = || {
             "uses something that rules do not have. They take fields, numbers, strings and lists; comparisons, in, and, \
-             or, not, + - * /; the filters length, lower, upper, abs, sum and default; and the tests defined, none, \
-             startingwith and endingwith"
+             or, not, + - * /; the filters length, lower, upper, abs, sum, default and shell_arguments; and the tests \
+             defined, none, startingwith, endingwith, running_only, within and matching"
                 .to_owned()
         };
         match expr {
@@ -204,6 +204,9 @@ impl Compiler<'_> {
             ("none" | "undefined", []) => Some(Expression::Unary(Unary::Defined, Box::new(subject)).not()),
             (_, []) => name.parse().ok().map(|operator| Expression::Unary(operator, Box::new(subject))),
             ("default", [CallArg::Pos(other)]) => Some(subject.with(Binary::Default, self.convert(other)?)),
+            ("running_only", [CallArg::Pos(list)]) => Some(subject.with(Binary::RunsOnly, self.convert(list)?)),
+            ("within", [CallArg::Pos(folder)]) => Some(subject.with(Binary::Within, self.convert(folder)?)),
+            ("matching", [CallArg::Pos(list)]) => Some(subject.with(Binary::Matches, self.convert(list)?)),
             ("startingwith" | "endingwith", [CallArg::Pos(other)]) => {
                 let (subject, other) = self.fold_case(subject, self.convert(other)?);
                 Some(subject.with(if name == "endingwith" { Binary::EndsWith } else { Binary::StartsWith }, other))

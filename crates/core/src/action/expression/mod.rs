@@ -2,6 +2,8 @@
 //! here: in exact decimals, and with an error where the engine would compare values of different types.
 
 mod compile;
+mod paths;
+mod shell;
 
 use std::cmp::Ordering;
 
@@ -29,6 +31,7 @@ words! {
         Upper = "upper",
         Abs = "abs",
         Sum = "sum",
+        ShellArguments = "shell_arguments",
     }
 }
 
@@ -44,6 +47,9 @@ pub(super) enum Binary {
     In,
     StartsWith,
     EndsWith,
+    RunsOnly,
+    Within,
+    Matches,
     Add,
     Subtract,
     Multiply,
@@ -94,6 +100,10 @@ fn unary(operator: Unary, value: &Json) -> Result<Json, String> {
         (Unary::Upper, _) => map_text(value, str::to_uppercase),
         (Unary::Abs, _) => decimal(&number(value)?.abs()),
         (Unary::Sum, _) => decimal(&value.items().iter().map(number).sum::<Result<BigDecimal, _>>()?),
+        (Unary::ShellArguments, _) => {
+            let commands = shell::commands(text(value)?).ok_or("it found shell text that is not plain")?;
+            Json::Array(shell::arguments(&commands).map(Json::from).collect())
+        }
     })
 }
 
@@ -126,6 +136,22 @@ fn binary(operator: Binary, left: Json, right: impl FnOnce() -> Result<Json, Str
         }),
         Binary::StartsWith => Json::Bool(text(&left)?.starts_with(text(&right()?)?)),
         Binary::EndsWith => Json::Bool(text(&left)?.ends_with(text(&right()?)?)),
+        Binary::RunsOnly => {
+            let list = right()?;
+            let entries = texts(&list)?;
+            let is_listed = |command: &Vec<String>| entries.iter().any(|entry| shell::is_allowed_by(entry, command));
+            Json::Bool(shell::commands(text(&left)?).is_some_and(|commands| commands.iter().all(is_listed)))
+        }
+        Binary::Within => {
+            let folder = right()?;
+            let folder = text(&folder)?;
+            Json::Bool(folder.starts_with('/') && readings(&left)?.iter().all(|path| paths::is_within(path, folder)))
+        }
+        Binary::Matches => {
+            let list = right()?;
+            let patterns = texts(&list)?;
+            Json::Bool(readings(&left)?.iter().any(|path| patterns.iter().any(|pattern| paths::matches(path, pattern))))
+        }
         Binary::Add => decimal(&(number(&left)? + number(&right()?)?)),
         Binary::Subtract => decimal(&(number(&left)? - number(&right()?)?)),
         Binary::Multiply => decimal(&(number(&left)? * number(&right()?)?)),
@@ -183,6 +209,16 @@ fn number(value: &Json) -> Result<BigDecimal, String> {
 
 fn text(value: &Json) -> Result<&str, String> {
     value.as_str().ok_or_else(|| format!("it needs a string and found {}", value.kind()))
+}
+
+/// A string, or those in a list at any depth. Only within a list is an absent value passed over.
+fn texts(value: &Json) -> Result<Vec<&str>, String> {
+    let Json::Array(items) = value else { return Ok(vec![text(value)?]) };
+    Ok(items.iter().filter(|item| !item.is_null()).map(texts).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn readings(value: &Json) -> Result<Vec<String>, String> {
+    Ok(texts(value)?.into_iter().map(paths::readings).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 fn decimal(value: &BigDecimal) -> Json {
