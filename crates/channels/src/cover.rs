@@ -1,6 +1,6 @@
 //! What a standing approval covers, in words.
 
-use visto_core::{Json, Period, revision::Sealed};
+use visto_core::{Json, Period, revision::Sealed, standing::compared};
 use visto_locale::Language;
 
 use crate::{
@@ -15,10 +15,11 @@ pub const NEXT_HOUR: Period = Period::hours(1);
 pub fn coverage(sealed: &Sealed, agent: &str, max: u32, language: Language) -> String {
     let say =
         |key: &str, x: String, y: String| language.say(key, &[("n", max.into()), ("x", x.into()), ("y", y.into())]);
-    let condition = |name: &String| {
-        let look = sealed.fields.iter().find(|look| look.name == *name);
-        let label = look.map_or_else(|| label(name), label_of);
-        match sealed.content.get(name).filter(|value| **value != Json::Null) {
+    let condition = |(name, value): (&str, Option<&Json>)| {
+        let look = sealed.fields.iter().find(|look| look.name == name);
+        let part = name.strip_prefix('/').map(|pointer| pointer.replace('/', "."));
+        let label = part.unwrap_or_else(|| look.map_or_else(|| label(name), label_of));
+        match value.filter(|value| **value != Json::Null) {
             Some(value) => {
                 let text = look
                     .filter(|_| !matches!(value, Json::Array(_)))
@@ -30,7 +31,8 @@ pub fn coverage(sealed: &Sealed, agent: &str, max: u32, language: Language) -> S
     };
     let same = sealed.standing.as_ref().map_or(&[][..], |terms| terms.same.as_slice());
     let scope = sealed.scope.as_ref().map(|scope| say("cover-in-scope", brief(scope.as_str(), 255), String::new()));
-    let conditions: Vec<_> = scope.into_iter().chain(same.iter().map(condition)).collect();
+    let conditions: Vec<_> =
+        scope.into_iter().chain(compared(same, &sealed.content).into_iter().map(condition)).collect();
     let which = say("cover-which", label(&sealed.action), agent.into());
     if conditions.is_empty() {
         say("cover-any", which, String::new())

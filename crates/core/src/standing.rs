@@ -8,7 +8,7 @@ use crate::{Json, Period, Timestamp, authority::Scope, decision::Decider, id::Ag
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub max_for: Period,
-    /// The fields in which a later request must not differ.
+    /// The fields in which a later request must not differ, or JSON Pointers to parts of them.
     pub same: Vec<String>,
     pub max: u32,
 }
@@ -16,9 +16,34 @@ pub struct Terms {
 impl Terms {
     /// Equal for the requests that one standing approval can cover.
     pub fn key(&self, action: &str, agent: &AgentId, scope: Option<&Scope>, content: &Json, secret: &Secret) -> String {
-        let values: Vec<_> = self.same.iter().map(|name| (name, content.get(name).map(Json::canonical))).collect();
+        let values: Vec<_> =
+            compared(&self.same, content).into_iter().map(|(name, value)| (name, value.map(Json::canonical))).collect();
         secret.short_hash("standing", &[&json::to_bytes(&(action, agent, scope, values))])
     }
+}
+
+/// The field that an entry of `same` names or points into.
+pub fn field_of(entry: &str) -> &str {
+    entry.strip_prefix('/').and_then(|pointer| pointer.split('/').next()).unwrap_or(entry)
+}
+
+/// What `same` holds on to in this content: each field that it names, and each part that it points to and finds.
+/// Where it finds no part of a field, that is the whole field, so content of an unforeseen form is not let off.
+pub fn compared<'a>(same: &'a [String], content: &'a Json) -> Vec<(&'a str, Option<&'a Json>)> {
+    let part = |entry: &str| content.pointer(entry).filter(|_| entry.starts_with('/'));
+    let mut found = Vec::new();
+    for entry in same {
+        let field = field_of(entry);
+        if let Some(part) = part(entry) {
+            found.push((entry.as_str(), Some(part)));
+        } else if field == entry
+            || !(found.iter().any(|(name, _)| *name == field)
+                || same.iter().any(|other| field_of(other) == field && part(other).is_some()))
+        {
+            found.push((field, content.get(field)));
+        }
+    }
+    found
 }
 
 /// What a person asks for with their approval.

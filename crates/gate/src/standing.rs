@@ -136,9 +136,9 @@ impl Gate {
             self.giver_of(origin).await?.is_some_and(|giver| origin.fills(&giver.if_confirmed()).contains(&0));
         let revision = if may_read { self.store.revision(origin, standing.revision).await? } else { None };
         let same = revision.as_ref().map(|revision| {
-            let value =
-                |name: &String| (name.clone(), revision.sealed().content.get(name).cloned().unwrap_or_default());
-            view::json(&standing.same.iter().map(value).collect::<Object>().into())
+            let compared = visto_core::standing::compared(&standing.same, &revision.sealed().content).into_iter();
+            let values = compared.map(|(name, value)| (name.into(), value.cloned().unwrap_or_default()));
+            view::json(&values.collect::<Object>().into())
         });
         let shown = wire::StandingApproval {
             id: id.to_string(),

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 
 use super::{mistake::Mistake, shape::Shape};
-use crate::{Period, standing::Terms};
+use crate::{
+    Period,
+    standing::{Terms, field_of},
+};
 
 const LONGEST: Period = Period::days(30);
 const MOST_REQUESTS: u32 = 1000;
@@ -29,7 +32,10 @@ impl StandingSpec {
         Mistake::unless((1..=MOST_REQUESTS).contains(&max), &["standing", "max"], counts)?;
         let few = format!("must name at most {MOST_FIELDS} fields");
         Mistake::unless(self.same.len() <= MOST_FIELDS, &["standing", "same"], few)?;
-        self.same.iter().try_for_each(|name| shape.check_declared(name)).map_err(Mistake::at(&["standing", "same"]))?;
+        self.same
+            .iter()
+            .try_for_each(|name| shape.check_declared(field_of(name)))
+            .map_err(Mistake::at(&["standing", "same"]))?;
         Ok(Terms { max_for, same: self.same, max })
     }
 }

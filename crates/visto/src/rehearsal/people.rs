@@ -5,6 +5,7 @@ use visto_client::{AddDelegation, Client, Code, Decide, Proposal, Request, Stand
 use visto_core::{
     Json, Period, Timestamp,
     authority::{Grant, Person},
+    standing::compared,
 };
 use visto_gate::view;
 
@@ -105,7 +106,7 @@ impl Stage<'_> {
     async fn propose_like(&self, first: &Request) -> Result<Option<Request>> {
         let content = Json::parse(first.content.as_str().as_bytes())?;
         let same = first.standing.as_ref().map_or(&[][..], |terms| terms.same.as_slice());
-        let is_alike = |other: &Json| same.iter().all(|name| other.get(name) == content.get(name));
+        let is_alike = |other: &Json| compared(same, other) == compared(same, &content);
         let known: Vec<_> = self.agent.list(&Default::default()).await?.items.into_iter().map(|one| one.id).collect();
         let candidates: Vec<_> = std::iter::once(content.clone()).chain(variants(&content).filter(is_alike)).collect();
         for content in candidates {
