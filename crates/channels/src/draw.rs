@@ -13,7 +13,7 @@ use visto_core::{
 use visto_gate::admin::COMMAND_LINE;
 
 use crate::{
-    card::{Card, Comparison, Field, Record, Recorded, Value, lookalikes, standing},
+    card::{Card, Comparison, Field, Part, Record, Recorded, Value, lookalikes, standing},
     channel::{Channel, Context},
     cover::{NEXT_HOUR, coverage},
     notice::{Button, Entry, Label, Line, Notice, Subject, brief, in_utc},
@@ -152,6 +152,10 @@ impl Notice {
             self.warnings.push(format!("{} {}", self.say("facts-changed"), self.say("facts-changed-text")));
         }
         for field in card.fields_beside_mail() {
+            if let Some(parts) = card.parts_of(field) {
+                parts.iter().for_each(|part| self.show_part(part));
+                continue;
+            }
             for (index, value) in field.values.iter().enumerate() {
                 let number = if field.values.len() > 1 { format!(" {}", index + 1) } else { String::new() };
                 let label = match field.kind {
@@ -190,6 +194,14 @@ impl Notice {
                 Label::Ours(label),
                 if card.addresses().iter().any(|(list, _)| list == part) { address(text) } else { marked(text) },
             );
+        }
+    }
+
+    fn show_part(&mut self, part: &Part) {
+        let (name, text) = (marked(&part.label), marked(&part.text()));
+        match part.syntax.filter(|_| !text.trim().is_empty()) {
+            Some(syntax) => self.entries.push(Entry::Code { name, text, syntax }),
+            None => self.add(Label::Agents(name), text),
         }
     }
 

@@ -96,7 +96,9 @@ fn body(notice: &Notice) -> String {
         rows.push(match entry {
             Entry::Heading(words) => format!("\n{words}"),
             Entry::Value { label: Label::Ours(label), text } | Entry::Link { label, url: text } => row(label, text),
-            Entry::Value { label: Label::Agents(name), text } => row(&format!("“{}”", name.replace('\n', "↵")), text),
+            Entry::Value { label: Label::Agents(name), text } | Entry::Code { name, text, .. } => {
+                row(&format!("“{}”", name.replace('\n', "↵")), text)
+            }
         });
     }
     parts.push(rows.join("\n"));

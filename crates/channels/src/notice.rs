@@ -70,6 +70,13 @@ pub enum Entry {
         label: Label,
         text: String,
     },
+    /// An agent's text whose spacing matters, under the agent's name for it.
+    Code {
+        name: String,
+        text: String,
+        /// `bash` or `diff`
+        syntax: &'static str,
+    },
     /// An address so plain that no service could take any of it for markup.
     Link {
         label: String,

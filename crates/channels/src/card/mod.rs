@@ -7,6 +7,7 @@ mod layout;
 mod lookalike;
 mod once;
 mod standing;
+mod tool_call;
 
 use visto_core::{
     Json,
@@ -25,6 +26,7 @@ pub use self::{
     layout::laid_out,
     lookalike::lookalikes,
     standing::standing,
+    tool_call::Part,
 };
 
 pub struct Card<'a> {

@@ -1,4 +1,4 @@
-//! A notice in Block Kit. Whatever is not ours goes into `plain_text`, each value in a place of its own.
+//! A notice in Block Kit. Whatever is not ours goes into `plain_text` or a block of code, each value in a place of its own.
 
 use serde_json::{Value, json};
 use visto_locale::Language;
@@ -62,6 +62,15 @@ fn sections(mut text: &str) -> Vec<Value> {
     sections
 }
 
+/// Rich text is taken as it is, with no markup and no entities. It has no `expand`, so a long text goes into sections.
+fn code(text: &str) -> Vec<Value> {
+    if text.len() > MOST_SECTION {
+        return sections(text);
+    }
+    let preformatted = json!({ "type": "rich_text_preformatted", "elements": [{ "type": "text", "text": text }] });
+    vec![json!({ "type": "rich_text", "elements": [preformatted] })]
+}
+
 fn add_value(blocks: &mut Vec<Value>, label: Vec<Value>, text: &str, may_pair: bool) {
     let Some(name) =
         label.first().map(|block| block["text"].clone()).filter(|_| may_pair && is_short(text, MOST_BESIDE_LABEL))
@@ -92,6 +101,7 @@ pub fn of(notice: &Notice, channel: &str) -> Vec<Value> {
             Entry::Value { label: Label::Agents(name), text } => {
                 add_value(&mut blocks, sections(name), text, is_short(name, MOST_BESIDE_LABEL));
             }
+            Entry::Code { name, text, .. } => blocks.extend(sections(name).into_iter().chain(code(text))),
             Entry::Link { label, url } => {
                 add_value(&mut blocks, vec![section(bold(label))], url, true);
                 links.extend((url.len() < MOST_SECTION / 2).then(|| format!("<{}|{}>", escape(url), escape(label))));

@@ -39,6 +39,9 @@ impl Text {
             match entry {
                 Entry::Heading(words) => text.words("\n").bold(words),
                 Entry::Link { label, url } => text.bold(label).words(": ").words(url),
+                Entry::Code { name, text: code, syntax } => {
+                    text.literal(name).words(":\n").styled(code, json!({ "type": "pre", "language": syntax }))
+                }
                 Entry::Value { label, text: value } => {
                     match label {
                         Label::Ours(label) => text.bold(label),

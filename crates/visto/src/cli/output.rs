@@ -69,6 +69,10 @@ pub fn describe(card: &Card<'_>) -> String {
     let sealed = card.sealed;
     let mut text = format!("{}\n\n", one_line(&sealed.heading()));
     for field in &card.fields {
+        if let Some(parts) = card.parts_of(field) {
+            parts.iter().for_each(|part| add_row(&mut text, &part.label, &part.text()));
+            continue;
+        }
         let values: Vec<_> = field.values.iter().map(|value| value.text.as_str()).collect();
         add_row(&mut text, &field.label, &if values.is_empty() { "(missing)".into() } else { values.join("\n") });
         if let Some(fact) = card.comparison(field) {
