@@ -123,12 +123,13 @@ class Slack(Chat):
     def read(self, place, raw):
         shown = [block for block in raw["blocks"] if block["type"] != "actions"]
         texts = [node for node in nodes(shown) if node.get("type") in ("plain_text", "mrkdwn")]
+        code = [node["text"] for node in nodes(shown) if node.get("type") == "text"]
         return Message(
             id=raw["ts"],
             place=place,
             thread=raw.get("thread_ts") if raw.get("thread_ts") != raw["ts"] else None,
             text="\n".join(unescape(node["text"]) for node in texts),
-            literal=[unescape(node["text"]) for node in texts if node["type"] == "plain_text"],
+            literal=[unescape(node["text"]) for node in texts if node["type"] == "plain_text"] + code,
             live="\n".join([node["text"] for node in texts if node["type"] == "mrkdwn"]),
             buttons={node["action_id"]: node["value"] for node in nodes(raw["blocks"]) if node.get("type") == "button"},
             raw=raw,

@@ -23,6 +23,7 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
                    and typescript. With --full, tests that do not touch storage run on both databases too
   layers           Check which crate depends on which, and that no modules import each other in a circle
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
+  bench hook       The time that a coding agent's hook adds to a call that a rule approves
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
   dist             Build the server's archive, wheel and npm package, and the SDKs' packages, in target/dist
   try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug, or

@@ -40,6 +40,10 @@ fn install(parts: &[&str]) -> Result<()> {
     if parts.contains(&"e2e") || parts.contains(&"typescript") {
         run(&mut command("npm ci --no-audit --no-fund"))?;
     }
+    if parts.contains(&"e2e") {
+        // The coding agents are large, so they are kept out of the workspace that the SDK and the examples install.
+        run(command("npm ci --no-audit --no-fund").current_dir("tests/hooks/programs"))?;
+    }
     for (_, folder) in [("e2e", "tests"), ("python", "sdk/python")].iter().filter(|(part, _)| parts.contains(part)) {
         let venv = output(&mut command(&format!("sh {folder}/venv.sh")))?;
         // Compiles bytecode once, where each worker would. What goes wrong here shows again in the tests.

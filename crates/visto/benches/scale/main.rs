@@ -2,8 +2,10 @@
 //!
 //! The arguments name the databases. `STORED` sets how many requests wait; as many are closed, and the rest scales with it.
 //! `TENANTS` sets how many tenants are held against ten. With `STORED=0`, that trial is the only one.
+//! The argument `hook` times only a coding agent's hook.
 
 mod crowds;
+mod hook;
 mod receiver;
 mod site;
 mod stock;
@@ -19,6 +21,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    hook::added_time()?;
+    if std::env::args().any(|word| word == "hook") {
+        return Ok(());
+    }
     let stored = std::env::var("STORED").map_or(Ok(1_000_000), |count| count.parse())?;
     let tenants = std::env::var("TENANTS").map_or(Ok(10_000), |count| count.parse())?;
     let databases = ["sqlite", "postgres"];

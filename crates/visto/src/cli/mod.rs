@@ -11,6 +11,7 @@ mod doctor;
 mod draft;
 mod erase;
 mod key;
+mod hook;
 mod keys;
 mod mcp;
 mod migrate;
@@ -116,6 +117,9 @@ enum Command {
     MarkRestored,
     /// Bridge a stdio MCP client to the gate, with the agent's key in VISTO_TOKEN
     Mcp(mcp::Arguments),
+    /// Put a coding agent's tool calls to the gate
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// Sign in to the MCP servers that take OAuth
     #[command(subcommand)]
     Servers(servers::Command),
@@ -130,7 +134,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| hook::refuse_arguments(&error));
+    if let Command::Hook(command) = &cli.command {
+        command.answer_if_called();
+    }
     log::start(match cli.command {
         Command::Serve { log, .. } => log,
         // These report by themselves what goes wrong in their trials.
@@ -184,6 +191,9 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Backup { file: target } => backup::back_up(&target, Config::load(file)?, output).await,
         Command::MarkRestored => backup::mark_restored(Config::load(file)?, output).await,
         Command::Mcp(arguments) => mcp::run(arguments).await,
+        Command::Hook(command) => {
+            hook::run(command, (cli.config.is_some() || file.exists()).then_some(file), output).await
+        }
         Command::Servers(command) => servers::run(command, Config::load(file)?, output).await,
         Command::Migrate { to } => migrate::run(&to, Config::load(file)?, output).await,
     }

@@ -15,6 +15,7 @@ use visto_core::{
 };
 use visto_gate::{CredentialKind, Gate};
 
+use super::hook::POLICY;
 use crate::config::DEFAULT_LISTEN;
 
 const PERSON: &str = "you@example.com";
@@ -22,8 +23,8 @@ const AGENT: &str = "sample";
 const ACTION: &str = "send_offer";
 
 pub fn configuration(listen: Option<SocketAddr>) -> String {
-    let text = include_str!("../../assets/starter.toml");
-    let Some(address) = listen else { return text.into() };
+    let text = [include_str!("../../assets/starter.toml"), POLICY].concat();
+    let Some(address) = listen else { return text.clone() };
     let text = text.replace(DEFAULT_LISTEN, &address.to_string());
     // Passkeys need a name, and `localhost` reaches only these addresses.
     let local: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
@@ -43,8 +44,9 @@ pub async fn set_up(gate: &Arc<Gate>, file: &Path, configuration: &str) -> Resul
     if !gate.people().await?.is_empty() || !operator.agents().await?.is_empty() {
         return Ok(format!("{wrote}For a new sign-in link, run: visto people link {}", someone(gate).await?));
     }
-    let grant = "offers.approve".parse().map_err(anyhow::Error::msg)?;
-    operator.add_person(&Person { admin: true, ..Person::listed(PERSON.into(), vec![grant]) }).await?;
+    let grants = ["offers.approve", "tools.approve"].into_iter().map(str::parse).collect::<Result<_, _>>();
+    let grants = grants.map_err(anyhow::Error::msg)?;
+    operator.add_person(&Person { admin: true, ..Person::listed(PERSON.into(), grants) }).await?;
     let key = operator.add_agent(AddAgent { name: AGENT.into(), ..AddAgent::default() }).await?.key;
     let Some(Caller::Agent(agent)) = gate.identify(&key, &[CredentialKind::Agent]).await? else {
         anyhow::bail!("the sample agent was removed")
@@ -67,7 +69,9 @@ pub async fn set_up(gate: &Arc<Gate>, file: &Path, configuration: &str) -> Resul
         "{wrote}\nAn offer is waiting for your approval. Sign in as {PERSON} with this link, which works once:\n\n  {link}\n\n\
          Then propose another, as an agent would. Its key is shown only now:\n\n  \
          curl -sS {url}/v1/requests -H 'Authorization: Bearer {key}' -H 'Content-Type: application/json' \
-         -d '{{\"action\": \"{ACTION}\", \"content\": {next}}}'\n"
+         -d '{{\"action\": \"{ACTION}\", \"content\": {next}}}'\n\n\
+         To approve a coding agent's commands and edits, run this here, or the same for codex, gemini or cursor:\n\n  \
+         visto hook install claude-code\n"
     ))
 }
 
