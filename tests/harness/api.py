@@ -12,6 +12,7 @@ from harness import digits
 from harness.waiting import eventually
 
 STATUS = {
+    "awaiting_approval": 202,
     "malformed": 400,
     "unauthenticated": 401,
     "forbidden": 403,

@@ -17,6 +17,9 @@ pub const MAX_NAME: usize = 255;
 /// The grant that reads every request in its scope and decides none.
 pub const AUDIT: &str = "audit";
 
+/// The permission to approve what another administrator asks for. It comes with the role, and no grant can name it.
+pub const ADMINISTER: &str = "@admin";
+
 /// Checks a key, thread or other short name that a caller chooses.
 pub fn check_name(name: &str) -> Result<(), String> {
     if name.trim().is_empty() || name.chars().count() > MAX_NAME || name.contains(char::is_control) {
@@ -276,6 +279,10 @@ impl Person {
     }
 
     pub fn holds(&self, permission: &str, scope: Option<&Scope>) -> bool {
+        if permission == ADMINISTER {
+            // Whoever signs the application's tokens could be any guest.
+            return self.admin && !self.id.is_guest();
+        }
         let covers = |grant: &Grant| grant.scope.as_ref().is_none_or(|granted| granted.covers(scope));
         self.grants.iter().any(|grant| grant.permission == permission && covers(grant))
     }
@@ -291,6 +298,9 @@ pub struct Agent {
     pub scopes: Vec<Scope>,
     /// The prefixes under which its continuations may be pushed.
     pub callbacks: Vec<String>,
+    /// It may use nothing: all that it had was taken away, and what is to replace that has not been approved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_suspended: bool,
     /// With the installation's secret, this gives the agent's webhook secret, which is therefore not stored.
     pub webhook_salt: String,
     /// The salts of earlier secrets, each with the time until which pushes are signed with it too.
@@ -324,7 +334,7 @@ impl Past {
 
 impl Agent {
     pub fn may_use(&self, action: &str) -> bool {
-        self.actions.is_empty() || self.actions.iter().any(|allowed| allowed == action)
+        !self.is_suspended && (self.actions.is_empty() || self.actions.iter().any(|allowed| allowed == action))
     }
 
     /// Replaces its scopes, and remembers those that it loses.

@@ -2,7 +2,7 @@
 
 use crate::{
     Code, Period, Refusal, Timestamp,
-    authority::{AUDIT, Delegation, Grant, Mandate, Person, Scope},
+    authority::{ADMINISTER, AUDIT, Delegation, Grant, Mandate, Person, Scope},
     id::DelegationId,
     refusal::Flaws,
     words,
@@ -139,6 +139,8 @@ impl Person {
 
     /// Their own grants and those that are lent to them, by which to look for what they may see. It authorises nothing.
     pub fn reach(&self) -> Vec<Grant> {
-        self.grants.iter().chain(self.mandates.iter().flat_map(|mandate| &mandate.giver.grants)).cloned().collect()
+        let lent = self.mandates.iter().flat_map(|mandate| &mandate.giver.grants);
+        let role = self.admin.then(|| Grant { permission: ADMINISTER.into(), scope: None });
+        self.grants.iter().chain(lent).cloned().chain(role).collect()
     }
 }

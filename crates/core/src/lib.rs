@@ -41,6 +41,7 @@ pub mod steps;
 pub mod tenant;
 pub mod time;
 pub mod weight;
+pub mod widening;
 pub mod word;
 
 pub use json::Json;

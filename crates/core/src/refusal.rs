@@ -1,6 +1,6 @@
 //! Why a command was not carried out: a stable code, and what to do about it.
 
-use crate::{Period, question::Question, state::State, words};
+use crate::{Period, id::RequestId, question::Question, state::State, words};
 
 words! {
     pub enum Code {
@@ -15,6 +15,7 @@ words! {
         KeyConflict = "key_conflict",
         LeaseLost = "lease_lost",
         Paused = "paused",
+        AwaitingApproval = "awaiting_approval",
         TooLarge = "too_large",
         Invalid = "invalid",
         RateLimited = "rate_limited",
@@ -32,6 +33,8 @@ pub struct Refusal {
     /// The request's state, so that the loser of a race learns who won.
     pub state: Option<State>,
     pub retry_after: Option<Period>,
+    /// The request in which an administrator's change waits for another.
+    pub request: Option<RequestId>,
     /// If there are any, the command is to be given again with their replies.
     pub questions: Vec<Question>,
 }
@@ -40,7 +43,8 @@ impl Refusal {
     pub(crate) const SAFE_TO_REPEAT: &str = "It is safe to repeat the call.";
 
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
-        Self { code, detail: detail.into(), flaws: Vec::new(), state: None, retry_after: None, questions: Vec::new() }
+        let (detail, flaws, questions) = (detail.into(), Vec::new(), Vec::new());
+        Self { code, detail, flaws, state: None, retry_after: None, request: None, questions }
     }
 
     /// The one answer for a request that does not exist and for one that the caller may not see.

@@ -131,6 +131,7 @@ pub(crate) async fn new_agent(
         actions,
         scopes,
         callbacks,
+        is_suspended: false,
         webhook_salt: new_salt(store.secret()),
         retiring_salts: Vec::new(),
         past,

@@ -68,6 +68,7 @@ impl Sender {
             dedupes_for: destination.dedupes_for,
             timeout: destination.timeout,
         });
+        let policy = policy.or_else(|| request.inward_policy());
         Self { attempt: Attempt { lease: holding.lease.token.clone(), policy }, catalog, holding }
     }
 
@@ -132,13 +133,21 @@ impl Sender {
         gate.apply(&request.id, &checked).await.map(drop)
     }
 
-    fn cleared_for(&self, request: &Request) -> Option<(&Destination, &SendPolicy)> {
+    /// An administrator's change has no destination but the gate.
+    fn cleared_for(&self, request: &Request) -> Option<(Option<&Destination>, &SendPolicy)> {
         let is_ours = request.delivery.in_flight.as_ref() == Some(&self.attempt.lease);
         let policy = self.attempt.policy.as_ref().filter(|_| is_ours)?;
-        Some((self.catalog.destination(&policy.pin.name, request.scope.as_ref())?, policy))
+        let destination = self.catalog.destination(&policy.pin.name, request.scope.as_ref());
+        (destination.is_some() || request.is_admin_change()).then_some((destination, policy))
     }
 
-    async fn transmit(&self, gate: &Gate, destination: &Destination, policy: &SendPolicy, begun: &Snapshot) -> Report {
+    async fn transmit(
+        &self,
+        gate: &Arc<Gate>,
+        destination: Option<&Destination>,
+        policy: &SendPolicy,
+        begun: &Snapshot,
+    ) -> Report {
         let request = &begun.request;
         let mut files = Vec::new();
         for info in &request.sealed().files {
@@ -156,6 +165,9 @@ impl Sender {
         let is_paused = gate.store.pause_watch(request);
         let has_been_paused = is_paused.clone();
         let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held() && !is_paused());
+        let Some(destination) = destination else {
+            return if may_transmit() { gate.make_approved_change(request).await } else { too_late() };
+        };
         let report = destination
             .transport
             .send(Parcel {

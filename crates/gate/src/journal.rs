@@ -32,6 +32,7 @@ words! {
         AgentAdded = "agent_added",
         AgentChanged = "agent_changed",
         AgentRotated = "agent_rotated",
+        AgentKeysEnded = "agent_keys_ended",
         AgentRemoved = "agent_removed",
         ClientConnected = "client_connected",
         ClientDisconnected = "client_disconnected",
@@ -39,12 +40,14 @@ words! {
         TenantChanged = "tenant_changed",
         TenantRemoved = "tenant_removed",
         KeyRotated = "key_rotated",
+        ChangeApproved = "change_approved",
         Paused = "paused",
         Resumed = "resumed",
         TokenAdded = "token_added",
         TokenRevoked = "token_revoked",
         ManagementKeyAdded = "management_key_added",
         ManagementKeyRotated = "management_key_rotated",
+        ManagementKeyEnded = "management_key_ended",
         ManagementKeyRemoved = "management_key_removed",
     }
 }

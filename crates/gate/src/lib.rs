@@ -92,7 +92,7 @@ pub use self::{
     erase::Target,
     facts::read_facts,
     files::MAX_FILE_BYTES,
-    gate::{Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker, split_public_url},
+    gate::{AdminDesk, Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker, split_public_url},
     guests::application_issuer,
     leases::Holding,
     mask::{Mask, hidden_values, is_secret, names_a_secret, secrets_in},

@@ -63,6 +63,7 @@ pub async fn dry_run(
         actions: vec![],
         scopes: vec![],
         callbacks: vec![],
+        is_suspended: false,
         webhook_salt: String::new(),
         retiring_salts: Vec::new(),
         client: None,

@@ -129,7 +129,7 @@ impl Gate {
     }
 
     /// The time and a counter, then 68 random bits: ids sort by creation, and new rows land at the end of each index.
-    fn new_request_id(&self, now: Timestamp) -> RequestId {
+    pub(crate) fn new_request_id(&self, now: Timestamp) -> RequestId {
         let mut last = self.last_id.lock();
         *last = (*last + 1).max(now.0.unsigned_abs() << 12);
         RequestId::new(u128::from(*last) << 68 | self.entropy() >> 60)

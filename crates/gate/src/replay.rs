@@ -125,7 +125,8 @@ impl Gate {
             for ids in steps(rows) {
                 let requests = self.store.requests(&ids).await?;
                 (requests.len()..ids.len()).for_each(|_| replayer.replay.skip(None, Skip::Altered));
-                for request in requests.into_iter().rev().filter(|one| only.is_none_or(|name| one.action == name)) {
+                let is_wanted = |one: &Request| !one.is_admin_change() && only.is_none_or(|name| one.action == name);
+                for request in requests.into_iter().rev().filter(is_wanted) {
                     let action = self.catalog_of(&request).await?.action(&request.action, request.scope.as_ref());
                     replayer.feed(request, action).await?;
                 }

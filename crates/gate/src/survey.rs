@@ -89,10 +89,10 @@ impl Gate {
 
     /// A loss touches what its holder could decide, and a gain only what nobody could.
     async fn survey_touched(&self, old: &Roster, roster: &Arc<Roster>) -> Result<(), Refusal> {
-        let held: HashMap<_, _> = roster.people.iter().map(|person| (person.name(), &person.grants)).collect();
+        let held: HashMap<_, _> = roster.people.iter().map(|person| (person.name(), person.reach())).collect();
         let pending = Filter { states: vec![State::Pending], ..Filter::default() };
         for person in &old.people {
-            let mut grants = person.grants.clone();
+            let mut grants = person.reach();
             grants.retain(|grant| grant.permission != AUDIT);
             // What a stand-in approved goes with them, and is found by their givers' grants.
             if !held.contains_key(person.name()) {

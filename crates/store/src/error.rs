@@ -33,6 +33,8 @@ words! {
         TooLate = "too_late",
         /// The administrator who is writing has lost the role meanwhile.
         Role = "role",
+        /// What a second administrator approved has been done.
+        Spent = "spent",
         /// The database may have been restored since this node last looked.
         Era = "era",
         /// Something was paused or resumed meanwhile.
@@ -61,6 +63,7 @@ impl From<Error> for Refusal {
             Error::Conflict(Conflict::Role) => {
                 Self::new(Code::Forbidden, "You are no longer an administrator, so nothing was done.")
             }
+            Error::Conflict(Conflict::Spent) => Self::new(Code::WrongState, "This approval has been used already."),
             Error::Conflict(_) => Self::too_busy(),
             Error::NoRoom => {
                 error.log();

@@ -129,6 +129,8 @@ impl Store {
         let credentials = Statement::new("DELETE FROM visto.credentials WHERE expires_at <= (SELECT visto.now_ms())");
         let files = Statement::new("DELETE FROM visto.files WHERE unused_since <= (SELECT visto.now_ms()) - ?1");
         let ended = [
+            tables::admin_changes::drop_unneeded_settings(),
+            tables::admin_changes::drop_old_marks(),
             tables::attention::drop_old_marks(),
             tables::delegations::drop_ended(),
             tables::standing::drop_ended(),

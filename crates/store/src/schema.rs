@@ -17,6 +17,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0015_passkeys.sql"),
     include_str!("../migrations/0014_people_index.sql"),
     include_str!("../migrations/0018_turns.sql"),
+    include_str!("../migrations/0016_two_administrators.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -45,6 +46,13 @@ pub const TABLES: &[Table] = &[
     Table { name: "settings", key: &["name"], others: &["value"], weight: "0" },
     Table { name: "agents", key: &["id"], others: &["name", "removed_at", "record"], weight: "0" },
     Table { name: "tenants", key: &["scope"], others: &["id", "record"], weight: "length(record)" },
+    Table {
+        name: "held_settings",
+        key: &["request"],
+        others: &["scope", "at", "settings"],
+        weight: "length(settings)",
+    },
+    Table { name: "spent_approvals", key: &["id"], others: &["at"], weight: "0" },
     Table { name: "people", key: &["email"], others: &["invited_at", "record"], weight: "0" },
     Table { name: "people_index", key: &["term", "email", "source"], others: &[], weight: "0" },
     Table {

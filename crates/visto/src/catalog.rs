@@ -21,7 +21,8 @@ use visto_core::{
     refusal::Flaw,
     tenant::Tenant,
 };
-use visto_gate::{Catalog, Destination, Gate, Library, Worker};
+use visto_gate::{AdminDesk, Catalog, Destination, Gate, Library, Worker};
+use visto_web::Desk;
 
 use crate::config::{Config, OfOperator, TenantConfig, Tenants};
 
@@ -29,6 +30,7 @@ use crate::config::{Config, OfOperator, TenantConfig, Tenants};
 pub struct FileCatalog {
     pub channels: Arc<Channels>,
     webhooks: Arc<Webhooks>,
+    desk: Arc<Desk>,
     actions: Arc<IndexMap<String, Arc<Action>>>,
     destinations: Arc<[Destination]>,
     upstreams: Vec<Arc<Upstream>>,
@@ -59,6 +61,11 @@ impl FileCatalog {
             channel_scopes: channels.all().iter().map(|channel| channel.scopes.clone()).collect(),
             channels: Arc::new(channels),
             webhooks: Arc::new(Webhooks::new(&config.outbound)),
+            desk: Arc::new(Desk {
+                takes_two: config.takes_two_admins,
+                notify: take(&mut config.admin_notify),
+                mailer: config.mailer.clone(),
+            }),
             actions: Arc::new(
                 take(&mut config.actions).into_iter().map(|(name, action)| (name, Arc::new(action))).collect(),
             ),
@@ -151,6 +158,10 @@ impl Catalog for FileCatalog {
 
     fn left_to_tenants(&self) -> Json {
         self.tenants.templates()
+    }
+
+    fn admin_desk(&self) -> &dyn AdminDesk {
+        &*self.desk
     }
 
     fn requests_per_minute(&self) -> Option<NonZeroU32> {

@@ -35,7 +35,7 @@ pub struct Site {
     /// For the URLs by which MCP clients name themselves. It reaches only public addresses.
     pub for_strangers: Outbound,
     /// For sign-in links and invitations.
-    pub mailer: Option<Mailer>,
+    pub mailer: Option<Arc<Mailer>>,
     /// Cancelled by a reload or a stop. That ends the streams which these settings let in.
     pub retired: CancellationToken,
 }

@@ -1,7 +1,7 @@
 //! Mails sign-in links and invitations.
 
 use visto_client::Invitation;
-use visto_connect::mailer::PlainMail;
+use visto_connect::mailer::{Mailer, PlainMail};
 use visto_core::words;
 use visto_gate::Named;
 use visto_gate::admin::{Invited, Way};
@@ -28,7 +28,11 @@ pub fn tell_stand_in(app: &App, language: Language, named: &Named) {
 
 /// Gives whether a mail server took it.
 pub async fn send(app: &App, letter: Letter, language: Language, to: &str, url: &str) -> bool {
-    let Some(mailer) = &app.mailer else { return false };
+    send_by(app.mailer.as_deref(), letter, language, to, url).await
+}
+
+pub async fn send_by(mailer: Option<&Mailer>, letter: Letter, language: Language, to: &str, url: &str) -> bool {
+    let Some(mailer) = mailer else { return false };
     let say = |part: &str| language.say(&format!("mail-{letter}-{part}"), &[]);
     let mail = PlainMail {
         id: format!("{:032x}", rand::random::<u128>()),

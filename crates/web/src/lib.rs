@@ -5,6 +5,7 @@
 
 mod api;
 mod app;
+mod desk;
 mod inbox;
 mod input;
 mod letters;
@@ -20,6 +21,7 @@ use visto_channels::Context;
 
 pub use self::{
     app::{App, Site},
+    desk::Desk,
     mcp::OwnTool,
     metrics::Metrics,
 };

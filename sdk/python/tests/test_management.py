@@ -2,10 +2,12 @@
 
 import json
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
 import visto
+from clinic.gate import Gate
 from visto import Client
 
 
@@ -47,3 +49,14 @@ def test_a_tenant_is_signed_up_used_and_taken_away(gate, http, product, reviewer
     product.remove_agent(name)
     product.remove_person(invited.email)
     assert invited.email not in [person.email for person in product.people()]
+
+
+def test_a_change_that_waits_for_a_second_administrator_is_not_taken_for_done(tmp_path, http, shop):
+    config = tmp_path / "two.toml"
+    usual = Path(__file__).with_name("visto.toml").read_text()
+    config.write_text(usual.replace("[server]", "[server]\nadmin_approvals = 2"))
+    with Gate(config, tmp_path, SHOP_URL=shop.url) as gate:
+        product = Client(gate.url, json.loads(gate.command("keys", "add", "product", "--json"))["key"], http=http)
+        with pytest.raises(visto.AwaitingApproval) as waiting:
+            product.put_tenant("shop/new")
+        assert (waiting.value.status, waiting.value.request[:4]) == (202, "req_")

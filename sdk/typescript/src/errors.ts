@@ -7,6 +7,7 @@ export interface Problem {
   code: string;
   detail: string;
   state?: State;
+  request?: string;
   errors?: { field: string; problem: string }[];
 }
 
@@ -26,6 +27,21 @@ export class VistoError extends Error {
     this.status = problem.status;
     this.state = problem.state;
     this.errors = problem.errors ?? [];
+  }
+}
+
+/**
+ * The change widens access, and waits for a second administrator. What it takes away is in force. Once it is approved,
+ * repeat a call that gives a key to get that key.
+ */
+export class AwaitingApprovalError extends VistoError {
+  override name = "AwaitingApprovalError";
+  /** The id of the request in which it waits. */
+  readonly request: string | undefined;
+
+  constructor(problem: Problem, options?: ErrorOptions) {
+    super(problem, options);
+    this.request = problem.request;
   }
 }
 
@@ -107,6 +123,7 @@ export class NothingDone extends Error {
 }
 
 const CLASSES = new Map<string, typeof VistoError>([
+  ["awaiting_approval", AwaitingApprovalError],
   ["malformed", MalformedError],
   ["unauthenticated", UnauthenticatedError],
   ["forbidden", ForbiddenError],

@@ -17,6 +17,7 @@ export {
   UnavailableError,
   UnreportedError,
   VistoError,
+  AwaitingApprovalError,
   BadWebhookError,
   WrongStateError,
 } from "./errors.js";

@@ -87,7 +87,9 @@ export class Transport {
           signal,
           redirect: "manual",
         });
-        if (response.ok) return await read(response);
+        // A change that waits for a second administrator is accepted, and is not done.
+        const isProblem = response.headers.get("content-type") === "application/problem+json";
+        if (response.ok && !isProblem) return await read(response);
         error = errorFor(response.status, await response.text());
         retryAfter = Number(response.headers.get("retry-after")) || 0;
       } catch (cause) {

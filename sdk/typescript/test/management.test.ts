@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 
-import { ForbiddenError, Visto } from "visto";
+import { AwaitingApprovalError, ForbiddenError, Visto } from "visto";
+import { Gate, scratch } from "visto-harness";
 
 import { openGate } from "./support.ts";
 
@@ -37,4 +40,17 @@ test("a tenant is signed up, used and taken away", async () => {
   await product.removeAgent(name);
   await product.removePerson(email);
   assert.ok((await product.people()).every((person) => person.email !== email));
+});
+
+test("a change that waits for a second administrator is not taken for done", async (t) => {
+  const config = join(scratch(), "visto.toml");
+  const usual = readFileSync(join(import.meta.dirname, "visto.toml"), "utf8");
+  writeFileSync(config, usual.replace("[server]", "[server]\nadmin_approvals = 2"));
+  const own = await Gate.launch({ config });
+  t.after(() => own.kill());
+  const product = new Visto({ url: own.url, token: (await own.command("keys", "add", "product")).trim() });
+  await assert.rejects(
+    product.putTenant("shop/new", {}),
+    (error) => error instanceof AwaitingApprovalError && error.request?.startsWith("req_") === true,
+  );
 });

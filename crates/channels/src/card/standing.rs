@@ -10,6 +10,9 @@ pub fn standing(request: &Request, state: State) -> &'static str {
     let (delivery, answer) = (&request.delivery, &request.delivery.answer);
     let last = delivery.resolutions.last().filter(|last| last.attempt == delivery.attempts);
     match state {
+        State::Sent if request.is_admin_change() => "change-made",
+        State::Failed if request.is_admin_change() => "change-failed",
+        State::Withdrawn if request.is_admin_change() => "change-withdrawn",
         State::Withdrawn if request.agent_removed => "agent-removed",
         State::Sending if delivery.is_confirming() => "confirming",
         State::Sent if delivery.last_check().is_some_and(|check| check.finding == Finding::Arrived) => "confirmed",

@@ -17,7 +17,7 @@ const TIMEOUT: Duration = Duration::from_secs(90);
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The server refused the call.
+    /// The server refused the call, or, with [`Code::AwaitingApproval`], holds it for a second administrator.
     #[error("{} ({})", .0.detail, .0.code)]
     Problem(Box<Problem>),
     /// There was no answer, so a write may or may not have happened. It is safe to repeat.
@@ -195,7 +195,10 @@ async fn send(call: RequestBuilder) -> Result<Response, Error> {
         tries += 1;
     };
     let status = response.status();
-    if status.is_success() {
+    // A change that waits for a second administrator is accepted, and is not done.
+    let is_problem =
+        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json");
+    if status.is_success() && !is_problem {
         return Ok(response);
     }
     let problem = serde_json::from_slice(&response.bytes().await?);

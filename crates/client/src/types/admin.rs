@@ -123,6 +123,9 @@ pub struct Agent {
     pub scopes: Vec<String>,
     /// The URL prefixes under which its continuations may be pushed.
     pub callbacks: Vec<String>,
+    /// It may propose nothing until a second administrator has approved its new limits. Absent if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

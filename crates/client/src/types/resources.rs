@@ -102,6 +102,9 @@ pub struct Problem {
     /// In a conflict, the request's state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
+    /// With `awaiting_approval`, the id of the request that another administrator is to decide.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
     /// Every bad field.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FieldError>,

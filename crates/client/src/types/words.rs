@@ -88,7 +88,7 @@ words! {
         Malformed = "malformed", Unauthenticated = "unauthenticated", Forbidden = "forbidden", NotFound = "not_found",
         MethodNotAllowed = "method_not_allowed", Expired = "expired", StaleDigest = "stale_digest",
         WrongState = "wrong_state", KeyConflict = "key_conflict", LeaseLost = "lease_lost", Paused = "paused",
-        TooLarge = "too_large",
+        AwaitingApproval = "awaiting_approval", TooLarge = "too_large",
         Invalid = "invalid", RateLimited = "rate_limited", Unavailable = "unavailable", Corrupt = "corrupt",
     }
 }

@@ -31,6 +31,7 @@ pub fn agent() -> Agent {
         actions: vec![],
         scopes: vec![],
         callbacks: vec![],
+        is_suspended: false,
         webhook_salt: String::new(),
         retiring_salts: Vec::new(),
         client: None,

@@ -10,9 +10,13 @@ use visto_core::{
     id::AgentId,
     refusal::Flaws,
     remit::Remit,
+    widening::agent_within,
 };
 
-use super::{Manager, each, or_else};
+use super::{
+    Manager, each, or_else,
+    widening::{Limits, Widening, in_seconds, overtaken},
+};
 use crate::{
     credential,
     journal::{EntryKind, ROUNDS},
@@ -36,19 +40,27 @@ fn limits(actions: &[String], scopes: &[Scope], callbacks: &[String]) -> Vec<Str
     actions.iter().cloned().chain(scopes).chain(callbacks.iter().cloned()).collect()
 }
 
-/// What was allowed, as `+limit`, and taken away, as `-limit`. An empty list allows all, which the record must say.
+/// An empty list allows all, which the record must say.
+fn in_words(agent: &Agent) -> Vec<String> {
+    let all = [
+        (agent.is_suspended, "(suspended)"),
+        (agent.actions.is_empty(), "all actions"),
+        (agent.scopes.is_empty(), "all scopes"),
+    ];
+    let all = all.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| String::from(words));
+    all.chain(limits(&agent.actions, &agent.scopes, &agent.callbacks)).collect()
+}
+
+/// What was allowed, as `+limit`, and taken away, as `-limit`.
 fn difference(old: &Agent, new: &Agent) -> Vec<String> {
-    let [old, new] = [old, new].map(|agent| {
-        let all = [(agent.actions.is_empty(), "all actions"), (agent.scopes.is_empty(), "all scopes")];
-        let all = all.into_iter().filter(|(is_empty, _)| *is_empty).map(|(_, words)| String::from(words));
-        all.chain(limits(&agent.actions, &agent.scopes, &agent.callbacks)).collect::<Vec<_>>()
-    });
+    let [old, new] = [old, new].map(in_words);
     let added = new.iter().filter(|limit| !old.contains(limit)).map(|limit| format!("+{limit}"));
     added.chain(old.iter().filter(|limit| !new.contains(limit)).map(|limit| format!("-{limit}"))).collect()
 }
 
-fn show(Agent { name, actions, scopes, callbacks, .. }: Agent) -> wire::Agent {
-    wire::Agent { name, actions, scopes: scopes.iter().map(|scope| scope.as_str().into()).collect(), callbacks }
+fn show(Agent { name, actions, scopes, callbacks, is_suspended, .. }: Agent) -> wire::Agent {
+    let scopes = scopes.iter().map(|scope| scope.as_str().into()).collect();
+    wire::Agent { name, actions, scopes, callbacks, suspended: is_suspended }
 }
 
 fn no_such_agent() -> Refusal {
@@ -119,7 +131,8 @@ impl Manager {
     /// No name that they try can then be another's.
     fn own_name(&self, name: String, scopes: &[Scope]) -> Result<String, String> {
         let tenant = self.remit.tenants().into_iter().flatten().find(|tenant| tenant.covers(scopes.first()));
-        let Some(tenant) = tenant else { return Ok(name) };
+        // An approved name has its code.
+        let Some(tenant) = tenant.filter(|_| self.approval.is_none()) else { return Ok(name) };
         let code = self.gate.secret().short_hash("agent name", &[tenant.as_str().as_bytes()]);
         let name = format!("{name}.{}", &code[..8]);
         check_identifier(&name).map(|()| name).map_err(|_| "must be at most 55 characters".into())
@@ -139,32 +152,65 @@ impl Manager {
         let past = Past { added_by_management_key: self.remit == Remit::ManagementKey, ..Past::default() };
         let taken =
             Refusal::new(Code::KeyConflict, "There is already an agent of this name. For a new key, rotate it.");
+        if self.waits() {
+            let limits = Limits::new(&actions, &scopes, &callbacks);
+            let widening = Widening::AddAgent { agent: name.clone(), limits };
+            return match self.cleared_for(&widening).await? {
+                Some(cleared) => cleared.rotate_agent(&name, Period::ZERO).await,
+                None if self.gate.store.agent_named(&name).await?.is_some() => Err(taken),
+                None => Err(self.ask(&widening).await),
+            };
+        }
         let added = credential::new_agent(&store, name, actions, scopes, callbacks, past).await;
         Ok(self.secrets(added.map_err(or_else(taken))?))
     }
 
     /// Its keys stay, and so do the requests that it has open.
     pub async fn change_agent(&self, name: &str, change: wire::ChangeAgent) -> Result<wire::Agent, Refusal> {
+        self.change_agent_from(name, change, None).await
+    }
+
+    /// Gives it the limits that a second administrator has approved, if it still has those that they saw.
+    pub(super) async fn widen_agent(&self, name: &str, limits: Limits, was: &[String]) -> Result<(), Refusal> {
+        let [actions, scopes, callbacks] = [limits.actions, limits.scopes, limits.callbacks].map(Some);
+        self.change_agent_from(name, wire::ChangeAgent { actions, scopes, callbacks }, Some(was)).await.map(drop)
+    }
+
+    async fn change_agent_from(
+        &self,
+        name: &str,
+        change: wire::ChangeAgent,
+        was: Option<&[String]>,
+    ) -> Result<wire::Agent, Refusal> {
         for _ in 0..ROUNDS {
             let old = self.agent(name).await?;
+            if was.is_some_and(|was| was != in_words(&old)) {
+                return Err(overtaken());
+            }
             let scopes = change.scopes.clone().unwrap_or_else(|| show(old.clone()).scopes);
-            let new = self.changed(&old, change.clone(), &self.own_actions(&scopes).await?)?;
-            let details = difference(&old, &new);
-            if details.is_empty() {
-                return Ok(show(old));
+            let wanted = self.changed(&old, change.clone(), &self.own_actions(&scopes).await?)?;
+            let new = if self.waits() { agent_within(&old, &wanted) } else { wanted.clone() };
+            let (details, rest) = (difference(&old, &new), difference(&new, &wanted));
+            let stored = if details.is_empty() { old.clone() } else { new };
+            if !details.is_empty() {
+                let store = self.recording_in(stored.scopes_ever(), EntryKind::AgentChanged, name, details);
+                match store.replace_agent(&old, &stored).await {
+                    Err(visto_store::Error::Conflict(visto_store::Conflict::Row)) => continue,
+                    replaced => replaced?,
+                }
             }
-            let store = self.recording_in(new.scopes_ever(), EntryKind::AgentChanged, name, details);
-            match store.replace_agent(&old, &new).await {
-                Err(visto_store::Error::Conflict(visto_store::Conflict::Row)) => {}
-                replaced => return Ok(replaced.map(|()| show(new))?),
+            if rest.is_empty() {
+                return Ok(show(stored));
             }
+            let (agent, limits, was) = (name.into(), Limits::of(&wanted), in_words(&stored));
+            return Err(self.ask(&Widening::ChangeAgent { agent, limits, was }).await);
         }
         Err(Refusal::unavailable("Others keep changing this agent."))
     }
 
     /// An action or scope that it has already is not judged again, so that it can stay while the rest changes.
     fn changed(&self, old: &Agent, change: wire::ChangeAgent, of_tenants: &BTreeSet<String>) -> Result<Agent, Refusal> {
-        let (mut new, mut flaws) = (old.clone(), Flaws::default());
+        let (mut new, mut flaws) = (Agent { is_suspended: false, ..old.clone() }, Flaws::default());
         if change.actions.is_some() {
             new.actions = each("actions", change.actions, &mut flaws, |text| {
                 old.actions
@@ -185,10 +231,22 @@ impl Manager {
     }
 
     pub async fn rotate_agent(&self, name: &str, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
-        let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
-        let (gate, old) = (self.gate.clone(), self.agent(name).await?);
+        let old = self.agent(name).await?;
         self.remit.check_may_rotate(&old)?;
-        let store = self.recording_in(old.scopes_ever(), EntryKind::AgentRotated, name, details);
+        let widening = Widening::AgentKey { agent: name.into(), overlap: in_seconds(overlap) };
+        if let Some(cleared) = self.cleared_for(&widening).await? {
+            return cleared.replace_keys(EntryKind::AgentRotated, old, overlap).await;
+        }
+        // The old key may have leaked, so it ends now, and nobody gets the one in its place.
+        if overlap == Period::ZERO {
+            self.replace_keys(EntryKind::AgentKeysEnded, old, overlap).await?;
+        }
+        Err(self.ask(&widening).await)
+    }
+
+    async fn replace_keys(&self, kind: EntryKind, old: Agent, overlap: Period) -> Result<wire::AgentSecrets, Refusal> {
+        let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
+        let (gate, store) = (self.gate.clone(), self.recording_in(old.scopes_ever(), kind, &old.name, details));
         let rotate = async move {
             let (agent, key, until) = credential::rotate_agent(&store, old, overlap).await?;
             // Nobody has the new key yet, so whatever is held now was taken under an earlier one.

@@ -8,7 +8,7 @@ use visto_core::{
 };
 use visto_store::Client;
 
-use super::{Admin, or_else};
+use super::{Admin, or_else, widening::Widening};
 use crate::{
     clients::{CODE_LASTS, Kind, connection_id, details, is_live, mint},
     journal::EntryKind,
@@ -34,6 +34,11 @@ impl Admin {
     pub async fn allow_client(&self, agent: &str, asked: &ClientRequest) -> Result<String, Refusal> {
         let (agent, now) = (self.agent(agent).await?, self.gate.now().await?);
         let seed = hex::encode(rand::random::<[u8; 16]>());
+        // A client on the administrator's own machine may listen on another port the next time.
+        let is_port = |(_, port): &(&str, &str)| asked.origin.starts_with("http:") && port.parse::<u16>().is_ok();
+        let origin = asked.origin.rsplit_once(':').filter(is_port).map_or(&*asked.origin, |(host, _)| host).into();
+        let widening = Widening::Client { agent: agent.name.clone(), client: asked.name.clone(), origin };
+        let Some(cleared) = self.cleared_for(&widening).await? else { return Err(self.ask(&widening).await) };
         let client = Client {
             id: connection_id(&seed),
             agent: agent.id,
@@ -49,7 +54,7 @@ impl Admin {
             renewed_at: now,
             expires_at: now + CODE_LASTS,
         };
-        self.recording(EntryKind::ClientConnected, &agent.name, details(&client)).add_client(&client).await?;
+        cleared.recording(EntryKind::ClientConnected, &agent.name, details(&client)).add_client(&client).await?;
         Ok(mint(&self.gate.secret().ring().current, Kind::Code, &seed, 0))
     }
 

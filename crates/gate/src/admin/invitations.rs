@@ -7,7 +7,11 @@ use visto_core::{
     refusal::Flaws,
 };
 
-use super::{Manager, each, or_else, people::already_listed};
+use super::{
+    Manager, each, or_else,
+    people::already_listed,
+    widening::{Roles, Widening},
+};
 use crate::{
     credential,
     journal::{EntryKind, holdings},
@@ -59,6 +63,12 @@ impl Manager {
             ));
         }
         self.count_invitation()?;
+        if person.admin && (self.waits() || self.approval.is_some()) {
+            self.check_is_no_admin_yet(&person).await?;
+        }
+        if self.waits() {
+            return Err(self.ask_to_invite(&person).await);
+        }
         let warnings = self.permissions_for(&person.grants).await?.warnings(&person.grants);
         let link = match self.add(person.clone()).await {
             Err(refusal) if refusal.code == Code::KeyConflict && self.remit.tenants().is_some() => {
@@ -67,6 +77,16 @@ impl Manager {
             link => Some(link?),
         };
         Ok(Invited { warnings, ..self.invited(&person, link) })
+    }
+
+    async fn ask_to_invite(&self, person: &Person) -> Refusal {
+        match self.listing(person.name()).await {
+            Ok(_) => return already_listed(),
+            Err(refusal) if refusal.code != Code::NotFound => return refusal,
+            Err(_) => {}
+        }
+        let roles = Roles::given(&Person::listed(String::new(), Vec::new()), person);
+        self.ask(&Widening::Invite { person: person.name().into(), roles, language: self.language.into() }).await
     }
 
     /// Gives their link.
@@ -110,7 +130,7 @@ impl Manager {
 
     /// All tenants' invitations go out through the operator's one mail server.
     fn count_invitation(&self) -> Result<(), Refusal> {
-        let tenant = self.remit.tenants().and_then(|tenants| tenants.first());
+        let tenant = self.remit.tenants().and_then(|tenants| tenants.first()).filter(|_| self.approval.is_none());
         tenant.map_or(Ok(()), |tenant| self.gate.limits.check_invitation(tenant.as_str()))
     }
 
@@ -119,7 +139,8 @@ impl Manager {
         Invited {
             email: person.email.as_deref().unwrap_or(person.name()).into(),
             way: link.map_or_else(inbox, |link| Way::Link(self.gate.sign_in_url(&link))),
-            may_be_handed_over: self.remit.may_hold_links(),
+            // With another's link, one person would be two.
+            may_be_handed_over: self.remit.may_hold_links() && !self.waits(),
             warnings: Vec::new(),
         }
     }

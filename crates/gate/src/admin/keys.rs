@@ -13,7 +13,10 @@ use visto_core::{
 };
 use visto_store::Error;
 
-use super::{Admin, Holder, Manager, or_else};
+use super::{
+    Admin, Holder, Manager, or_else,
+    widening::{Widening, in_seconds},
+};
 use crate::{
     credential::{self, CredentialKind},
     gate::Gate,
@@ -51,8 +54,11 @@ impl Gate {
             let (store, selector) = (self.store.clone(), held.selector.clone());
             self.spawn(async move { store.note_token_use(&selector, now).await.inspect_err(Error::log) });
         }
-        let (actor, holder) = (Actor(ActorType::Gate, held.owner), Holder::Key(held.selector));
-        Ok(Some(Manager { gate: self.clone(), actor, holder, remit: Remit::ManagementKey, caller: None }))
+        Ok(Some(self.holder_of_key(held)))
+    }
+
+    pub(super) fn holder_of_key(self: &Arc<Self>, key: visto_store::ManagementKey) -> Manager {
+        Manager::new(self, Actor(ActorType::Gate, key.owner), Holder::Key(key.selector), Remit::ManagementKey, None)
     }
 }
 
@@ -76,15 +82,39 @@ impl Admin {
         check_identifier(name).map_err(|problem| Refusal::invalid("name", problem))?;
         let (key, row) = credential::mint(self.gate.secret(), CredentialKind::Management, &owner(name)?);
         let taken = Refusal::new(Code::KeyConflict, "There is already a management key of this name.");
+        if self.waits() {
+            let widening = Widening::AddKey { management_key: name.into() };
+            return match self.cleared_for(&widening).await? {
+                Some(cleared) => cleared.admin()?.rotate_management_key(name, Period::ZERO).await,
+                None if self.has_management_key(name).await? => Err(taken),
+                None => Err(self.ask(&widening).await),
+            };
+        }
         let store = self.recording(EntryKind::ManagementKeyAdded, name, Vec::new());
         store.add_management_key(&row).await.map(|()| key).map_err(or_else(taken))
     }
 
     /// The keys before it go on working for `overlap`, at most.
     pub async fn rotate_management_key(&self, name: &str, overlap: Period) -> Result<String, Refusal> {
+        let widening = Widening::ReplaceKey { management_key: name.into(), overlap: in_seconds(overlap) };
+        if let Some(cleared) = self.cleared_for(&widening).await? {
+            return cleared.admin()?.replace_key(EntryKind::ManagementKeyRotated, name, overlap).await;
+        }
+        // The old key may have leaked, so it ends now, and nobody gets the one in its place.
+        if overlap == Period::ZERO {
+            self.replace_key(EntryKind::ManagementKeyEnded, name, overlap).await?;
+        }
+        Err(if self.has_management_key(name).await? { self.ask(&widening).await } else { no_such_key() })
+    }
+
+    async fn has_management_key(&self, name: &str) -> Result<bool, Refusal> {
+        Ok(self.management_keys().await?.iter().any(|key| key.name == name))
+    }
+
+    async fn replace_key(&self, kind: EntryKind, name: &str, overlap: Period) -> Result<String, Refusal> {
         let (key, row) = credential::mint(self.gate.secret(), CredentialKind::Management, &owner(name)?);
         let details = (overlap > Period::ZERO).then(|| format!("overlap {overlap}")).into_iter().collect();
-        let store = self.recording(EntryKind::ManagementKeyRotated, name, details);
+        let store = self.recording(kind, name, details);
         let until = store.now().await? + overlap;
         store.replace_management_key(&row, until).await.map(|()| key).map_err(or_else(no_such_key()))
     }

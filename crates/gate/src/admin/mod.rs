@@ -3,6 +3,8 @@
 //! A [`Manager`] does what its remit allows. What is for the whole installation's administrators is on [`Admin`].
 
 mod agents;
+mod approved;
+mod asking;
 mod clients;
 mod entries;
 mod grants;
@@ -13,7 +15,9 @@ mod passkeys;
 mod pause;
 mod people;
 mod resume;
+mod tenant_patch;
 mod tenants;
+mod widening;
 
 use std::sync::Arc;
 
@@ -29,6 +33,8 @@ use visto_store::{Conflict, Entry, Store};
 
 pub use self::{
     agents::{MAX_OVERLAP, parse_prefix},
+    approved::Collected,
+    asking::Asked,
     clients::ClientRequest,
     entries::JOURNAL_PAGE,
     grants::{Doubt, Permissions, parse_scope},
@@ -55,6 +61,18 @@ pub struct Manager {
     remit: Remit,
     /// For what they may read. The operator, who has the database, is none.
     caller: Option<Caller>,
+    /// In which what they ask of a second administrator is worded.
+    language: &'static str,
+    /// Set while they do what a second administrator has approved.
+    approval: Option<Approval>,
+}
+
+/// It is good for one write.
+#[derive(Clone)]
+struct Approval {
+    mark: String,
+    /// For the journal.
+    details: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -97,13 +115,7 @@ impl Gate {
     pub fn manager(self: &Arc<Self>, caller: &Caller) -> Result<Manager, Refusal> {
         let Caller::Person(person) = caller else { return Err(admins_only()) };
         let (actor, remit) = (Actor::person(person), Remit::of(person).ok_or_else(admins_only)?);
-        Ok(Manager {
-            gate: self.clone(),
-            actor,
-            holder: Holder::Person(person.name().into()),
-            remit,
-            caller: Some(caller.clone()),
-        })
+        Ok(Manager::new(self, actor, Holder::Person(person.name().into()), remit, Some(caller.clone())))
     }
 
     pub fn admin(self: &Arc<Self>, caller: &Caller) -> Result<Admin, Refusal> {
@@ -113,17 +125,26 @@ impl Gate {
     /// For the command line alone.
     pub fn operator(self: &Arc<Self>) -> Operator {
         let actor = Actor(ActorType::Gate, COMMAND_LINE.into());
-        Operator(Admin(Manager {
-            gate: self.clone(),
-            actor,
-            holder: Holder::Operator,
-            remit: Remit::Installation,
-            caller: None,
-        }))
+        Operator(Admin(Manager::new(self, actor, Holder::Operator, Remit::Installation, None)))
     }
 }
 
 impl Manager {
+    fn new(gate: &Arc<Gate>, actor: Actor, holder: Holder, remit: Remit, caller: Option<Caller>) -> Self {
+        Self { gate: gate.clone(), actor, holder, remit, caller, language: "en", approval: None }
+    }
+
+    pub fn speaking(self, language: &'static str) -> Self {
+        Self { language, ..self }
+    }
+
+    /// Whether what they give needs a second administrator first. The operator, who holds the key, needs nobody.
+    fn waits(&self) -> bool {
+        self.approval.is_none()
+            && !matches!(self.holder, Holder::Operator)
+            && self.gate.catalog().admin_desk().takes_two()
+    }
+
     pub fn remit(&self) -> &Remit {
         &self.remit
     }
@@ -154,13 +175,16 @@ impl Manager {
 
     /// The write fails if the holder's role has ended meanwhile.
     fn guarded(&self, entry: &Entry) -> Store {
-        let store = self.gate.store.recording(entry);
-        match (&self.holder, self.remit.tenants()) {
+        let mut entry = entry.clone();
+        entry.details.extend(self.approval.iter().flat_map(|approval| approval.details.clone()));
+        let store = self.gate.store.recording(&entry);
+        let store = match (&self.holder, self.remit.tenants()) {
             (Holder::Operator, _) => store,
             (Holder::Person(name), None) => store.while_admin(name),
             (Holder::Person(name), Some(tenants)) => store.while_admin_of(name, tenants),
             (Holder::Key(selector), _) => store.while_key_lasts(selector),
-        }
+        };
+        self.approval.iter().fold(store, |store, approval| store.spending(&approval.mark))
     }
 }
 

@@ -5,10 +5,17 @@ use visto_core::{
     Code, Refusal,
     authority::{Grant, Person, Scope, check_name},
     refusal::Flaws,
+    widening::person_within,
 };
 use visto_store::{Conflict, Error, Listing, Store};
 
-use super::{Manager, admins_only, each, entries::scope_of, grants::parse_scope, or_else};
+use super::{
+    Manager, admins_only, each,
+    entries::scope_of,
+    grants::parse_scope,
+    or_else,
+    widening::{Roles, Widening},
+};
 use crate::{
     gate::Gate,
     journal::{EntryKind, ROUNDS, difference, holdings},
@@ -135,17 +142,48 @@ impl Manager {
         let tenants = change.admin_of.map(|list| each("admin_of", Some(list), &mut flaws, tenant));
         flaws.check()?;
         check_given_by_hand(&listing, &taken)?;
-        let changed = self.change(EntryKind::PersonChanged, &listing.stored, |old| {
+        let wanted = |old: &Person| {
             let added = given.iter().filter(|grant| !old.grants.contains(grant));
             let grants = old.grants.iter().chain(added).filter(|grant| !taken.contains(grant)).cloned().collect();
             let admin_of = tenants.as_ref().map_or_else(|| old.admin_of.clone(), |own| self.with_tenants(old, own));
             Person { grants, admin_of, admin: change.admin.unwrap_or(old.admin), ..old.clone() }
-        });
+        };
+        let waits = self.waits();
+        let at_once = |old: &Person| if waits { person_within(old, wanted(old)) } else { wanted(old) };
+        let changed = self.change(EntryKind::PersonChanged, &listing.stored, at_once).await?;
+        let roles = Roles::given(&changed.stored, &wanted(&changed.stored));
+        if roles != Roles::default() {
+            if roles.admin {
+                self.check_is_no_admin_yet(&held).await?;
+            }
+            return Err(self.ask(&Widening::Grant { person: held.name().into(), roles }).await);
+        }
         Ok(self
-            .view_of(vec![changed.await?])
+            .view_of(vec![changed])
             .await?
             .pop()
             .unwrap_or_else(|| wire::Person { email: held.name().into(), ..Default::default() }))
+    }
+
+    /// Adds what a second administrator has approved to whatever the person holds by now.
+    pub(super) async fn give(&self, name: &str, roles: Roles) -> Result<(), Refusal> {
+        // The same call may have taken their last grant in the tenant, and with it their place in its list.
+        let listing = self.gate.store.listing(name).await?.ok_or_else(no_such_person)?;
+        let (mut flaws, held) = (Flaws::default(), listing.clone().current());
+        let grants = each("grants", Some(roles.grants), &mut flaws, self.new_grant(&held.grants));
+        let tenants = each("admin_of", Some(roles.admin_of), &mut flaws, |text| self.new_scope(text, &[]));
+        flaws.check()?;
+        if roles.admin {
+            self.remit.check_may_touch_admins()?;
+            self.check_is_no_admin_yet(&held).await?;
+        }
+        let add = |old: &Person| {
+            let mut new = Person { admin: old.admin || roles.admin, ..old.clone() };
+            new.grants.extend(grants.iter().filter(|grant| !old.grants.contains(grant)).cloned());
+            new.admin_of.extend(tenants.iter().filter(|scope| !old.admin_of.contains(scope)).cloned());
+            new
+        };
+        self.change(EntryKind::PersonChanged, &listing.stored, add).await.map(drop)
     }
 
     /// The tenants that the person administers, with `own` in place of those within the remit.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use visto_client as wire;
 use visto_core::{
     Code, Json, Refusal,
+    action::Action,
     authority::{Person, Scope, check_name},
     id::TenantId,
     json::Object,
@@ -14,7 +15,13 @@ use visto_core::{
 };
 use visto_store::{Conflict, Error, TenantRecord, TenantRow};
 
-use super::{Manager, Operator, grants::parse_scope, or_else};
+use super::{
+    Manager, Operator,
+    grants::parse_scope,
+    or_else,
+    tenant_patch::{Patch, WITH_SECRETS, part, within},
+    widening::{Widening, overtaken},
+};
 use crate::{
     gate::Edition,
     journal::{EntryKind, ROUNDS},
@@ -25,7 +32,6 @@ use crate::{
 const MOST_BYTES: usize = 256 << 10;
 /// The parts of the settings, each with how many names it may have.
 const PARTS: [(&str, usize); 4] = [("vars", 1000), ("destinations", 50), ("channels", 20), ("actions", 200)];
-const WITH_SECRETS: [&str; 2] = ["destinations", "channels"];
 
 fn no_such_tenant() -> Refusal {
     Refusal::new(Code::NotFound, "There is no such tenant.")
@@ -33,10 +39,6 @@ fn no_such_tenant() -> Refusal {
 
 fn altered(row: &TenantRow) -> Error {
     Error::Corrupt(format!("the stored tenant {} was altered", row.tenant.scope.as_str()))
-}
-
-fn part(settings: &Json, name: &str) -> Object {
-    settings.get(name).and_then(Json::as_object).cloned().unwrap_or_default()
 }
 
 fn show(scope: &Scope, label: Option<String>, settings: &Json, flaws: &[Flaw]) -> wire::Tenant {
@@ -134,6 +136,21 @@ impl Manager {
         self.save_tenant(scope, given).await.map(drop)
     }
 
+    /// Puts an approved change in force. `new_with` is set, to its label, if the tenant is to be added.
+    pub(super) async fn patch_tenant(&self, patch: &Patch, new_with: Option<Option<String>>) -> Result<(), Refusal> {
+        let given = |row: Option<&TenantRow>, old: Option<&Json>| {
+            let label = match (row, &new_with) {
+                (Some(row), None) => label_of(row),
+                (None, Some(label)) => label.clone(),
+                _ => return Err(overtaken()),
+            };
+            let settings = patch.applied_to(old.unwrap_or(&Json::Null))?;
+            let [vars, destinations, channels, actions] = PARTS.map(|(name, _)| settings.get(name).map(view::json));
+            Ok(wire::TenantSettings { label, vars, destinations, channels, actions, ..Default::default() })
+        };
+        self.save_tenant(patch.scope.as_str(), given).await.map(drop)
+    }
+
     async fn save_tenant(
         &self,
         scope: &str,
@@ -162,32 +179,83 @@ impl Manager {
             }
             flaws.check()?;
 
-            let shown = (show(&scope, given.label.clone(), &settings, &[]), row.is_none());
-            let mut details = difference(old.as_ref().unwrap_or(&Json::Null), &settings);
-            details.extend(row.as_ref().filter(|row| label_of(row) != given.label).map(|_| "~label".into()));
-            if old.is_some() && details.is_empty() {
-                return Ok(shown);
-            }
-            let kind = if row.is_some() { EntryKind::TenantChanged } else { EntryKind::TenantAdded };
-            let settings = gate.encrypt_settings(&tenant.id, &settings)?;
-            let record = TenantRecord { tenant, label: given.label.clone(), settings };
-            match self
-                .recording_in(vec![scope.clone()], kind, scope.as_str(), details)
-                .put_tenant(row.as_ref(), &record)
-                .await
-            {
-                Err(Error::Conflict(Conflict::Row)) => {}
-                put => return Ok(put.map(|()| shown)?),
+            let kept = within(old.as_ref().unwrap_or(&Json::Null), &settings);
+            let patch = Patch::between(&scope, &kept, &settings);
+            if !self.waits() || (old.is_some() && patch.is_empty()) {
+                if self.write_tenant(row.as_ref(), tenant, given.label.clone(), &settings).await? {
+                    return Ok((show(&scope, given.label, &settings, &[]), row.is_none()));
+                }
+            } else if old.is_none() || self.write_tenant(row.as_ref(), tenant, given.label.clone(), &kept).await? {
+                let (tenant, settings) = (scope.as_str().into(), patch.shown(gate));
+                let widening = match row {
+                    Some(_) => Widening::ChangeTenant { tenant, settings },
+                    None => Widening::AddTenant { tenant, label: given.label, settings },
+                };
+                return Err(self.ask_holding(&widening, Some(&patch)).await);
             }
         }
         Err(Refusal::unavailable("Others keep changing this tenant."))
     }
 
+    /// Gives whether its row was still as `row`.
+    async fn write_tenant(
+        &self,
+        row: Option<&TenantRow>,
+        tenant: Tenant,
+        label: Option<String>,
+        settings: &Json,
+    ) -> Result<bool, Refusal> {
+        let old = row.and_then(|row| self.gate.settings_of(row));
+        let mut details = difference(old.as_ref().unwrap_or(&Json::Null), settings);
+        details.extend(row.filter(|row| label_of(row) != label).map(|_| "~label".into()));
+        if old.is_some() && details.is_empty() {
+            return Ok(true);
+        }
+        let kind = if row.is_some() { EntryKind::TenantChanged } else { EntryKind::TenantAdded };
+        let store = self.recording_in(vec![tenant.scope.clone()], kind, tenant.scope.as_str(), details);
+        let settings = self.gate.encrypt_settings(&tenant.id, settings)?;
+        match store.put_tenant(row, &TenantRecord { tenant, label, settings }).await {
+            Err(Error::Conflict(Conflict::Row)) => Ok(false),
+            put => Ok(put.map(|()| true)?),
+        }
+    }
+
+    /// Whether rules would go on deciding in the tenant's scope once it is gone, by other values than its own.
+    async fn shields_from_rules(&self, row: &TenantRow) -> Result<bool, Refusal> {
+        let scope = &row.tenant.scope;
+        let heir = self.gate.catalog_in(scope.lineage().nth(1).and_then(|above| above.parse().ok()).as_ref()).await?;
+        let has_vars = self.gate.settings_of(row).is_none_or(|settings| settings.get("vars").is_some());
+        let has_rules = |action: &Action| {
+            action.unusable.is_none() && action.may_lie_within(scope) && action.rules().next().is_some()
+        };
+        let any_rules = heir.known_actions().iter().any(|action| has_rules(action))
+            || heir.tool_settings().into_iter().any(has_rules);
+        Ok(any_rules && (has_vars || heir.tenant().is_some()))
+    }
+
+    /// Takes all from the tenant but its vars, and asks for the rest.
+    async fn ask_to_delete(&self, row: &TenantRow) -> Result<Refusal, Refusal> {
+        if let Some(old) = self.gate.settings_of(row) {
+            let tenant = Tenant { version: format!("{:032x}", self.gate.entropy()), ..row.tenant.clone() };
+            if !self.write_tenant(Some(row), tenant, label_of(row), &within(&old, &Json::Null)).await? {
+                return Err(Refusal::too_busy());
+            }
+        }
+        self.gate.disown(&row.tenant).await?;
+        Ok(self.ask(&Widening::DeleteTenant { tenant: row.tenant.scope.as_str().into() }).await)
+    }
+
     /// Gives how many of its requests were withdrawn. It runs to its end even if the caller hangs up.
     pub async fn delete_tenant(&self, scope: &str) -> Result<usize, Refusal> {
-        let (gate, tenant) = (self.gate.clone(), self.tenant_row(scope).await?.tenant);
+        let row = self.tenant_row(scope).await?;
+        let (gate, tenant) = (self.gate.clone(), row.tenant.clone());
         self.remit.check_may_add_and_delete_tenants()?;
-        self.dismiss_administrators(&tenant).await?;
+        // An approval is good for one write, which is the last.
+        Self { approval: None, ..self.clone() }.dismiss_administrators(&tenant).await?;
+        gate.store.drop_settings_held_for(&tenant.scope).await?;
+        if self.waits() && self.shields_from_rules(&row).await? {
+            return Err(self.ask_to_delete(&row).await?);
+        }
         let store = self.recording_in(vec![tenant.scope.clone()], EntryKind::TenantRemoved, scope, Vec::new());
         let delete = async move {
             // This comes first, so that a call which is cut short can be repeated. The second finds what raced with it.

@@ -17,7 +17,7 @@ use visto_core::{
     tenant::Tenant,
 };
 
-use super::{library::Library, worker::Worker};
+use super::{admin_desk::AdminDesk, library::Library, worker::Worker};
 use crate::transport::Destination;
 
 /// Answers which action, destination or channel a name stands for in a scope.
@@ -32,6 +32,8 @@ pub trait Catalog: Send + Sync {
 
     /// What the file has of the `vars`, `destinations` and `channels` that each tenant may fill in.
     fn left_to_tenants(&self) -> Json;
+
+    fn admin_desk(&self) -> &dyn AdminDesk;
 
     /// For each agent in each tenant.
     fn requests_per_minute(&self) -> Option<NonZeroU32>;

@@ -1,5 +1,6 @@
 //! What one node's calls and workers share. The other modules add the gate's methods, a subject each.
 
+mod admin_desk;
 mod catalog;
 mod library;
 mod tenant_cache;
@@ -23,6 +24,7 @@ use visto_store::{
 
 use self::tenant_cache::TenantCache;
 pub use self::{
+    admin_desk::AdminDesk,
     catalog::{Catalog, Edition, split_public_url},
     library::{Library, Offering},
     worker::Worker,

@@ -81,6 +81,16 @@ impl Store {
         Ok(entries.into_iter().filter(|entry| entry.subject == email).collect())
     }
 
+    /// The entries from `since` on whose kind or subject is `word`, oldest first.
+    pub async fn entries_with(&self, word: &str, since: Timestamp) -> Result<Vec<(Timestamp, Entry)>> {
+        let sql = "SELECT at, id, record FROM visto.journal WHERE at >= ?1 AND record LIKE ?2 ORDER BY at, id";
+        let pattern = containing(&String::from_utf8_lossy(&json::to_bytes(&word)));
+        let query = Statement::new(sql).bind(since).bind(pattern).heavy();
+        let mut entries: Vec<(_, Entry)> = self.all(query, |mut row| Ok((row.next()?, self.keyed(&mut row)?))).await?;
+        entries.retain(|(_, entry)| entry.kind == word || entry.subject == word);
+        Ok(entries)
+    }
+
     /// How many people who had this address were removed. An entry that cannot be believed counts, to be safe.
     pub async fn removals_of(&self, email: &str) -> Result<u32> {
         let sql = r#"SELECT id, record FROM visto.journal WHERE record LIKE '%"person_removed"%'"#;

@@ -1,6 +1,7 @@
 //! The store's operations, by subject. Their SQL is the same on both databases.
 
 pub mod accounts;
+pub mod admin_changes;
 mod agents;
 pub mod attention;
 pub mod audit;

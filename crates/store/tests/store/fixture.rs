@@ -92,6 +92,7 @@ impl Fixture {
                 actions: vec![],
                 scopes: vec![],
                 callbacks: vec![],
+                is_suspended: false,
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
                 client: None,

@@ -195,10 +195,11 @@ pub async fn run(command: Command, config: Config, output: Output) -> Result<()>
     }
 }
 
-fn line(Agent { name, actions, scopes, callbacks }: &Agent) -> String {
+fn line(Agent { name, actions, scopes, callbacks, suspended }: &Agent) -> String {
     let or_all = |names: &[String]| if names.is_empty() { "all".into() } else { names.join(", ") };
     let callbacks: String = callbacks.iter().map(|prefix| format!("  callback: {prefix}")).collect();
-    format!("{name}  actions: {}  scopes: {}{callbacks}\n", or_all(actions), or_all(scopes))
+    let suspended = if *suspended { " (suspended)" } else { "" };
+    format!("{name}{suspended}  actions: {}  scopes: {}{callbacks}\n", or_all(actions), or_all(scopes))
 }
 
 fn client_line(ConnectedClient { id, agent, name, origin, allowed_by, allowed_at, .. }: &ConnectedClient) -> String {

@@ -72,6 +72,10 @@ pub struct Config {
     pub lease: Period,
     /// The bytes that the process is to stay within.
     pub memory: usize,
+    /// Whether what widens access waits for a second administrator.
+    pub takes_two_admins: bool,
+    /// The channels that are told when it does.
+    pub admin_notify: Vec<String>,
     /// How everything outside is reached.
     pub outbound: Outbound,
     pub destinations: Vec<Destination>,
@@ -87,7 +91,7 @@ pub struct Config {
     pub issuers: Vec<Issuer>,
     pub providers: Vec<Provider>,
     /// For sign-in links and invitations.
-    pub mailer: Option<Mailer>,
+    pub mailer: Option<Arc<Mailer>>,
     /// Where relative paths start.
     pub folder: PathBuf,
 }
@@ -139,6 +143,8 @@ struct Server {
     lease: Option<Period>,
     memory: Option<String>,
     metrics_token: Option<String>,
+    admin_approvals: Option<i64>,
+    admin_notify: Vec<String>,
     cors_origins: Vec<String>,
     outbound_proxy: Option<String>,
     no_proxy: Vec<String>,
@@ -167,6 +173,20 @@ impl Server {
         bytes.filter(|bytes| *bytes >= 128 << 20).ok_or_else(|| {
             source.error(&["server", "memory"], r#"must be a size such as "512MiB" or "2GiB", and at least 128MiB"#)
         })
+    }
+
+    /// `is_shared` tells the channels that are not left to tenants.
+    fn takes_two_admins(&self, is_shared: impl Fn(&str) -> bool, source: &Source<'_>) -> Result<bool, ConfigError> {
+        if let Some(name) = self.admin_notify.iter().find(|name| !is_shared(name)) {
+            let problem =
+                format!("names `{name}`, which is not a channel of yours. Add [channels.{name}], or correct it");
+            return Err(source.error(&["server", "admin_notify"], problem));
+        }
+        match self.admin_approvals {
+            None | Some(1) => Ok(false),
+            Some(2) => Ok(true),
+            Some(_) => Err(source.error(&["server", "admin_approvals"], "must be 1 or 2. Whoever asks counts as one")),
+        }
     }
 
     fn outbound(&self, source: &Source<'_>) -> Result<Outbound, ConfigError> {
@@ -215,6 +235,9 @@ impl Config {
         let tls = server.tls(&source, &folder)?;
         let tls_key = server.tls_key.iter().map(|key| folder.join(key));
         let secret_files: Vec<_> = source.secret_files.iter().cloned().chain(tls_key).collect();
+        let is_shared =
+            |name: &str| channels.get(name).is_some_and(|table| table.get("per_tenant") != Some(&true.into()));
+        let takes_two_admins = server.takes_two_admins(is_shared, &source)?;
 
         let listen =
             server.listen.as_deref().unwrap_or(DEFAULT_LISTEN).to_socket_addrs().ok().and_then(|mut all| all.next());
@@ -282,12 +305,18 @@ impl Config {
             tenants,
             lease,
             memory,
+            takes_two_admins,
+            admin_notify: server.admin_notify,
             upstreams,
             vars,
             actions,
             destinations,
             providers: sign_in::providers(std::mem::take(&mut identity.oidc), &source, &outbound)?,
-            mailer: identity.email.take().map(|spec| spec.compile(&source, &folder, &outbound)).transpose()?,
+            mailer: identity
+                .email
+                .take()
+                .map(|spec| spec.compile(&source, &folder, &outbound).map(Arc::new))
+                .transpose()?,
             issuers: identity.compile(&source, &outbound)?,
             outbound,
             folder,

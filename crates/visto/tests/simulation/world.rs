@@ -83,6 +83,7 @@ impl World {
                 actions: vec![],
                 scopes: vec![],
                 callbacks: vec![],
+                is_suspended: false,
                 webhook_salt: String::new(),
                 retiring_salts: Vec::new(),
                 client: None,

@@ -22,6 +22,7 @@ use visto_core::{
     json, lifecycle,
 };
 use visto_gate::{Snapshot, admin::Manager, capacity, view};
+use visto_locale::Language;
 
 use super::Problem;
 use crate::{
@@ -73,7 +74,8 @@ impl Bearer for Caller {
 
 impl Bearer for Manager {
     async fn of(app: &App, _: &Uri, headers: &HeaderMap) -> Result<Self, Refusal> {
-        app.authenticate_manager(bearer(headers)).await
+        let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok()).unwrap_or("");
+        Ok(app.authenticate_manager(bearer(headers)).await?.speaking(Language::accepted(accepted).as_str()))
     }
 
     fn is_foreign(&self) -> bool {

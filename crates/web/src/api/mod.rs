@@ -143,6 +143,10 @@ pub fn router(app: &App) -> Router<App> {
     router.layer(cors).merge(closed_to_pages)
 }
 
+/// The operations that can widen access.
+const MAY_WAIT: [&str; 7] =
+    ["invite", "change_person", "add_agent", "change_agent", "rotate_agent", "put_tenant", "delete_tenant"];
+
 /// Adds what all operations share: the bearer credential, and problems.
 fn complete(document: &mut openapi::OpenApi) {
     document
@@ -154,6 +158,8 @@ fn complete(document: &mut openapi::OpenApi) {
         .description("A problem, with a stable `code`.")
         .content(problem::MEDIA_TYPE, content)
         .build();
+    let mut waiting = problem.clone();
+    waiting.description = "Not done: it widens access, and waits in `request` for a second administrator.".into();
     // The router has a star for a part that may have slashes, and OpenAPI has no such thing.
     let paths = &mut document.paths.paths;
     *paths = std::mem::take(paths).into_iter().map(|(path, item)| (path.replace("{*", "{"), item)).collect();
@@ -161,6 +167,9 @@ fn complete(document: &mut openapi::OpenApi) {
         paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]);
     for operation in operations.flatten() {
         operation.responses.responses.insert("default".into(), problem.clone().into());
+        if operation.operation_id.as_deref().is_some_and(|id| MAY_WAIT.contains(&id)) {
+            operation.responses.responses.insert("202".into(), waiting.clone().into());
+        }
         operation.tags = None;
     }
 }

@@ -27,6 +27,7 @@ pub fn status_of(code: Code) -> StatusCode {
         Code::Expired | Code::StaleDigest | Code::WrongState | Code::KeyConflict | Code::LeaseLost | Code::Paused => {
             StatusCode::CONFLICT
         }
+        Code::AwaitingApproval => StatusCode::ACCEPTED,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
         Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
@@ -37,7 +38,7 @@ pub fn status_of(code: Code) -> StatusCode {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Refusal { code, detail, flaws, state, retry_after, .. } = self.0.clone();
+        let Refusal { code, detail, flaws, state, retry_after, request, .. } = self.0.clone();
         let status = status_of(code);
         let problem = wire::Problem {
             kind: "about:blank".into(),
@@ -46,6 +47,7 @@ impl IntoResponse for Problem {
             code: code.as_str().into(),
             detail,
             state: state.map(|state| state.as_str().into()),
+            request: request.map(|id| id.to_string()),
             errors: flaws
                 .into_iter()
                 .map(|flaw| wire::FieldError { field: flaw.field, problem: flaw.problem })

@@ -21,12 +21,13 @@ use super::{
 use crate::{app::App, letters};
 
 pub fn admin(app: &App, reviewer: &Reviewer) -> Result<Admin, ErrorPage> {
-    app.gate.admin(&reviewer.caller()).map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
+    manager(app, reviewer)?.admin().map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
 }
 
 /// For an administrator of the installation, or of a tenant.
 pub fn manager(app: &App, reviewer: &Reviewer) -> Result<Manager, ErrorPage> {
-    app.gate.manager(&reviewer.caller()).map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
+    let manager = app.gate.manager(&reviewer.caller()).map(|manager| manager.speaking(reviewer.v.language.as_str()));
+    manager.map_err(|_| ErrorPage::about(Code::Forbidden, "admins-only"))
 }
 
 /// The scope that was typed, or else the one tenant that they administer.

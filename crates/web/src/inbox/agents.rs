@@ -38,7 +38,7 @@ fn at(time: &jiff::Timestamp) -> Timestamp {
     (*time).into()
 }
 
-fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets, back: &str) -> Response {
+pub fn keys(v: &Visitor, wire::AgentSecrets { name, key, webhook_secret }: wire::AgentSecrets, back: &str) -> Response {
     Secrets::new("agent-keys", &name, back).with("key", key).with("webhook", webhook_secret).answer(v)
 }
 

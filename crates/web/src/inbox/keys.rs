@@ -24,7 +24,7 @@ fn at(moment: &jiff::Timestamp) -> Timestamp {
     (*moment).into()
 }
 
-fn show(v: &Visitor, name: &str, key: String) -> Response {
+pub fn show(v: &Visitor, name: &str, key: String) -> Response {
     Secrets::new("management-key-made", name, LIST).with("key", key).answer(v)
 }
 

@@ -6,7 +6,7 @@ use visto_channels::{Failing, card::label};
 use visto_core::{
     Refusal, Timestamp,
     attention::open_causes,
-    authority::Person,
+    authority::{ADMINISTER, Person},
     cause::Cause,
     id::RequestId,
     pause::{Cover, Pause},
@@ -231,7 +231,11 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
         filter: &filter,
         batches: batches.map(|action| action.name.as_str()).collect(),
         actions: actions.iter().map(|action| action.name.as_str()).collect(),
-        has_grants: !reviewer.person.reach().is_empty(),
+        has_grants: reviewer
+            .person
+            .reach()
+            .iter()
+            .any(|grant| grant.permission != ADMINISTER || reviewer.v.has_two_admins),
         has_standing,
         mandates: reviewer
             .person

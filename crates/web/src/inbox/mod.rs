@@ -3,6 +3,7 @@
 mod account;
 mod admin;
 mod agents;
+mod approvals;
 mod assets;
 mod attention;
 mod batch;
@@ -120,6 +121,8 @@ fn settings(app: &App) -> Router<App> {
         .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
         .route("/admin/agents", get(agents::list).post(agents::add))
         .route("/admin/agents/{name}", get(agents::show).post(agents::change))
+        .route("/admin/approvals", get(approvals::list))
+        .route("/admin/approvals/{id}", post(approvals::change))
         .route("/admin/stand-ins", get(stand_ins::list))
         .route("/admin/pauses", get(pauses::list).post(pauses::add))
         .route("/admin/pauses/{id}", get(pauses::show).post(pauses::resume))

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{
     Extension,
     http::{StatusCode, header},
-    response::{Html, IntoResponse, Response},
+    response::{Html, IntoResponse, Redirect, Response},
 };
 use visto_core::{Code, Refusal};
 
@@ -58,9 +58,12 @@ impl ErrorPage {
     }
 }
 
-/// The middleware that knows the visitor draws it.
+/// The middleware that knows the visitor draws it. A change that waits is no error, and leads to those that do.
 impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
+        if let Some(id) = &self.refusal.request {
+            return Redirect::to(&format!("/admin/approvals?asked={id}")).into_response();
+        }
         (status_of(self.refusal.code), Extension(self)).into_response()
     }
 }

@@ -49,10 +49,15 @@ pub fn retry_count(request: &Request, Reviewer { person, v, .. }: &Reviewer) -> 
 /// Whether it waits to go to a destination that is gone or points elsewhere, so that sending it would fail.
 pub async fn destination_has_changed(gate: &Gate, request: &Request) -> bool {
     let Ok(catalog) = gate.catalog_of(request).await else { return false };
-    request.sealed().destination.as_ref().filter(|_| request.state.is_waiting()).is_some_and(|pin| {
-        let current = catalog.destination(&pin.name, request.scope.as_ref());
-        current.is_none_or(|current| current.identity.pin(gate.secret()) != *pin)
-    })
+    request
+        .sealed()
+        .destination
+        .as_ref()
+        .filter(|_| request.state.is_waiting() && !request.is_admin_change())
+        .is_some_and(|pin| {
+            let current = catalog.destination(&pin.name, request.scope.as_ref());
+            current.is_none_or(|current| current.identity.pin(gate.secret()) != *pin)
+        })
 }
 
 /// When the gate will make another attempt by itself.

@@ -71,6 +71,7 @@ pub struct Visitor {
     pub back_from: String,
     pub has_mailbox: bool,
     pub has_tool_servers: bool,
+    pub has_two_admins: bool,
     /// Whether any action allows delegation.
     pub has_stand_ins: bool,
     /// Where passkeys work, if they can.
@@ -112,6 +113,7 @@ impl Visitor {
             back_from: path.strip_prefix("/oidc/").and_then(|rest| rest.strip_suffix("/callback")).unwrap_or("").into(),
             unsaved: Vec::new(),
             has_tool_servers: kinds.clone().any(|kind| matches!(kind, DestinationKind::Mcp)),
+            has_two_admins: catalog.admin_desk().takes_two(),
             has_stand_ins: catalog.all_settings().iter().any(|action| action.allow_delegation),
             passkey_origin: relying_party(&app.public_url).map(|_| app.origin().into()),
             can_sign: false,

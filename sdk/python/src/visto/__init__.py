@@ -2,6 +2,7 @@
 
 from ._client import AsyncClient, Client
 from ._errors import (
+    AwaitingApproval,
     BadWebhook,
     Conflict,
     Expired,
@@ -63,6 +64,7 @@ __all__ = [
     "AgentSecrets",
     "Approvals",
     "AsyncClient",
+    "AwaitingApproval",
     "BadWebhook",
     "Client",
     "Confirmation",

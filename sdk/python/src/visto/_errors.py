@@ -19,6 +19,7 @@ class VistoError(Exception):
         state: State | None = None,
         errors: Sequence[FieldError] = (),
         retry_after: float | None = None,
+        request: str | None = None,
     ) -> None:
         super().__init__(detail)
         self.detail = detail
@@ -26,6 +27,16 @@ class VistoError(Exception):
         self.state = state
         self.errors = list(errors)
         self.retry_after = retry_after
+        self.request = request
+
+
+class AwaitingApproval(VistoError):
+    """202: the change widens access, and waits for a second administrator. `request` is the id of its request.
+
+    What it takes away is in force. Once it is approved, repeat a call that gives a key to get that key.
+    """
+
+    code = "awaiting_approval"
 
 
 class Malformed(VistoError):

@@ -139,7 +139,8 @@ class Transport:
                 response = self._http.send(request, follow_redirects=False)
         except httpx.RequestError as error:
             raise Unavailable(f"No answer from the gate at {request.url.netloc.decode()}: {error!r}") from error
-        if not response.is_success:
+        # A change that waits for a second administrator is accepted, and is not done.
+        if not response.is_success or response.headers.get("Content-Type") == "application/problem+json":
             raise _problem(response)
         return response
 
@@ -187,7 +188,8 @@ def _problem(response: httpx.Response) -> VistoError:
     try:
         body = _json.loads(response.content)
         flaws = [load(FieldError, flaw) for flaw in body.get("errors") or ()]
-        error = BY_CODE.get(body["code"], VistoError)(body["detail"], state=body.get("state"), errors=flaws, **facts)
+        known = {"state": body.get("state"), "request": body.get("request"), "errors": flaws}
+        error = BY_CODE.get(body["code"], VistoError)(body["detail"], **known, **facts)
     except (ValueError, KeyError, TypeError, AttributeError):
         # Not the gate's own answer: a proxy's, or another server's.
         kind = RateLimited if status == 429 else Unavailable if status in (408, 502, 503, 504) else VistoError
