@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from facts.support import set_up
+from facts.support import FACT, set_up
 from harness.gate import visto
 from harness.waiting import eventually
 
@@ -102,3 +102,21 @@ def test_a_rehearsal_reads_at_most_once_and_tries_a_change_and_an_outage(command
 def test_a_mistake_stops_the_start(tmp_path, receiver, old, new, problem):
     (tmp_path / "visto.toml").write_text(set_up(receiver).replace(old, new))
     assert problem in visto("check", cwd=tmp_path, fails=True).stderr
+
+
+def test_a_schema_file_names_the_fact_to_compare_with(new_gate, order, receiver):
+    gate = new_gate(set_up(receiver), start=False)
+    filed = f'[actions.filed]\npermission = "approve"\nschema = "offer.json"\n[actions.filed.facts.order]{FACT}'
+    gate.configure(gate.config + filed)
+
+    def compare_with(fact):
+        properties = {"order": {"type": "string"}, "price": {"type": "number", "x-compare-with": fact}}
+        (gate.folder / "offer.json").write_text(json.dumps({"type": "object", "properties": properties}))
+
+    for fact, problem in [("facts.order.prize", "must name one of"), ("facts.order.email", "names a fact of type")]:
+        compare_with(fact)
+        assert f"`x-compare-with` on `price` that {problem}" in gate.cli("check", fails=True).stderr
+    compare_with("facts.order.price")
+    request = gate.start().agent.propose("filed", order.content)
+    card = gate.sign_in(gate.reviewer).open(request["url"]).html.select_one(".card")
+    assert "On record: 120 EUR -40" in words(card)

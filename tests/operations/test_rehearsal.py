@@ -12,7 +12,7 @@ from harness.offers import MAIL, POST, action, answered, approved, by_http, by_m
 from harness.receiver import Answer
 
 pytestmark = pytest.mark.only("sqlite")
-TRIALS = ["approval", "rejection", "silence", "change", "strangers", "retry", "restart", "pause"]
+TRIALS = ["approval", "rejection", "silence", "change", "strangers", "retry", "restart", "pause", "replay"]
 RULES = """
 [[actions.send_offer.rules]]
 name = "small"
@@ -180,3 +180,13 @@ def test_confirm_is_rehearsed_and_a_live_trial_keeps_the_new_refresh_token(new_g
     provider.tokens.clear()
     gate.agent.until(answered(gate, receiver, provider.guard()), "sent")
     assert (len(provider.grants), provider.is_revoked) == (2, False)
+
+
+def test_facts_from_a_tenant_s_own_source_need_a_tenant_or_a_file(rehearse):
+    config = """
+destinations.orders = { type = "http", per_tenant = true }
+[actions.send_offer]
+permission = "approve"
+facts.order = { via = "orders", path = "/order", fields.price = { from = "/price", type = "number" } }
+"""
+    assert "Give the --scope of a tenant, or the facts with --facts" in rehearse(config, {}, fails=True).stderr

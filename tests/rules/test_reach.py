@@ -1,5 +1,7 @@
 """An action is shown only to those whose scopes its requests can lie in."""
 
+from itertools import product
+
 from harness.mcp import OWN_TOOLS, Client
 
 SCOPES = {
@@ -54,9 +56,13 @@ def test_every_list_has_only_the_actions_within_reach(shared_gate):
 def test_no_refusal_or_page_describes_an_action_out_of_reach(shared_gate):
     gate = shared_gate(CONFIG)
     agent = gate.add_agent("--scope", "clinic/north")
+    limited = gate.add_agent("--scope", "clinic/north", "--action", "free")
     for name in ("fixed_south", "south_rooms"):
-        refusal = agent.propose(name, {"diagnosis": "x"}, refused="forbidden")
-        assert "south" not in refusal["detail"]
+        for caller, more in product((agent, limited), ({}, {"scope": "clinic/south"}, {"unheard_of": 1})):
+            refusal, of_none = (
+                caller.propose(one, {"diagnosis": "x"}, refused="invalid", **more) for one in (name, "no")
+            )
+            assert refusal == of_none
         assert "There is no tool" in Client(agent).error("tools/call", name=name, arguments={})["message"]
     browser = gate.sign_in(gate.add_person("approve@clinic/north"))
     assert [browser.open(f"/batch/{name}").status for name in ("fixed_north", "fixed_south")] == [200, 404]

@@ -90,6 +90,12 @@ impl Delegation {
         self.grants.iter().filter(|grant| giver.holds(&grant.permission, grant.scope.as_ref())).cloned().collect()
     }
 
+    /// Those of its grants that lie within a tenant that this person administers.
+    pub fn administered_by(&self, person: &Person) -> Vec<Grant> {
+        let is_theirs = |grant: &&Grant| person.admin_of.iter().any(|tenant| tenant.covers(grant.scope.as_ref()));
+        self.grants.iter().filter(is_theirs).cloned().collect()
+    }
+
     /// What this person gets by it. That stays within the scopes where they belong, so it never crosses to another.
     pub fn lends(&self, giver: &Person, stand_in: &Person) -> Vec<Grant> {
         let (held, own) = (self.held_by(giver), scopes_of(stand_in));

@@ -10,6 +10,8 @@ use crate::{Code, Refusal, Timestamp, authority::Scope, event::ActorType, id::Pa
 pub const MAX_REASON: usize = 500;
 /// How many can be in force at once. A pause of everything always has room.
 pub const MAX_PAUSES: usize = 1000;
+/// How many the administrators of one tenant can have in force. Tenants' pauses take no room from the operator's.
+pub const MAX_OF_TENANT: usize = 20;
 
 /// What a pause covers: whatever fits every part that is set. With none set, that is everything.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,9 @@ pub struct Pause {
     pub reason: Option<String>,
     pub by: String,
     pub by_type: ActorType,
+    /// A tenant's administrator made it. They can end no other.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_tenant: bool,
     pub at: Timestamp,
 }
 
@@ -110,13 +115,19 @@ impl Pauses {
         self.all.iter().find(|pause| pause.id == *id)
     }
 
-    /// The one that covers exactly this.
+    /// The operator's one that covers exactly this.
     pub fn of(&self, cover: &Cover) -> Option<&Pause> {
-        self.all.iter().find(|pause| pause.cover == *cover)
+        self.made(cover, false)
+    }
+
+    /// The operator's and a tenant's stand apart, so that neither ends with the other.
+    pub fn made(&self, cover: &Cover, by_tenant: bool) -> Option<&Pause> {
+        self.all.iter().find(|pause| pause.cover == *cover && pause.by_tenant == by_tenant)
     }
 
     pub fn with(&self, pause: Pause) -> Result<Self, Refusal> {
-        if self.all.len() >= MAX_PAUSES && !pause.cover.is_everything() {
+        let alike = self.all.iter().filter(|other| other.by_tenant == pause.by_tenant);
+        if alike.count() >= MAX_PAUSES && !pause.cover.is_everything() {
             let detail = format!("{MAX_PAUSES} pauses are in force already. End one, or pause everything.");
             return Err(Refusal::new(Code::WrongState, detail));
         }

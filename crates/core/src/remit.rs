@@ -3,6 +3,7 @@
 use crate::{
     Code, Refusal,
     authority::{Agent, Grant, Person, Scope},
+    pause::Pause,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -45,6 +46,12 @@ impl Remit {
     /// One that has ever reached further is not a tenant's own: its key still reads what it proposed there.
     pub fn covers_agent(&self, agent: &Agent) -> bool {
         self.covers_all(&agent.scopes_ever())
+    }
+
+    /// A tenant's administrator sees the operator's pauses of their scope, and cannot end them.
+    pub fn may_end(&self, pause: &Pause) -> bool {
+        *self == Self::Installation
+            || (pause.by_tenant && self.tenants().is_some() && self.covers(pause.cover.scope.as_ref()))
     }
 
     /// The problem continues a sentence that starts with a field's name.

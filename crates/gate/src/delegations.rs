@@ -56,6 +56,11 @@ fn show(delegation: &Delegation, giver: &Person, stand_in: Option<&Person>) -> w
     }
 }
 
+/// Whether the delegation is the viewer's business whole, and not only as far as it lies in a tenant of theirs.
+fn concerns_whole(delegation: &Delegation, giver: &Person, viewer: &Person) -> bool {
+    giver.id == viewer.id || viewer.admin || !delegation.lends(giver, viewer).is_empty()
+}
+
 impl Gate {
     /// Whether an action that allows delegation calls for a grant of this person's own.
     pub async fn may_delegate(&self, person: &Person) -> Result<bool, Refusal> {
@@ -78,7 +83,10 @@ impl Gate {
         let people: Vec<_> = self.store.listings().await?.into_iter().map(Listing::current).collect();
         for giver in people.iter().filter(|giver| !giver.delegations.is_empty()).map(Person::if_confirmed) {
             for delegation in giver.delegations.iter().filter(|delegation| now < delegation.ends_at) {
-                if giver.id == viewer.id || viewer.admin || !delegation.lends(&giver, viewer).is_empty() {
+                let own = Delegation { grants: delegation.administered_by(viewer), ..delegation.clone() };
+                let is_whole = concerns_whole(delegation, &giver, viewer);
+                if is_whole || !own.grants.is_empty() {
+                    let delegation = if is_whole { delegation } else { &own };
                     let stand_in = people.iter().find(|person| person.id == delegation.stand_in);
                     found.push((giver.name().to_owned(), show(delegation, &giver, stand_in)));
                 }
@@ -124,7 +132,7 @@ impl Gate {
         Err(Refusal::too_busy())
     }
 
-    /// Whoever may see it may end it: its giver, its stand-in, or an administrator.
+    /// Whoever may see it may end it: its giver, its stand-in, or an administrator. A tenant's ends its part there.
     pub async fn revoke_delegation(&self, caller: &Caller, id: &str) -> Result<(), Refusal> {
         let person = listed(caller)?;
         let found = self.visible_delegations(person).await?.into_iter().find(|(_, shown)| shown.id == id);
@@ -134,10 +142,14 @@ impl Gate {
             let Some(ended) = listing.stored.delegations.iter().find(|one| one.id.as_str() == id) else {
                 return Ok(());
             };
-            if self
-                .save_delegation(&listing, &person.name_on_record(), EntryKind::DelegationEnded, ended, Vec::new())
-                .await?
-            {
+            let is_whole = concerns_whole(ended, &listing.clone().current().if_confirmed(), person);
+            let (own, mut rest) = (ended.administered_by(person), ended.clone());
+            rest.grants.retain(|grant| !own.contains(grant));
+            let (kind, saved, lost) = match is_whole || rest.grants.is_empty() {
+                true => (EntryKind::DelegationEnded, ended, Vec::new()),
+                false => (EntryKind::DelegationChanged, &rest, grant_difference(&own, &[])),
+            };
+            if self.save_delegation(&listing, &person.name_on_record(), kind, saved, lost).await? {
                 return Ok(());
             }
         }

@@ -95,7 +95,7 @@ pub use self::{
     gate::{AdminDesk, Catalog, Edition, Gate, Library, Observer, Offering, Options, Worker, split_public_url},
     guests::application_issuer,
     leases::Holding,
-    mask::{Mask, hidden_values, is_secret, names_a_secret, secrets_in},
+    mask::{Mask, hidden_values, is_secret, names_a_secret, replace_secrets, secrets_in},
     preview::dry_run,
     proxy::{Incoming, Proxied},
     read::Page,

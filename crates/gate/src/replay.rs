@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use visto_core::{
     Code, Period, Refusal, Timestamp,
     action::Action,
+    authority::Scope,
     id::RequestId,
     replay::{Replay, Report, Skip},
     request::Request,
@@ -20,6 +21,7 @@ const BYTES: u64 = 8 << 20;
 struct Unfinished {
     request: Request,
     action: Arc<Action>,
+    tenant: Option<Scope>,
     /// When each of its revisions was made.
     times: Vec<Timestamp>,
 }
@@ -38,12 +40,22 @@ impl<'a> Replayer<'a> {
 
     /// Requests must come oldest first.
     pub async fn feed(&mut self, request: Request, action: Option<Arc<Action>>) -> Result<(), Refusal> {
+        self.feed_of(None, request, action).await
+    }
+
+    async fn feed_of(
+        &mut self,
+        tenant: Option<Scope>,
+        request: Request,
+        action: Option<Arc<Action>>,
+    ) -> Result<(), Refusal> {
+        self.replay.enter(tenant.as_ref());
         let (at, is_erased) = (request.created_at, request.erased.is_some());
         match action.filter(|_| !is_erased) {
             None => self.replay.skip(Some(&request), if is_erased { Skip::Erased } else { Skip::ActionGone }),
             Some(action) => {
                 let times = self.times_of(&request).await?;
-                self.waiting.insert((at, request.id.clone(), 1), Unfinished { request, action, times });
+                self.waiting.insert((at, request.id.clone(), 1), Unfinished { request, action, tenant, times });
             }
         }
         self.advance_to(at).await
@@ -73,6 +85,7 @@ impl<'a> Replayer<'a> {
                 false => Ok(Some(request.revision.clone())),
                 true => self.gate.revision(request, number).await.map(|revision| revision.map(Arc::new)),
             };
+            self.replay.enter(next.tenant.as_ref());
             match revision {
                 Ok(Some(revision)) if !self.replay.take(&next.action, request, revision.sealed(), at) => {}
                 Ok(Some(_)) => match next.times.get(number as usize) {
@@ -127,8 +140,9 @@ impl Gate {
                 (requests.len()..ids.len()).for_each(|_| replayer.replay.skip(None, Skip::Altered));
                 let is_wanted = |one: &Request| !one.is_admin_change() && only.is_none_or(|name| one.action == name);
                 for request in requests.into_iter().rev().filter(is_wanted) {
-                    let action = self.catalog_of(&request).await?.action(&request.action, request.scope.as_ref());
-                    replayer.feed(request, action).await?;
+                    let catalog = self.catalog_of(&request).await?;
+                    let action = catalog.action(&request.action, request.scope.as_ref());
+                    replayer.feed_of(catalog.tenant().map(|tenant| tenant.scope.clone()), request, action).await?;
                 }
                 done += ids.len() as u64;
             }

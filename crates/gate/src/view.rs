@@ -133,6 +133,7 @@ pub fn pause(pause: &Pause) -> wire::Pause {
         by,
         at: at.to_jiff(),
         under_way: None,
+        warning: None,
     }
 }
 

@@ -533,6 +533,8 @@ pause-text = Nothing that a pause covers is sent, claimed or passed through, eve
 pause-reason = Why? Reviewers and agents read this (optional)
 pause-chosen = Pause what is chosen
 pause-all = Pause everything
+pause-of-operator = An administrator of the whole installation made this pause, so only they can end it.
+pause-unknown-scope = No request, tenant, agent or grant lies in this scope, so the pause holds nothing yet. Check its spelling.
 pause-under-way = { $n ->
     [one] One request had already begun to go out, and may still arrive.
    *[other] { $n } requests had already begun to go out, and may still arrive.
@@ -543,6 +545,7 @@ flaw-pause-agent = There is no longer such an agent.
 flaw-pause-action = This action is not in the configuration.
 flaw-pause-destination = This destination is not in the configuration.
 flaw-pause-scope = Type one scope, such as clinic/north, with no empty part.
+flaw-pause-scope-in-tenant = Type one scope within a tenant that you administer.
 flaw-pause-reason = Say why in one line of up to 500 characters.
 flaw-held-changed = What would go out has changed since you opened this page. Look at it again.
 resume = Resume
@@ -883,6 +886,7 @@ not-in-force = This is not in force:
 settings-saved = Saved. It is in force now.
 vars-text = An empty box takes the default.
 secrets-text = A secret is never shown. Leave its stars as they are to keep it, or type a new one.
+type-secret-again = (type it again)
 as-json = Edit as JSON
 save-json = Save the JSON
 add-setting = Add a destination, channel or action

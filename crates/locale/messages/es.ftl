@@ -533,6 +533,8 @@ pause-text = Nada de lo que cubre una pausa se envía, se reclama ni pasa direct
 pause-reason = ¿Por qué? Lo leen los revisores y los agentes (opcional)
 pause-chosen = Pausar lo elegido
 pause-all = Pausar todo
+pause-of-operator = Esta pausa la ha puesto un administrador de toda la instalación, así que solo ellos pueden terminarla.
+pause-unknown-scope = No hay solicitudes, organizaciones, agentes ni permisos en este ámbito, así que la pausa aún no retiene nada. Comprueba cómo está escrito.
 pause-under-way = { $n ->
     [one] Una solicitud ya había empezado a salir, y aún puede llegar.
    *[other] { $n } solicitudes ya habían empezado a salir, y aún pueden llegar.
@@ -543,6 +545,7 @@ flaw-pause-agent = Ese agente ya no existe.
 flaw-pause-action = Esta acción no está en la configuración.
 flaw-pause-destination = Este destino no está en la configuración.
 flaw-pause-scope = Escribe un solo ámbito, como clinica/norte, sin partes vacías.
+flaw-pause-scope-in-tenant = Escribe un ámbito dentro de una organización que administres.
 flaw-pause-reason = Di el motivo en una línea de hasta 500 caracteres.
 flaw-held-changed = Lo que saldría ha cambiado desde que abriste esta página. Revísalo de nuevo.
 resume = Reanudar
@@ -883,6 +886,7 @@ not-in-force = Esto no está en vigor:
 settings-saved = Guardado. Ya está en vigor.
 vars-text = Una casilla vacía toma el valor predeterminado.
 secrets-text = Un secreto nunca se muestra. Deja sus asteriscos como están para conservarlo, o escribe uno nuevo.
+type-secret-again = (vuelve a escribirlo)
 as-json = Editar como JSON
 save-json = Guardar el JSON
 add-setting = Añadir un destino, un canal o una acción

@@ -23,6 +23,9 @@ pub struct Pause {
     /// Only in the answer to the call that pauses: how many attempts and claims had begun before, and have not ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub under_way: Option<u32>,
+    /// Only in that answer too: its scope is one in which the gate knows nothing, and so may be misspelt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// Give `all`, or at least one of `agent`, `action`, `destination` and `scope`.

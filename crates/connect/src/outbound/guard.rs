@@ -18,6 +18,8 @@ pub enum Blocked {
     NotFound(String, String),
     #[error("the system's certificates cannot be loaded: {0}")]
     NoTrust(String),
+    #[error("it only stands in for what each tenant gives")]
+    Placeholder,
     #[error("the URL has no valid host")]
     Malformed,
 }

@@ -34,6 +34,7 @@ pub struct Outbound {
     proxy: Option<Arc<Proxy>>,
     guard: Option<Arc<Guard>>,
     trust: Arc<Trust>,
+    is_closed: bool,
     /// Each is made when first needed. By whether it goes through the proxy, and then by whether it has TLS.
     clients: Arc<[[OnceLock<reqwest::Client>; 2]; 2]>,
 }
@@ -61,6 +62,11 @@ impl Outbound {
         Self { guard: Some(Arc::new(Guard { allowed })), clients: Arc::default(), ..self.clone() }
     }
 
+    /// For checking a table that is never to be called: URLs are judged alike, but nothing is loaded, looked up or reached.
+    pub fn closed(&self) -> Self {
+        Self { is_closed: true, ..self.clone() }
+    }
+
     /// The same way out, trusting the certificates of a PEM file in place of the system's.
     pub fn trusting(&self, pem: &[u8]) -> anyhow::Result<Self> {
         Ok(Self { trust: Arc::new(Trust::only(pem)?), clients: Arc::default(), ..self.clone() })
@@ -74,9 +80,7 @@ impl Outbound {
     /// Says why no call to this URL could succeed, as far as that shows without looking its name up.
     pub fn check(&self, url: &Url) -> Result<(), Blocked> {
         self.admit(url)?;
-        // Such a name only stands in for one that a tenant will give, and is not worth loading the certificates for.
-        let is_placeholder = url.domain().is_some_and(|name| name.ends_with(".invalid"));
-        if is_placeholder { Ok(()) } else { self.tls_for(url).map(drop) }
+        if self.is_closed { Ok(()) } else { self.tls_for(url).map(drop) }
     }
 
     /// The proxy's credentials, which its error pages may echo.
@@ -92,6 +96,10 @@ impl Outbound {
         self.proxy.as_deref().filter(|proxy| !url.host().is_some_and(|host| proxy.except.has(&host)))
     }
 
+    fn check_is_open(&self) -> Result<(), Blocked> {
+        if self.is_closed { Err(Blocked::Placeholder) } else { Ok(()) }
+    }
+
     fn admit(&self, url: &Url) -> Result<(), Blocked> {
         self.guard.as_ref().map_or(Ok(()), |guard| guard.check_url(url, self.proxy_for(url).is_some()))
     }
@@ -103,6 +111,7 @@ impl Outbound {
     }
 
     fn client_for(&self, url: &Url) -> Result<reqwest::Client, Blocked> {
+        self.check_is_open()?;
         self.admit(url)?;
         let (proxy, tls) = (self.proxy_for(url), self.tls_for(url)?);
         let builder = || match (proxy, &self.guard) {
@@ -129,6 +138,7 @@ impl Outbound {
 
     /// The addresses of such a host that may be connected to.
     pub(crate) async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, Blocked> {
+        self.check_is_open()?;
         self.check_host(host)?;
         let found = connect::look_up(host, port).await?;
         match &self.guard {

@@ -9,6 +9,7 @@ use super::{
     Destination, Field, Mistake, Shape, Values,
     message::Inquiry,
     mistake::check_member_name,
+    schema::COMPARE_WITH,
     shape::{Content, Given},
 };
 use crate::{
@@ -88,6 +89,14 @@ impl Source {
         if let Content::Fields(fields) = &shape.content {
             for (name, field) in fields {
                 check_comparison(field, shape).map_err(Mistake::at(&["fields", name, "compare_with"]))?;
+            }
+        }
+        if let Content::Schema(schema) = &shape.content {
+            for look in schema.looks() {
+                let at = |problem| {
+                    Mistake::at(&["schema"])(format!("has an `{COMPARE_WITH}` on `{}` that {problem}", look.name))
+                };
+                check_comparison(&Field::plain(look.clone(), true, false), shape).map_err(at)?;
             }
         }
         Ok(sources)

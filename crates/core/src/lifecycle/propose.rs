@@ -80,15 +80,15 @@ pub enum Proposed {
 impl Proposal {
     /// Checks what can be checked without the store, and applies the action's own key and scope.
     pub fn admit(mut self, agent: &Agent, action: &Action) -> Result<Self, Refusal> {
+        // First, since any other answer would tell of an action that is another scope's.
+        if !action.is_within_scopes_of(agent) {
+            return Err(super::no_such_action());
+        }
         if !agent.may_use(&action.name) {
             return Err(Refusal::new(
                 Code::Forbidden,
                 format!("This agent may not propose `{}`. See GET /v1/actions.", action.name),
             ));
-        }
-        // Before the content is checked, since its flaws would describe the action.
-        if !action.is_open_to(agent) {
-            return Err(out_of_scope(agent));
         }
         action.check_entrance(self.call.is_some()).map_err(|problem| Refusal::invalid("action", problem))?;
         let mut flaws = Flaws::default();

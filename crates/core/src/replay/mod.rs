@@ -19,8 +19,9 @@ use self::{ledgers::Ledgers, past::Answer};
 use crate::{
     Timestamp,
     action::{Action, Circumstances, Draw, Ruling, Unfit},
+    authority::Scope,
     lifecycle::why_a_person_must_approve,
-    request::{Decider, Request},
+    request::{Decider, Request, Via},
     revision::{FiredRule, RuleEffect, Sealed},
     secret::Secret,
 };
@@ -28,13 +29,15 @@ use crate::{
 pub struct Replay {
     report: Report,
     ledgers: Ledgers,
+    /// The scope of the tenant whose request is being replayed.
+    tenant: Option<String>,
     /// Only names the ledgers.
     secret: Secret,
 }
 
 impl Default for Replay {
     fn default() -> Self {
-        Self { report: Report::default(), ledgers: Ledgers::default(), secret: Secret::new(&[]) }
+        Self { report: Report::default(), ledgers: Ledgers::default(), tenant: None, secret: Secret::new(&[]) }
     }
 }
 
@@ -54,6 +57,11 @@ impl Judgement {
 }
 
 impl Replay {
+    /// Counts the requests that follow for this tenant too.
+    pub fn enter(&mut self, tenant: Option<&Scope>) {
+        self.tenant = tenant.map(|scope| scope.as_str().into());
+    }
+
     /// Takes one revision, made `at` a time no earlier than any before it. Gives whether the request's next is wanted.
     pub fn take(&mut self, action: &Action, request: &Request, sealed: &Sealed, at: Timestamp) -> bool {
         let (number, is_last) = (sealed.revision, sealed.revision as usize >= request.revisions.len());
@@ -78,11 +86,13 @@ impl Replay {
             answers.iter().find(|answer| answer.revision >= number && (answer.was == Was::Approved) == is_yes)
         };
         let is_edit = request.revisions.get(number as usize - 1).is_some_and(|mark| mark.edited_by.is_some());
+        let tenant = self.tenant.clone();
         let against = |would, rule: &str, answer: &Answer<'_>| Disagreement {
             id: request.id.clone(),
             was: answer.was,
             would,
             action: request.action.clone(),
+            tenant: tenant.clone(),
             revision: number,
             title: sealed.title.clone(),
             rule: rule.into(),
@@ -124,10 +134,17 @@ impl Replay {
     /// For a request that cannot be replayed. One that was altered cannot even be read.
     pub fn skip(&mut self, request: Option<&Request>, why: Skip) {
         *self.report.skipped.entry(why.as_str()).or_default() += 1;
-        self.report.counts.requests += 1;
-        if let Some(request) = request {
-            self.report.actions.entry(request.action.clone()).or_default().counts.requests += 1;
+        match request {
+            Some(request) => self.counts_of(request).for_each(|counts| counts.requests += 1),
+            None => self.report.counts.requests += 1,
         }
+    }
+
+    /// Those of all requests, of its action, and of its tenant.
+    fn counts_of(&mut self, request: &Request) -> impl Iterator<Item = &mut Counts> {
+        let Report { counts, actions, tenants, .. } = &mut self.report;
+        let of_tenant = self.tenant.clone().map(|scope| tenants.entry(scope).or_default());
+        [counts, &mut actions.entry(request.action.clone()).or_default().counts].into_iter().chain(of_tenant)
     }
 
     /// Those that a rule would have let out against a person's word come first.
@@ -186,14 +203,15 @@ impl Replay {
         let answers = past::answers(request);
         let was_reviewed = answers.iter().any(|answer| answer.revision >= revision);
         let was_ruled = answers.is_empty() && request.decisions.iter().any(|one| matches!(one.by, Decider::Rule(_)));
-        let own = &mut self.report.actions.entry(request.action.clone()).or_default().counts;
-        for counts in [own, &mut self.report.counts] {
+        let was_covered = answers.is_empty() && request.decisions.iter().any(|one| one.via == Via::Standing);
+        for counts in self.counts_of(request) {
             counts.requests += 1;
             *match would {
                 Would::Approved => &mut counts.approved_by_rule,
                 Would::Rejected => &mut counts.rejected_by_rule,
                 Would::Pending => &mut counts.asked,
             } += 1;
+            counts.by_standing_approval += u64::from(would == Would::Pending && was_covered);
             counts.reviews_saved += u64::from(would != Would::Pending && was_reviewed);
             counts.reviews_added += u64::from(would == Would::Pending && was_ruled);
         }

@@ -65,8 +65,13 @@ pub(super) fn before(request: &Request, revision: u32) -> Request {
     let mut earlier = request.clone();
     earlier.revisions.truncate(revision.saturating_sub(1) as usize);
     earlier.decisions.retain(|decision| decision.revision < revision);
-    // Only what had been approved can have been in doubt.
-    if earlier.decisions.iter().all(|decision| decision.verdict != Verdict::Approve) {
+    // Only what had been approved can have been in doubt, and after a doubt no rule approves.
+    let is_ruled_later = |one: &Decision| {
+        one.revision >= revision && one.verdict == Verdict::Approve && matches!(one.by, Decider::Rule(_))
+    };
+    if request.decisions.iter().any(is_ruled_later)
+        || earlier.decisions.iter().all(|decision| decision.verdict != Verdict::Approve)
+    {
         earlier.delivery.resolutions.clear();
     }
     earlier

@@ -36,6 +36,8 @@ pub struct Counts {
     pub approved_by_rule: u64,
     pub rejected_by_rule: u64,
     pub asked: u64,
+    /// Of those, a standing approval let these through, so nobody was asked after all.
+    pub by_standing_approval: u64,
     /// People decided these, and a rule would have.
     pub reviews_saved: u64,
     /// A rule decided these, and people would have been asked.
@@ -67,6 +69,7 @@ pub struct Disagreement {
     pub was: Was,
     pub would: Would,
     pub action: String,
+    pub tenant: Option<String>,
     /// The one that the rule would have decided.
     pub revision: u32,
     pub title: String,
@@ -86,4 +89,6 @@ pub struct Report {
     /// By [`Skip`].
     pub skipped: BTreeMap<&'static str, u64>,
     pub actions: BTreeMap<String, ActionReport>,
+    /// By the scope of the tenant that the requests belong to now.
+    pub tenants: BTreeMap<String, Counts>,
 }

@@ -20,7 +20,7 @@ use crate::bench::{Bench, START, person, reviewer};
 
 fn pause(number: u128, cover: Cover) -> Pause {
     let (by, reason) = ("admin@example.com".into(), Some("A leak.".into()));
-    Pause { id: PauseId::new(number), cover, reason, by, by_type: ActorType::Person, at: START }
+    Pause { id: PauseId::new(number), cover, reason, by, by_type: ActorType::Person, by_tenant: false, at: START }
 }
 
 impl Bench {

@@ -2,7 +2,7 @@
 
 use visto_client as wire;
 use visto_core::{
-    Refusal, Timestamp,
+    Period, Refusal, Timestamp,
     authority::{Grant, Scope},
     remit::Remit,
 };
@@ -44,6 +44,34 @@ fn show((at, entry): (Timestamp, Entry)) -> wire::JournalEntry {
 }
 
 impl Manager {
+    /// From when the entries about this scope are of the customer who has it now, and not of one that was deleted.
+    async fn tenure_of(&self, scope: &Scope, removals: &[(Timestamp, Scope)]) -> Result<Timestamp, Refusal> {
+        let tenant = self.gate.store.tenant_of(scope).await?.map(|row| row.tenant.scope);
+        let is_inside = |gone: &Scope| tenant.as_ref().is_none_or(|tenant| tenant.covers(Some(gone)));
+        let removals: Vec<_> = removals.iter().filter(|(_, gone)| is_inside(gone)).collect();
+        let taken_over = removals.iter().filter(|(_, gone)| gone.covers(Some(scope))).map(|(at, _)| *at + Period(1));
+        let mut start = taken_over.max().unwrap_or_default();
+        // What was tidied up between the two customers is the earlier one's too.
+        if let Some(((first, _), tenant)) = removals.first().zip(tenant.as_ref()) {
+            let later = self.gate.store.entries_with(tenant.as_str(), *first).await?;
+            let added = later.iter().rfind(|(_, entry)| entry.kind == EntryKind::TenantAdded.as_str());
+            start = added.map_or(start, |(at, _)| start.max(*at));
+        }
+        Ok(start)
+    }
+
+    async fn tenures(&self, tenants: &[Scope]) -> Result<Vec<(Scope, Timestamp)>, Refusal> {
+        let kind = EntryKind::TenantRemoved.as_str();
+        let removals = self.gate.store.entries_with(kind, Timestamp::default()).await?.into_iter();
+        let removals = removals.filter(|(_, entry)| entry.kind == kind);
+        let removals: Vec<_> = removals.filter_map(|(at, entry)| Some((at, entry.subject.parse().ok()?))).collect();
+        let mut tenures = Vec::new();
+        for scope in tenants {
+            tenures.push((scope.clone(), self.tenure_of(scope, &removals).await?));
+        }
+        Ok(tenures)
+    }
+
     pub async fn journal(&self, before: Option<&str>) -> Result<Vec<wire::JournalEntry>, Refusal> {
         let (store, remit) = (&self.gate.store, &self.remit);
         let tenants = match remit {
@@ -53,11 +81,16 @@ impl Manager {
             Remit::ManagementKey => return Err(admins_only()),
             Remit::Tenants(tenants) => tenants,
         };
+        let tenures = self.tenures(tenants).await?;
+        let remit_at = |at: Timestamp| {
+            Remit::Tenants(tenures.iter().filter(|(_, start)| *start <= at).map(|(scope, _)| scope.clone()).collect())
+        };
         let (mut found, mut before) = (Vec::new(), before.map(String::from));
         loop {
             let entries = store.journal(before.as_deref(), tenants, JOURNAL_PAGE).await?;
             before = entries.get(JOURNAL_PAGE - 1).map(|(_, last)| last.id.clone());
-            found.extend(entries.into_iter().filter_map(|(at, entry)| Some(show((at, part_of(remit, entry)?)))));
+            found
+                .extend(entries.into_iter().filter_map(|(at, entry)| Some(show((at, part_of(&remit_at(at), entry)?)))));
             if before.is_none() || found.len() >= JOURNAL_PAGE {
                 found.truncate(JOURNAL_PAGE);
                 return Ok(found);

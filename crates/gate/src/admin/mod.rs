@@ -26,6 +26,7 @@ use visto_core::{
     Code, Refusal, Timestamp,
     authority::{Caller, Scope},
     event::{Actor, ActorType},
+    pause::Cover,
     refusal::Flaws,
     remit::Remit,
 };
@@ -169,8 +170,9 @@ impl Manager {
     }
 
     /// By the database's clock, so that a simulation which pauses and resumes repeats exactly.
-    fn recording_at(&self, now: Timestamp, kind: EntryKind, subject: &str, details: Vec<String>) -> Store {
-        self.guarded(&entry(&self.gate, now.to_jiff(), &self.actor.1, kind, subject, details))
+    fn recording_at(&self, now: Timestamp, kind: EntryKind, cover: &Cover, details: Vec<String>) -> Store {
+        let entry = entry(&self.gate, now.to_jiff(), &self.actor.1, kind, &cover.to_string(), details);
+        self.guarded(&Entry { scopes: Vec::from_iter(cover.scope.clone()), ..entry })
     }
 
     /// The write fails if the holder's role has ended meanwhile.

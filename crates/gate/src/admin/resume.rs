@@ -17,7 +17,7 @@ use visto_core::{
 };
 use visto_store::{Conflict, Error};
 
-use super::{Admin, each};
+use super::{Manager, each};
 use crate::{
     journal::{EntryKind, ROUNDS},
     sweep::AT_ONCE,
@@ -45,7 +45,7 @@ fn no_such_pause() -> Refusal {
     Refusal::new(Code::NotFound, "There is no such pause. It may have been ended already.")
 }
 
-impl Admin {
+impl Manager {
     /// What would go out if the pause ended now.
     pub async fn preview_resume(&self, id: &str) -> Result<wire::PausePreview, Refusal> {
         let pause = self.find_pause(id).await?;
@@ -69,6 +69,12 @@ impl Admin {
         }
         flaws.check()?;
         let pause = self.find_pause(id).await?;
+        if !self.remit.may_end(&pause) {
+            return Err(Refusal::new(
+                Code::Forbidden,
+                "Only an administrator of the whole installation can end this pause.",
+            ));
+        }
         let mut held = self.held_by(&pause).await?;
         if seen.is_some_and(|seen| seen != held.fingerprint()) {
             let detail = "What would go out has changed since that preview, so nothing was done. Look again.";
@@ -189,7 +195,7 @@ impl Admin {
             let old = self.gate.pauses().await?;
             old.get(&pause.id).ok_or_else(no_such_pause)?;
             let now = self.gate.now().await?;
-            let store = self.recording_at(now, EntryKind::Resumed, &pause.cover.to_string(), details.clone());
+            let store = self.recording_at(now, EntryKind::Resumed, &pause.cover, details.clone());
             match store.replace_pauses(&old, &old.without(&pause.id)).await {
                 Err(Error::Conflict(Conflict::Row)) => {}
                 replaced => return Ok(replaced?),

@@ -15,7 +15,7 @@ use visto_core::{
 pub(crate) use self::settings::{hide_secrets, restore_secrets};
 pub use self::{
     secrets::{is_secret, names_a_secret, secrets_in},
-    settings::hidden_values,
+    settings::{hidden_values, replace_secrets},
 };
 
 /// Masking anything shorter would garble ordinary answers.

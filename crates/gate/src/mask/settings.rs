@@ -88,6 +88,13 @@ pub fn hidden_values(table: &Json) -> Vec<(String, String)> {
         .collect()
 }
 
+/// Puts `stand_in` in the place of each secret that is not hidden already.
+pub fn replace_secrets(table: &mut Json, stand_in: &str) {
+    for text in texts(table).into_iter().filter(|text| text.hidden().is_some() && !text.value.contains(HIDDEN)) {
+        *text.value = stand_in.into();
+    }
+}
+
 /// `tables` are destinations or channels, by name.
 pub(crate) fn hide_secrets(mut tables: Object) -> Object {
     for text in tables.values_mut().flat_map(texts) {

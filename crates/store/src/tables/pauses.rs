@@ -34,7 +34,15 @@ pub(super) fn guard(edition: &str) -> Statement {
 /// There is no telling what an altered record held, so it holds everything until someone resumes.
 fn in_place_of_altered(edition: String) -> Pauses {
     let (Actor(by_type, by), reason) = (Actor::gate(), Some("The stored pauses were altered.".into()));
-    let pause = Pause { id: PauseId::new(0), cover: Cover::default(), reason, by, by_type, at: Timestamp::default() };
+    let pause = Pause {
+        id: PauseId::new(0),
+        cover: Cover::default(),
+        reason,
+        by,
+        by_type,
+        by_tenant: false,
+        at: Timestamp::default(),
+    };
     Pauses { edition, all: vec![pause] }
 }
 

@@ -127,6 +127,7 @@ pub async fn pause(PauseArguments { selection, reason }: PauseArguments, config:
     let (pause, is_new) = operator(config).await?.pause(asked).await.map_err(in_options)?;
     let mut text =
         if is_new { "Paused.\n".into() } else { format!("Already paused, by {} at {}.\n", pause.by, pause.at) };
+    text.extend(pause.warning.iter().map(|warning| format!("Warning: {warning}\n")));
     if let Some(count) = pause.under_way.filter(|count| *count > 0) {
         text += &format!("Attempts and claims that had begun before, and may still arrive: {count}.\n");
     }
@@ -137,7 +138,13 @@ pub async fn resume(arguments: ResumeArguments, config: Config, output: Output) 
     let ResumeArguments { selection, dry_run, reject, reject_all, comment, yes } = arguments;
     let (cover, operator) = (read_cover(&selection.with(None)).map_err(in_options)?, operator(config).await?);
     let pauses = operator.pauses().await?;
-    let Some(id) = pauses.iter().find(|pause| pause.cover == cover).map(|pause| pause.id.as_str()) else {
+    // The operator's own comes before a tenant's of the same.
+    let Some(id) = pauses
+        .iter()
+        .filter(|pause| pause.cover == cover)
+        .min_by_key(|pause| pause.by_tenant)
+        .map(|pause| pause.id.as_str())
+    else {
         bail!("no pause was made with exactly {}. {}", options(&cover), in_force("These are in force:\n", &pauses));
     };
     let preview = operator.preview_resume(id).await?;

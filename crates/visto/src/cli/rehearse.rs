@@ -65,6 +65,11 @@ pub async fn run(
         !live || !script.lacks_tenant()?,
         "--live needs the --scope of a tenant, since this action sends to the tenant's own destination"
     );
+    if let Some(source) = script.lacking_source()?.filter(|_| script.facts.is_none()) {
+        bail!(
+            "the facts come from each tenant's own `{source}`. Give the --scope of a tenant, or the facts with --facts"
+        );
+    }
     let reading = rehearsal::read_through(&script).await?;
     let sealed = reading.revision.sealed();
     // The sources have been read once, and the trials go by what they said.

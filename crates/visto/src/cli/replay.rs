@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use visto_channels::notice::brief;
 use visto_core::{
     Period,
-    replay::{ActionReport, Disagreement, Report, RuleCounts, Skip, Was, Would},
+    replay::{ActionReport, Counts, Disagreement, Report, RuleCounts, Skip, Was, Would},
 };
 use visto_gate::{Gate, Options};
 
@@ -66,6 +66,10 @@ fn describe(report: &Report) -> String {
         let _ = write!(text, " Reviews added, where a rule decided before: {}.", counts.reviews_added);
     }
     text.push('\n');
+    if counts.by_standing_approval > 0 {
+        let _ =
+            writeln!(text, "Of those left to people, standing approvals let through {}.", counts.by_standing_approval);
+    }
     let that = |would| report.disagreements.iter().filter(|one| one.would == would).collect::<Vec<_>>();
     if that(Would::Approved).is_empty() {
         text += "They would have approved nothing that a person rejected, edited or sent back.\n";
@@ -86,6 +90,7 @@ fn describe(report: &Report) -> String {
             let _ = writeln!(text, "  {then:<7}  {}: applied {applied}{more}", one_line(rule));
         }
     }
+    by_tenant(&mut text, report);
     if !report.skipped.is_empty() {
         text += "\nNot replayed\n";
     }
@@ -101,6 +106,27 @@ fn describe(report: &Report) -> String {
         let _ = writeln!(text, "  {why}: {count}");
     }
     text
+}
+
+/// The busiest first.
+fn by_tenant(text: &mut String, report: &Report) {
+    let mut tenants = Vec::from_iter(&report.tenants);
+    tenants.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.requests));
+    *text += if tenants.is_empty() { "" } else { "\nBy tenant\n" };
+    for (scope, Counts { requests, approved_by_rule, rejected_by_rule, reviews_saved, .. }) in
+        tenants.iter().take(MOST_LISTED)
+    {
+        let against = report.disagreements.iter().filter(|one| one.tenant.as_ref() == Some(*scope)).count();
+        let _ = writeln!(
+            text,
+            "  {}: requests {requests}, approved {approved_by_rule}, rejected {rejected_by_rule}, \
+             reviews saved {reviews_saved}, against a person's word {against}",
+            one_line(scope)
+        );
+    }
+    if tenants.len() > MOST_LISTED {
+        let _ = writeln!(text, "  Those are the busiest {MOST_LISTED}. --json lists them all.");
+    }
 }
 
 fn list(text: &mut String, heading: &str, all: &[&Disagreement]) {

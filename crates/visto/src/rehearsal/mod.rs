@@ -3,6 +3,7 @@
 //! Each trial has a stage to itself, so whatever its receiver saw is that trial's doing.
 
 mod arrival;
+mod hindsight;
 mod live;
 mod people;
 mod proxy;

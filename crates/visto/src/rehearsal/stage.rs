@@ -197,11 +197,14 @@ impl<'a> Stage<'a> {
 
     /// Stops the server with no warning, and starts another on its database.
     pub async fn restart(&mut self) -> Result<()> {
+        self.restart_with(&Tuning::default()).await
+    }
+
+    pub async fn restart_with(&mut self, tuning: &Tuning) -> Result<()> {
         self.server.runtime.take().into_iter().for_each(Runtime::shutdown_background);
         let secret = self.server.gate.secret().clone();
         self.server =
-            Server::start(self.script, &Tuning::default(), &self.receiver, &self.shelf, self.folder.path(), secret)
-                .await?;
+            Server::start(self.script, tuning, &self.receiver, &self.shelf, self.folder.path(), secret).await?;
         self.agent = Client::new(&self.server.url, &self.key)?;
         Ok(())
     }
@@ -226,6 +229,10 @@ impl<'a> Stage<'a> {
 
     pub fn caller(&self, credential: &str) -> Result<Client> {
         Ok(Client::new(&self.server.url, credential)?)
+    }
+
+    pub fn gate(&self) -> &Gate {
+        &self.server.gate
     }
 
     pub fn operator(&self) -> Operator {

@@ -38,6 +38,14 @@ impl Script {
             && config.actions.get(&self.action).is_some_and(|action| action.destinations().any(is_per_tenant)))
     }
 
+    /// The source of facts that only a tenant has, if there is no tenant.
+    pub fn lacking_source(&self) -> Result<Option<String>> {
+        let config = Config::load(&self.config)?;
+        let is_per_tenant = |name: &&str| config.tenants.placeholders.iter().any(|one| one.name == *name);
+        let action = config.actions.get(&self.action).filter(|_| self.tenant.is_none());
+        Ok(action.and_then(|action| action.fact_sources().find(is_per_tenant)).map(String::from))
+    }
+
     pub(super) fn add_tenant(&self, config: &mut Config) -> Result<()> {
         let Some((tenant, settings)) = &self.tenant else {
             let tenants = &config.tenants;

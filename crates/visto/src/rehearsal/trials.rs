@@ -11,6 +11,7 @@ use visto_gate::view;
 use super::{
     Reading, Script, Trial,
     arrival::Arrival,
+    hindsight,
     people::{self, expect_refusal},
     receiver::FirstAnswer,
     stage::{REQUESTER, Stage, Tuning},
@@ -32,6 +33,11 @@ pub async fn try_all(script: &Script, reading: &Reading) -> Vec<Trial> {
         ("retry", "A forced retry causes no second send", retry(script).boxed_local()),
         ("restart", "A restart causes no second send", restart(script).boxed_local()),
         ("pause", "A pause holds what is approved, even over a restart", pause(script).boxed_local()),
+        (
+            "replay",
+            "A replay agrees with the rules, and changes nothing",
+            hindsight::replay(script, reading).boxed_local(),
+        ),
     ];
     if reading.approved_by().is_some() {
         trials.push(("rule", "The rule's approval sends the exact message once", rule(script).boxed_local()));

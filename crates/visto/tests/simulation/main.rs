@@ -13,6 +13,7 @@ mod node;
 mod pauses;
 mod promises;
 mod receiver;
+mod replay;
 mod tenants;
 mod world;
 
@@ -43,6 +44,7 @@ fn simulate(seed: u64) -> Run {
             actor.await.unwrap();
         }
         promises::check_that_everything_settles(&world).await;
+        replay::check(&world).await;
         let books = world.books.lock();
         assert!(books.violations.is_empty(), "SEED={seed} broke a promise:\n{}", books.violations.join("\n"));
         Run { trace: books.trace.clone(), counts: books.counts.clone() }
@@ -101,6 +103,7 @@ fn the_promises_hold_under_every_seed() {
         "not confirmed",
         "approved by rule",
         "over budget",
+        "replayed a rule's approval",
         "approved by quorum",
         "approved in steps",
         "approved by a stand-in",

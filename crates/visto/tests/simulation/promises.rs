@@ -20,7 +20,7 @@ use visto_store::driver::{Driver, Statement, Value};
 
 use crate::{
     cover::{Scene, is_let_through},
-    facts, tenants,
+    facts, replay, tenants,
     world::{EPOCH, PEOPLE, World, at_once},
 };
 
@@ -50,6 +50,8 @@ pub struct Books {
     pub records: facts::Records,
     /// From the answer to the call that paused, until the first call that resumes.
     pub paused: Option<AddPause>,
+    /// When each revision that a budget was asked about was made, in the order of their commits.
+    pub draws: Vec<(Timestamp, RequestId, u32)>,
     spent_by_rule: i64,
 }
 
@@ -135,6 +137,9 @@ pub fn check_commit(world: &World, id: &RequestId) {
     tenants::check_commit(world, &new);
     let was = old.as_ref().map(|old| old.state);
     let is_revised = old.as_ref().is_none_or(|old| old.digest() != new.digest());
+    if is_revised {
+        replay::note_revision(world, &new);
+    }
     if was != Some(new.state) {
         world.count(new.state.as_str());
     }

@@ -1,14 +1,19 @@
-//! Pauses, for administrators.
+//! Pauses, for the administrators of the installation and of tenants.
 
 use axum::http::StatusCode;
 use visto_client as wire;
-use visto_core::request::Via;
-use visto_gate::view;
+use visto_core::{Refusal, request::Via};
+use visto_gate::{admin::Manager, view};
 
 use super::{
-    admin::{Created, admin, with_input},
+    admin::Created,
     call::{ApiCall, ApiResult, Json},
 };
+
+/// Never a management key. Where there is a body, this is asked before it is judged, and again once it has arrived.
+fn admin(call: &ApiCall) -> Result<Manager, Refusal> {
+    call.app.gate.manager(&call.caller)
+}
 
 /// List the pauses in force
 #[utoipa::path(get, path = "/v1/pauses", responses((status = 200, description = "Oldest first.", body = wire::Items<wire::Pause>)))]
@@ -23,8 +28,9 @@ pub async fn pauses(call: ApiCall) -> ApiResult<wire::Items<wire::Pause>> {
     responses((status = 201, description = "The new pause.", body = wire::Pause),
         (status = 200, description = "The pause that already covers exactly this.", body = wire::Pause)))]
 pub async fn pause(mut call: ApiCall) -> Created<wire::Pause> {
-    let (admin, input) = with_input(&mut call).await?;
-    let (pause, is_new) = admin.pause(input.finish()?).await?;
+    admin(&call)?;
+    let asked = call.body().await?;
+    let (pause, is_new) = admin(&call)?.pause(asked).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(pause)))
 }
 
@@ -39,6 +45,7 @@ pub async fn preview_resume(call: ApiCall) -> ApiResult<wire::PausePreview> {
 #[utoipa::path(post, path = "/v1/pauses/{id}/resume", params(("id" = String, Path)), request_body = Option<wire::Resume>,
     responses((status = 200, description = "What was done.", body = wire::Resumed)))]
 pub async fn resume(mut call: ApiCall) -> ApiResult<wire::Resumed> {
-    let (admin, input) = with_input(&mut call).await?;
-    Ok(Json(admin.resume(call.segment("id"), input.finish()?, Via::Api).await?))
+    admin(&call)?;
+    let asked = call.body().await?;
+    Ok(Json(admin(&call)?.resume(call.segment("id"), asked, Via::Api).await?))
 }

@@ -97,6 +97,7 @@ async fn with_flaws_of_content(refusal: Refusal, app: &App, agent: &Agent, propo
     let mut flaws = Flaws::default();
     flaws.absorb(refusal);
     let action = app.gate.catalog().action(&proposal.action, proposal.scope.as_ref()).filter(|_| !flaws.has("content"));
+    let action = action.filter(|action| action.is_within_scopes_of(agent));
     visto_gate::brace_for(action.as_deref(), Some(&proposal.content)).await;
     action.and_then(|action| proposal.admit(agent, &action).err()).into_iter().for_each(|more| flaws.absorb(more));
     flaws.into_refusal()

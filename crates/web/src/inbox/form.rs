@@ -50,6 +50,16 @@ impl Form {
         Self(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
+    /// `replace` gets each field's name and value, and gives the value to put in its place, if any.
+    pub fn rewritten(mut self, replace: impl Fn(&str, &str) -> Option<String>) -> Self {
+        for (name, value) in &mut self.0 {
+            if let Some(other) = replace(name, value) {
+                *value = other;
+            }
+        }
+        self
+    }
+
     pub fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.as_str())
     }

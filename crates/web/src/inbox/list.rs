@@ -184,10 +184,13 @@ pub async fn list(With(app): With<App>, mut reviewer: Reviewer, query: Form) -> 
     let found = &listed.found;
     let failing_channels = app.channels.failing(gate, person).await?;
     // A narrower pause names things that a reviewer may have no business with. Their requests tell of it.
-    let pauses = match app.gate.admin(&reviewer.caller()) {
-        Ok(admin) => admin.pauses().await?,
-        Err(_) => Vec::from_iter(gate.pauses().await?.of(&Cover::default()).cloned()),
-    };
+    let mut pauses = Vec::new();
+    if !person.admin {
+        pauses.extend(gate.pauses().await?.of(&Cover::default()).cloned());
+    }
+    if let Ok(manager) = app.gate.manager(&reviewer.caller()) {
+        pauses.extend(manager.pauses().await?);
+    }
     let mut tabs = Vec::new();
     for tab in Shelf::ALL.iter().copied() {
         let others = if tab == Shelf::Attention { failing_channels.len() } else { 0 };

@@ -12,7 +12,7 @@ use visto_client as wire;
 use visto_core::{Code, Refusal, Timestamp, pause::Pause, request::Via};
 
 use super::{
-    admin::admin,
+    admin::manager,
     form::{Form, Submitted},
     page::{ErrorPage, Shown, render},
     refill::Refill,
@@ -41,10 +41,13 @@ async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
         resumed: Option<(u32, u32)>,
     }
 
-    let admin = admin(app, reviewer)?;
+    let admin = manager(app, reviewer)?;
     let agents = admin.agents().await?.into_iter().map(|agent| agent.name).collect();
-    let destinations = app.gate.catalog().destinations().iter().map(|one| one.identity.name.clone()).collect();
-    let choices = [("agent", agents), ("action", admin.actions(&[]).await?), ("destination", destinations)];
+    let catalog = app.gate.catalog();
+    let destinations = catalog.destinations().iter().filter(|_| reviewer.v.is_admin);
+    let destinations = destinations.map(|one| one.identity.name.clone()).collect();
+    let choices =
+        [("agent", agents), ("action", admin.actions(&reviewer.v.tenants).await?), ("destination", destinations)];
     let resumed = f.value("released").parse().ok().zip(f.value("rejected").parse().ok());
     Ok(f.answer(render(&Page { v: &reviewer.v, f, pauses: admin.pauses().await?, choices, resumed })))
 }
@@ -53,11 +56,17 @@ pub async fn add(State(app): State<App>, Submitted(reviewer, form): Submitted) -
     let is_all = form.get("do") == "all";
     let [agent, action, destination, scope] = ["agent", "action", "destination", "scope"]
         .map(|field| form.typed(field).filter(|_| !is_all).map(|text| text.trim().to_owned()));
-    let asked = wire::AddPause { agent, action, destination, scope, all: Some(is_all), reason: form.typed("reason") };
-    match admin(&app, &reviewer)?.pause(asked).await {
+    // For the administrator of one tenant, that tenant is everything.
+    let is_narrowed = is_all || agent.is_some() || action.is_some();
+    let scope =
+        scope.or_else(|| reviewer.v.tenants.first().filter(|_| is_narrowed && reviewer.v.tenants.len() == 1).cloned());
+    let all = Some(is_all && scope.is_none());
+    let asked = wire::AddPause { agent, action, destination, scope, all, reason: form.typed("reason") };
+    match manager(&app, &reviewer)?.pause(asked).await {
         Ok((pause, _)) => {
             let under_way = pause.under_way.unwrap_or(0);
-            Ok(Redirect::to(&format!("{LIST}/{}?under_way={under_way}", pause.id)).into_response())
+            let doubt = if pause.warning.is_some() { "&unknown=scope" } else { "" };
+            Ok(Redirect::to(&format!("{LIST}/{}?under_way={under_way}{doubt}", pause.id)).into_response())
         }
         Err(mut refusal) => {
             for flaw in refusal.flaws.iter_mut() {
@@ -86,14 +95,16 @@ async fn draw_preview(app: &App, reviewer: &Reviewer, id: &str, f: &Refill) -> S
         rows: Vec<(Timestamp, &'a wire::HeldRequest)>,
         preview: &'a wire::PausePreview,
         under_way: u32,
+        may_end: bool,
     }
 
-    let admin = admin(app, reviewer)?;
+    let admin = manager(app, reviewer)?;
     let pause = admin.find_pause(id).await.map_err(gone)?;
     let preview = &admin.preview_resume(id).await.map_err(gone)?;
     let rows = preview.requests.iter().map(|held| (held.expires_at.into(), held)).collect();
     let v = &Visitor { here: format!("{LIST}/{}", pause.id), ..reviewer.v.clone() };
-    Ok(f.answer(render(&Page { v, f, pause, rows, preview, under_way: f.value("under_way").parse().unwrap_or(0) })))
+    let (under_way, may_end) = (f.value("under_way").parse().unwrap_or(0), admin.remit().may_end(&pause));
+    Ok(f.answer(render(&Page { v, f, pause, rows, preview, under_way, may_end })))
 }
 
 pub async fn resume(State(app): State<App>, Path(id): Path<String>, Submitted(reviewer, form): Submitted) -> Shown {
@@ -105,7 +116,7 @@ pub async fn resume(State(app): State<App>, Path(id): Path<String>, Submitted(re
         // Under a stream of approvals no page stays current, so its reader can choose to go on regardless.
         seen: form.get("regardless").is_empty().then(|| form.get("seen").into()),
     };
-    match admin(&app, &reviewer)?.resume(&id, asked, Via::Inbox).await {
+    match manager(&app, &reviewer)?.resume(&id, asked, Via::Inbox).await {
         Ok(wire::Resumed { released, rejected, .. }) => {
             Ok(Redirect::to(&format!("{LIST}?released={released}&rejected={rejected}")).into_response())
         }

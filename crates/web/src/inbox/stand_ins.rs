@@ -9,7 +9,7 @@ use visto_client as wire;
 use visto_core::Timestamp;
 
 use super::{
-    admin::admin,
+    admin::manager,
     form::Submitted,
     page::{Shown, render},
     text::literal,
@@ -29,7 +29,7 @@ pub async fn list(State(app): State<App>, reviewer: Reviewer) -> Shown {
         delegations: Vec<wire::Delegation>,
     }
 
-    admin(&app, &reviewer)?;
+    manager(&app, &reviewer)?;
     let delegations = app.gate.delegations(&reviewer.caller()).await?;
     Ok(render(&Page { v: &reviewer.v, delegations }))
 }

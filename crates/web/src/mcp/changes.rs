@@ -1,4 +1,5 @@
-//! Tells a client that listens when its list of tools has changed: by a reload, at a server, or in its agent's limits.
+//! Tells a client that listens when its list of tools has changed: by a reload, at a server, in its agent's limits, or
+//! in its tenant's settings.
 
 use std::{
     convert::Infallible,
@@ -17,25 +18,27 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 use visto_connect::mcp::wire::TOOLS_CHANGED;
 use visto_core::{
-    Code,
-    authority::{Agent, Caller},
+    Code, Refusal,
+    authority::{Agent, Caller, Scope},
     json::to_bytes,
     secret::sha256,
 };
 use visto_gate::Edition;
 
-use super::tools;
+use super::{tools, visit};
 use crate::{api::authenticate_for_mcp, app::App};
 
 /// Between looks at what this node knows, which cost nothing.
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
-/// Between reads of the agent, whose limits any node can change.
+/// Between reads of the agent and the tenant, which any node can change.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Watch {
     app: App,
     headers: HeaderMap,
+    /// The one that the client named.
+    scope: Option<Scope>,
     /// Weak, since a reload waits for all who hold the catalog.
     catalog: Weak<Edition>,
     changes: u64,
@@ -43,18 +46,21 @@ pub struct Watch {
     fingerprint: String,
 }
 
-fn fingerprint(catalog: &Edition, agent: &Agent) -> String {
-    let mut tools = tools::list(catalog, agent);
+/// Of the list that the client would get.
+async fn fingerprint(app: &App, agent: &Agent, named: Option<&Scope>) -> Result<String, Refusal> {
+    let catalog = visit::catalog(&app.gate, agent, visit::scope_of(agent, named.cloned()).as_ref()).await?;
+    let mut tools = tools::list(&catalog, agent);
     tools.sort_by(|one, other| one.name.cmp(&other.name));
-    sha256(&to_bytes(&tools))
+    Ok(sha256(&to_bytes(&tools)))
 }
 
 impl Watch {
-    pub fn new(app: &App, headers: &HeaderMap, agent: &Agent) -> Self {
+    pub async fn new(app: &App, headers: &HeaderMap, agent: &Agent, scope: Option<Scope>) -> Result<Self, Refusal> {
         let catalog = app.gate.catalog();
-        let (changes, fingerprint) = (catalog.poll_tools(), fingerprint(&catalog, agent));
+        let (changes, fingerprint) = (catalog.poll_tools(), fingerprint(app, agent, scope.as_ref()).await?);
         let catalog = Arc::downgrade(&catalog);
-        Self { app: app.clone(), headers: headers.clone(), catalog, changes, checked: Instant::now(), fingerprint }
+        let (app, headers) = (app.clone(), headers.clone());
+        Ok(Self { app, headers, scope, catalog, changes, checked: Instant::now(), fingerprint })
     }
 
     /// Waits for the next change. Gives false once the credential has ended or the gate stops.
@@ -75,8 +81,9 @@ impl Watch {
                 Err(refusal) if refusal.code == Code::Unavailable => continue,
                 _ => break,
             };
+            let Ok(now) = fingerprint(&self.app, &agent, self.scope.as_ref()).await else { continue };
             (self.catalog, self.changes, self.checked) = (Arc::downgrade(&catalog), changes, Instant::now());
-            let earlier = std::mem::replace(&mut self.fingerprint, fingerprint(&catalog, &agent));
+            let earlier = std::mem::replace(&mut self.fingerprint, now);
             if earlier != self.fingerprint {
                 return true;
             }

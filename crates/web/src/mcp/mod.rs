@@ -85,7 +85,7 @@ async fn answer(app: &App, request: Request) -> Result<Response, Problem> {
     let accepted = call.headers.get(header::ACCEPT).and_then(|types| types.to_str().ok()).unwrap_or("");
     let version = call.headers.get(HEADER_MCP_PROTOCOL_VERSION).and_then(|version| version.to_str().ok());
     if method == Method::GET && accepted.contains(EVENT_STREAM_MIME_TYPE) && !version.is_some_and(is_stateless) {
-        return Ok(Watch::new(app, &call.headers, &agent).into_stream());
+        return Ok(Watch::new(app, &call.headers, &agent, scope).await?.into_stream());
     }
 
     // The library reads numbers as floats and lets the last of two keys win, so the arguments go round it.
@@ -102,9 +102,9 @@ async fn answer(app: &App, request: Request) -> Result<Response, Problem> {
     let arguments = arguments.map(|given| std::mem::replace(given, json::object([])));
     let arguments = arguments.filter(|given| *given != Json::Null).unwrap_or_else(|| json::object([]));
 
-    let scope = scope.or_else(|| agent.scopes.first().filter(|_| agent.scopes.len() == 1).cloned());
     let listens = message.get("method").and_then(Json::as_str) == Some("subscriptions/listen");
-    let watch = listens.then(|| Watch::new(app, &call.headers, &agent));
+    let watch = if listens { Some(Watch::new(app, &call.headers, &agent, scope.clone()).await?) } else { None };
+    let scope = visit::scope_of(&agent, scope);
     let visit = Arc::new(Visit {
         gate: app.gate.clone(),
         account: Account::current(),

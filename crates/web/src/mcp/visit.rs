@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Instant};
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use visto_core::{
-    Json,
+    Json, Refusal,
     authority::{Agent, Caller, Scope},
     json::Object,
 };
-use visto_gate::{Gate, capacity::Account};
+use visto_gate::{Edition, Gate, capacity::Account};
 
 pub struct Visit {
     pub gate: Arc<Gate>,
@@ -24,10 +24,19 @@ pub struct Visit {
     pub result: Mutex<Option<Object>>,
 }
 
+/// The one that was named, or else the agent's only one.
+pub fn scope_of(agent: &Agent, named: Option<Scope>) -> Option<Scope> {
+    named.or_else(|| agent.scopes.first().filter(|_| agent.scopes.len() == 1).cloned())
+}
+
+/// A call has the visit's scope, so only that tenant's actions could be proposed.
+pub async fn catalog(gate: &Gate, agent: &Agent, scope: Option<&Scope>) -> Result<Arc<Edition>, Refusal> {
+    gate.catalog_in(scope.filter(|scope| agent.may_reach(Some(scope)))).await
+}
+
 impl Visit {
-    /// A call has the visit's scope, so only that tenant's actions could be proposed.
-    pub async fn catalog(&self) -> Result<Arc<visto_gate::Edition>, visto_core::Refusal> {
-        self.gate.catalog_in(self.scope.as_ref().filter(|scope| self.agent.may_reach(Some(scope)))).await
+    pub async fn catalog(&self) -> Result<Arc<Edition>, Refusal> {
+        catalog(&self.gate, &self.agent, self.scope.as_ref()).await
     }
 
     /// The library answers on a task of its own, which must draw on the call's account too.

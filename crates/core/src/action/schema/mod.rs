@@ -22,6 +22,7 @@ use crate::{
 };
 
 const COMPOSING: [&str; 4] = ["allOf", "anyOf", "oneOf", "$ref"];
+pub(super) const COMPARE_WITH: &str = "x-compare-with";
 const MAX_BACKTRACKS: usize = 100_000;
 /// A check is quick while the content's weight, times the size of the largest pattern, stays below this.
 const QUICK: usize = 500_000;
@@ -113,7 +114,11 @@ impl Schema {
             label: property["title"].as_str().map(String::from),
             unit: None,
             scale: None,
-            compare_with: None,
+            // A tool's server knows nothing of the operator's facts.
+            compare_with: property
+                .get(COMPARE_WITH)
+                .filter(|_| !self.is_of_tool)
+                .map(|fact| fact.as_str().unwrap_or("").into()),
             editable: property["x-editable"] == true,
         };
         self.properties().into_iter().flatten().map(look).collect()

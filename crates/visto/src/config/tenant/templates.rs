@@ -116,6 +116,11 @@ impl Tenants {
         Some(self.read_destination(name, None, self.destinations.get(name)?.clone()).value?.0)
     }
 
+    /// The file's own table is only ever checked.
+    fn outbound_of(&self, tenant: Option<&TenantId>) -> Outbound {
+        if tenant.is_some() { self.outbound.clone() } else { self.outbound.closed() }
+    }
+
     pub(super) fn read_destination(
         &self,
         name: &str,
@@ -124,7 +129,7 @@ impl Tenants {
     ) -> Read<(Destination, Option<Arc<Upstream>>)> {
         table::read(["destinations", name], table, |mut spec: DestinationSpec, source| {
             spec.owner = tenant.map(TenantId::to_string).unwrap_or_default();
-            spec.compile(name, source, &self.folder, None, &self.outbound)
+            spec.compile(name, source, &self.folder, None, &self.outbound_of(tenant))
         })
     }
 
@@ -137,9 +142,8 @@ impl Tenants {
     ) -> Read<Channel> {
         table::read(["channels", name], table, |values: Map<String, Value>, source| {
             check_identifier(name).map_err(|problem| source.error(&["channels", name], problem))?;
-            let stored_name = qualified(name, tenant);
-            let channel =
-                self.services.configure(Table::new(&stored_name, values, &self.folder, earlier, &self.outbound));
+            let (stored_name, outbound) = (qualified(name, tenant), self.outbound_of(tenant));
+            let channel = self.services.configure(Table::new(&stored_name, values, &self.folder, earlier, &outbound));
             channel.map_err(|mistake| source.error(&["channels", name, &mistake.key], mistake.problem))
         })
     }

@@ -2,6 +2,7 @@
 
 mod parts;
 mod trial;
+mod veil;
 
 use askama::Template;
 use axum::{
@@ -160,5 +161,5 @@ fn refused(v: &Visitor, form: Form, refusal: Refusal) -> Result<Refill, Refusal>
         Code::Invalid => refusal.flaws.iter().map(|flaw| format!("{} {}.", flaw.field, flaw.problem)).collect(),
         _ => return Err(refusal),
     };
-    Ok(Refill::saying(form, refusal.code, "settings", problems))
+    Ok(Refill::saying(veil::without_secrets(form, v), refusal.code, "settings", problems))
 }
