@@ -30,6 +30,7 @@ const NAMES: &[&str] = &[
     "form",
     "guest",
     "held call",
+    "held settings",
     "idempotency key",
     "ledger",
     "mark files",

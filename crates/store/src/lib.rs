@@ -3,8 +3,8 @@
 //! SQL and row mapping are written once, in `tables`. A [`Driver`] runs them on SQLite or PostgreSQL.
 //! This crate is internal, and its interface may change in any release.
 
-pub mod cipher;
 pub mod capacity;
+pub mod cipher;
 mod copy;
 pub mod driver;
 mod error;

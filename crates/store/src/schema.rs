@@ -14,10 +14,10 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0009_tenants.sql"),
     include_str!("../migrations/0010_stand_ins.sql"),
     include_str!("../migrations/0011_refusals.sql"),
-    include_str!("../migrations/0015_passkeys.sql"),
-    include_str!("../migrations/0014_people_index.sql"),
-    include_str!("../migrations/0018_turns.sql"),
-    include_str!("../migrations/0016_two_administrators.sql"),
+    include_str!("../migrations/0012_passkeys.sql"),
+    include_str!("../migrations/0013_people_index.sql"),
+    include_str!("../migrations/0014_turns.sql"),
+    include_str!("../migrations/0015_two_administrators.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;

@@ -14,7 +14,8 @@ use visto_core::{
     literal::has_hidden,
     proxy::has_fields_in_query,
     revision::{
-        FORM_TYPE, FieldLook, FieldType, FileInfo, FiredRule, HttpMessage, JSON_TYPE, MailMessage, Message, RuleEffect, Sealed,
+        FORM_TYPE, FieldLook, FieldType, FileInfo, FiredRule, HttpMessage, JSON_TYPE, MailMessage, Message, RuleEffect,
+        Sealed,
     },
 };
 

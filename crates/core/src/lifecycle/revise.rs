@@ -189,7 +189,8 @@ impl<'a> Transition<'a> {
         sealed.facts.iter_mut().for_each(|fact| fact.note_changes_since(&request.sealed().facts));
         let mut ruling = action.prepare(&mut sealed, request.permission.as_deref(), &circumstances)?;
         let takes_one_approval = request.permission.is_none() && quorum::needed(&sealed.needs) == 1;
-        let may_stand = takes_one_approval && sealed.missing.is_empty() && !sealed.needs_passkey() && action.is_plain_call(&sealed);
+        let may_stand =
+            takes_one_approval && sealed.missing.is_empty() && !sealed.needs_passkey() && action.is_plain_call(&sealed);
         sealed.standing = action.standing.clone().filter(|_| may_stand);
         sealed.allow_delegation = action.allow_delegation;
         // A rule is held to the same deadline as a person, and cannot read the warning on a restored request.

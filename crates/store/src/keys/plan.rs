@@ -53,6 +53,8 @@ pub(super) const PLAN: &[(&str, &str, &[Rule])] = &[
     ("troubles", "channel side since failures paused_until error", &[]),
     ("people_index", "term email source", &[]),
     ("passkeys", "credential email counter", &[]),
+    ("held_settings", "request scope at", &[Encrypted("settings", &["held settings", "$request"])]),
+    ("spent_approvals", "id at", &[]),
     ("delegations", "id giver stand_in ends_at tell_at", &[]),
     ("standing", "request revision key person ends_at most", &[]),
     ("standing_uses", "origin revision number request", &[]),

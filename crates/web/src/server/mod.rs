@@ -1,8 +1,8 @@
 //! Accepts connections, and bounds what slow, idle and oversized clients can hold.
 
 mod body;
-mod tls;
 mod metered;
+mod tls;
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
