@@ -99,6 +99,6 @@ def test_the_manifest_has_the_scope_of_every_method_that_the_gate_calls():
     }
     source = "".join(file.read_text() for file in (ROOT / "crates/channels/src/slack").iterdir())
     methods = re.findall(r'\.(?:ask|send)\(\s*"([\w.]+)"', source)
-    manifest = json.loads(snippets("docs/slack.md", "json")[0])
+    manifest = json.loads(snippets("docs/guides/slack.md", "json")[0])
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == {scope for method in methods for scope in scopes[method]}
     assert manifest["settings"]["interactivity"]["request_url"].endswith("/slack/interactions")

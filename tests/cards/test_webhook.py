@@ -245,7 +245,7 @@ def test_facts_files_alerts_and_bursts(gate, relays, receiver):
 
 
 def test_the_relay_in_the_manual(new_gate, receiver, tmp_path, stack):
-    [code], [config] = (snippets("docs/webhook-channel.md", language) for language in ("python", "toml"))
+    [code], [config] = (snippets("docs/reference/webhook-channel.md", language) for language in ("python", "toml"))
     assert len(code.splitlines()) <= 40
     port, log = free_port(), tmp_path / "relay.log"
     config = filled(config, {"https://bot.example.com/visto": f"http://127.0.0.1:{port}"})

@@ -42,11 +42,11 @@ def signed_in(gate, printed):
 @on_sqlite
 @pytest.mark.parametrize("source", ["starter", "manual"])
 def test_the_api_s_first_calls_send_an_offer(new_gate, receiver, terminal, source):
-    manual = snippets("docs/configuration.md", "toml")[0]
+    manual = snippets("docs/reference/configuration.md", "toml")[0]
     starter = (ROOT / "crates/visto/assets/starter.toml").read_text()
     config = manual if source == "manual" else starter[starter.index("[destinations.") :]
     gate = new_gate(config.replace("https://crm.example.com/api", receiver.url), env={"CRM_TOKEN": "a-secret"})
-    [calls] = snippets("docs/api.md", "sh")
+    [calls] = snippets("docs/reference/api.md", "sh")
     propose, approve, wait = calls.split("\n\n")
     token = gate.add_person("offers.approve").token
     shell = terminal(gate.folder, VISTO_URL=gate.url, AGENT_KEY=gate.agent.token, VISTO_TOKEN=token)
@@ -58,7 +58,7 @@ def test_the_api_s_first_calls_send_an_offer(new_gate, receiver, terminal, sourc
 
 @on_sqlite
 def test_audit(gate, terminal):
-    commands, checkpoint, verify = snippets("docs/audit.md", "sh")
+    commands, checkpoint, verify = snippets("docs/operation/audit.md", "sh")
     request = gate.agent.until(gate.reviewer.approve(gate.agent.propose("send_offer", offer(), scope="sales")), "sent")
     around = {"2027-01-01": date.today() - timedelta(2), "2027-03-31": date.today() + timedelta(2)}
     shell = terminal(gate.folder)
@@ -69,14 +69,14 @@ def test_audit(gate, terminal):
 
     (gate.folder / "visto.pem").write_text(key := gate.cli("audit", "key").stdout)
     assert request["id"] in shell.run(verify)
-    [code] = snippets("docs/audit.md", "python")
+    [code] = snippets("docs/operation/audit.md", "python")
     exec(code, names := {"jwt": jwt, "receipt": (gate.folder / "offer.jws").read_text().strip(), "public_key": key})
     assert names["statement"]["digest"] == request["digest"]
 
 
 @pytest.mark.both_databases
 def test_backup_and_restore(gate, terminal):
-    copy, put_back, dump, load = snippets("docs/backup.md", "sh")
+    copy, put_back, dump, load = snippets("docs/operation/backup.md", "sh")
     if gate.database.kind == "sqlite":
         back_up = filled(copy, {"/backups": gate.folder})
         restore = filled(put_back, {"/backups": gate.folder, "visto serve": "visto serve &"})
@@ -95,7 +95,7 @@ def test_backup_and_restore(gate, terminal):
 
 @on_sqlite
 def test_reviewing_from_a_terminal(gate, receiver, terminal):
-    [commands] = snippets("docs/command-line.md", "sh")
+    [commands] = snippets("docs/reference/command-line.md", "sh")
     token, listing, show, *decisions, resolve = commands.splitlines()
     gate.add_person("approve", email="you@example.com")
     gate.agent = gate.add_agent(name="sales")
@@ -116,7 +116,7 @@ def test_reviewing_from_a_terminal(gate, receiver, terminal):
 
 @on_sqlite
 def test_a_pushed_continuation(gate, receiver, terminal):
-    [add], [code] = snippets("docs/continuations.md", "sh"), snippets("docs/continuations.md", "python")
+    [add], [code] = snippets("docs/reference/continuations.md", "sh"), snippets("docs/reference/continuations.md", "python")
     printed = terminal(gate.folder).run(filled(add, {"https://bot.example.com": receiver.url}))
     continuation = {"thread": "chat-7", "url": f"{receiver.url}/hooks/{gate.port}"}
     request = Caller(gate.url, printed_key(printed)).propose("send_offer", offer(), continuation=continuation)
@@ -130,7 +130,7 @@ def test_a_pushed_continuation(gate, receiver, terminal):
 
 @on_sqlite
 def test_moving_to_postgresql(stack, new_gate, terminal):
-    [migrate] = snippets("docs/deployment.md", "sh")
+    [migrate] = snippets("docs/operation/deployment.md", "sh")
     target = stack.enter_context(PostgresDatabase(os.environ["VISTO_TEST_POSTGRES"]))
     gate = new_gate('[actions.anything]\npermission = "approve"')
     request = gate.agent.propose("anything", {"text": "Hello"})
@@ -141,7 +141,7 @@ def test_moving_to_postgresql(stack, new_gate, terminal):
 
 @on_sqlite
 def test_erasure(gate, terminal):
-    [commands] = snippets("docs/erasure.md", "sh")
+    [commands] = snippets("docs/operation/erasure.md", "sh")
     count, erase = commands.splitlines()
     request = gate.reviewer.reject(gate.agent.propose("send_offer", offer(order="1842")))
     shell = terminal(gate.folder)
@@ -153,14 +153,14 @@ def test_erasure(gate, terminal):
 
 @on_sqlite
 def test_mcp(new_gate, terminal, tmp_path):
-    [commands] = snippets("docs/mcp.md", "sh")
+    [commands] = snippets("docs/reference/mcp.md", "sh")
     (tmp_path / "documents").mkdir()
-    gate = new_gate(filled(snippets("docs/mcp.md", "toml")[0], {"/srv": tmp_path}), start=False)
+    gate = new_gate(filled(snippets("docs/reference/mcp.md", "toml")[0], {"/srv": tmp_path}), start=False)
     printed = terminal(gate.folder).run(filled(commands, {"visto serve": "visto serve &"}))
     eventually(lambda: gate.is_ready)
     values = {"http://127.0.0.1:7420": gate.url, "KEY": printed_key(printed)}
     direct, bridged = (
-        json.loads(filled(text, values))["mcpServers"]["visto"] for text in snippets("docs/mcp.md", "json")
+        json.loads(filled(text, values))["mcpServers"]["visto"] for text in snippets("docs/reference/mcp.md", "json")
     )
 
     key = direct["headers"]["Authorization"].removeprefix("Bearer ")
@@ -179,7 +179,7 @@ def test_mcp(new_gate, terminal, tmp_path):
 
 @on_sqlite
 def test_an_upload(gate, terminal):
-    [upload] = snippets("docs/messages.md", "sh")
+    [upload] = snippets("docs/reference/messages.md", "sh")
     (gate.folder / "quote.pdf").write_bytes(b"%PDF-1.7")
     printed = terminal(gate.folder, VISTO_URL=gate.url, AGENT_KEY=gate.agent.token).run(upload)
     file = json.loads(printed)
@@ -188,7 +188,7 @@ def test_an_upload(gate, terminal):
 
 @on_sqlite
 def test_reloading_and_rotating(gate, terminal):
-    reload, rotate = snippets("docs/operations.md", "sh")
+    reload, rotate = snippets("docs/operation/operations.md", "sh")
     agent, shell = gate.add_agent(name="sales"), terminal(gate.folder, PID=str(gate.process.pid))
     gate.configure(f'{gate.config}[actions.added]\npermission = "approve"')
     shell.run(reload)
@@ -200,7 +200,7 @@ def test_reloading_and_rotating(gate, terminal):
 
 @on_sqlite
 def test_rehearsal(new_gate, receiver, terminal):
-    rehearse, live = snippets("docs/rehearsal.md", "sh")
+    rehearse, live = snippets("docs/reference/rehearsal.md", "sh")
     gate = new_gate(by_http(receiver.url), start=False)
     (gate.folder / "offer.json").write_text(digits.dumps(content := offer()))
     shell = terminal(gate.folder)
@@ -213,7 +213,7 @@ def test_rehearsal(new_gate, receiver, terminal):
 
 @on_sqlite
 def test_trying_a_configuration(new_gate, receiver, terminal):
-    [commands], example = snippets("docs/rules.md", "sh"), ROOT / "examples/refund-desk"
+    [commands], example = snippets("docs/reference/rules.md", "sh"), ROOT / "examples/refund-desk"
     gate = new_gate((example / "visto.toml").read_text(), start=False)
     (gate.folder / "refund.json").symlink_to(example / "refund.json")
     printed = terminal(gate.folder, PAYMENTS_URL=receiver.url, PAYMENTS_KEY="test-key").run(commands)
@@ -223,14 +223,14 @@ def test_trying_a_configuration(new_gate, receiver, terminal):
 
 @on_sqlite
 def test_the_first_administrator(gate, terminal):
-    [commands] = snippets("docs/sign-in.md", "sh")
+    [commands] = snippets("docs/reference/sign-in.md", "sh")
     browser = signed_in(gate, terminal(gate.folder).run(commands))
     assert gate.reviewer.email in browser.open("/admin/people").text
 
 
 @on_sqlite
 def test_your_own_panel(gate):
-    code, _ = snippets("docs/your-own-panel.md", "js")
+    code, _ = snippets("docs/guides/your-own-panel.md", "js")
     request = gate.agent.propose("send_offer", offer())
     given = json.dumps([gate.url, gate.reviewer.token, {"id": request["id"], "digest": request["digest"]}])
     script = f"const [gate, accessToken, shown] = {given};\n{code}console.log(items[0].id);"

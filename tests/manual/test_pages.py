@@ -13,7 +13,7 @@ from harness.oauth import service_account
 
 PAGES = [
     ROOT / "README.md",
-    *ROOT.glob("docs/*.md"),
+    *ROOT.glob("docs/**/*.md"),
     *ROOT.glob("sdk/*/README.md"),
     *ROOT.glob("examples/*/README.md"),
     ROOT / "examples/clinic/js/README.md",
@@ -79,7 +79,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(ROOT.glob("docs/*.md")) - {file for file, _ in links(ROOT / "README.md")} == set()
+    assert set(ROOT.glob("docs/**/*.md")) - {file for file, _ in links(ROOT / "README.md")} == set()
 
 
 def merged(base, more):

@@ -31,7 +31,7 @@ def back_up(gate, file):
 
 
 def restore(gate, file):
-    """As docs/backup.md has it. After a kill, the SQLite file's log is still there."""
+    """As docs/operation/backup.md has it. After a kill, the SQLite file's log is still there."""
     gate.kill()
     if gate.database.kind == "sqlite":
         shutil.copy(file, gate.database.file)

@@ -61,6 +61,6 @@ def test_the_compose_file_needs_a_password_and_its_gate_serves_on_postgresql(tmp
     shell = stack.enter_context(Terminal(tmp_path, variables))
     shell.run(filled(" ".join(["visto", *service["command"], "&"]), {"/visto/": f"{tmp_path}/"}))
     shell.run(f"curl --fail --noproxy '*' --retry 60 --retry-delay 1 --retry-all-errors http://{address}/readyz")
-    [steps] = snippets("docs/deployment.md", "shell")
+    [steps] = snippets("docs/operation/deployment.md", "shell")
     inside = [line.removeprefix("docker compose exec visto ") for line in steps.splitlines() if " exec " in line]
     assert f"http://{address}/sign-in/" in shell.run("\n".join(inside))

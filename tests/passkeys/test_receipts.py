@@ -49,7 +49,7 @@ def resealed(said, old, new):
 
 
 def test_the_manual_s_commands_confirm_pin_and_verify(gate, stack):
-    confirm, pin, check = snippets("docs/passkeys.md", "sh")
+    confirm, pin, check = snippets("docs/reference/passkeys.md", "sh")
     ana, shell = (
         Holder(gate, gate.add_person("approve"), confirmed=False),
         stack.enter_context(Terminal(gate.folder, {})),

@@ -48,14 +48,14 @@ def run_beside(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("guide", ["langgraph-python.md", "openai-agents.md", "langchain.md", "pydantic-ai.md"])
+@pytest.mark.parametrize("guide", ["guides/langgraph-python.md", "guides/openai-agents.md", "guides/langchain.md", "guides/pydantic-ai.md"])
 def test_a_first_integration_is_under_20_lines(guide):
     [code] = snippets(guide)
     assert len(code.splitlines()) < 20
 
 
 def test_the_langgraph_guide(agent, reviewer):
-    line = [sys.executable, "-c", *snippets("langgraph-python.md")]
+    line = [sys.executable, "-c", *snippets("guides/langgraph-python.md")]
     environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
     with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as bot:
         for order, verdict, said in [("1842", "approve", "Refunded 20.\n"), ("1843", "reject", "Sorry, no refund.\n")]:
@@ -72,14 +72,14 @@ def test_the_openai_agents_guide(agent, reviewer, shop, run_beside, monkeypatch)
         [[offer], [assistant_message("Asked.", item_id="a")], [assistant_message("Sent.", item_id="b")]]
     )
     monkeypatch.setattr(agents, "Agent", functools.partial(agents.Agent, model=model))
-    run_beside(*snippets("openai-agents.md"), lambda: continued(agent, reviewer.decide(proposed(agent), "approve")))
+    run_beside(*snippets("guides/openai-agents.md"), lambda: continued(agent, reviewer.decide(proposed(agent), "approve")))
     [request] = agent.list().items
     assert model.last_call.input[-1]["content"] == f"Request {request.id} is approved."
     assert recorded(agent, request) == ["Sent."]
     assert len([call for call in shop.calls if b'"price":89.10' in call.body]) == 1
 
 
-@pytest.mark.parametrize(("guide", "framework"), [("langchain.md", langchain_bot), ("pydantic-ai.md", pydantic_bot)])
+@pytest.mark.parametrize(("guide", "framework"), [("guides/langchain.md", langchain_bot), ("guides/pydantic-ai.md", pydantic_bot)])
 def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide, framework):
     [code] = snippets(guide)
     asking = "Refund order 1842 in full. It was 20 euros."
@@ -92,7 +92,7 @@ def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide, f
 
 
 def test_the_sdk_guide(agent, reviewer, run_beside, capsys):
-    acting, editing, watching, working = snippets("python.md")
+    acting, editing, watching, working = snippets("reference/python.md")
     run_beside(acting, lambda: reviewer.decide(proposed(agent), "approve"))
     exec(editing, {"agent": agent, "reviewer": reviewer})
     run_beside(working, lambda: continued(agent, reviewer.decide(proposed(agent), "reject")), agent=agent)

@@ -22,7 +22,7 @@ from visto.langgraph import ServerResumer
 
 # One worker takes them all, so that they share a server.
 pytestmark = [pytest.mark.xdist_group("server"), pytest.mark.timeout(500)]
-GUIDE = "langgraph-server.md"
+GUIDE = "guides/langgraph-server.md"
 
 
 class Server:

@@ -13,11 +13,11 @@ import { background, callingModel, openGate, serve, untilPending, untilStatus, w
 const { gate, reviewer, reviewerToken, addAgent } = await openGate();
 // Inside the workspace, so that the snippets' imports resolve.
 const directory = scratch(import.meta.dirname);
-writeSnippets("typescript.md", directory);
-writeSnippets("slack.md", directory);
-writeSnippets("chat.md", directory);
+writeSnippets("reference/typescript.md", directory);
+writeSnippets("guides/slack.md", directory);
+writeSnippets("guides/chat.md", directory);
 writeFileSync(join(directory, "given.d.ts"), "declare const bot: { webhooks: { slack(request: Request): Response } };");
-const lengths = ["langgraph-js.md", "ai-sdk.md", "workflow.md"].map((guide) => writeSnippets(guide, directory));
+const lengths = ["guides/langgraph-js.md", "guides/ai-sdk.md", "guides/workflow.md"].map((guide) => writeSnippets(guide, directory));
 
 function run(t: TestContext, file: string, env: Record<string, string>) {
   const child = new Child(process.execPath, [join(directory, file)], { env });

@@ -19,7 +19,7 @@ writeFileSync(
   JSON.stringify({ name: "app", type: "module", dependencies: { visto: "*", workflow: "*" } }),
 );
 cpSync(join(import.meta.dirname, "../../../examples/offer/src/recover.ts"), join(directory, "recover.ts"));
-writeSnippets("workflow.md", directory);
+writeSnippets("guides/workflow.md", directory);
 await buildNitro(directory);
 
 const { gate, reviewer, addAgent } = await openGate();
