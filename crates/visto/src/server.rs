@@ -107,7 +107,7 @@ impl Server {
     }
 
     fn front(&self) -> Front {
-        Front { router: visto_web::router(self.app.clone()), tls: self.tls.clone() }
+        Front::new(visto_web::router(self.app.clone()), &self.app, self.tls.clone())
     }
 
     fn start(&self) {

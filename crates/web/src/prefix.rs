@@ -46,7 +46,7 @@ async fn translate(State(prefix): State<String>, mut request: Request, next: Nex
     Response::from_parts(head, Body::from(ATTRIBUTES.iter().fold(page, add)))
 }
 
-fn strip(prefix: &str, uri: &Uri) -> Option<Uri> {
+pub fn strip(prefix: &str, uri: &Uri) -> Option<Uri> {
     let whole = uri.path_and_query()?.as_str();
     let lead = WELL_KNOWN.into_iter().find(|known| whole.starts_with(known)).unwrap_or("");
     let rest =

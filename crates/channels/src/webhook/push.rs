@@ -15,6 +15,7 @@ pub fn draw(id: &str, channel: &str, notice: &Notice, token: impl Fn(Button) -> 
                 continue;
             }
             Entry::Value { label: Label::Ours(label) | Label::Agents(label), text } => (label, text),
+            Entry::Code { name, text, .. } => (name, text),
             Entry::Link { label, url } => (label, url),
         };
         let field = RelayField { label: label.clone(), text: text.clone() };

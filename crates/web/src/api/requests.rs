@@ -19,7 +19,10 @@ use super::{
     Problem,
     call::{ApiCall, ApiResult, Json},
 };
-use crate::input::{self, Input, Seconds};
+use crate::{
+    app::App,
+    input::{self, Input, Seconds},
+};
 
 /// Propose an action
 ///

@@ -10,7 +10,7 @@ use axum::{
     Router,
     body::Body,
     extract::Request,
-    http::{HeaderValue, header},
+    http::{HeaderValue, Uri, header},
     response::{IntoResponse, Response},
     serve::Listener,
 };
@@ -27,7 +27,11 @@ use visto_gate::capacity::Capacity;
 
 use self::body::Drained;
 pub use self::tls::{Tls, TlsError};
-use crate::api::Problem;
+use crate::{
+    api::{self, Problem},
+    app::App,
+    prefix,
+};
 
 /// Calls on connections past this many get 503.
 const MOST_CONNECTIONS: usize = 16_000;
@@ -43,9 +47,22 @@ const MOST_HEAD_BYTES: usize = 64 << 10;
 
 /// What a reload replaces.
 pub struct Front {
-    pub router: Router,
+    router: Router,
+    prefix: String,
     /// For the connections that are accepted from now on.
-    pub tls: Option<Tls>,
+    tls: Option<Tls>,
+}
+
+impl Front {
+    /// `router` is that of `app`.
+    pub fn new(router: Router, app: &App, tls: Option<Tls>) -> Self {
+        Self { router, prefix: app.prefix().into(), tls }
+    }
+
+    fn is_for_proxy(&self, uri: &Uri) -> bool {
+        let stripped = if self.prefix.is_empty() { None } else { prefix::strip(&self.prefix, uri) };
+        stripped.as_ref().unwrap_or(uri).path().starts_with(api::proxy::PREFIX)
+    }
 }
 
 /// The task ends once `stopping` is cancelled and the open connections have answered their calls.
@@ -71,7 +88,7 @@ async fn serve(mut listener: TcpListener, calls: Calls, stopping: CancellationTo
             let (is_full, calls) = (places.available_permits() < TURNED_AWAY, calls.clone());
             let tls = calls.front.read().tls.clone();
             let service = hyper::service::service_fn(move |call: Request<_>| {
-                let is_proxied = call.uri().path().starts_with(api::proxy::PREFIX);
+                let is_proxied = calls.front.read().is_for_proxy(call.uri());
                 let answer = calls.clone().answer(call.map(|body| Drained(Body::new(body))), is_full);
                 // Boxed, so that a connection between calls holds no room for one.
                 Box::pin(async move {

@@ -75,7 +75,7 @@ async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Findin
         node::public_url(&gate, &public_url, &config.outbound),
         outside::destinations(&gate, tenant.as_deref()),
         outside::channels(&gate, &catalog.channels, tenant.as_deref()),
-        outside::sign_in(&providers, &issuers, mailer.as_ref()),
+        outside::sign_in(&providers, &issuers, mailer.as_deref()),
     );
     catalog.stop_tool_servers().await;
     findings.extend([site, destinations, channels?, sign_in].into_iter().flatten());
