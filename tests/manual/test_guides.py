@@ -188,7 +188,7 @@ def test_an_upload(gate, terminal):
 
 @on_sqlite
 def test_reloading_and_rotating(gate, terminal):
-    reload, rotate = snippets("docs/operation/operations.md", "sh")
+    _, reload, rotate = snippets("docs/operation/operations.md", "sh")
     agent, shell = gate.add_agent(name="sales"), terminal(gate.folder, PID=str(gate.process.pid))
     gate.configure(f'{gate.config}[actions.added]\npermission = "approve"')
     shell.run(reload)
