@@ -129,7 +129,7 @@ def test_a_burst_tells_each_person_of_their_own_requests(new_gate, receiver, sta
     asked = [gate.agent.propose("send_offer", offer(), scope=scope) for scope in ["north"] * 4 + ["south"] * 3]
     gate.agent.withdraw(asked[0])
     browser = gate.sign_in(north)
-    assert "The mail was not taken" in eventually(lambda: warnings(browser))
+    assert "The mail was not accepted" in eventually(lambda: warnings(browser))
     stack.enter_context(smtp)
 
     for person, own in [(north, asked[1:4]), (south, asked[4:])]:

@@ -28,7 +28,7 @@ MISTAKES = [
     (ACTION + 'notify = ["team"]\nremind_after = "0s"\n' + SLACK, "more than zero"),
     (SLACK.replace('"C1"', '"#sales"'), "5: `channels.team.channel` must be a channel's id"),
     (SLACK.replace('channel = "C1"\n', ""), "direct = true"),
-    (SLACK + "direct = true", "cannot stand beside"),
+    (SLACK + "direct = true", "cannot be used together with"),
     (SLACK.replace('signing_secret = "s"\n', ""), "no click could arrive"),
     (SLACK.replace("xoxb-1", "xoxb 1"), "Copy it again"),
     (SLACK + "chat = 1", 'does not go with type = "slack"'),
@@ -37,7 +37,7 @@ MISTAKES = [
     (TELEGRAM.replace("1:a", "1:a/../b"), "as BotFather gave it"),
     (TELEGRAM.replace("-1", '"@sales"'), "a chat's id"),
     (TELEGRAM + 'webhook_secret = "short"', "16 to 256"),
-    (TELEGRAM + TELEGRAM.replace("team", "other") + f'webhook_secret = "{"x" * 16}"', "the same as that of `team`"),
+    (TELEGRAM + TELEGRAM.replace("team", "other") + f'webhook_secret = "{"x" * 16}"', "must match that of `team`"),
     (EMAIL + 'to = ["a@example.com, b@example.com"]', "one email address"),
 ]
 

@@ -163,9 +163,9 @@ def test_key_rotation_is_followed(new_gate, receiver):
     [
         (identity(secret="short", **CLAIM), "32 bytes"),
         (identity(**CLAIM), "jwks_url"),
-        (identity(secret=SECRET, jwks_url="http://127.0.0.1/keys", **CLAIM), "only one"),
+        (identity(secret=SECRET, jwks_url="http://127.0.0.1/keys", **CLAIM), "exactly one"),
         (identity(secret=SECRET), "grants_claim"),
-        (identity(secret=SECRET, grants_url="http://127.0.0.1/grants", **CLAIM), "only one"),
+        (identity(secret=SECRET, grants_url="http://127.0.0.1/grants", **CLAIM), "exactly one"),
         (identity(secret=SECRET, grants_claim="user_metadata.grants"), "app_metadata"),
         (identity(secret=SECRET, **CLAIM) * 2, "twice"),
     ],

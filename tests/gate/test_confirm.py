@@ -110,7 +110,7 @@ def test_a_sealed_header_never_replaces_one_that_the_destination_has_gained(new_
 
 def test_mistakes_are_named(new_gate, receiver):
     taken = ["Authorization", "HOST", "x-api-key", "Request-Id", "Content-Length", "X-Forwarded-Host", "Cookie"]
-    mistakes = {f'headers = {{ {name} = "a" }}': f"headers.{name}` is the destination's" for name in taken} | {
+    mistakes = {f'headers = {{ {name} = "a" }}': f"headers.{name}` is set by Visto" for name in taken} | {
         'headers = { Content-Type = "a/b" }': "is set with `content_type`",
         'headers = { "A B" = "a" }': "is not a header's name",
         'headers = { A = "a", a = "b" }': "is given twice",

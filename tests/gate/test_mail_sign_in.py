@@ -108,4 +108,4 @@ def test_notices_and_sign_in_links_take_a_token_too(new_gate, stack, receiver):
     assert (len(server.received("new@example.com")), set(server.users)) == (1, {"visto@example.com"})
 
     gate.kill().configure(channel + provider.refreshing())
-    assert "oauth.refresh_token` goes only with a destination" in gate.cli("check", fails=True).stderr
+    assert "oauth.refresh_token` can be used only with a destination" in gate.cli("check", fails=True).stderr

@@ -52,7 +52,7 @@ def test_a_disk_that_fills_up_keeps_exactly_what_was_acknowledged(gate, agent, r
         assert int(answer.headers["Retry-After"]) >= 1
         reviewer.approve(waiting, comment="x" * 20_000, refused="unavailable")
         assert (agent.state(waiting), receiver.received(order_of(waiting))) == ("pending", [])
-        assert "takes no writes" in gate.stranger.get("/readyz", refused="unavailable")["detail"]
+        assert "is refusing writes" in gate.stranger.get("/readyz", refused="unavailable")["detail"]
         assert gate.stranger.call("GET", "/healthz").status_code == 200
 
     assert gate.is_ready

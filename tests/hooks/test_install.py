@@ -63,7 +63,7 @@ def test_it_adds_an_agent_keeps_what_is_there_and_can_be_repeated_and_undone(gat
 
     visto("hook", "uninstall", host, env=at(home))
     assert json.loads(file.read_text()) == before
-    assert "no hook" in visto("hook", "uninstall", host, env=at(home), fails=True).stderr
+    assert "no Visto hook" in visto("hook", "uninstall", host, env=at(home), fails=True).stderr
 
 
 def test_a_killed_or_missing_program_blocks(agent, home):

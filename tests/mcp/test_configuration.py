@@ -27,7 +27,7 @@ MISTAKES = [
     (BY_COMMAND + TOOLS + 'prefix = "a/"', "prefix"),
     (BY_COMMAND + TOOLS + 'pass_through = ["read"]\nhide = ["read"]', "Keep one"),
     (BY_COMMAND + TOOLS + 'pass_through = ["*"]', "cannot be offered"),
-    (BY_COMMAND + 'resources = ["file:///*.md"]', "its start and then one"),
+    (BY_COMMAND + 'resources = ["file:///*.md"]', "a prefix followed by one"),
     (BY_URL.replace("mcp", "http") + 'prompts = ["a"]', "does not go with"),
     (BY_COMMAND + TOOLS + BY_URL.replace(".a", ".b") + TOOLS, 'Set prefix = "b_"'),
     (BY_COMMAND + TOOLS + 'pass_through = ["read"]\n' + ACTION + 'send = { via = "a", tool = "read" }', "calls it"),

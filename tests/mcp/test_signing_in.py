@@ -153,7 +153,7 @@ def test_a_configured_grant_needs_no_sign_in_and_no_token_follows_a_new_url(new_
     server.access = None
     assert not client.call("read").get("isError")
     assert server.grants == ["client_credentials"] * 2
-    assert "takes no sign-in" in gate.cli("servers", "sign-in", "a", fails=True).stderr
+    assert "not set up for signing in" in gate.cli("servers", "sign-in", "a", fails=True).stderr
 
     sign_in(gate.kill().configure(server.config()))
     gate.configure(server.config().replace('/mcp"', '/mcp/other"')).start()

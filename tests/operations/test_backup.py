@@ -134,7 +134,7 @@ def test_a_backup_of_a_busy_server_is_whole(new_gate, receiver, tmp_path):
 
 @pytest.mark.only("sqlite")
 def test_a_backup_replaces_nothing_and_needs_its_key(gate, agent, new_gate, tmp_path):
-    assert "replaces nothing" in gate.cli("backup", gate.database.file, fails=True).stderr
+    assert "never overwrites" in gate.cli("backup", gate.database.file, fails=True).stderr
     assert "cannot write" in gate.cli("backup", tmp_path / "no/folder", fails=True).stderr
     assert "another `visto serve`" in gate.cli("mark-restored", fails=True).stderr
     elsewhere = new_gate(gate.config, start=False)

@@ -113,7 +113,7 @@ def test_a_scope_or_a_reference_takes_closed_requests_and_leaves_the_others(gate
     assert agent.read(inside)["erased_at"] is None
 
     assert (
-        "erased: 2.\nLeft whole, because they are still open: 1." in gate.cli("erase", "--scope", scope, "--yes").stdout
+        "erased: 2.\nNot erased, because they are still open: 1." in gate.cli("erase", "--scope", scope, "--yes").stdout
     )
     assert [agent.read(one)["content"] == {} for one in [inside, below, beside, waiting]] == [True, True, False, False]
     assert gate.cli_json("erase", "--reference", beside["reference"], "--yes")["erased"] == 1

@@ -115,11 +115,11 @@ def test_content_that_nobody_could_approve_is_refused_with_the_cause(rehearse, r
         (offer(text=None), "lacks text"),
         (offer(price=9999), "Far too much"),
         (offer(colour="red"), "content.colour"),
-        ([], "no object"),
+        ([], "must be a JSON object"),
     ]:
         assert cause in rehearse(config, content, fails=True).stderr
     hurried = action("send_offer", settings='expires_in = "30m"\nundo_window = "1h"')
-    assert "`undo_window` outlasts" in rehearse(hurried, offer(), fails=True).stderr
+    assert "`undo_window` is not shorter" in rehearse(hurried, offer(), fails=True).stderr
     assert "no action `other`" in rehearse(config, offer(), name="other", fails=True).stderr
     assert "real destination" in rehearse(action("send_offer"), offer(), "--live", "--yes", fails=True).stderr
 

@@ -289,10 +289,10 @@ def test_check_and_rehearse_know_of_it(tmp_path):
         return visto(*flags or ["check"], cwd=tmp_path, **options)
 
     for server in ["", 'public_url = "http://visto.example.com"', 'public_url = "https://192.0.2.1"']:
-        assert "calls for passkeys" in check(server, "passkey = true").stdout
+        assert "requires passkeys" in check(server, "passkey = true").stdout
     for server in [ON_LOCALHOST, 'public_url = "https://visto.example.com"']:
-        assert "calls for passkeys" not in check(server, "passkey = true").stdout
-    for rule, words in [('"approve"', "goes only with"), ('"require", approvals = 2', "needs a `permission`")]:
+        assert "requires passkeys" not in check(server, "passkey = true").stdout
+    for rule, words in [('"approve"', "can be used only with"), ('"require", approvals = 2', "needs a `permission`")]:
         assert words in check("", f'rules = [{{ when = "true", then = {rule}, passkey = true }}]', fails=True).stderr
 
     (tmp_path / "wire.json").write_text('{"amount": 5, "order": "7"}')

@@ -22,8 +22,8 @@ def rule(when="amount < 5", then="approve", more=""):
 
 
 MISTAKES = [
-    ('send = { via = "crm", json.key = "${API_KEY}" }', "reads no `${…}`"),
-    ('send = { via = "crm", form.key = "${file:key.txt}" }', "reads no `${…}`"),
+    ('send = { via = "crm", json.key = "${API_KEY}" }', "cannot use `${…}`"),
+    ('send = { via = "crm", form.key = "${file:key.txt}" }', "cannot use `${…}`"),
     ('send = { via = "crm", confirm = { path = "/", arrived_when = "body.sum == content.amuont" } }', "content.amuont"),
     (rule("amount >"), "does not parse"),
     (rule("amount = 5"), "does not parse"),
@@ -41,8 +41,8 @@ MISTAKES = [
     (rule("note", "aprove"), "approve"),
     (rule(then="require"), "needs a `permission`"),
     (rule(then="require", more='permission = "audit"'), "audit"),
-    (rule(more='permission = "finance"'), "goes only with"),
-    (rule(then="reject", more='budget = { max = 1, per = "1h" }'), "goes only with"),
+    (rule(more='permission = "finance"'), "can be used only with"),
+    (rule(then="reject", more='budget = { max = 1, per = "1h" }'), "can be used only with"),
     (rule(more='budget = { sum = "total", max = 1, per = "1h" }'), "not a declared field"),
     (rule(more='budget = { by = "customer", max = 1, per = "1h" }'), "not a declared field"),
     (rule(more='budget = { sum = "note", max = 1, per = "1h" }'), "integer or number"),

@@ -96,7 +96,7 @@ def test_a_file_altered_in_the_database_is_neither_shown_nor_sent(gate, receiver
 @pytest.mark.both_databases
 def test_only_its_agent_can_use_it(gate, content):
     file, other = upload(gate.agent, content), gate.add_agent()
-    assert "no upload of this agent" in problems(keep(other, file, refused="invalid"))["content.files"]
+    assert "this agent has uploaded" in problems(keep(other, file, refused="invalid"))["content.files"]
     assert upload(other, content)["id"] != file["id"]
     upload(gate.reviewer, content, refused="forbidden")
     upload(gate.stranger, content, refused="unauthenticated")

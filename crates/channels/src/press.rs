@@ -49,7 +49,7 @@ impl Press<'_> {
             Err(fault) => {
                 tracing::warn!(
                     channel = self.channel.name(),
-                    "a press was not taken: {}",
+                    "a button press was not accepted: {}",
                     self.channel.describe(&fault)
                 );
                 return refused("press-failed");

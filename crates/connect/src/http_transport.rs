@@ -40,7 +40,7 @@ impl Transport for HttpTransport {
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         match &parcel.request.sealed().message {
             Some(Message::Http(message)) => self.transmit(message, parcel).await,
-            _ => Report::error(SendResult::Refused, "This is no HTTP message."),
+            _ => Report::error(SendResult::Refused, "This is not an HTTP message."),
         }
     }
 
@@ -79,7 +79,8 @@ impl Transport for HttpTransport {
         tokens: &TokenStore,
     ) -> Result<Relayed, String> {
         self.check_headers(head.headers.keys().map(String::as_str))?;
-        let (method, body) = (head.method.parse::<Method>().map_err(|_| "This is no HTTP method.")?, Bytes::from(body));
+        let (method, body) =
+            (head.method.parse::<Method>().map_err(|_| "This is not an HTTP method.")?, Bytes::from(body));
         let call = || {
             let call =
                 key.iter().fold(self.head_of(&method, head), |call, key| call.header(&self.idempotency_header, *key));
@@ -112,7 +113,7 @@ impl HttpTransport {
 
     pub async fn transmit(&self, message: &HttpMessage, parcel: Parcel<'_>) -> Report {
         let Ok(method) = message.method.parse::<Method>() else {
-            return Report::error(SendResult::Refused, "This is no HTTP method.");
+            return Report::error(SendResult::Refused, "This is not an HTTP method.");
         };
         let Some(body) = parcel.body_of(message).map(Bytes::from) else {
             return Report::error(SendResult::Refused, "Not transmitted: a file of the body is missing.");

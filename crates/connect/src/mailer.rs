@@ -29,12 +29,12 @@ pub enum MailError {
     #[error("The mail could not be written: {0}.")]
     Unwritable(anyhow::Error),
     /// The server will not take this message, or anything for this mailbox.
-    #[error("The mail was not taken: {0}.")]
+    #[error("The mail was not accepted: {0}.")]
     Refused(anyhow::Error),
     /// It will not take them for now.
-    #[error("The mail was not taken: {0}.")]
+    #[error("The mail was not accepted: {0}.")]
     Deferred(anyhow::Error),
-    #[error("The mail was not taken: {0}.")]
+    #[error("The mail was not accepted: {0}.")]
     Down(anyhow::Error),
 }
 
@@ -53,7 +53,7 @@ impl Mailer {
     pub fn with_oauth(self, settings: Option<OAuthSettings>) -> Result<Self, (Vec<&'static str>, String)> {
         let Some(settings) = settings else { return Ok(self) };
         if settings.refresh_token.is_some() {
-            let problem = "goes only with a destination. Use client credentials or a service account here";
+            let problem = "can be used only with a destination. Use client credentials or a service account here";
             return Err((vec!["oauth", "refresh_token"], problem.into()));
         }
         Ok(Self { smtp: self.smtp.with_oauth(settings, self.from.email.as_ref(), "")?, ..self })

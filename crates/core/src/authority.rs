@@ -365,7 +365,7 @@ impl Agent {
         if self.callbacks.iter().filter_map(|prefix| Url::parse(prefix).ok()).any(under) {
             return Ok(url.into());
         }
-        Err("must lie under one of this agent's --callback prefixes".into())
+        Err("must start with one of this agent's --callback prefixes".into())
     }
 }
 

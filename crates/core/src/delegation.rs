@@ -42,10 +42,10 @@ impl Naming {
         if self.stand_in.id == giver.id {
             flaws.add("stand_in", "must be someone other than you");
         } else if !self.is_listed && is_everywhere(&grants) {
-            flaws.add("stand_in", "is not in the gate's list of people. Check the address, or have them invited");
+            flaws.add("stand_in", "has not been added to Visto. Check the address, or have them invited");
         }
         if ends_at <= starts_at || now + LONGEST < ends_at {
-            flaws.add("ends_at", "must lie in the future, after `starts_at`, and within a year");
+            flaws.add("ends_at", "must be in the future, after `starts_at`, and within a year");
         }
         flaws.check()?;
 

@@ -68,7 +68,7 @@ impl Refusal {
 
     /// For an approval, an edit or a resend that came without a good assertion.
     pub fn passkey_needed() -> Self {
-        let detail = "This takes a fresh touch of a confirmed passkey, which only the inbox can ask for. \
+        let detail = "This must be signed with a confirmed passkey, which is possible only in the inbox. \
             Open the request's `url`. Rejecting needs no passkey.";
         Self::new(Code::Forbidden, detail)
     }

@@ -91,7 +91,7 @@ impl Gate {
             let cookie = credential::issue_for(&self.store, CredentialKind::Cookie, &person, SIGN_IN_LASTS).await?;
             return Ok(Ok(Session { cookie, lasts: SIGN_IN_LASTS }));
         }
-        Err(Refusal::unavailable("Others keep changing this person."))
+        Err(Refusal::unavailable("Other calls are changing this person at the same time."))
     }
 
     /// The person whose account this is, unless they have been removed.

@@ -54,7 +54,7 @@ impl Answer {
 
 /// The caller is told only that a touch is needed, and the log has why this one was no good.
 fn if_sound<T>(checked: anyhow::Result<T>) -> Option<T> {
-    checked.inspect_err(|why| tracing::warn!("a passkey's answer was not taken: {why}")).ok()
+    checked.inspect_err(|why| tracing::warn!("a passkey's answer was not accepted: {why}")).ok()
 }
 
 fn descriptors<'a>(passkeys: impl Iterator<Item = &'a Passkey>) -> Vec<Value> {

@@ -140,7 +140,7 @@ impl Gate {
                 replaced => return Ok(replaced.map(|()| Some(self.client_tokens(origin.seed, &new, now)))?),
             }
         }
-        Err(Refusal::unavailable("Others keep renewing this token."))
+        Err(Refusal::unavailable("Other calls are renewing this token at the same time."))
     }
 
     fn client_tokens(&self, seed: &str, client: &Client, now: Timestamp) -> ClientTokens {

@@ -100,7 +100,7 @@ async fn check_key(gate: &Gate, agent: &Agent, lane: &Lane, leased: &[Job]) -> R
     }
     // The wake-up that this call took is for a poll under the new key.
     give_back(gate, lane, leased).await?;
-    Err(Refusal::new(Code::Unauthenticated, "This key has ended. It was replaced, or its agent was removed."))
+    Err(Refusal::new(Code::Unauthenticated, "This key is no longer valid. It was replaced, or its agent was removed."))
 }
 
 pub async fn complete(

@@ -31,7 +31,7 @@ pub struct Named {
 fn listed(caller: &Caller) -> Result<&Person, Refusal> {
     match caller {
         Caller::Person(person) if person.id.listed().is_some() => Ok(person),
-        _ => Err(Refusal::new(Code::Forbidden, "Only people in the gate's own list have stand-ins.")),
+        _ => Err(Refusal::new(Code::Forbidden, "Only people who have been added to Visto can have stand-ins.")),
     }
 }
 
@@ -99,8 +99,7 @@ impl Gate {
     pub async fn add_delegation(&self, caller: &Caller, asked: wire::AddDelegation) -> Result<Named, Refusal> {
         let person = listed(caller)?;
         if !self.may_delegate(person).await? {
-            let detail =
-                "No action that allows delegation calls for a grant of your own. A stand-in cannot name another.";
+            let detail = "You hold no grant for an action that allows delegation. A stand-in cannot name another.";
             return Err(Refusal::new(Code::Forbidden, detail));
         }
         let mut flaws = Flaws::default();

@@ -99,7 +99,7 @@ impl Gate {
         let ticket = self.store.owed_scrub().await?;
         self.store.drop_erased_files().await?;
         let Some(database) = self.store.driver().file().map(PathBuf::from) else { return Ok(false) };
-        let warn = |error: &visto_store::Error| tracing::warn!(%error, "erased rows linger in the file for now");
+        let warn = |error: &visto_store::Error| tracing::warn!(%error, "erased rows are still in the file");
         let scrub = tokio::task::spawn_blocking(move || file::scrub(&database).inspect_err(warn).is_ok());
         let is_scrubbed = scrub.await.unwrap_or(false);
         if let Some(ticket) = ticket.filter(|_| is_scrubbed) {

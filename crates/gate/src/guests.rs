@@ -46,7 +46,7 @@ impl Gate {
             let link = credential::issue_for(&self.store, CredentialKind::Link, &guest, LINK_LASTS).await?;
             return Ok(wire::SignInLink { url: self.sign_in_url(&link), person: guest.name().into() });
         }
-        Err(Refusal::unavailable("Others keep changing this person."))
+        Err(Refusal::unavailable("Other calls are changing this person at the same time."))
     }
 
     /// Gives the guest as they now stand. Someone with no grant is not added.

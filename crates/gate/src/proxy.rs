@@ -40,7 +40,10 @@ impl Gate {
         let actions = catalog.declared_actions();
         let calls = actions.iter().find(|action| action.name == destination);
         let (calls, settings) = calls.and_then(|calls| Some((*calls, calls.proxy_settings()?))).ok_or_else(|| {
-            Refusal::new(Code::NotFound, "No destination of this name takes calls. The base URL ends in /proxy/NAME.")
+            Refusal::new(
+                Code::NotFound,
+                "No destination of this name accepts proxied calls. The base URL must end in /proxy/NAME.",
+            )
         })?;
         let message = head.message(&settings.forward_headers)?;
         let scope = head.header("Visto-Scope")?.map(|scope| scope.parse::<Scope>()).transpose();

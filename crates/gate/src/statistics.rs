@@ -16,7 +16,7 @@ impl Gate {
         self.store.follow_keys().await?;
         self.store.check_takes_writes().await.map_err(|error| {
             error.log();
-            Refusal::unavailable("The database takes no writes. Its disk may be full.")
+            Refusal::unavailable("The database is refusing writes. Its disk may be full.")
         })
     }
 

@@ -20,7 +20,7 @@ const LONGEST: Period = Period::days(3660);
 fn owner(caller: &Caller) -> Result<&Person, Refusal> {
     match caller {
         Caller::Person(person) if person.id.listed().is_some() => Ok(person),
-        _ => Err(Refusal::new(Code::Forbidden, "Only people in the gate's own list have tokens.")),
+        _ => Err(Refusal::new(Code::Forbidden, "Only people who have been added to Visto can have tokens.")),
     }
 }
 
@@ -31,10 +31,10 @@ fn end_of(expiry: Option<Expiry>, limit: Option<Timestamp>, now: Timestamp) -> R
         Some(Expiry::At(at)) => ("expires_at", at),
     };
     match limit {
-        _ if end <= now || end > now + LONGEST => Err(Refusal::invalid(field, "must lie within the next ten years")),
+        _ if end <= now || end > now + LONGEST => Err(Refusal::invalid(field, "must be within the next ten years")),
         Some(limit) if limit < end => Err(Refusal::invalid(
             field,
-            format!("must not outlast the token that you are using, which ends at {limit}"),
+            format!("must not be later than the expiry of the token that you are using, which is {limit}"),
         )),
         _ => Ok(Some(end)),
     }
@@ -61,7 +61,10 @@ impl Gate {
     ) -> Result<wire::TokenSecret, Refusal> {
         let (person, tokens) = (owner(caller)?, self.tokens(caller).await?);
         if person.id.is_guest() {
-            return Err(Refusal::new(Code::Forbidden, "Use your application's token, in place of one of the gate's."));
+            return Err(Refusal::new(
+                Code::Forbidden,
+                "A guest cannot create a Visto token. Use your application's token.",
+            ));
         }
         if tokens.len() >= MOST_TOKENS {
             let detail = format!("You have {MOST_TOKENS} tokens, which is the limit. Revoke one.");

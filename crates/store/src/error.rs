@@ -67,7 +67,7 @@ impl From<Error> for Refusal {
             Error::Conflict(_) => Self::too_busy(),
             Error::NoRoom => {
                 error.log();
-                Self::unavailable("This node has no memory to spare for so large a call of yours at the moment.")
+                Self::unavailable("This node has no memory to spare for a call this large at the moment.")
             }
             Error::Corrupt(_) => {
                 tracing::error!(%error);

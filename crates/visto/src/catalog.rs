@@ -53,7 +53,7 @@ impl FileCatalog {
             let is_shared = |name: &str| config.destinations.iter().any(|shared| shared.identity.name == name);
             let per_tenant = action.destinations().find(|name| !is_shared(name));
             action.unusable = per_tenant
-                .map(|name| format!("must lie within a tenant, since this action needs the tenant's own `{name}`"));
+                .map(|name| format!("must be within a tenant, since this action needs the tenant's own `{name}`"));
         }
         Arc::new(Self {
             // A JWT may carry any grant.

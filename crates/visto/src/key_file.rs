@@ -64,7 +64,7 @@ impl KeyFile {
         let lock =
             File::open(path.parent().unwrap_or(&path)).or_else(|_| File::create(path.with_added_extension("lock")));
         let is_taken = lock.as_ref().is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)));
-        ensure!(!is_taken, "another `visto key rotate` is running. Let it end");
+        ensure!(!is_taken, "another `visto key rotate` is running. Wait for it to finish");
         Ok(lock.ok())
     }
 

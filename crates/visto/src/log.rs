@@ -21,9 +21,10 @@ use visto_gate::Observer;
 
 #[derive(Args, Default, Clone, Copy)]
 pub struct Options {
-    /// How much to log. `debug` has every change to every request
+    /// How much to log. `debug` logs every change to every request
     #[arg(long, env = "VISTO_LOG_LEVEL", value_enum, default_value_t, ignore_case = true)]
     pub log_level: Level,
+    /// The format of each log line
     #[arg(long, env = "VISTO_LOG_FORMAT", value_enum, default_value_t, ignore_case = true)]
     pub log_format: Format,
 }

@@ -106,9 +106,10 @@ impl<'a> Table<'a> {
     /// The `place` that `key` names, or none if the channel is `direct`. It must have one of the two.
     pub fn place_or_direct(&self, key: &str, place: Option<String>) -> Result<Vec<String>, Mistake> {
         match (place, self.get("direct")? == Some(true)) {
-            (Some(_), true) => {
-                Err(Mistake::new("direct", format!("cannot stand beside `{key}`. Keep one, or make two channels")))
-            }
+            (Some(_), true) => Err(Mistake::new(
+                "direct",
+                format!("cannot be used together with `{key}`. Keep one, or make two channels"),
+            )),
             (None, false) => {
                 Err(Mistake::new(key, "is missing. Add it, or `direct = true` to tell each person who may decide"))
             }

@@ -36,7 +36,7 @@ pub fn read(table: &mut Table<'_>) -> Result<Telegram, Mistake> {
     };
     if let Some((name, _)) = table.earlier().find(|(_, other)| listen_at_odds(other, &bot)) {
         let name = unqualified(name).0;
-        let problem = format!("must be the same as that of `{name}` if both have one bot, and otherwise differ");
+        let problem = format!("must match that of `{name}` if both use the same bot, and must differ if they do not");
         return Err(Mistake::new("webhook_secret", problem));
     }
     Ok(bot)

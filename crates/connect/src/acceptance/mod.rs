@@ -118,7 +118,7 @@ fn by_default(status: StatusCode, body: &Body, sent: &HttpMessage) -> Finding {
     };
     match sign {
         Sign::No => (SendResult::Refused, Some("its answer says that it did not do it".into())),
-        Sign::Mixed => unclear("its answer tells of an error, so all, part or none of it may have been done"),
+        Sign::Mixed => unclear("its answer reports an error, so all, part or none of it may have been done"),
         Sign::Silent if status == StatusCode::MULTI_STATUS => {
             unclear("its answer does not say that every part was done")
         }

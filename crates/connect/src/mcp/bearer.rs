@@ -49,7 +49,7 @@ pub(super) fn advice(bearer: Option<&Bearer>, response: &Response) -> Option<Str
             Some("The operator must add to the `scopes` in `oauth`.".into())
         }
         None if is_refused && challenge.get("resource_metadata").is_some() => {
-            Some("It takes OAuth, for which its destination needs `oauth = {}`.".into())
+            Some("It requires OAuth, so its destination needs `oauth = {}`.".into())
         }
         _ => None,
     }

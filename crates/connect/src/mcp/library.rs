@@ -21,7 +21,7 @@ pub struct Selection(Vec<String>);
 impl Selection {
     pub fn new(entries: Vec<String>) -> Result<Self, String> {
         match entries.iter().find(|entry| entry.is_empty() || entry.trim_end_matches('*').contains(['*', '{'])) {
-            Some(entry) => Err(format!("has {entry:?}. Write each in full, or its start and then one `*`")),
+            Some(entry) => Err(format!("has {entry:?}. Write each in full, or as a prefix followed by one `*`")),
             None => Ok(Self(entries)),
         }
     }

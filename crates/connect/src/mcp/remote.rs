@@ -123,8 +123,8 @@ impl Posts {
             let mut token = None;
             if let Some(bearer) = &self.bearer {
                 let fetched = bearer.token(refused.as_deref(), self.http.timeout()).await?;
-                let mut value =
-                    HeaderValue::try_from(format!("Bearer {fetched}")).map_err(|_| lost("The token is no text."))?;
+                let mut value = HeaderValue::try_from(format!("Bearer {fetched}"))
+                    .map_err(|_| lost("The token is not valid text."))?;
                 value.set_sensitive(true);
                 headers.insert(AUTHORIZATION, value);
                 token = Some(fetched);

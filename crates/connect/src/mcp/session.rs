@@ -159,7 +159,7 @@ impl Session {
         let welcome = self.ask("initialize", hello).await?;
         let version = welcome.get("protocolVersion").and_then(Json::as_str).unwrap_or("");
         if !ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version) {
-            return Err(lost(format!("It speaks revision {}, which Visto does not.", excerpt(version))));
+            return Err(lost(format!("It uses MCP version {}, which Visto does not support.", excerpt(version))));
         }
         self.version = Some(version.into());
         self.send(None, "notifications/initialized", object([]), None, Box::new(|| true)).await?;
@@ -181,7 +181,7 @@ impl Session {
         if is_spoken {
             Ok(self)
         } else {
-            Err(Report::error(SendResult::Refused, "It speaks no revision that Visto does."))
+            Err(Report::error(SendResult::Refused, "It uses no MCP version that Visto supports."))
         }
     }
 

@@ -37,7 +37,7 @@ impl Transport for Mcp {
 impl Mcp {
     async fn call(&self, parcel: Parcel<'_>) -> Result<Report, Report> {
         let Some(Message::Mcp(call)) = &parcel.request.sealed().message else {
-            return Err(Report::error(SendResult::Refused, "This is no call of a tool."));
+            return Err(Report::error(SendResult::Refused, "This is not a tool call."));
         };
         let arguments = Json::parse(parcel.with_files(&call.arguments, false).as_bytes())
             .map_err(|refusal| Report::error(SendResult::Refused, format!("Not transmitted: {refusal}")))?;

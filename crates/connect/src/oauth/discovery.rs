@@ -78,7 +78,7 @@ async fn authority(outbound: &Outbound, issuer: &str, server: &Url) -> Result<Op
     };
     // Libraries that keep the issuer as a URL add a slash to it. Both spellings lead to this same document.
     let is_same = found.issuer.trim_end_matches('/') == issuer.trim_end_matches('/');
-    ensure!(is_same, "the authorisation server {issuer} gives another's name, {}", found.issuer);
+    ensure!(is_same, "the authorisation server {issuer} reports a different issuer, {}", found.issuer);
     Ok(Some(found))
 }
 
@@ -98,7 +98,10 @@ pub(super) async fn discover(outbound: &Outbound, server: &Url, challenge: &Chal
         resource.origin() == server.origin() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     let resource = protected.resource;
-    ensure!(Url::parse(&resource).is_ok_and(covers_server), "the server asks for a token for another, {resource}");
+    ensure!(
+        Url::parse(&resource).is_ok_and(covers_server),
+        "the server asks for a token for another resource, {resource}"
+    );
     let issuer = protected.authorization_servers.first().context("the server names no authorisation server")?;
     let authority = authority(outbound, issuer, server).await?;
     let authority = authority.with_context(|| format!("the authorisation server {issuer} publishes no metadata"))?;

@@ -43,7 +43,7 @@ struct Cache {
 
 /// Why there is no token. Whatever needed it has not left.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("No OAuth token could be had. {why}")]
+#[error("Visto could not get an OAuth token. {why}")]
 pub struct NoToken {
     why: String,
     retry_after: Option<Period>,

@@ -48,7 +48,7 @@ impl ServiceAccount {
             email: file.client_email,
             token_url: token_url.or(file.token_uri).unwrap_or("https://oauth2.googleapis.com/token".into()),
             subject,
-            key: key.ok_or("has a `private_key` that is no RSA key of at least 2,048 bits in PEM")?,
+            key: key.ok_or("has a `private_key` that is not an RSA key of at least 2,048 bits in PEM")?,
             key_id: file.private_key_id,
         })
     }

@@ -70,7 +70,7 @@ impl OAuthSettings {
 
     pub(super) fn check_for_sign_in(&self) -> Result<(), (&'static str, &'static str)> {
         if self.client_secret.is_some() && self.client_id.is_none() {
-            return Err(("client_id", "is missing beside `client_secret`. Add it"));
+            return Err(("client_id", "is missing, and `client_secret` needs it. Add it"));
         }
         // The sign-in brings what is absent, and the rest is held to the usual rules.
         let given = |value: &Option<String>| value.clone().or_else(|| Some("from the sign-in".into()));
@@ -80,7 +80,7 @@ impl OAuthSettings {
 
     fn check(&self) -> Result<(), (&'static str, &'static str)> {
         const MISSING: &str = "is missing. Add it";
-        const BESIDE_ACCOUNT: &str = "cannot stand beside `service_account`. Remove it";
+        const BESIDE_ACCOUNT: &str = "cannot be used together with `service_account`. Remove it";
         const EMPTY: &str = "is empty";
         let is_account = self.service_account.is_some();
         let is_empty = |text: &Option<String>| text.as_ref().is_some_and(|text| text.trim().is_empty());
@@ -93,7 +93,7 @@ impl OAuthSettings {
             ("client_id", is_account && self.client_id.is_some(), BESIDE_ACCOUNT),
             ("client_secret", is_account && self.client_secret.is_some(), BESIDE_ACCOUNT),
             ("refresh_token", is_account && self.refresh_token.is_some(), BESIDE_ACCOUNT),
-            ("subject", !is_account && self.subject.is_some(), "goes only with `service_account`. Remove it"),
+            ("subject", !is_account && self.subject.is_some(), "can be used only with `service_account`. Remove it"),
             ("client_id", is_empty(&self.client_id), EMPTY),
             ("client_secret", is_empty(&self.client_secret), EMPTY),
             ("refresh_token", is_empty(&self.refresh_token), EMPTY),

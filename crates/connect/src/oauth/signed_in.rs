@@ -118,7 +118,7 @@ impl SignIn {
             let old = stored.value.clone().ok_or_else(|| advising("Nobody has signed in to this server."))?;
             let can_renew = old.refresh_token.is_some() || old.registration.is_unattended;
             match (refused == Some(old.access_token.as_str()), can_renew) {
-                (true, false) => return Err(advising("The server no longer takes the sign-in.")),
+                (true, false) => return Err(advising("The server no longer accepts the sign-in.")),
                 // Some tokens never end, and only the server can tell.
                 (false, _) if !can_renew || stored.now < old.until => return Ok(old.access_token),
                 _ => {}

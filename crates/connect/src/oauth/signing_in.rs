@@ -181,7 +181,7 @@ impl SignIn {
         // RFC 9207. A code from another authorisation server must not be handed to this one.
         let issuer = &consent.registration.issuer;
         let is_own = parameter(address, "iss").map_or(!consent.must_name_issuer, |named| named == *issuer);
-        ensure!(is_own, "the answer does not name {issuer} as its `iss`, so it is not believed");
+        ensure!(is_own, "the answer does not name {issuer} as its `iss`, so it is not trusted");
         let Some(code) = parameter(address, "code") else {
             let said = parameter(address, "error_description").or_else(|| parameter(address, "error"));
             bail!("{issuer} gave no consent: {}", excerpt(&said.unwrap_or_default()));

@@ -29,7 +29,7 @@ impl Transport for Smtp {
 
     async fn send(&self, parcel: Parcel<'_>) -> Report {
         let Some(Message::Mail(mail)) = &parcel.request.sealed().message else {
-            return Report::error(SendResult::Refused, "This is no mail.");
+            return Report::error(SendResult::Refused, "This is not a mail message.");
         };
         let message = match compose(mail, &parcel) {
             Ok(message) => message,

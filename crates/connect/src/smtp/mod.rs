@@ -131,7 +131,7 @@ impl Smtp {
     ) -> Result<Self, (Vec<&'static str>, String)> {
         let refuse = |key, problem: &str| Err((vec![key], problem.into()));
         if self.credentials.is_some() {
-            return refuse("oauth", "cannot stand beside a password in the URL. Keep one");
+            return refuse("oauth", "cannot be used together with a password in the URL. Keep one");
         }
         let sender = sender.parse::<lettre::message::Mailbox>().map(|sender| sender.email.to_string());
         let user = if self.user.is_empty() { sender.unwrap_or_default() } else { self.user.clone() };

@@ -41,7 +41,8 @@ impl Action {
         };
         let questions: Option<Vec<_>> = self.sources.iter().map(|source| source.question(values, &mut flaws)).collect();
         flaws.check()?;
-        let questions = questions.ok_or_else(|| Refusal::invalid("content", "does not say which record to read"))?;
+        let questions = questions
+            .ok_or_else(|| Refusal::invalid("content", "lacks a value that is needed to look up the action's facts"))?;
 
         // A record that is not there is worth hearing of even while another source is down.
         let (mut facts, mut outage) = (Vec::new(), None);

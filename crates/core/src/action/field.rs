@@ -311,12 +311,15 @@ pub(super) fn resolve_files(
             match upload {
                 _ if count > MAX_FILES || bytes > MAX_FILE_BYTES_IN_ALL => {
                     let limit =
-                        format!("passes the limit of {MAX_FILES} files and {} MiB", MAX_FILE_BYTES_IN_ALL >> 20);
+                        format!("exceeds the limit of {MAX_FILES} files and {} MiB", MAX_FILE_BYTES_IN_ALL >> 20);
                     flaws.add(format!("content.{name}"), limit);
                     return files;
                 }
                 Some(file) => files.extend((!files.contains(file)).then(|| file.clone())),
-                None => flaws.add(format!("content.{name}"), "names no upload of this agent. Upload the file again"),
+                None => flaws.add(
+                    format!("content.{name}"),
+                    "is not a file that this agent has uploaded. Upload the file again",
+                ),
             }
         }
     }

@@ -54,7 +54,7 @@ impl Shape {
         let is_field = self.declared().map(|declared| declared.contains(&name));
         match (is_field, access) {
             (Some(true), _) if is_member || (is_taken && access != Access::Whole) => Err(format!(
-                "reads from `{name}`, which is both a field of this action and a name of the gate's. Rename the field"
+                "reads from `{name}`, which is both a field of this action and a reserved name. Rename the field"
             )),
             (Some(true), _) => Ok(None),
             _ if is_member => Ok(Some(given)),

@@ -43,7 +43,7 @@ pub(super) fn check_member_name(name: &str) -> Result<(), String> {
 
 pub(super) fn check_deciding_permission(permission: &str) -> Result<(), String> {
     if permission == AUDIT {
-        return Err(format!("cannot be `{AUDIT}`, which reads and decides nothing. Choose another name"));
+        return Err(format!("cannot be `{AUDIT}`, which only gives read access. Choose another name"));
     }
     check_permission(permission)
 }

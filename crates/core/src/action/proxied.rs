@@ -99,7 +99,8 @@ impl Action {
         if let Some(route) = self.proxy_settings().and_then(|settings| settings.passing(&message)) {
             return Err(format!("that call passes through as `{route}`, with no request"));
         }
-        let content = self.with_path_fields(&message, content.as_object().ok_or("the content is no object")?.clone());
+        let content =
+            self.with_path_fields(&message, content.as_object().ok_or("the content must be a JSON object")?.clone());
         self.played = Some(Arc::new(message));
         content.map(Json::from).map_err(|refusal| refusal.detail)
     }

@@ -71,7 +71,7 @@ impl Rule {
             Mistake::unless(
                 !is_set || spec.then == then,
                 &[key],
-                format!(r#"goes only with then = "{then}". Remove it"#),
+                format!(r#"can be used only with then = "{then}". Remove it"#),
             )
         };
         only_with("permission", spec.permission.is_some(), RuleEffect::Require)?;
@@ -83,7 +83,7 @@ impl Rule {
         let passkey = spec.passkey.unwrap_or_default();
         let is_only_passkey = passkey && spec.approvals.is_none() && spec.step.is_none() && spec.notify.is_none();
         let says_who = spec.then != RuleEffect::Require || spec.permission.is_some() || is_only_passkey;
-        Mistake::unless(says_who, &["then"], "needs a `permission` beside it, to say who else must approve")?;
+        Mistake::unless(says_who, &["then"], "also needs a `permission`, to say who else must approve")?;
         let step = spec.step.unwrap_or(FIRST_STEP);
         let steps =
             format!("must be from {FIRST_STEP} to {LAST_STEP}. The action's own approvals are step {FIRST_STEP}");

@@ -78,7 +78,7 @@ impl Source {
     ) -> Result<Arc<[Self]>, Mistake> {
         Mistake::unless(specs.len() <= MAX_SOURCES, &["facts"], format!("has more than {MAX_SOURCES} sources"))?;
         let is_taken = !specs.is_empty() && shape.declared().is_some_and(|all| all.contains(&Given::Facts.as_str()));
-        Mistake::unless(!is_taken, &["facts"], "cannot stand beside a field named `facts`. Rename the field")?;
+        Mistake::unless(!is_taken, &["facts"], "cannot be used together with a field named `facts`. Rename the field")?;
         let compile = |(name, spec): (String, SourceSpec)| {
             Self::compile(&name, spec, shape, destinations).map_err(|mistake| mistake.under(&["facts", &name]))
         };

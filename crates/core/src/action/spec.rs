@@ -121,7 +121,11 @@ impl ActionSpec {
             ("match", self.matches.is_some()),
         ];
         for (key, is_set) in of_one_route {
-            Mistake::unless(!is_set, &[key], "cannot hold for all calls. Declare an action with a `match` for it")?;
+            Mistake::unless(
+                !is_set,
+                &[key],
+                "cannot apply to all of a destination's calls. Declare an action with a `match` for it",
+            )?;
         }
         Ok(Self { rest_of: Some((destination.into(), settings)), ..self })
     }
@@ -134,7 +138,7 @@ impl ActionSpec {
         Mistake::unless(
             self.send.is_none(),
             &["send"],
-            "cannot stand beside `match`, which sends the call itself. Keep one",
+            "cannot be used together with `match`, which sends the call itself. Keep one",
         )?;
         Ok(Some((via, Entrance::Route(route.parse().map_err(Mistake::at(&["match", "route"]))?))))
     }
@@ -152,7 +156,7 @@ impl Action {
         let (via, entrance) = spec.take_entrance()?.unzip();
         let content = match (spec.fields, schema) {
             (Some(_), Some(_)) => {
-                return Err(Mistake::at(&["schema"])("cannot stand beside `fields`. Keep one".into()));
+                return Err(Mistake::at(&["schema"])("cannot be used together with `fields`. Keep one".into()));
             }
             (Some(fields), None) => {
                 fields
@@ -225,7 +229,7 @@ impl Action {
         Mistake::unless(
             undo_fits,
             &["undo_window"],
-            "outlasts `max_expires_in`, so nothing could be approved. Shorten it",
+            "is not shorter than `max_expires_in`, so nothing could be approved. Shorten it",
         )?;
         let is_web =
             |link: &Template| ["http://", "https://", "{{"].iter().any(|start| link.source().starts_with(start));

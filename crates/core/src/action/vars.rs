@@ -31,7 +31,7 @@ impl Vars {
     pub fn with(&self, values: &Object) -> Result<Self, Vec<Mistake>> {
         let check = |(name, value): (&String, &Json)| {
             let default = self.0.get(name).ok_or_else(|| match self.names().join(", ") {
-                none if none.is_empty() => "is not declared under [vars], and nor is any other. Remove it".into(),
+                none if none.is_empty() => "is not declared, because the configuration has no [vars]. Remove it".into(),
                 names => format!("is not declared under [vars]. Use one of: {names}"),
             });
             let checked = default.and_then(|default| check_alike(default, value)).and_then(|()| check_value(value));

@@ -94,7 +94,11 @@ impl Transition<'_> {
                 self.late_success(of_current_revision, answer, self.agent())
             }
             (None, ClaimResult::Unknown) if self.request.state == State::Unknown => return self.repeated(),
-            (None, _) => return lost("The claim has lapsed. Now only a success or a person can settle the request."),
+            (None, _) => {
+                return lost(
+                    "The claim has lapsed. You can still report a success. Otherwise a person must resolve it.",
+                );
+            }
             (Some(_), _) => return self.expect(None, false, "given another result"),
         }
         self.request.delivery.claims[index].result = Some(result);

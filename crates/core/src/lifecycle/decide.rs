@@ -60,7 +60,7 @@ fn check_not_own(request: &Request, sealed: &Sealed, person: &Person) -> Result<
 
 fn check_undo_fits(sealed: &Sealed, now: Timestamp) -> Result<(), Refusal> {
     let detail =
-        "The undo window would outlast the deadline. The agent can revise the request with a new `expires_in`.";
+        "The undo window would end after the deadline. The agent can revise the request with a new `expires_in`.";
     if sealed.undo_fits(now) { Ok(()) } else { Err(Refusal::new(Code::Expired, detail)) }
 }
 
@@ -85,7 +85,7 @@ impl Transition<'_> {
         }
         for (field, is_given) in [("content", decide.content.is_some()), ("standing", decide.standing.is_some())] {
             if is_given && !approves {
-                return Err(Refusal::invalid(field, "goes only with the verdict `approve`"));
+                return Err(Refusal::invalid(field, "can be used only with the verdict `approve`"));
             }
         }
 

@@ -73,7 +73,8 @@ impl Transition<'_> {
         self.end_standing(End::TakenBack, reject.actor.clone());
         // It may have arrived, so it cannot be said that nothing was sent.
         if self.request.delivery.in_doubt {
-            self.request.delivery.answer = Answer::error("It was stopped during a pause, after an attempt in doubt.");
+            self.request.delivery.answer =
+                Answer::error("It was stopped during a pause, after an attempt that may have arrived.");
             self.close_delivery(State::Unknown, reject.actor.clone());
             return Ok(());
         }

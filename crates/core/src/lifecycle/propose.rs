@@ -108,7 +108,10 @@ impl Proposal {
         if let Some(join) = &self.join {
             flaws.note("join.conversation", join.conversation.as_deref().map_or(Ok(()), check_name));
             if action.destination().is_some() && self.call.is_none() {
-                flaws.add("join", "is for actions that the agent claims, and the gate sends this one itself");
+                flaws.add(
+                    "join",
+                    "is only for actions that the agent carries out itself. The gate sends this one, so leave it out",
+                );
             }
         }
         if let Some(route) = &mut self.continuation {
@@ -217,7 +220,7 @@ impl Proposal {
         } else if !has_same_address {
             "another thread or callback URL"
         } else if self.permission.is_some() && self.permission != request.permission {
-            "no need of this permission"
+            "different permission requirements"
         } else {
             return Ok(());
         };

@@ -63,7 +63,7 @@ impl Transition<'_> {
             Ok(prepared) => {
                 self.seal(prepared, "revised", Actor::gate(), None);
                 let detail = "A fact has changed since the approval, so do not go ahead. The request has a new \
-                    revision, which is decided anew. Read it again.";
+                    revision, which needs a new decision. Read it again.";
                 Refusal::new(Code::StaleDigest, detail)
             }
             Err(refusal) if !refusal.questions.is_empty() => refusal,

@@ -26,7 +26,7 @@ impl Transition<'_> {
         self.request.delivery.confirmation = None;
         self.record("restored", Actor::gate());
         if matches!(self.request.state, State::Approved | State::Sending) {
-            let doubt = "The database was restored from a backup, which cannot know whether this was sent.";
+            let doubt = "The database was restored from a backup. This may have been sent after the backup was made.";
             self.request.delivery.answer = Answer::error(doubt);
             // This doubt is a new one under an old attempt's number, and its resolution is no repeat.
             self.request.delivery.resolutions.clear();

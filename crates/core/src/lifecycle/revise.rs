@@ -146,7 +146,7 @@ impl<'a> Transition<'a> {
         if request.revisions.len() >= MAX_REVISIONS {
             return Err(Refusal::invalid(
                 "content",
-                format!("would pass the limit of {MAX_REVISIONS} revisions. Propose a new request"),
+                format!("would exceed the limit of {MAX_REVISIONS} revisions. Propose a new request"),
             ));
         }
         if let Some(content) =

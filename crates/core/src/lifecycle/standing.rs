@@ -43,7 +43,7 @@ pub(super) fn obstacle(request: &Request, sealed: &Sealed, person: &Person) -> O
     } else if sealed.standing.is_none() {
         Some("is only for an action that allows it, and a request that needs one approval and no permission of its own")
     } else if person.id.listed().is_none() {
-        Some("is only for people in the gate's own list, whose grants it can read again")
+        Some("is only for people who have been added to Visto, because it must be able to check their grants later")
     } else if !sealed.needs.iter().flat_map(|need| &need.permissions).all(holds) {
         Some("needs a grant of your own. A stand-in approves one request at a time")
     } else {

@@ -193,7 +193,7 @@ impl<'a> Transition<'a> {
         if digest.is_some_and(|digest| digest != self.request.digest()) {
             let revision = self.request.sealed().revision;
             let detail =
-                format!("That digest is not the one of revision {revision}, the current one. Read the request again.");
+                format!("That digest does not match the current revision, {revision}. Read the request again.");
             return Err(Refusal::new(Code::StaleDigest, detail));
         }
         if !state_allows {

@@ -49,7 +49,10 @@ pub(super) fn nest(pairs: Vec<(String, String)>) -> Result<Object, Refusal> {
             ));
         }
         put(fields.entry(first.into()).or_default(), &below, value).ok_or_else(|| {
-            Refusal::new(Code::Malformed, format!("{} is given both as a value and with members.", excerpt(&name)))
+            Refusal::new(
+                Code::Malformed,
+                format!("{} is given both as a single value and with nested fields.", excerpt(&name)),
+            )
         })?;
     }
     fields.values_mut().for_each(make_lists);

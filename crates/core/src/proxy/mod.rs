@@ -70,7 +70,10 @@ impl Head {
     pub fn message(&self, forward_headers: &[String]) -> Result<HttpMessage, Refusal> {
         let method = self.method.to_ascii_uppercase();
         if method == "CONNECT" {
-            return Err(Refusal::new(Code::MethodNotAllowed, "The proxy opens no tunnel."));
+            return Err(Refusal::new(
+                Code::MethodNotAllowed,
+                "The proxy does not support CONNECT. Use it as the client's base URL.",
+            ));
         }
         if self.header("Content-Encoding")?.is_some_and(|encoding| !encoding.eq_ignore_ascii_case("identity")) {
             return Err(malformed("A compressed body cannot be shown to a person. Turn the client's compression off."));

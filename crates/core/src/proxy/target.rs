@@ -21,7 +21,7 @@ pub fn normal_target(written: &str) -> Result<String, Refusal> {
     let (path, query) = split_target(written);
     let mut kept = Vec::new();
     for segment in segments(path) {
-        match normal_segment(segment).ok_or_else(|| refuse("has a % that begins no escape"))? {
+        match normal_segment(segment).ok_or_else(|| refuse("has a % that is not followed by two hex digits"))? {
             segment if segment == "." => {}
             segment if segment == ".." => drop(kept.pop().ok_or_else(|| refuse("leads out of the destination"))?),
             segment => kept.push(segment),

@@ -205,7 +205,7 @@ impl Manager {
             let (agent, limits, was) = (name.into(), Limits::of(&wanted), in_words(&stored));
             return Err(self.ask(&Widening::ChangeAgent { agent, limits, was }).await);
         }
-        Err(Refusal::unavailable("Others keep changing this agent."))
+        Err(Refusal::unavailable("Other calls are changing this agent at the same time."))
     }
 
     /// An action or scope that it has already is not judged again, so that it can stay while the rest changes.

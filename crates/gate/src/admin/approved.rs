@@ -178,7 +178,12 @@ impl Manager {
     }
 
     pub async fn collect(&self, id: &RequestId) -> Result<Collected, Refusal> {
-        let gone = || Refusal::new(Code::NotFound, "This request has no key for you, or no longer.");
+        let gone = || {
+            Refusal::new(
+                Code::NotFound,
+                "This request has no key for you to collect. A key can be collected once, within a week.",
+            )
+        };
         let loaded = self.gate.current(id).await?;
         let manager = self.to_collect(&loaded.request, loaded.now).await?.ok_or_else(gone)?;
         let (is_agent, overlap) = match Widening::of(&loaded.request)? {

@@ -93,7 +93,7 @@ impl Manager {
         };
         let mut detail = format!(
             "This widens access, so it waits for another administrator: {}/requests/{id}. \
-             Only what it takes away is in force.",
+             Any part that removes access has already taken effect.",
             self.gate.catalog().public_url()
         );
         if widening.leaves_a_secret() {

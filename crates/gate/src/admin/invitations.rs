@@ -59,7 +59,7 @@ impl Manager {
         if self.remit.tenants().is_some() && person.grants.is_empty() && person.admin_of.is_empty() {
             return Err(Refusal::invalid(
                 "grants",
-                "must have at least one grant, or they would not be of your tenant",
+                "must have at least one grant, or they would not belong to your tenant",
             ));
         }
         self.count_invitation()?;

@@ -46,7 +46,8 @@ impl Manager {
         self.admin()?;
         let person = self.listing(email).await?.stored;
         if self.is(person.name()) {
-            let detail = "Your own passkeys are for another administrator, or the command line, to confirm or remove.";
+            let detail = "You cannot confirm or remove your own passkeys here. \
+                Ask another administrator, or use the command line.";
             return Err(Refusal::new(Code::Forbidden, detail));
         }
         Ok(person)

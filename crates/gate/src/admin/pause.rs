@@ -151,10 +151,13 @@ impl Manager {
         let is_action =
             |name: &str| catalog.action(name, scope).is_some_and(|one| self.meets(&one)) || catalog.passes(name);
         if cover.action.as_ref().is_some_and(|name| !is_action(name)) {
-            flaws.add("action", "is not in the configuration. For a tenant's own, give its scope too");
+            flaws.add("action", "is not in the configuration. If it belongs to a tenant, give the tenant's scope too");
         }
         if cover.destination.as_ref().is_some_and(|name| catalog.destination(name, scope).is_none()) {
-            flaws.add("destination", "is not in the configuration. For a tenant's own, give its scope too");
+            flaws.add(
+                "destination",
+                "is not in the configuration. If it belongs to a tenant, give the tenant's scope too",
+            );
         }
         let Err(refusal) = flaws.check() else { return Ok(()) };
         // Requests outlive the configuration that they were made under.

@@ -218,7 +218,7 @@ impl Manager {
                 }
             }
         }
-        Err(Refusal::unavailable("Others keep changing this person."))
+        Err(Refusal::unavailable("Other calls are changing this person at the same time."))
     }
 
     pub(super) fn recording_for(&self, kind: EntryKind, person: &Person, details: Vec<String>) -> Store {

@@ -111,7 +111,7 @@ impl Patch {
             let (before, after) = (whole.get("before")?.clone(), whole.get("after")?.clone());
             Some(Self { scope: scope.parse().ok()?, before, after })
         };
-        let gone = || Refusal::new(Code::WrongState, "The settings that this was to put in force are gone. Ask again.");
+        let gone = || Refusal::new(Code::WrongState, "The settings for this change are no longer stored. Ask again.");
         gate.store.held_settings(request).await?.and_then(read).ok_or_else(gone)
     }
 }

@@ -194,7 +194,7 @@ impl Manager {
                 return Err(self.ask_holding(&widening, Some(&patch)).await);
             }
         }
-        Err(Refusal::unavailable("Others keep changing this tenant."))
+        Err(Refusal::unavailable("Other calls are changing this tenant at the same time."))
     }
 
     /// Gives whether its row was still as `row`.

@@ -154,7 +154,7 @@ pub(super) fn overtaken() -> Refusal {
 impl Widening {
     pub fn of(request: &Request) -> Result<Self, Refusal> {
         serde_json::from_str(&request.sealed().content.to_string())
-            .map_err(|_| Refusal::new(Code::WrongState, "This request is no change that this version can make."))
+            .map_err(|_| Refusal::new(Code::WrongState, "This version of Visto cannot carry out this change."))
     }
 
     pub fn content(&self) -> Result<Json, Refusal> {

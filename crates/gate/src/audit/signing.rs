@@ -95,7 +95,7 @@ pub(super) fn verify_signer(kind: &str, text: &str, public_keys: &str) -> anyhow
             ["at", "closed_at", "erased_at"].iter().filter_map(|name| said[name].as_str()?.parse::<Timestamp>().ok());
         ensure!(
             times.max().is_some_and(|at| at <= *retired_at),
-            "this {kind} is forged: it tells of a time after {retired_at}, when the key that signed it was retired"
+            "this {kind} is forged: it is dated after {retired_at}, when the key that signed it was retired"
         );
     }
     Ok((statement.clone(), *retired_at))

@@ -68,7 +68,7 @@ async fn verify_once(gate: &Gate, checkpoints: &[Checkpoint]) -> Result<Findings
         history.restorations.into_iter().map(|(at, cause)| Restoration { at: at.to_string(), cause }).collect();
     for Checkpoint { length, head, at, .. } in checkpoints {
         if *length > 0 && store.batch_hash(*length).await? != *head {
-            let fault = "the history no longer leads through it: it was cut short, rewritten or restored".into();
+            let fault = "the history no longer contains it: it was cut short, rewritten or restored".into();
             findings.faults.push(Fault { subject: format!("checkpoint of {at}"), fault });
         }
     }

@@ -117,7 +117,8 @@ pub(crate) fn restore_secrets(table: &mut Json, mut old: Json, field: &str, flaw
     for text in texts.into_iter().filter(|text| text.value.contains(HIDDEN) && !text.is_harmless()) {
         let field = format!("{field}.{}", text.path);
         match old.iter().find(|old| old.path == text.path && old.hidden().as_ref() == Some(&*text.value)) {
-            None => flaws.add(field, format!("has `{HIDDEN}`, but stands for no stored secret. Give the value itself")),
+            None => flaws
+                .add(field, format!("has `{HIDDEN}`, but there is no stored secret to keep. Give the value itself")),
             Some(_) if has_moved => flaws.add(field, "must be given again, since the address has changed"),
             Some(old) => text.value.clone_from(old.value),
         }

@@ -16,7 +16,7 @@ pub struct Records(pub Object);
 #[async_trait]
 impl Transport for Records {
     async fn send(&self, _: Parcel<'_>) -> Report {
-        Report::error(SendResult::Refused, "Records take no message.")
+        Report::error(SendResult::Refused, "A `records` destination cannot receive a message.")
     }
 
     async fn look_up(&self, question: &Question) -> Option<Finding> {

@@ -14,7 +14,7 @@ use super::{
 use crate::{Conflict, Error, Result, Store, driver::Statement};
 
 fn in_doubt() -> Error {
-    Error::Unavailable("it was restored or replaced, and has not been taken up yet".into())
+    Error::Unavailable("it was restored or replaced, and Visto has not finished checking its open requests".into())
 }
 
 impl Store {

@@ -51,7 +51,7 @@ impl Store {
             self.history.memory.lock().standing = Standing::Unsettled;
             let latest = found.iter().map(|testimony| testimony.seen.epoch).max().unwrap_or_default();
             match self.begin_epoch(turn, &status, cause, latest).await {
-                Ok(()) => tracing::warn!(%cause, "this database is taken for a restored one"),
+                Ok(()) => tracing::warn!(%cause, "this database appears to have been restored or copied"),
                 Err(Error::Conflict(_)) => {}
                 Err(error) => return Err(error),
             }

@@ -14,7 +14,7 @@ const OBJECTIONS_LAST: Period = Period::seconds(10);
 fn overtaken(error: Error) -> Error {
     if matches!(error, Error::Conflict(_)) {
         return Error::Unusable(
-            "another `visto key rotate` has got in between. Let it end, and then look again".into(),
+            "another `visto key rotate` started in the meantime. Let it finish, and then check again".into(),
         );
     }
     error

@@ -16,23 +16,23 @@ use crate::config::Config;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add an agent, and print its key and webhook secret, once
+    /// Add an agent. Prints its key and webhook secret, which are shown only once
     Add {
         #[arg(value_parser = parse_name)]
         name: String,
-        /// An action that it may propose [default: all]
+        /// An action that it may propose. Can be repeated [default: all]
         #[arg(long = "action", value_name = "ACTION")]
         actions: Vec<String>,
-        /// A scope within which it may propose [default: all]
+        /// A scope in which it may propose. Can be repeated [default: all]
         #[arg(long = "scope", value_name = "SCOPE", value_parser = parse_scope)]
         scopes: Vec<Scope>,
-        /// A URL prefix under which its continuations may be pushed
+        /// A URL prefix to which Visto may push its continuations as webhooks. Can be repeated
         #[arg(long = "callback", value_name = "URL", value_parser = parse_prefix)]
         callbacks: Vec<String>,
     },
     /// List the agents
     List,
-    /// Change an agent's actions, scopes or callbacks. Each list that is given replaces the one it has
+    /// Change an agent's actions, scopes or callbacks. Each list that you give replaces the current one
     Change {
         name: String,
         #[command(flatten)]
@@ -41,24 +41,24 @@ pub enum Command {
     /// Replace an agent's key and webhook secret
     Rotate {
         name: String,
-        /// For how long the old ones go on working, such as 24h, so that you can deploy the new ones with no gap
+        /// How long the old key and secret keep working, such as 24h, so that you can deploy without downtime
         #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_overlap)]
         overlap: Period,
-        /// First pause the agent. After a leak, this holds what was proposed with the old key and is already approved
+        /// Pause the agent first. After a leak, this holds its requests even if they are already approved
         #[arg(long)]
         pause: bool,
     },
     /// List the MCP clients that administrators have allowed to act as an agent
     Clients,
-    /// End an MCP client's access
+    /// Revoke an MCP client's access
     Disconnect {
-        /// As `visto agents clients` prints it
+        /// The client's id, from `visto agents clients`
         id: String,
     },
-    /// Remove an agent, and withdraw whatever it has open
+    /// Remove an agent, and withdraw its open requests
     Remove {
         name: String,
-        /// Do not ask first. Only a terminal is asked
+        /// Do not ask for confirmation. Outside a terminal, the command never asks
         #[arg(long)]
         yes: bool,
     },
@@ -67,22 +67,22 @@ pub enum Command {
 #[derive(Args)]
 #[group(required = true, multiple = true)]
 pub struct Limits {
-    /// An action that it may propose
+    /// An action that it may propose. Can be repeated
     #[arg(long = "action", value_name = "ACTION")]
     actions: Vec<String>,
     /// Let it propose every action
     #[arg(long, conflicts_with = "actions")]
     all_actions: bool,
-    /// A scope within which it may propose
+    /// A scope in which it may propose. Can be repeated
     #[arg(long = "scope", value_name = "SCOPE")]
     scopes: Vec<String>,
     /// Let it propose in every scope
     #[arg(long, conflicts_with = "scopes")]
     all_scopes: bool,
-    /// A URL prefix under which its continuations may be pushed
+    /// A URL prefix to which Visto may push its continuations as webhooks. Can be repeated
     #[arg(long = "callback", value_name = "URL", value_parser = parse_prefix)]
     callbacks: Vec<String>,
-    /// Let none of its continuations be pushed
+    /// Remove all of its callback URLs, so that Visto pushes nothing to it
     #[arg(long, conflicts_with = "callbacks")]
     no_callbacks: bool,
 }

@@ -31,7 +31,7 @@ use crate::{config::Config, installation::open_existing};
 pub enum Command {
     /// Check that nothing in the history was altered, removed or reordered
     Verify {
-        /// Also check that the history still leads through this checkpoint. Can be repeated
+        /// Also check that the history still contains everything that it did at this checkpoint. Can be repeated
         #[arg(long, value_name = "FILE")]
         checkpoint: Vec<PathBuf>,
     },
@@ -39,7 +39,7 @@ pub enum Command {
     Checkpoint,
     /// Print the history, one line for each event
     Export(ExportArguments),
-    /// Print the calls that passed through to APIs and MCP servers, newest first, as a line of JSON each
+    /// Print the calls that went to APIs and MCP servers without needing approval, newest first, as JSON Lines
     Calls {
         /// The first day in UTC, or an RFC 3339 time
         #[arg(long, value_name = "DATE", value_parser = |text: &str| parse_moment(text, Period::ZERO))]
@@ -52,15 +52,16 @@ pub enum Command {
     },
     /// Print the public key that verifies receipts and checkpoints
     Key,
-    /// Print the confirmed passkeys' public keys as JSON, for an auditor to pin
+    /// Print the public keys of all confirmed passkeys as JSON, for an auditor to keep
     Passkeys,
-    /// Check a receipt and say what it holds. Needs no configuration, database or server
+    /// Verify a receipt and print what it says. Needs no configuration, database or server
     VerifyReceipt {
+        /// A file with the output of `visto audit receipt`
         file: PathBuf,
-        /// What `visto audit key` printed
+        /// A file with the output of `visto audit key`
         #[arg(long, value_name = "FILE")]
         key: PathBuf,
-        /// What `visto audit passkeys` printed. Each approval must then be signed by one of these keys. Can be repeated
+        /// A file from `visto audit passkeys`. One of its keys must have signed each approval. Can be repeated
         #[arg(long, value_name = "FILE")]
         passkeys: Vec<PathBuf>,
     },
@@ -68,6 +69,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct ExportArguments {
+    /// JSON Lines or CSV
     #[arg(long, value_enum, default_value = "jsonl", ignore_case = true)]
     format: Format,
     /// The first day in UTC, or an RFC 3339 time
@@ -76,12 +78,13 @@ pub struct ExportArguments {
     /// The last day in UTC, or an RFC 3339 time
     #[arg(long, value_name = "DATE", value_parser = |text: &str| parse_moment(text, Period(Period::days(1).0 - 1)))]
     to: Option<Timestamp>,
-    /// Only this scope and what lies below it
+    /// Only this scope and the scopes below it
     #[arg(long)]
     scope: Option<Scope>,
+    /// Only this action
     #[arg(long)]
     action: Option<String>,
-    /// Add each revision's content to the event that made it
+    /// Include each revision's content in the event that created it
     #[arg(long)]
     content: bool,
 }
@@ -129,7 +132,7 @@ pub async fn run(command: Command, config: &Path, output: Output) -> Result<()> 
             };
             let findings = verify(&gate, &files.iter().map(read).collect::<Result<Vec<_>>>()?).await?;
             let note =
-                |found: &Restoration| format!("Taken up as a restored database at {} ({}).\n", found.at, found.cause);
+                |found: &Restoration| format!("Detected a restored database at {} ({}).\n", found.at, found.cause);
             let faults = findings.faults.iter().map(|found| format!("{}: {}\n", one_line(&found.subject), found.fault));
             let verdict = if findings.faults.is_empty() { " All match their hashes." } else { "" };
             let summary = format!("Checked {} requests and {} events.{verdict}", findings.requests, findings.events);

@@ -20,7 +20,7 @@ pub async fn back_up(target: &Path, config: Config, output: Output) -> Result<()
         .driver()
         .file()
         .context("this is for SQLite. Back PostgreSQL up with pg_dump, and keep the secret key too")?;
-    ensure!(!target.exists(), "{} exists, and a backup replaces nothing. Choose a new name", target.display());
+    ensure!(!target.exists(), "{} exists, and a backup never overwrites a file. Choose a new name", target.display());
     let bytes = write(database, target).with_context(|| format!("cannot write {}", target.display()))?;
     let text = format!(
         "Wrote {}, of {bytes} bytes. It is of no use without the secret key {}: keep a copy of that too, in another place.",

@@ -17,15 +17,16 @@ use crate::config::Config;
 pub enum Command {
     /// Print a new secret for a webhook channel
     Secret,
-    /// List the accounts that a webhook channel's relay can speak for
+    /// List the chat accounts that people have linked through a webhook channel
     Accounts(Named),
-    /// End the links that were made through a webhook channel, even one that has been removed
+    /// Unlink accounts that were linked through a webhook channel, even if the channel has been removed
     Unlink {
         #[command(flatten)]
         channel: Named,
+        /// The person to unlink
         #[arg(required_unless_present = "all")]
         email: Option<String>,
-        /// Everyone's, as after the channel's secret has leaked
+        /// Unlink everyone, for example after the channel's secret has leaked
         #[arg(long, conflicts_with = "email")]
         all: bool,
     },
@@ -33,8 +34,9 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Named {
+    /// The channel's NAME, as in [channels.NAME]
     channel: String,
-    /// The tenant whose channel it is
+    /// The tenant that the channel belongs to
     #[arg(long, value_name = "SCOPE")]
     tenant: Option<Scope>,
 }

@@ -26,32 +26,32 @@ use crate::{
 #[derive(Args)]
 #[command(group(ArgGroup::new("question").args(["content", "replay"])))]
 pub struct Arguments {
-    /// Explain which rules fire for this action, who could approve, and the exact message. Or replay only this one
+    /// With --content, show this action's matching rules, approvers and exact message. With --replay, replay only it
     #[arg(long, requires = "question")]
     action: Option<String>,
-    /// A JSON file with the content
+    /// A JSON file with the content that the agent would propose
     #[arg(long, value_name = "FILE", requires = "action")]
     content: Option<PathBuf>,
-    /// For an action of the proxy: the call that the content comes with, such as "POST /v1/charges/ch_1/capture"
+    /// For an action that uses the HTTP proxy: the method and path, such as "POST /v1/charges/ch_1/capture"
     #[arg(long, requires = "content")]
     call: Option<String>,
-    /// A JSON file with the facts, in place of reading them at their sources
+    /// A JSON file with the facts to use, instead of looking them up
     #[arg(long, value_name = "FILE", requires = "action")]
     facts: Option<PathBuf>,
     /// The scope that the agent would give
     #[arg(long, requires = "action")]
     scope: Option<Scope>,
-    /// The permission that the agent would ask for, besides the action's
+    /// The permission that the agent would require, in addition to the action's
     #[arg(long, requires = "action")]
     permission: Option<String>,
     /// The person on whose behalf the agent would ask
     #[arg(long, value_name = "EMAIL", requires = "action")]
     requested_by: Option<String>,
-    /// Run the rules over the stored requests of this much time, such as 30d, and compare with what people decided
+    /// Run the rules over past requests from this period, such as 30d, and compare with what people decided
     #[arg(long, value_name = "TIME", value_parser = super::replay::parse_period)]
     #[arg(conflicts_with_all = ["channels", "scope", "permission", "requested_by"])]
     replay: Option<Period>,
-    /// Call each channel's service to try its token and its place. Nothing is posted
+    /// Check each channel's credential, and that it can reach its chat. Nothing is posted
     #[arg(long, conflicts_with = "action")]
     channels: bool,
 }
@@ -89,7 +89,8 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         let signed = catalog.all_settings().into_iter().find(|action| action.may_need_passkey());
         if let Some(action) = signed.filter(|_| visto_gate::relying_party(catalog.public_url()).is_none()) {
             warnings.push(format!(
-                "`{}` calls for passkeys, which do not work at {}. Set `public_url` to https and a host's name, or to \"localhost\".",
+                "`{}` requires passkeys, which do not work at {}. \
+                 Set `public_url` to https and a host's name, or to \"localhost\".",
                 action.name,
                 catalog.public_url()
             ));
@@ -231,7 +232,7 @@ fn explain(
     );
     if request.state == State::Pending && warnings.is_empty() && possible < request.approvals_needed() {
         warnings.push(format!(
-            "It needs {} approvals from different people, and only {possible} can be had.",
+            "It needs {} approvals from different people, and only {possible} can be given.",
             request.approvals_needed()
         ));
     }

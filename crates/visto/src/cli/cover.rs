@@ -22,7 +22,7 @@ pub struct Arguments<C: Subcommand> {
 
 #[derive(Subcommand)]
 pub enum Delegations {
-    /// List those that you gave, are named in, or administer
+    /// List the delegations that you gave, are named in, or administer
     List,
     /// Name someone to decide in your place
     Add {
@@ -34,17 +34,17 @@ pub enum Delegations {
         #[arg(long, value_name = "DAY")]
         until: String,
     },
-    /// End one now
+    /// End a delegation now
     Revoke { id: String },
 }
 
 #[derive(Subcommand)]
 pub enum Standing {
-    /// List those in force, with what each has let through
+    /// List the active standing approvals, and what each has approved
     List,
-    /// Show one, in force or not
+    /// Show a standing approval, even if it has ended
     Show { id: String },
-    /// End one now
+    /// End a standing approval now
     Revoke { id: String },
 }
 

@@ -16,15 +16,16 @@ use crate::{
 #[derive(Args)]
 #[command(group(ArgGroup::new("target").required(true)))]
 pub struct Arguments {
+    /// Erase this request, if it is closed
     #[arg(long, group = "target", value_name = "ID", value_parser = parse_request_id)]
     request: Option<RequestId>,
-    /// Every request whose last revision has exactly this reference
+    /// Erase every closed request whose last revision has exactly this reference
     #[arg(long, group = "target")]
     reference: Option<String>,
-    /// Every request in this scope or below it
+    /// Erase every closed request in this scope or below it
     #[arg(long, group = "target")]
     scope: Option<Scope>,
-    /// Do it. Without this, only count
+    /// Really erase, which cannot be undone. Without this, the command only counts the matches
     #[arg(long)]
     yes: bool,
 }
@@ -50,10 +51,11 @@ pub async fn run(
     let notes = [
         (true, format!("Requests erased: {}.", erasure.erased)),
         (erasure.already_erased > 0, format!("Erased before: {}.", erasure.already_erased)),
-        (erasure.open > 0, format!("Left whole, because they are still open: {}.", erasure.open)),
+        (erasure.open > 0, format!("Not erased, because they are still open: {}.", erasure.open)),
         (
             !erasure.compacted && is_sqlite,
-            "Stray copies linger in the file for now. A running server keeps trying to wipe them, or you can erase again."
+            "The database file still contains copies of the erased data. \
+             A running server keeps trying to wipe them, or you can erase again."
                 .into(),
         ),
     ];
@@ -61,7 +63,7 @@ pub async fn run(
     output.print(&erasure, &text.join("\n"))?;
     ensure!(
         erasure.altered == 0,
-        "left whole, because they were altered: {}. Run: visto audit verify",
+        "not erased, because they were altered: {}. Run: visto audit verify",
         erasure.altered
     );
     Ok(())

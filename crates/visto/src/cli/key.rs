@@ -17,10 +17,10 @@ use crate::{
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Make a new secret key the current one, and move all stored data under it. Servers can keep running. If it is
+    /// Create a new secret key, and sign and encrypt the stored data with it. Servers can keep running. If it is
     /// interrupted, run it again
     Rotate {
-        /// Others have the old key: end every credential, and have people decide again on all that is approved and unsent
+        /// The old key has leaked: revoke every credential, and have people decide again on approved, unsent requests
         #[arg(long)]
         leaked: bool,
     },
@@ -52,7 +52,7 @@ pub async fn run(Command::Rotate { leaked }: Command, config: Config, output: Ou
             );
         }
         let rotated = rotation.finish(|step| show(&bar, step)).await;
-        let rotated = rotated.context("the rotation has not ended. Run this command again")?;
+        let rotated = rotated.context("the rotation has not finished. Run this command again")?;
         // An ordinary rotation that was interrupted is no answer to a leak, so another one follows it.
         if rotated.leaked || !leaked {
             break rotated;

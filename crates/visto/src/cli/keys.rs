@@ -15,21 +15,21 @@ use crate::config::Config;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add a management key, and print it, once
+    /// Add a management key. Prints the key, which is shown only once
     Add {
         #[arg(value_parser = parse_name)]
         name: String,
     },
-    /// List the management keys, with their last uses
+    /// List the management keys, and when each was last used
     List,
     /// Replace a management key
     Rotate {
         name: String,
-        /// For how long the old one goes on working, such as 24h, so that you can deploy the new one with no gap
+        /// How long the old key keeps working, such as 24h, so that you can deploy without downtime
         #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_overlap)]
         overlap: Period,
     },
-    /// Remove a management key. What it made stays
+    /// Remove a management key. The tenants, people and agents that it added stay
     Remove { name: String },
 }
 

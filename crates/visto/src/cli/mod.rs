@@ -60,67 +60,67 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the gate. With no --config and no visto.toml, first write a starter set-up
+    /// Run the server. If there is no --config and no visto.toml, write a starter set-up first
     Serve {
-        /// Listen here, whatever the configuration says
+        /// Listen on this address instead of the one in the configuration
         #[arg(long, value_name = "ADDRESS:PORT")]
         listen: Option<SocketAddr>,
         #[command(flatten)]
         log: log::Options,
     },
-    /// Manage the agents that may propose
+    /// Manage the agents that propose actions
     #[command(subcommand)]
     Agents(agents::Command),
-    /// Manage the people who decide
+    /// Manage the people who approve requests, and their permissions
     #[command(subcommand)]
     People(people::Command),
-    /// Manage the scopes that have settings of their own
+    /// Manage tenants: scopes that have their own settings
     #[command(subcommand)]
     Tenants(tenants::Command),
-    /// Make a webhook channel's secret, and manage the accounts that were linked through one
+    /// Create a secret for a webhook channel, and manage its linked chat accounts
     #[command(subcommand)]
     Channels(channels::Command),
-    /// Stop things from going out, even if they are approved. Proposing and deciding go on
+    /// Stop requests from going out, even approved ones. Agents can still propose, and people can still decide
     Pause(pause::PauseArguments),
-    /// End a pause, after a look at what would go out
+    /// Review what a pause is holding, and end it. Give the same options as you gave to `visto pause`
     Resume(pause::ResumeArguments),
-    /// List the pauses in force
+    /// List the active pauses
     Pauses,
-    /// Manage the keys with which your product's back end manages tenants, people and agents
+    /// Manage the API keys that your back end uses to manage tenants, people and agents
     #[command(subcommand)]
     Keys(keys::Command),
     /// Replace the installation's secret key
     #[command(subcommand)]
     Key(key::Command),
-    /// Review from a terminal, over the API
+    /// List, read and decide requests, through the API of a running server
     Requests(requests::Arguments),
-    /// Name, list and end stand-ins, over the API
+    /// Manage stand-ins, who decide in your place, through the API of a running server
     Delegations(cover::Arguments<cover::Delegations>),
-    /// List and revoke standing approvals, over the API
+    /// List and revoke standing approvals, which cover later requests, through the API of a running server
     Standing(cover::Arguments<cover::Standing>),
-    /// Validate the set-up, explain what a proposal would lead to, or replay the rules over earlier requests
+    /// Validate the configuration, show what a proposal would do, or replay the rules over past requests
     Check(check::Arguments),
-    /// Check a running installation, and say what to do about each finding. It sends no action
+    /// Check a running installation, and say how to fix each problem. Sends no action
     Doctor(doctor::Arguments),
-    /// Try an action on a scratch database, with a local receiver in place of its destination
+    /// Test an action on a temporary database, with a local receiver instead of its real destination
     Rehearse(rehearse::Arguments),
-    /// Check and export the history, and sign and check receipts and checkpoints
+    /// Verify and export the history, and create and verify receipts and checkpoints
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Remove the content of closed requests. Who decided what, and when, remains
+    /// Remove the content of closed requests, and keep the record of who decided what and when
     Erase(erase::Arguments),
-    /// Write the SQLite file anew, which frees space. Writes wait meanwhile
+    /// Rewrite the SQLite file to free disk space. Other writes wait until it has finished
     Compact,
-    /// Copy the SQLite database, with the server up or down. Putting the copy in its place restores it
+    /// Back up the SQLite database, even while the server runs. To restore, stop the server and copy the file back
     Backup { file: PathBuf },
-    /// Put open requests in doubt, after restoring a whole machine and before its server starts
+    /// Tell Visto that its database was restored, so that nothing is sent twice. Run it before starting the server
     MarkRestored,
-    /// Bridge a stdio MCP client to the gate, with the agent's key in VISTO_TOKEN
+    /// Connect a stdio MCP client to the gate. Set VISTO_TOKEN to the agent's key
     Mcp(mcp::Arguments),
-    /// Put a coding agent's tool calls to the gate
+    /// Have a coding agent ask the gate before it calls a tool
     #[command(subcommand)]
     Hook(hook::Command),
-    /// Sign in to the MCP servers that take OAuth
+    /// Sign the gate in to MCP servers that use OAuth
     #[command(subcommand)]
     Servers(servers::Command),
     /// Move a stopped SQLite installation to PostgreSQL
@@ -129,7 +129,7 @@ enum Command {
         #[arg(long, value_name = "postgres://…")]
         to: String,
     },
-    /// Print a shell's completions
+    /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
@@ -215,7 +215,7 @@ fn idle_gate(store: Store, config: Config) -> Arc<Gate> {
 
 /// Nothing is done with a restored database before its open requests have been put in doubt.
 async fn take_up(gate: &Gate) -> Result<()> {
-    gate.take_up().await.map(drop).context("cannot take up the database")
+    gate.take_up().await.map(drop).context("cannot prepare the database for use")
 }
 
 /// Says what to do on the command line about a refusal with this code.

@@ -24,16 +24,16 @@ use crate::{config::Config, installation::open_existing};
 #[derive(Args)]
 #[group(required = true, multiple = true)]
 struct Selection {
-    /// What this agent proposed
+    /// This agent's requests and calls
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// The requests of this action, or the calls of this tool
+    /// The requests for this action, or the calls to this tool
     #[arg(long, value_name = "NAME")]
     action: Option<String>,
-    /// What goes to this destination or tool server
+    /// Everything that goes to this destination or tool server
     #[arg(long, value_name = "NAME")]
     destination: Option<String>,
-    /// What lies in this scope or below it
+    /// Everything in this scope or below it
     #[arg(long)]
     scope: Option<String>,
     /// Everything
@@ -45,7 +45,7 @@ struct Selection {
 pub struct PauseArguments {
     #[command(flatten)]
     selection: Selection,
-    /// Why. Reviewers and agents read this
+    /// The reason for the pause, which reviewers and agents can see
     #[arg(long)]
     reason: Option<String>,
 }
@@ -57,16 +57,16 @@ pub struct ResumeArguments {
     /// Only show what would go out
     #[arg(long, conflicts_with_all = ["reject", "reject_all"])]
     dry_run: bool,
-    /// Reject this request first
+    /// Reject this request before resuming. Can be repeated
     #[arg(long, value_name = "ID")]
     reject: Vec<String>,
-    /// First reject everything that would go out
+    /// Reject every request that would go out, before resuming
     #[arg(long, conflicts_with = "reject")]
     reject_all: bool,
-    /// Goes with each rejection
+    /// The comment to record with each rejection
     #[arg(long)]
     comment: Option<String>,
-    /// Do not ask first. Only a terminal is asked
+    /// Do not ask for confirmation. Outside a terminal, the command never asks
     #[arg(long)]
     yes: bool,
 }

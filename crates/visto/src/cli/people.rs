@@ -29,13 +29,13 @@ pub enum Command {
     Add {
         #[arg(value_parser = normal_email)]
         email: String,
-        /// PERMISSION, which holds everywhere, or PERMISSION@SCOPE
+        /// A permission to give them: PERMISSION for all scopes, or PERMISSION@SCOPE. Can be repeated
         #[arg(long = "grant", value_name = "GRANT")]
         grants: Vec<Grant>,
-        /// Mark them as an administrator, who manages people and agents and decides nothing
+        /// Make them an administrator, who manages people and agents. Approving requests still needs a grant
         #[arg(long)]
         admin: bool,
-        /// A tenant that they administer
+        /// Make them an administrator of this tenant. Can be repeated
         #[arg(long, value_name = "SCOPE", value_parser = parse_scope)]
         admin_of: Vec<Scope>,
         /// Their Slack account
@@ -44,7 +44,7 @@ pub enum Command {
     },
     /// List the people and their grants
     List,
-    /// Give a person a grant
+    /// Give a person a permission: PERMISSION for all scopes, or PERMISSION@SCOPE
     Grant {
         #[command(flatten)]
         who: Who,
@@ -56,39 +56,39 @@ pub enum Command {
         who: Who,
         grant: Grant,
     },
-    /// Say which tenants a person administers, or, with none given, that they administer none
+    /// Set which tenants a person administers. Give no scope to remove them from all
     AdminOf {
         #[command(flatten)]
         who: Who,
         #[arg(value_name = "SCOPE", value_parser = parse_scope)]
         scopes: Vec<Scope>,
     },
-    /// Link a person to their Slack account, or, with none given, unlink them
+    /// Link a person to their Slack account. Give no account to unlink them
     Slack {
         #[command(flatten)]
         who: Who,
         #[arg(value_name = "TEAM:USER", value_parser = parse_slack)]
         account: Option<String>,
     },
-    /// Remove a person, with their tokens and sign-ins
+    /// Remove a person, revoke their tokens, and sign them out
     Remove(Who),
-    /// Print a new token for the API
+    /// Create an API token for a person, and print it
     Token {
         #[command(flatten)]
         who: Who,
-        /// What it is for
+        /// A note on what the token is for
         #[arg(long)]
         label: Option<String>,
-        /// How long it lasts, such as 90d
+        /// How long the token is valid, such as 90d
         #[arg(long, value_name = "TIME")]
         expires_in: Option<Period>,
-        /// When it ends, such as 2030-01-08T17:00:00Z
+        /// When the token expires, such as 2030-01-08T17:00:00Z
         #[arg(long, value_name = "TIME", conflicts_with = "expires_in")]
         expires_at: Option<Timestamp>,
     },
-    /// List a person's tokens, with their ends and last uses
+    /// List a person's tokens, with when each expires and was last used
     Tokens(Who),
-    /// End one of a person's tokens
+    /// Revoke one of a person's tokens
     RevokeToken {
         #[command(flatten)]
         who: Who,
@@ -96,22 +96,23 @@ pub enum Command {
     },
     /// List a person's passkeys
     Passkeys(Who),
-    /// Let a passkey count for approvals. Ask its owner for the id, which their account page shows
+    /// Allow a passkey to sign approvals. Ask its owner for the id, which their account page shows
     ConfirmPasskey {
         #[command(flatten)]
         who: Who,
         id: String,
     },
-    /// Remove one of a person's passkeys, and end their sign-ins
+    /// Remove one of a person's passkeys, and sign them out
     RemovePasskey {
         #[command(flatten)]
         who: Who,
         id: String,
     },
-    /// Disconnect a person's account at a sign-in provider, and end their sign-ins
+    /// Disconnect a person's account at a sign-in provider, and sign them out
     Disconnect {
         #[command(flatten)]
         who: Who,
+        /// The provider's NAME, as in [identity.oidc.NAME]
         provider: String,
     },
     /// Print a sign-in link that works once, within 24 hours

@@ -23,22 +23,22 @@ use crate::{
 #[derive(Args)]
 pub struct Arguments {
     action: String,
-    /// A JSON file with the content. A `file` field holds a path, which starts at this file
+    /// A JSON file with the content. For a `file` field, give a path relative to this file
     #[arg(long, value_name = "FILE")]
     content: PathBuf,
-    /// For an action of the proxy: the call that the content comes with, such as "POST /v1/charges/ch_1/capture"
+    /// For an action that uses the HTTP proxy: the method and path, such as "POST /v1/charges/ch_1/capture"
     #[arg(long)]
     call: Option<String>,
-    /// A JSON file with the facts, in place of reading them at their sources
+    /// A JSON file with the facts to use, instead of looking them up
     #[arg(long, value_name = "FILE")]
     facts: Option<PathBuf>,
     /// The scope that the agent would give
     #[arg(long)]
     scope: Option<Scope>,
-    /// Then really send it, twice under one key, to see whether the destination deduplicates. Asks first
+    /// Afterwards, really send it twice with one idempotency key, to see if the destination deduplicates. Asks first
     #[arg(long)]
     live: bool,
-    /// Do not ask
+    /// Do not ask for confirmation before sending
     #[arg(long, requires = "live")]
     yes: bool,
 }
@@ -81,7 +81,7 @@ pub async fn run(
 
     ensure!(
         !live || sealed.proxied_call().is_none(),
-        "--live cannot know the bytes that an SDK would send through the proxy"
+        "--live does not work for an action of the proxy, since it cannot know the bytes that an SDK would send"
     );
 
     let mut text = describe(&Card::new(sealed));

@@ -26,9 +26,10 @@ pub struct Arguments {
 #[derive(Args)]
 struct Decision {
     id: String,
-    /// The digest of the revision that you have read
+    /// The digest of the revision that you have read, from `visto requests show`
     #[arg(long)]
     digest: Option<String>,
+    /// A comment to record with the decision
     #[arg(long)]
     comment: Option<String>,
 }
@@ -37,43 +38,48 @@ struct Decision {
 enum Command {
     /// List the requests that you may see, newest first
     List {
+        /// Only requests in this state, such as pending
         #[arg(long)]
         state: Option<State>,
+        /// Only requests for this action
         #[arg(long)]
         action: Option<String>,
         /// The name of the agent that proposed them
         #[arg(long)]
         agent: Option<String>,
+        /// Only requests in this scope or below it
         #[arg(long)]
         scope: Option<String>,
+        /// The most requests to list
         #[arg(long)]
         limit: Option<u32>,
-        /// Go on where an earlier list ended
+        /// Get the next page, with the cursor that the previous page printed
         #[arg(long)]
         cursor: Option<String>,
     },
-    /// Show a request whole
+    /// Show a request in full
     Show { id: String },
     /// Approve a request. Without --digest, show it and ask first
     Approve {
         #[command(flatten)]
         decision: Decision,
-        /// Approve later requests like it too, for this long, such as 1h
+        /// Also approve similar requests for this long, such as 1h
         #[arg(long, value_name = "TIME")]
         standing: Option<Period>,
     },
     /// Reject a request
     Reject(Decision),
-    /// Send a request back to its agent. Needs --comment
+    /// Ask the agent to change a request. Say what should change with --comment
     RequestChanges(Decision),
-    /// Settle whether a request arrived
+    /// Record whether an `unknown` request arrived, or have it sent again
     Resolve {
         id: String,
         /// sent, not_sent or retry. A retry needs as many people as an approval does
         resolution: Resolution,
-        /// The number of attempts that `show` gave
+        /// The number of attempts so far, from `visto requests show`
         #[arg(long)]
         attempt: u32,
+        /// A comment to record with the decision
         #[arg(long)]
         comment: Option<String>,
     },
@@ -134,7 +140,9 @@ async fn decide(
             if verdict == Verdict::Approve {
                 ensure!(!request.passkey, "it needs a passkey, so approve it in the inbox: {}", request.url);
                 let question = match standing {
-                    Some(period) => format!("Approve this revision, and for {period} what `Standing` names?"),
+                    Some(period) => format!(
+                        "Approve this revision, and for {period} the similar requests described under `Standing`?"
+                    ),
                     None => "Approve this revision?".into(),
                 };
                 let is_approved = confirm(&show(client, &request).await?, &question)?;

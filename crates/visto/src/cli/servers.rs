@@ -20,18 +20,18 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Sign in to an MCP server by OAuth. The gate keeps the token and renews it
+    /// Sign in to an MCP server with OAuth. The gate stores the token and renews it
     SignIn {
         /// The destination's name
         name: String,
-        /// A scope to ask for, besides those that the server names and those that were allowed before
+        /// An OAuth scope to request, in addition to those that the server names or that were allowed before
         #[arg(long = "scope", value_name = "SCOPE")]
         scopes: Vec<String>,
-        /// The port on 127.0.0.1 that the browser comes back to [default: a free one, or 7421 with a `client_id`]
+        /// The port on 127.0.0.1 for the browser's redirect [default: a free one, or 7421 with a `client_id`]
         #[arg(long)]
         port: Option<u16>,
     },
-    /// Make the gate forget its token for an MCP server
+    /// Delete the gate's token for an MCP server
     SignOut { name: String },
 }
 
@@ -39,7 +39,7 @@ fn sign_in_of(config: &Config, name: &str) -> Result<Arc<SignIn>> {
     let server = config.upstreams.iter().find(|server| server.name() == name);
     let server = server.with_context(|| format!("there is no destination `{name}` of type \"mcp\""))?;
     server.sign_in().with_context(|| {
-        format!("`{name}` takes no sign-in. That needs a `url`, and `oauth = {{}}` with no `token_url`")
+        format!("`{name}` is not set up for signing in. That needs a `url`, and `oauth = {{}}` with no `token_url`")
     })
 }
 

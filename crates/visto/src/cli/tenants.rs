@@ -28,17 +28,17 @@ pub enum Command {
     /// Print a tenant's settings as JSON, with its secrets hidden
     #[command(visible_alias = "show")]
     Get { scope: String },
-    /// Add a tenant, or replace all of its settings. A secret that is given as `get` printed it is kept
+    /// Add a tenant, or replace all of its settings. To keep a secret, leave it hidden as `get` printed it
     Put {
         scope: String,
         /// A JSON file with the settings, or - for the standard input
         file: PathBuf,
     },
-    /// Delete a tenant: withdraw whatever it has open, and destroy its secrets
+    /// Delete a tenant, withdraw its open requests, and destroy its secrets
     #[command(visible_alias = "remove")]
     Delete {
         scope: String,
-        /// Do not ask first. Only a terminal is asked
+        /// Do not ask for confirmation. Outside a terminal, the command never asks
         #[arg(long)]
         yes: bool,
     },

@@ -142,15 +142,15 @@ impl DestinationSpec {
         }
         let has_command = self.command.is_some();
         let unpaired = [
-            ("url", self.url.is_some() && has_command, "cannot stand beside `command`. Keep one"),
+            ("url", self.url.is_some() && has_command, "cannot be used together with `command`. Keep one"),
             ("url", is_mcp && self.url.is_none() && !has_command, "is missing. Add it, or a `command`"),
-            ("headers", self.headers.is_some() && has_command, "goes only with `url`. A command takes `env`"),
-            ("ca_file", self.ca_file.is_some() && has_command, "goes only with `url`. Remove it"),
-            ("oauth", self.oauth.is_some() && has_command, "goes only with `url`. Remove it"),
-            ("args", self.args.is_some() && !has_command, "goes only with `command`. Remove it"),
-            ("env", self.env.is_some() && !has_command, "goes only with `command`. Remove it"),
-            ("cwd", self.cwd.is_some() && !has_command, "goes only with `command`. Remove it"),
-            ("unconfined", self.unconfined.is_some() && !has_command, "goes only with `command`. Remove it"),
+            ("headers", self.headers.is_some() && has_command, "can be used only with `url`. A command takes `env`"),
+            ("ca_file", self.ca_file.is_some() && has_command, "can be used only with `url`. Remove it"),
+            ("oauth", self.oauth.is_some() && has_command, "can be used only with `url`. Remove it"),
+            ("args", self.args.is_some() && !has_command, "can be used only with `command`. Remove it"),
+            ("env", self.env.is_some() && !has_command, "can be used only with `command`. Remove it"),
+            ("cwd", self.cwd.is_some() && !has_command, "can be used only with `command`. Remove it"),
+            ("unconfined", self.unconfined.is_some() && !has_command, "can be used only with `command`. Remove it"),
             ("pass_through", self.pass_through.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
             ("hide", self.hide.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
             ("prefix", self.prefix.is_some() && self.tools.is_none(), mcp::NEEDS_TOOLS),
@@ -183,7 +183,7 @@ impl DestinationSpec {
         let (mut own_headers, mut concurrency) = (Vec::new(), self.concurrency.map(|count| usize::from(count.get())));
         let (kind, origin, base_url, way) = match self.kind {
             Type::Mcp if has_command => {
-                let installation = installation.ok_or_else(|| error("command", &"is for the operator alone"))?;
+                let installation = installation.ok_or_else(|| error("command", &"can be set only by the operator"))?;
                 let (command, args) = (self.command.unwrap_or_default(), self.args.unwrap_or_default());
                 let mut program = mcp::program(command, args, self.env.unwrap_or_default(), self.cwd, folder)
                     .map_err(|(key, problem)| error(key, &problem))?;
@@ -209,7 +209,7 @@ impl DestinationSpec {
                 if (oauth.is_some() || sign_in.is_some()) && (has_user || header_map.contains_key(AUTHORIZATION)) {
                     return Err(error(
                         "oauth",
-                        &"cannot stand beside an `Authorization` header or a user in the URL. Keep one",
+                        &"cannot be used together with an `Authorization` header or a user in the URL. Keep one",
                     ));
                 }
                 let key_header = self.idempotency_header.as_deref().map(|name| parse_key_header(name, &header_map));

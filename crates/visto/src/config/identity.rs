@@ -58,7 +58,7 @@ impl IdentitySpec {
                     return Err(error("secret", "must be at least 32 bytes long"));
                 }
                 (None, Some(secret)) => Keys::shared(&secret).map_err(|_| error("secret", "is not a usable key"))?,
-                _ => return Err(error("jwks_url", "or `secret` is needed, and only one of them")),
+                _ => return Err(error("jwks_url", "or `secret` is required. Set exactly one of them")),
             };
             let grants = match (spec.grants_claim, spec.grants_url) {
                 (Some(claim), None) if claim.split('.').next() == Some("user_metadata") => {
@@ -72,14 +72,14 @@ impl IdentitySpec {
                     url("grants_url", &grants_url)?,
                     parse_headers(&spec.grants_headers).map_err(|problem| error("grants_headers", &problem))?,
                 ),
-                _ => return Err(error("grants_claim", "or `grants_url` is needed, and only one of them")),
+                _ => return Err(error("grants_claim", "or `grants_url` is required. Set exactly one of them")),
             };
             let grants_last = spec.grants_last.unwrap_or(GRANTS_LAST);
             if !(Period::seconds(1)..=GRANTS_LAST).contains(&grants_last) {
                 return Err(error("grants_last", "must be from 1s to 12h"));
             }
             if spec.sign_in_url.is_none() && (spec.label.is_some() || spec.grants_last.is_some()) {
-                return Err(error("sign_in_url", "is needed beside `label` or `grants_last`"));
+                return Err(error("sign_in_url", "is required with `label` or `grants_last`"));
             }
             let entrance = spec.sign_in_url.map(|text| url("sign_in_url", &text)).transpose()?.map(|url| {
                 let label = spec.label.unwrap_or_else(|| url.host_str().unwrap_or_default().into());

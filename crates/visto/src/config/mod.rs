@@ -155,8 +155,8 @@ impl Server {
         let error = |key: &str, problem: &str| source.error(&["server", key], problem);
         match (&self.tls_certificate, &self.tls_key) {
             (None, None) => Ok(None),
-            (Some(_), None) => Err(error("tls_certificate", "needs `tls_key` beside it. Add that")),
-            (None, Some(_)) => Err(error("tls_key", "needs `tls_certificate` beside it. Add that")),
+            (Some(_), None) => Err(error("tls_certificate", "also needs `tls_key`. Add it")),
+            (None, Some(_)) => Err(error("tls_key", "also needs `tls_certificate`. Add it")),
             (Some(certificate), Some(key)) => match Tls::load(&folder.join(certificate), &folder.join(key)) {
                 Ok(tls) => Ok(Some(tls)),
                 Err(TlsError::Certificate(problem)) => Err(error("tls_certificate", &problem)),
@@ -185,7 +185,10 @@ impl Server {
         match self.admin_approvals {
             None | Some(1) => Ok(false),
             Some(2) => Ok(true),
-            Some(_) => Err(source.error(&["server", "admin_approvals"], "must be 1 or 2. Whoever asks counts as one")),
+            Some(_) => Err(source.error(
+                &["server", "admin_approvals"],
+                "must be 1 or 2. The administrator who asks counts as the first",
+            )),
         }
     }
 
@@ -195,7 +198,7 @@ impl Server {
         match &self.outbound_proxy {
             Some(url) => Outbound::through(url, except).map_err(|problem| error("outbound_proxy", problem)),
             None if self.no_proxy.is_empty() => Ok(Outbound::default()),
-            None => Err(error("no_proxy", "goes only with `outbound_proxy`. Remove it")),
+            None => Err(error("no_proxy", "can be used only with `outbound_proxy`. Remove it")),
         }
     }
 }

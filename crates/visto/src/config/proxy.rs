@@ -31,7 +31,8 @@ pub(super) fn add_actions(
 ) -> Result<(), ConfigError> {
     for (name, spec) in proxies {
         if actions.contains_key(&name) {
-            let problem = format!("has the name that the `calls` of [destinations.{name}] go by. Choose another");
+            let problem =
+                format!("has the same name as [destinations.{name}], whose `calls` already use it. Choose another");
             return Err(source.error(&["actions", &name], problem));
         }
         let action = spec.compile(&name, destinations, vars).map_err(|Mistake { path, problem }| {
@@ -52,7 +53,7 @@ pub(super) fn add_actions(
         if let Some((other, ..)) =
             routed[..index].iter().find(|(_, same, other)| same == via && other.is_same_as(route))
         {
-            return error("route", format!("is that of the action `{other}` too. Keep one"));
+            return error("route", format!("is also used by the action `{other}`. Keep one"));
         }
         if settings.pass_through.iter().any(|passing| passing.is_same_as(route)) {
             return error("route", "is in the destination's `pass_through` too. Keep one".into());

@@ -80,7 +80,8 @@ impl<'a> Source<'a> {
             expanded: Vec::new(),
             secret_files: Vec::new(),
         };
-        super::digits::keep(&mut root).map_err(|span| source.error_at(Some(span), "it is no finite number".into()))?;
+        super::digits::keep(&mut root)
+            .map_err(|span| source.error_at(Some(span), "it is not a finite number".into()))?;
         Ok(Self { root: Spanned::new(0..0, root), ..source })
     }
 

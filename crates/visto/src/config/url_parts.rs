@@ -26,7 +26,9 @@ impl Expansion {
                 self.text.push_str(parameters);
             }
             _ if is_after_base && self.text.contains(['?', '#']) && !text.starts_with(char::is_whitespace) => {
-                return Err("has a `?` or `#`, so what follows it would miss its place in the URL. Remove that");
+                return Err(
+                    "has a `?` or `#`, so the text after it would land in the wrong part of the URL. Remove that",
+                );
             }
             _ => self.text.push_str(text),
         }

@@ -79,14 +79,14 @@ pub async fn send_twice(script: &Script) -> Result<Live> {
 
     let (finding, why) = judge(&reports);
     let advice = match (finding, stage.dedupes_for) {
-        (Finding::Deduplicates, Some(_)) => "That bears out `dedupes_for`, though not for how long.",
+        (Finding::Deduplicates, Some(_)) => "That supports `dedupes_for`, though not for how long.",
         (Finding::Deduplicates, None) => "If its documentation promises that, you may set `dedupes_for`.",
         (Finding::DoesNotDeduplicate, Some(_)) => {
-            "That does not bear out `dedupes_for`. Remove it, or a retry can send twice."
+            "That does not support `dedupes_for`. Remove it, or a retry can send twice."
         }
         (Finding::DoesNotDeduplicate, None) => "Leave `dedupes_for` unset.",
         (Finding::CannotTell, _) => "Count at the destination before you rely on `dedupes_for`.",
-        (Finding::NotAccepted, _) => "Mend that, and try again.",
+        (Finding::NotAccepted, _) => "Fix that, and try again.",
     };
     let is_refuted = finding == Finding::DoesNotDeduplicate && stage.dedupes_for.is_some();
     let (is_sound, of_confirm) = judge_checks(&checks);

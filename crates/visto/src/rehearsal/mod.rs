@@ -80,8 +80,8 @@ pub async fn read_through(script: &Script) -> Result<Reading> {
             let (_, mut action) = script.load()?;
             ensure!(
                 action.undo_window.0 < action.expires_in.0 + action.grace.0,
-                "`undo_window` outlasts `expires_in`, so nobody can approve unless the agent asks for a later deadline. \
-                 Shorten the one, or lengthen the other"
+                "`undo_window` is not shorter than `expires_in`, so nobody can approve unless the agent asks for a \
+                 later deadline. Shorten the first, or lengthen the second"
             );
             let approving_rules = action.remove_approving_rules();
             Ok(Reading { revision: stage.revision(&request).await?, request, approving_rules })

@@ -160,7 +160,7 @@ impl<'a> Stage<'a> {
         let (config, action) = script.load()?;
         shelf.set(script.facts.as_ref().map(|values| GivenFacts::new(&action, values)).transpose()?);
         let (mut content, mut files) =
-            (script.content.as_object().context("the content is no object")?.clone(), Vec::new());
+            (script.content.as_object().context("the content must be a JSON object")?.clone(), Vec::new());
         for (_, value) in content.iter_mut().filter(|(name, _)| action.is_file(name)) {
             let values =
                 if let Json::Array(items) = value { items.as_mut_slice() } else { std::slice::from_mut(value) };

@@ -59,7 +59,7 @@ fn read_proposal(body: wire::Proposal<Seconds>, flaws: &mut Flaws) -> Result<Pro
     let expiry =
         [body.expires_in.map(|seconds| Expiry::In(seconds.into())), body.expires_at.map(|at| Expiry::At(at.into()))];
     if expiry.iter().all(Option::is_some) {
-        flaws.add("expires_at", "cannot stand beside `expires_in`. Give one");
+        flaws.add("expires_at", "cannot be used together with `expires_in`. Give one");
     }
     Ok(Proposal {
         action: body.action,

@@ -18,7 +18,7 @@ use crate::input::is_own_path;
 pub async fn sign_in_link(mut call: ApiCall) -> Created<wire::SignInLink> {
     let wire::AskForLink { next } = call.body().await?;
     let refusal = || {
-        let detail = "This takes a person's token from an [[identity.jwt]] issuer that has a `sign_in_url`.";
+        let detail = "This needs a person's token from an [[identity.jwt]] issuer that has a `sign_in_url`.";
         Refusal::new(Code::Forbidden, detail)
     };
     let Caller::Person(person) = &call.caller else { return Err(refusal().into()) };

@@ -23,7 +23,7 @@ pub async fn tokens(call: ApiCall) -> ApiResult<wire::Items<wire::Token>> {
 pub async fn add_token(mut call: ApiCall) -> Created<wire::TokenSecret> {
     let wire::AddToken::<Seconds> { label, expires_in, expires_at } = call.body().await?;
     if expires_in.is_some() && expires_at.is_some() {
-        return Err(Refusal::invalid("expires_at", "cannot stand beside `expires_in`. Give one").into());
+        return Err(Refusal::invalid("expires_at", "cannot be used together with `expires_in`. Give one").into());
     }
     let expiry = expires_in.map(|seconds| Expiry::In(seconds.into())).or(expires_at.map(|at| Expiry::At(at.into())));
     Ok((StatusCode::CREATED, Json(call.app.gate.add_token(&call.caller, &label, expiry).await?)))

@@ -55,7 +55,10 @@ pub async fn exchange(State(app): State<App>, headers: HeaderMap, body: Bytes) -
     let client_id = client_id(&app, &headers, &form)?;
     form.check_resource(&app.public_url)?;
     let spent = || {
-        Failure::new("invalid_grant", "This grant is spent, has ended, or is not this client's. Ask for consent again.")
+        Failure::new(
+            "invalid_grant",
+            "This grant was already used, is no longer valid, or belongs to another client. Ask for consent again.",
+        )
     };
     let ClientTokens { access_token, lasts, refresh_token } =
         app.gate.redeem(&client_id, grant).await?.ok_or_else(spent)?;

@@ -91,15 +91,15 @@ impl Confinement {
         let needed = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let mut needed = needed
             .handle_access(AccessFs::from_write(ABI::V3) | AccessFs::ReadFile)
-            .map_err(|_| "that takes Landlock as of Linux 6.2, which this system lacks or has turned off")?;
+            .map_err(|_| "that needs Landlock from Linux 6.2 or later, which this system lacks or has turned off")?;
         if self.is_database_open {
             needed = needed.handle_access(AccessNet::ConnectTcp).map_err(|_| {
-                format!("the database asks for no password, and shutting its port takes Linux 6.7. {ADVICE}")
+                format!("the database asks for no password, and blocking its port needs Linux 6.7. {ADVICE}")
             })?;
         }
         if self.is_database_open && self.sockets.iter().any(|socket| socket.exists()) {
             needed = needed.handle_access(AccessFs::ResolveUnix).map_err(|_| {
-                format!("the database asks for no password, and shutting its socket takes Linux 7.1. {ADVICE}")
+                format!("the database asks for no password, and blocking its socket needs Linux 7.1. {ADVICE}")
             })?;
         }
         let wanted = needed.set_compatibility(CompatLevel::BestEffort).handle_access(AccessFs::ResolveUnix);

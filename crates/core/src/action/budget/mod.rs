@@ -178,7 +178,7 @@ impl Budget {
         if &own.spent + &inherited + &amount > self.max {
             let earlier = if inherited > 0 { ", counting what was spent under an earlier configuration" } else { "" };
             let max = self.max.to_plain_string();
-            return Err(format!("it would pass its budget of {max} per {}{earlier}", self.terms.per));
+            return Err(format!("it would exceed its budget of {max} per {}{earlier}", self.terms.per));
         }
         Ok(Spending {
             budget: own.query.budget.clone(),

@@ -101,7 +101,8 @@ fn unary(operator: Unary, value: &Json) -> Result<Json, String> {
         (Unary::Abs, _) => decimal(&number(value)?.abs()),
         (Unary::Sum, _) => decimal(&value.items().iter().map(number).sum::<Result<BigDecimal, _>>()?),
         (Unary::ShellArguments, _) => {
-            let commands = shell::commands(text(value)?).ok_or("it found shell text that is not plain")?;
+            let commands =
+                shell::commands(text(value)?).ok_or("it found a shell command that is too complex to analyse")?;
             Json::Array(shell::arguments(&commands).map(Json::from).collect())
         }
     })

@@ -53,13 +53,17 @@ impl Headers {
             Mistake::unless(is_token(&name), &at, "is not a header's name")?;
             Mistake::unless(!is_it(&"content-type".into()), &at, "is set with `content_type`")?;
             let is_free = !is_reserved_header(&name) && !taken.iter().any(is_it);
-            Mistake::unless(is_free, &at, "is the destination's to set, and no action can replace it. Remove it")?;
+            Mistake::unless(
+                is_free,
+                &at,
+                "is set by Visto or by the destination, and an action cannot replace it. Remove it",
+            )?;
             Mistake::unless(!headers.keys().any(is_it), &at, "is given twice. Keep one")?;
             let has_variable = source.replace("${{", "").contains("${");
             Mistake::unless(
                 !has_variable,
                 &at,
-                "is shown to people, so it reads no variable. Give it to the destination",
+                "is shown to reviewers, so it cannot use a variable. Put it in the destination's `headers`",
             )?;
             let template = Template::compile(&source, Escape::None, shape).map_err(Mistake::at(&at))?;
             if !source.contains('{') {
@@ -91,7 +95,7 @@ pub(super) fn check_content_type(text: &str, is_form: bool) -> Result<(), &'stat
     let is_type = essence.split_once('/').is_some_and(|(kind, subtype)| is_token(kind) && is_token(subtype));
     match () {
         () if !is_type || check_value(text).is_err() || text.contains('{') || text.ends_with(' ') => {
-            Err("must be a media type, such as application/merge-patch+json, and is no template")
+            Err("must be a media type, such as application/merge-patch+json, and cannot be a template")
         }
         () if is_form && essence != FORM_TYPE => Err("must be application/x-www-form-urlencoded for a `form`"),
         () if !is_form && (essence.starts_with(FORM_TYPE) || essence.starts_with("multipart/")) => {

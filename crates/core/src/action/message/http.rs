@@ -36,7 +36,11 @@ pub(super) struct Http {
 impl Http {
     /// `own_headers` are those that the destination sets.
     pub fn compile(spec: SendSpec, own_headers: &[String], shape: &Shape) -> Result<Self, Mistake> {
-        Mistake::unless(spec.json.is_none() || spec.form.is_none(), &["form"], "cannot stand beside `json`. Keep one")?;
+        Mistake::unless(
+            spec.json.is_none() || spec.form.is_none(),
+            &["form"],
+            "cannot be used together with `json`. Keep one",
+        )?;
         let path = spec.path.map(|path| compile_path(&path, shape).map_err(Mistake::at(&["path"])));
         let is_form = spec.form.is_some();
         let content_type = spec.content_type.unwrap_or(if is_form { FORM_TYPE } else { JSON_TYPE }.into());
@@ -195,7 +199,8 @@ impl Node {
         let under = |mistake: Mistake| mistake.under(&[key]);
         Ok(match setting {
             Setting::String(source) => {
-                let problem = "is shown to people, so it reads no `${…}`. Put a secret in the destination, and a setting in `[vars]`";
+                let problem = "is shown to reviewers, so it cannot use `${…}`. Put a secret in the destination, \
+                    and a setting in `[vars]`";
                 Mistake::unless(!names_a_variable(source), &[key], problem)?;
                 // Mail APIs take the page under this key, where an agent's text must not become markup.
                 let escape = if key.eq_ignore_ascii_case("html") { Escape::Html } else { Escape::None };

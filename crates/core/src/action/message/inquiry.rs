@@ -33,7 +33,11 @@ impl Inquiry {
             }
             DestinationKind::Http | DestinationKind::Records => {
                 for (key, is_set) in [("tool", tool.is_some()), ("json", json.is_some())] {
-                    Mistake::unless(!is_set, &[key], r#"goes only with a destination of type "mcp". Remove it"#)?;
+                    Mistake::unless(
+                        !is_set,
+                        &[key],
+                        r#"can be used only with a destination of type "mcp". Remove it"#,
+                    )?;
                 }
                 json = Some(IndexMap::new());
             }

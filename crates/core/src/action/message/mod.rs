@@ -152,7 +152,8 @@ impl Send {
             DestinationKind::Http => None,
             DestinationKind::Records => {
                 return Err(Mistake::at(&["via"])(
-                    "names records, which can be read for facts but take no message".into(),
+                    "names a `records` destination, which only provides facts. Choose one that can receive a message"
+                        .into(),
                 ));
             }
             DestinationKind::Mcp => {
@@ -165,7 +166,11 @@ impl Send {
                 });
             }
         };
-        Mistake::unless(spec.tool.is_none(), &["tool"], r#"goes only with a destination of type "mcp". Remove it"#)?;
+        Mistake::unless(
+            spec.tool.is_none(),
+            &["tool"],
+            r#"can be used only with a destination of type "mcp". Remove it"#,
+        )?;
         let format = match (from, http_key, mail_key) {
             (Some(_), Some(key), _) => Err(Mistake::at(&[key])(
                 "is for HTTP. Mail takes to, cc, bcc, reply_to, subject, text, html and attach".into(),

@@ -40,7 +40,7 @@ pub fn template_weight(source: &str) -> Result<usize, String> {
                 continue;
             }
         };
-        return Err(format!("uses {refused}, which is for the operator's templates alone"));
+        return Err(format!("uses {refused}, which is not allowed in a tenant's templates"));
     }
     Ok(weight)
 }

@@ -20,7 +20,7 @@ pub(super) fn start(target: Target) -> Peers {
     let ((outgoing, mut to_send), (received, incoming)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
     tokio::spawn(async move {
         while let Err(error) = relay(&target, &mut to_send, &received).await {
-            tracing::debug!(%error, "no notifications for now; the sweep stands in");
+            tracing::debug!(%error, "no notifications for now; polling instead");
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
     });

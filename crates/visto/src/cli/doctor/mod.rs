@@ -19,7 +19,7 @@ use crate::{catalog::FileCatalog, config::Config, installation};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Also try the destinations and channels of the tenant that has this scope
+    /// Also check the destinations and channels of the tenant with this scope
     #[arg(long)]
     scope: Option<Scope>,
 }

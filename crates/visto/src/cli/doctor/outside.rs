@@ -26,7 +26,7 @@ async fn try_destination(gate: &Gate, destination: &Destination) -> Finding {
     let name = &destination.identity.name;
     let check = &format!("destination {name}");
     match destination.transport.probe(&gate.token_store()).await {
-        None => Finding::ok(check, "It lies within Visto."),
+        None => Finding::ok(check, "It is built into Visto."),
         Some(Probe::Works) => Finding::ok(check, "It answers, and lets Visto in."),
         Some(Probe::Answers(status)) => {
             let detail = format!("It answers HEAD with {status}. Only a real message can show whether it takes one.");
@@ -68,7 +68,7 @@ pub async fn channels(gate: &Gate, operators: &Channels, tenant: Option<&Edition
     for trouble in gate.cards().troubles(&names).await? {
         let Some(error) = trouble.error else { continue };
         let detail = format!("The server's {} has failed since {}. {error}", trouble.side, trouble.since);
-        let advice = "Mend that, and reload the server. It tries again by itself.";
+        let advice = "Fix that, and reload the server. It tries again by itself.";
         findings.push(Finding::problem(&check(&trouble.channel), detail, advice));
     }
     Ok(findings)

@@ -80,7 +80,7 @@ pub async fn stuck(gate: &Gate) -> Result<Vec<Finding>> {
 }
 
 fn explain(cause: Cause) -> (&'static str, &'static str) {
-    const RETRIED: &str = "Mend the destination. Visto keeps trying until their deadlines.";
+    const RETRIED: &str = "Fix the destination. Visto keeps trying until their deadlines.";
     const SEEN: &str = "Look at them under Needs attention in the inbox, and dismiss them there.";
     match cause {
         Cause::Unknown => {
@@ -92,7 +92,7 @@ fn explain(cause: Cause) -> (&'static str, &'static str) {
         Cause::Throttled => ("Approved, and the destination asks Visto to slow down", "Lower its `concurrency`."),
         Cause::Deferred => ("Approved, and the destination cannot take them now", RETRIED),
         Cause::Unconfirmed => ("Approved, and no attempt has had a clear answer", RETRIED),
-        Cause::Unchecked => ("Approved, and their facts cannot be read again", "Mend the source of the facts."),
+        Cause::Unchecked => ("Approved, and their facts cannot be read again", "Fix the source of the facts."),
         Cause::Delayed => ("Approved, and waiting for their turn", "Check that a node runs, or raise `concurrency`."),
         Cause::Unclaimed => ("Approved, and not claimed by the agent", "Check that the agent is running."),
         Cause::Paused => ("Approved, and held by a pause", "`visto resume` shows what would go out, and asks."),

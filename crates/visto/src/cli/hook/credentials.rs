@@ -17,7 +17,7 @@ impl Credentials {
         let Some(key) = variable("VISTO_TOKEN") else { return Ok(None) };
         ensure!(
             !key.starts_with("visto_") || key.starts_with("visto_agent_"),
-            "VISTO_TOKEN is not an agent's key, and a coding agent must not hold anything that decides. Unset it"
+            "VISTO_TOKEN is not an agent's key, and a coding agent must not be able to approve requests. Unset it"
         );
         let url = variable("VISTO_URL").context("VISTO_TOKEN is set, and VISTO_URL, the gate's address, is not")?;
         Ok(Some(Self { url, key }))

@@ -30,17 +30,17 @@ const OR_BLOCK: &str = "|| /bin/sh -c 'echo \"The call was not run, because the 
 
 #[derive(Args)]
 pub struct Place {
-    /// claude-code, codex, gemini or cursor
+    /// The coding agent: claude-code, codex, gemini or cursor
     host: Host,
-    /// The host's settings file, such as a project's [default: the user's own]
+    /// The coding agent's settings file, such as a project's [default: your user settings]
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
 }
 
 #[derive(Args)]
 #[command(
-    after_help = "It stores the address and the agent's key in VISTO_URL and VISTO_TOKEN. Without them, it adds an \
-    agent to the gate of the configuration file."
+    after_help = "If VISTO_URL and VISTO_TOKEN are set, the hook uses that gate and agent's key. Otherwise this \
+    command adds an agent to the gate that the configuration file describes."
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -77,7 +77,7 @@ pub async fn install(Arguments { place, asking }: Arguments, config: Option<&Pat
     settings.add(&command, timeout.try_into()?);
     settings.write()?;
 
-    lines.push(format!("Added the hook to {}. It holds from {host}'s next start.", settings.file.display()));
+    lines.push(format!("Added the hook to {}. It takes effect the next time {host} starts.", settings.file.display()));
     lines.push(match &key_file {
         Some(file) => format!("Its key and the gate's address are in {}.", file.display()),
         None => "It has no key, so it denies every call unless the agent starts with VISTO_URL and VISTO_TOKEN set. \
@@ -90,10 +90,12 @@ pub async fn install(Arguments { place, asking }: Arguments, config: Option<&Pat
 
 pub fn uninstall(place: &Place, output: Output) -> Result<()> {
     let mut settings = Settings::read(place.host, place.settings.clone())?;
-    ensure!(settings.remove(), "{} has no hook of Visto's", settings.file.display());
+    ensure!(settings.remove(), "{} has no Visto hook", settings.file.display());
     settings.write()?;
-    let text =
-        format!("Took the hook out of {}. To end its key too, run: visto agents remove NAME", settings.file.display());
+    let text = format!(
+        "Took the hook out of {}. To revoke its key too, run: visto agents remove NAME",
+        settings.file.display()
+    );
     output.print(&json!({ "settings": settings.file }), &text)
 }
 

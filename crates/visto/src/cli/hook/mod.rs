@@ -31,9 +31,9 @@ pub enum Command {
     Cursor(Options),
     /// Add the hook to a coding agent's settings, and give it a key
     Install(install::Arguments),
-    /// Take the hook out of a coding agent's settings
+    /// Remove the hook from a coding agent's settings
     Uninstall(install::Place),
-    /// Print the starting policy, to add to visto.toml
+    /// Print a starter policy for coding agents, to add to visto.toml
     Policy,
 }
 

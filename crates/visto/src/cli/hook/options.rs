@@ -30,10 +30,10 @@ pub struct Asking {
 pub struct Options {
     #[command(flatten)]
     pub asking: Asking,
-    /// The time-out that the host's settings give this hook. The wait ends 10 seconds before it [default: the host's own]
+    /// The hook's timeout in the coding agent's settings. Waiting stops 10 seconds earlier [default: the agent's own]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u64).range(10..=2 * DAY))]
     pub timeout: Option<u64>,
-    /// Where `visto hook install` put the address and the key. It is read if VISTO_TOKEN is not set
+    /// The file in which `visto hook install` stored the gate's address and the key. Used if VISTO_TOKEN is not set
     #[arg(long, value_name = "FILE")]
     pub key_file: Option<PathBuf>,
 }

@@ -60,7 +60,7 @@ impl Settings {
         };
         let is_empty = text.trim_start_matches('\u{feff}').trim().is_empty();
         let all = Json::parse(if is_empty { b"{}" } else { text.as_bytes() }).with_context(|| {
-            format!("{} is left as it is. Mend it, or take out its comments, which would be lost", file.display())
+            format!("{} is left as it is. Fix its JSON, or remove its comments, which would be lost", file.display())
         })?;
         let hooks = all.get("hooks");
         let is_list = |event: &&str| matches!(hooks.and_then(|all| all.get(event)), None | Some(Json::Array(_)));

@@ -32,7 +32,7 @@ pub(super) fn refuse_unsafe(table: &mut Object, path: &[&str], mistakes: &mut Ve
                 && (key == "per_tenant" || OPERATORS_KEYS.iter().chain(&PROXY_KEYS).any(|own| own == key)))
                 || (names_a_file && !is_headers) =>
             {
-                "is for the operator's file alone. Remove it".into()
+                "can be used only in the operator's configuration file. Remove it".into()
             }
             (_, value) if value.items().iter().filter_map(Json::as_str).any(has_variable) => {
                 "has a `${…}`, which only the operator's file can fill in. Give the value itself".into()

@@ -129,7 +129,7 @@ impl Tenants {
             if scopes.is_empty() {
                 scopes.push(tenant.scope.clone());
             } else if given.get("scopes").is_some() && scopes.iter().any(is_outside) {
-                read.mistakes.push(mistake(&["channels", name, "scopes"], "must lie within the tenant's own scope"));
+                read.mistakes.push(mistake(&["channels", name, "scopes"], "must be within the tenant's own scope"));
             }
         }
         let channel = config.accept(read, &given);
@@ -177,7 +177,10 @@ impl Tenants {
                     false => error(&path, &problem),
                 })?;
             if action.is_proxied() {
-                return Err(error(&["match".into()], "is for the operator's file alone. Remove it"));
+                return Err(error(
+                    &["match".into()],
+                    "can be used only in the operator's configuration file. Remove it",
+                ));
             }
             let unknown = action.notify.every_channel().find(|channel| !is_channel(channel)).cloned();
             let Some(unknown) = unknown else { return Ok(action) };

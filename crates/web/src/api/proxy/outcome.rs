@@ -73,7 +73,7 @@ fn explain(request: &Request, public_url: &str) -> Response {
         State::Failed => (
             StatusCode::BAD_GATEWAY,
             format!(
-                "This call was approved as {id}, but it was not carried out. To make it again asks for a new approval."
+                "This call was approved as {id}, but it was not carried out. Making it again needs a new approval."
             ),
         ),
         State::Rejected => (
