@@ -1,4 +1,4 @@
-"""The guides' snippets, run as they are printed. Those that use an SDK are run by its tests."""
+"""The snippets of the other pages, run as they are printed. Those that use an SDK are run by its tests."""
 
 import csv
 import json
@@ -14,9 +14,8 @@ from harness import digits
 from harness.api import Caller
 from harness.browser import Browser
 from harness.database import PostgresDatabase
-from harness.gate import BINARY, ROOT, environment
+from harness.gate import ROOT
 from harness.manual import filled, snippets
-from harness.mcp import Client
 from harness.offers import approved, by_http, offer, usual_set_up
 from harness.receiver import Answer
 from harness.waiting import eventually
@@ -149,32 +148,6 @@ def test_erasure(gate, terminal):
     assert gate.agent.read(request)["erased_at"] is None
     shell.run(erase)
     assert gate.agent.read(request)["erased_at"]
-
-
-@on_sqlite
-def test_mcp(new_gate, terminal, tmp_path):
-    [commands] = snippets("docs/reference/mcp.md", "sh")
-    (tmp_path / "documents").mkdir()
-    gate = new_gate(filled(snippets("docs/reference/mcp.md", "toml")[0], {"/srv": tmp_path}), start=False)
-    printed = terminal(gate.folder).run(filled(commands, {"visto serve": "visto serve &"}))
-    eventually(lambda: gate.is_ready)
-    values = {"http://127.0.0.1:7420": gate.url, "KEY": printed_key(printed)}
-    direct, bridged = (
-        json.loads(filled(text, values))["mcpServers"]["visto"] for text in snippets("docs/reference/mcp.md", "json")
-    )
-
-    key = direct["headers"]["Authorization"].removeprefix("Bearer ")
-    client = Client(Caller(direct["url"], key), path="")
-    client.until_offered("write_file")
-    request = client.request("write_file", path=str(tmp_path / "documents/note.txt"), content="Hello")
-    signed_in(gate, printed).open(request["url"]).form("Approve").submit()
-    client.outcome(request)
-    assert (tmp_path / "documents/note.txt").read_text() == "Hello"
-
-    line = [BINARY.parent / bridged["command"], *bridged["args"]]
-    call = json.dumps(client.message("tools/list"))
-    said = subprocess.run(line, env=environment(bridged["env"]), input=call, capture_output=True, text=True, timeout=60)
-    assert "write_file" in [tool["name"] for tool in json.loads(said.stdout)["result"]["tools"]]
 
 
 @on_sqlite

@@ -13,6 +13,7 @@ from harness.oauth import service_account
 
 PAGES = [
     ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
     *ROOT.glob("docs/**/*.md"),
     *ROOT.glob("sdk/*/README.md"),
     *ROOT.glob("examples/*/README.md"),
@@ -78,8 +79,18 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(ROOT.glob("docs/**/*.md")) - {file for file, _ in links(ROOT / "README.md")} == set()
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs/README.md"
+    assert set(ROOT.glob("docs/**/*.md")) - {file for file, _ in links(index)} == {index}
+    assert {index, ROOT / "CONTRIBUTING.md"} <= {file for file, _ in links(ROOT / "README.md")}
+
+
+def test_the_files_that_contributors_are_sent_to_exist():
+    text = (ROOT / "CONTRIBUTING.md").read_text()
+    paths = re.findall(r"(?<![\w/])(?:crates|sdk|tests|\.ci)/[\w./]*\w", text)
+    paths += [f"tests/{path}" for path in re.findall(r"tests/test\.sh ([\w./]+)", text)]
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def merged(base, more):

@@ -31,8 +31,8 @@ def running(*command, **options):
 
 def guides_snippet(folder):
     """The guide's first block, with the installed server in place of a download."""
-    snippet = snippets("docs/reference/mcp.md", "toml")[0]
-    snippet = snippet.replace('"npx"', f'"{PROGRAMS}/mcp-server-filesystem"').replace("/srv/documents", str(folder))
+    snippet = snippets("docs/guides/mcp.md", "toml")[0]
+    snippet = snippet.replace('"npx"', f'"{PROGRAMS}/mcp-server-filesystem"').replace('"documents"', f'"{folder}"')
     return snippet.replace('"-y", "@modelcontextprotocol/server-filesystem", ', "")
 
 

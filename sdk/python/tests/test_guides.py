@@ -92,7 +92,7 @@ def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide, f
 
 
 def test_the_sdk_guide(agent, reviewer, run_beside, capsys):
-    acting, editing, watching, working = snippets("reference/python.md")
+    [acting], [editing, watching, working] = snippets("guides/sdk.md"), snippets("reference/python.md")
     run_beside(acting, lambda: reviewer.decide(proposed(agent), "approve"))
     exec(editing, {"agent": agent, "reviewer": reviewer})
     run_beside(working, lambda: continued(agent, reviewer.decide(proposed(agent), "reject")), agent=agent)

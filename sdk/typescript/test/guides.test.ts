@@ -5,14 +5,25 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import type { ApprovalRequest } from "visto";
-import { Child, scratch, until } from "visto-harness";
+import { type ApprovalRequest, Visto } from "visto";
+import { Child, Gate, scratch, until } from "visto-harness";
+import { Chats } from "visto-harness/chats";
 
-import { background, callingModel, openGate, serve, untilPending, untilStatus, writeSnippets } from "./support.ts";
+import {
+  background,
+  callingModel,
+  openGate,
+  readPage,
+  serve,
+  untilPending,
+  untilStatus,
+  writeSnippets,
+} from "./support.ts";
 
 const { gate, reviewer, reviewerToken, addAgent } = await openGate();
 // Inside the workspace, so that the snippets' imports resolve.
 const directory = scratch(import.meta.dirname);
+writeSnippets("guides/sdk.md", directory);
 writeSnippets("reference/typescript.md", directory);
 writeSnippets("guides/slack.md", directory);
 writeSnippets("guides/chat.md", directory);
@@ -23,6 +34,17 @@ function run(t: TestContext, file: string, env: Record<string, string>) {
   const child = new Child(process.execPath, [join(directory, file)], { env });
   t.after(() => child.kill());
   return child;
+}
+
+/** A gate with the guide's own `visto.toml`, and an agent. */
+async function gateOf(t: TestContext, guide: string, env: Record<string, string> = {}, relayUrl = "") {
+  const [, text = ""] = /^```toml\n([^]*?)^```/m.exec(readPage(guide)) ?? [];
+  const config = join(scratch(), "visto.toml");
+  writeFileSync(config, `server.listen = "\${VISTO_LISTEN}"\n${text.replace("http://127.0.0.1:3000", relayUrl)}`);
+  const own = await Gate.launch({ config, env });
+  t.after(() => own.kill());
+  const { key } = await own.addAgent("agent");
+  return { own, key, agent: new Visto({ url: own.url, token: key }) };
 }
 
 test("each framework's first integration is under 20 lines, and every snippet type-checks", async () => {
@@ -42,11 +64,35 @@ test("each framework's first integration is under 20 lines, and every snippet ty
 });
 
 test("a first request", async (t) => {
-  const { agent, env } = await addAgent();
-  const child = run(t, "first.ts", env);
-  const { id, delivery } = await reviewer.decide(await untilPending(agent), "approve");
+  const { own, agent, key } = await gateOf(t, "guides/sdk.md");
+  const person = new Visto({ url: own.url, token: await own.addPerson("you@example.com", "refunds.approve") });
+  const child = run(t, "first.mts", { VISTO_URL: own.url, VISTO_TOKEN: key });
+  const { id, delivery } = await person.decide(await untilPending(agent), "approve");
   assert.equal(await child.succeeds(), `Refunding 10.10 ${delivery.idempotency_key}\n`);
   assert.equal((await agent.get(id)).state, "sent");
+});
+
+test("the ready-made relay, with only the variables that the guide sets", async (t) => {
+  const chats = await Chats.launch();
+  t.after(() => chats.close());
+  const { discord } = chats;
+  const [user, { channel }] = [discord.newUser(), discord.newPlace()];
+  const secret = { VISTO_CHANNEL_SECRET: `whsec_${"a".repeat(32)}` };
+  const { own, agent } = await gateOf(t, "guides/chat.md", secret, chats.botUrl);
+  const values = Object.entries({ ...discord.env, ...secret, VISTO_URL: own.url, VISTO_PLACE: channel });
+  const unset = chats.all.flatMap(({ env }) => Object.keys(env)).map((name) => [name, ""]);
+  const set = values.filter(([name]) => readPage("guides/chat.md").includes(` ${name}=`));
+  const program = join(import.meta.dirname, "../dist/chat/relay.js");
+  const relay = await chats.startBot([program], Object.fromEntries([...unset, ...set]));
+  t.after(() => relay.kill());
+
+  await own.command("check", "--channels");
+  await own.addPerson("you@example.com", "offers.approve");
+  assert.match(await discord.confide(user, await own.linkCode("you@example.com", "bot")), /^Linked\./);
+  const { id } = await agent.propose({ action: "send_offer", content: { to: "customer@example.com", text: "Hello" } });
+  await discord.deliver(discord.pressOf(user, await discord.seen(id), "Approve"));
+  assert.equal((await agent.wait(id)).state, "sent");
+  assert.deepEqual(chats.violations, []);
 });
 
 test("files and edits", async () => {

@@ -60,11 +60,14 @@ export function background(t: TestContext, run: (signal: AbortSignal) => Promise
   return stop;
 }
 
+export function readPage(page: string) {
+  return readFileSync(join(import.meta.dirname, "../../../docs", page), "utf8");
+}
+
 /** Writes a guide's titled snippets into `directory`, and gives the number of lines in all. */
 export function writeSnippets(guide: string, directory: string) {
-  const text = readFileSync(join(import.meta.dirname, "../../../docs", guide), "utf8");
   let lines = 0;
-  for (const [, title, code] of text.matchAll(/^```ts(?: title="(.+)")?\n([^]*?)^```/gm)) {
+  for (const [, title, code] of readPage(guide).matchAll(/^```ts(?: title="(.+)")?\n([^]*?)^```/gm)) {
     if (!title || !code) throw new Error(`A snippet in ${guide} has no title, so no test can run it.`);
     mkdirSync(dirname(join(directory, title)), { recursive: true });
     writeFileSync(join(directory, title), code);
