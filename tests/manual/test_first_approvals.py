@@ -32,7 +32,9 @@ class Reader:
         self.url = f"http://127.0.0.1:{self.port}"
 
     def own(self, text):
-        return re.sub(r"\b(7420|8099)\b", lambda port: str(self.port if port[0] == "7420" else self.receiver_port), text)
+        return re.sub(
+            r"\b(7420|8099)\b", lambda port: str(self.port if port[0] == "7420" else self.receiver_port), text
+        )
 
     def save(self, name, text):
         (self.folder / name).write_text(self.own(text))
@@ -101,8 +103,8 @@ def test_the_tutorial(reader):
     reader.save("visto.toml", "".join([(reader.folder / "visto.toml").read_text(), *snippets(TUTORIAL, "toml")]))
     reader.serve(restart)
     reader.run(add)
-    request = json.loads(reader.run(propose))
-    assert (request["state"], json.loads(reader.run(propose)), reader.received()) == ("pending", request, [])
+    first, again = (re.search(r'"state": "pending",\s+"url": (.*)', reader.run(propose))[1] for _ in range(2))
+    assert (again, reader.received()) == (first, [])
 
     eventually(lambda: is_listening(reader.receiver_port))
     reader.approve("Refund for order 1842", "25.50 EUR", "/refunds")
@@ -182,7 +184,9 @@ def test_a_coding_agent(reader):
 
     def is_allowed(command):
         call, hook = json.dumps(Conversation("claude-code", {}).shell(command)), entry["hooks"][0]["command"]
-        done = subprocess.run(hook, shell=True, input=call, env=environment(), capture_output=True, text=True, timeout=90)
+        done = subprocess.run(
+            hook, shell=True, input=call, env=environment(), capture_output=True, text=True, timeout=90
+        )
         return read_answer("claude-code", done.stdout).is_allowed
 
     assert is_allowed("git status")

@@ -115,7 +115,10 @@ def test_reviewing_from_a_terminal(gate, receiver, terminal):
 
 @on_sqlite
 def test_a_pushed_continuation(gate, receiver, terminal):
-    [add], [code] = snippets("docs/reference/continuations.md", "sh"), snippets("docs/reference/continuations.md", "python")
+    [add], [code] = (
+        snippets("docs/reference/continuations.md", "sh"),
+        snippets("docs/reference/continuations.md", "python"),
+    )
     printed = terminal(gate.folder).run(filled(add, {"https://bot.example.com": receiver.url}))
     continuation = {"thread": "chat-7", "url": f"{receiver.url}/hooks/{gate.port}"}
     request = Caller(gate.url, printed_key(printed)).propose("send_offer", offer(), continuation=continuation)

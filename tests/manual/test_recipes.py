@@ -13,7 +13,9 @@ from harness.oauth import CLIENT_ID, SECRET, Provider, TokenSmtp, service_accoun
 from harness.receiver import CUT, Answer, Receiver
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Requiring AUTH")
-SECTIONS = re.findall(r"^## ([^\n]*)(.*?)(?=^## |\Z)", (ROOT / "docs/guides/recipes.md").read_text(), re.DOTALL | re.MULTILINE)
+SECTIONS = re.findall(
+    r"^## ([^\n]*)(.*?)(?=^## |\Z)", (ROOT / "docs/guides/recipes.md").read_text(), re.DOTALL | re.MULTILINE
+)
 RECIPES = {title: FENCE.search(text)[2] for title, text in SECTIONS}
 LETTER = {"to": "ana@example.com", "subject": "Your order", "text": "It is on its way."}
 

@@ -48,7 +48,9 @@ def run_beside(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("guide", ["guides/langgraph-python.md", "guides/openai-agents.md", "guides/langchain.md", "guides/pydantic-ai.md"])
+@pytest.mark.parametrize(
+    "guide", ["guides/langgraph-python.md", "guides/openai-agents.md", "guides/langchain.md", "guides/pydantic-ai.md"]
+)
 def test_a_first_integration_is_under_20_lines(guide):
     [code] = snippets(guide)
     assert len(code.splitlines()) < 20
@@ -72,14 +74,18 @@ def test_the_openai_agents_guide(agent, reviewer, shop, run_beside, monkeypatch)
         [[offer], [assistant_message("Asked.", item_id="a")], [assistant_message("Sent.", item_id="b")]]
     )
     monkeypatch.setattr(agents, "Agent", functools.partial(agents.Agent, model=model))
-    run_beside(*snippets("guides/openai-agents.md"), lambda: continued(agent, reviewer.decide(proposed(agent), "approve")))
+    run_beside(
+        *snippets("guides/openai-agents.md"), lambda: continued(agent, reviewer.decide(proposed(agent), "approve"))
+    )
     [request] = agent.list().items
     assert model.last_call.input[-1]["content"] == f"Request {request.id} is approved."
     assert recorded(agent, request) == ["Sent."]
     assert len([call for call in shop.calls if b'"price":89.10' in call.body]) == 1
 
 
-@pytest.mark.parametrize(("guide", "framework"), [("guides/langchain.md", langchain_bot), ("guides/pydantic-ai.md", pydantic_bot)])
+@pytest.mark.parametrize(
+    ("guide", "framework"), [("guides/langchain.md", langchain_bot), ("guides/pydantic-ai.md", pydantic_bot)]
+)
 def test_the_guides_to_gated_tools(agent, reviewer, run_beside, capsys, guide, framework):
     [code] = snippets(guide)
     asking = "Refund order 1842 in full. It was 20 euros."

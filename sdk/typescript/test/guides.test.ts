@@ -28,7 +28,9 @@ writeSnippets("reference/typescript.md", directory);
 writeSnippets("guides/slack.md", directory);
 writeSnippets("guides/chat.md", directory);
 writeFileSync(join(directory, "given.d.ts"), "declare const bot: { webhooks: { slack(request: Request): Response } };");
-const lengths = ["guides/langgraph-js.md", "guides/ai-sdk.md", "guides/workflow.md"].map((guide) => writeSnippets(guide, directory));
+const lengths = ["guides/langgraph-js.md", "guides/ai-sdk.md", "guides/workflow.md"].map((guide) =>
+  writeSnippets(guide, directory),
+);
 
 function run(t: TestContext, file: string, env: Record<string, string>) {
   const child = new Child(process.execPath, [join(directory, file)], { env });
