@@ -1,10 +1,12 @@
 """Fixtures for the whole suite. A test that uses a gate runs on SQLite, unless a marker says otherwise."""
 
+import gc
 import os
 from contextlib import ExitStack
 
 import pytest
 
+gc.set_threshold(50_000)
 pytest.register_assert_rewrite("harness")
 
 from harness.database import PostgresDatabase, SqliteDatabase  # noqa: E402
@@ -24,6 +26,11 @@ def pytest_configure(config):
         raise pytest.UsageError("set VISTO_TEST_POSTGRES to the URL of a PostgreSQL superuser")
     if not BINARY.is_file():
         raise pytest.UsageError(f"there is no gate at {BINARY}: run `cargo build`, or set VISTO_BIN")
+
+
+def pytest_collection_finish():
+    # Each full collection of garbage would otherwise walk all the libraries and tests again.
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):

@@ -73,7 +73,9 @@ def test_every_other_route_refuses_it(gate):
     others = [route for route in routes if not route[1].startswith(MANAGED)] + [("post", "/mcp"), ("get", "/metrics")]
     assert len(others) > 25
     for method, path in others:
-        assert key.call(method, path.replace("{id}", request["id"])).status_code == 403, path
+        # A relay signs its calls, and a key of any kind is no signature.
+        refusal = 401 if path.startswith("/v1/relay/") else 403
+        assert key.call(method, path.replace("{id}", request["id"])).status_code == refusal, path
     browser = gate.sign_in(gate.reviewer)
     browser.client.cookies.clear()
     browser.client.cookies.set("visto", key.token)

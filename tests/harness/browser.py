@@ -7,10 +7,10 @@ from bs4 import BeautifulSoup
 
 
 class Browser:
-    def __init__(self, origin):
-        self.origin = origin
+    def __init__(self, url):
+        self.origin = urljoin(url, "/").removesuffix("/")
         self.client = httpx.Client(
-            base_url=origin,
+            base_url=url,
             timeout=60,
             trust_env=False,
             verify=False,

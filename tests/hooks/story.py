@@ -17,7 +17,7 @@ from harness.browser import Browser
 from harness.gate import BINARY
 from hooks.hosts import HOSTS
 
-URL = "http://127.0.0.1:7420"
+URL = "http://localhost:7420"
 
 
 def raise_loopback():

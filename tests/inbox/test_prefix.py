@@ -46,7 +46,7 @@ def test_every_link_and_form_lies_under_it_and_peoples_text_is_left_alone(gate):
     while waiting:
         page = browser.open(waiting.pop())
         assert page.url.startswith(gate.url)
-        assert page.status == (404 if page.url.endswith("nowhere") else 200), page.url
+        assert page.status == (404 if "nowhere" in page.url else 200), page.url
         for element in page.html.select("*"):
             for name, value in element.attrs.items():
                 is_path = isinstance(value, str) and value.startswith("/") and name not in ("value", "data-key")

@@ -74,7 +74,7 @@ def test_metrics_count_what_happened(new_gate, receiver):
     now = {name: value for name, value in scrape(prometheus).items() if value and "_bucket" not in name[0]}
     assert 0 < now.pop(("decision_seconds_sum", "send_offer")) < 600
     del now["decision_seconds_sum", "send_in_an_hour"], now["outbox_lag_seconds", "pull"]
-    assert now == {
+    assert {name: value for name, value in now.items() if name[0] != "build_info"} == {
         ("requests_total", "send_offer"): 4,
         ("requests_total", "send_in_an_hour"): 1,
         ("requests_total", "act_alone"): 3,

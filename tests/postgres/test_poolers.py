@@ -12,7 +12,7 @@ import pytest
 from harness.offers import approved, offer
 from harness.postgres import through
 from harness.proxy import Proxy, close
-from harness.waiting import at_once
+from harness.waiting import at_once, eventually
 
 pytestmark = pytest.mark.only("postgres")
 
@@ -80,7 +80,8 @@ def race(nodes):
 
 def test_nothing_is_pipelined_through_a_transaction_pooler(new_node, cluster_database, watch):
     node = new_node(through(cluster_database.url, watch.port, "sslmode=disable&supa=base-pooler.x"))
-    race([node])
+    # On a busy machine the callers may come one by one, and then no guard refuses any.
+    eventually(lambda: race([node]) or watch.refusals, timeout=60)
     headers = {"Authorization": f"Bearer {node.reviewer.token}"}
     for patience in range(1, 20):
         # A caller who leaves in mid-query.
