@@ -1,5 +1,6 @@
 //! Visto's development commands.
 
+mod bench;
 mod dist;
 mod layers;
 mod packages;
@@ -24,6 +25,7 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
   layers           Check which crate depends on which, and that no modules import each other in a circle
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   bench hook       The time that a coding agent's hook adds to a call that a rule approves
+  compare          The approval cycle beside Restate, on both databases
   faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
   dist             Build the server's archive, wheel and npm package, and the SDKs' packages, in target/dist
   try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug, or
@@ -38,10 +40,8 @@ fn main() -> Result<()> {
             let parts: Vec<_> = PARTS.into_iter().filter(|part| words.contains(part)).collect();
             test(if parts.is_empty() { &PARTS } else { &parts }, words.contains(&"--full"))
         }
-        ["bench", databases @ ..] => {
-            tools::install()?;
-            run(command("cargo bench --locked --package visto --all-features --bench scale --").args(databases))
-        }
+        ["bench", words @ ..] => bench::bench(words),
+        ["compare"] => bench::compare(),
         ["layers"] => layers::check(root()),
         ["faults"] => faults(),
         ["dist", flags @ ..] => dist::dist(&Source::named(flags, &started_in).context(USAGE)?).map(drop),

@@ -45,6 +45,10 @@ pub fn install_checkers() -> Result<()> {
     if missing.is_empty() { Ok(()) } else { from_conda("install", &missing) }
 }
 
+pub fn install_ip() -> Result<()> {
+    if is_installed("ip") { Ok(()) } else { from_apt(&["iproute2"]) }
+}
+
 fn from_apt(packages: &[&str]) -> Result<()> {
     if packages.is_empty() {
         return Ok(());

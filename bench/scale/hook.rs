@@ -12,12 +12,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use xtask::postgres::free_port;
 
-use crate::trials::percentile;
+use crate::{site::server_program, trials::percentile};
 
 const CALLS: usize = 200;
 
 fn visto(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_visto"));
+    let mut command = server_program();
     command.current_dir(folder).env_clear().env("HOME", folder);
     command
 }

@@ -2,11 +2,14 @@
 //!
 //! The arguments name the databases. `STORED` sets how many requests wait; as many are closed, and the rest scales with it.
 //! `TENANTS` sets how many tenants are held against ten. With `STORED=0`, that trial is the only one.
-//! The argument `hook` times only a coding agent's hook.
+//! The argument `hook` times only a coding agent's hook, and `restate` makes only the comparison with Restate.
 
+mod comparison;
 mod crowds;
 mod hook;
 mod receiver;
+mod restate;
+mod side;
 mod site;
 mod stock;
 mod tenants;
@@ -21,6 +24,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    if std::env::args().any(|word| word == "restate") {
+        return comparison::beside_restate().await;
+    }
     hook::added_time()?;
     if std::env::args().any(|word| word == "hook") {
         return Ok(());

@@ -1,6 +1,13 @@
 //! The destinations: one that answers at once, and one that never does.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Instant,
+};
 
 use anyhow::Result;
 use axum::{Json, Router, routing::post};
@@ -15,21 +22,33 @@ struct Offer {
 pub struct Receiver {
     pub url: String,
     expected: Arc<Mutex<HashMap<String, oneshot::Sender<Instant>>>>,
+    strays: Arc<AtomicUsize>,
 }
 
 impl Receiver {
     pub async fn start() -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let receiver = Self { url: format!("http://{}", listener.local_addr()?), expected: Arc::default() };
-        let expected = receiver.expected.clone();
+        let receiver = Self {
+            url: format!("http://{}", listener.local_addr()?),
+            expected: Arc::default(),
+            strays: Arc::default(),
+        };
+        let (expected, strays) = (receiver.expected.clone(), receiver.strays.clone());
         let receive = async move |Json(offer): Json<Offer>| {
             if let Some(arrival) = expected.lock().remove(&offer.name) {
                 let _ = arrival.send(Instant::now());
+            } else {
+                strays.fetch_add(1, Relaxed);
             }
         };
         let router = Router::new().route("/quick", post(receive)).route("/hanging", post(std::future::pending::<()>));
         tokio::spawn(axum::serve(listener, router).into_future());
         Ok(receiver)
+    }
+
+    /// How many offers arrived that were not expected, or no longer.
+    pub fn strays(&self) -> usize {
+        self.strays.load(Relaxed)
     }
 
     /// Gives the moment at which the offer of this name arrives.

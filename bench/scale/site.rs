@@ -17,8 +17,19 @@ use xtask::postgres::{Postgres, free_port};
 
 use crate::receiver::Receiver;
 
-const VISTO: &str = env!("CARGO_BIN_EXE_visto");
 const REST: Duration = Duration::from_secs(10);
+
+/// The server under test. `cargo xtask bench` names the release build.
+pub fn server_program() -> Command {
+    Command::new(std::env::var_os("VISTO_BIN").unwrap_or("visto".into()))
+}
+
+/// The figure with this label in the system's status of the process.
+pub fn mebibytes(process: &Child, label: &str) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
+    let figure = status.split_whitespace().skip_while(|word| *word != label).nth(1).context("no such figure")?;
+    Ok(figure.parse::<u64>()? / 1024)
+}
 
 pub struct Site {
     pub address: String,
@@ -93,7 +104,7 @@ impl Site {
     pub async fn restart(&mut self) -> Result<Duration> {
         self.stop();
         let (http, started) = (reqwest::Client::new(), Instant::now());
-        let mut command = Command::new(VISTO);
+        let mut command = server_program();
         command.arg("serve").current_dir(&self.folder).stdout(Stdio::null()).stderr(Stdio::null());
         self.server = Some(command.spawn()?);
         while TcpStream::connect(&self.address).await.is_err() {
@@ -120,27 +131,22 @@ impl Site {
     }
 
     pub fn resident_mebibytes(&self) -> Result<u64> {
-        self.mebibytes("VmRSS:")
+        mebibytes(self.server()?, "VmRSS:")
     }
 
     pub fn peak_mebibytes(&self) -> Result<u64> {
-        self.mebibytes("VmHWM:")
-    }
-
-    fn mebibytes(&self, label: &str) -> Result<u64> {
-        let status = self.about_server("status")?;
-        let figure = status.split_whitespace().skip_while(|word| *word != label).nth(1).context("no such figure")?;
-        Ok(figure.parse::<u64>()? / 1024)
+        mebibytes(self.server()?, "VmHWM:")
     }
 
     pub fn processor_time(&self) -> Result<Duration> {
         // User and system time, in hundredths of a second.
-        let ticks: Result<u64, _> = self.about_server("stat")?.split(' ').skip(13).take(2).map(str::parse::<u64>).sum();
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.server()?.id()))?;
+        let ticks: Result<u64, _> = stat.split(' ').skip(13).take(2).map(str::parse::<u64>).sum();
         Ok(Duration::from_millis(ticks? * 10))
     }
 
-    fn about_server(&self, file: &str) -> Result<String> {
-        Ok(fs::read_to_string(format!("/proc/{}/{file}", self.server.as_ref().context("no server")?.id()))?)
+    fn server(&self) -> Result<&Child> {
+        self.server.as_ref().context("no server")
     }
 }
 
