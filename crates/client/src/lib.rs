@@ -17,5 +17,5 @@ mod client;
 mod types;
 
 #[cfg(feature = "http")]
-pub use client::{Client, Error};
+pub use client::{Client, Error, Hint, Watch};
 pub use types::*;

@@ -27,6 +27,25 @@ def test_a_request_is_drafted_revised_approved_and_sent_with_its_digits(agent, r
     [call] = [call for call in shop.calls if b"digits@example.com" in call.body]
     assert b'"price":10.10' in call.body
     assert agent.events(sent)[0]["type"] == "proposed"
+    assert agent.response(sent) == '{"ok":true}'
+    assert agent.receipt(sent).count(".") == 2
+    assert agent.receipt_key().startswith("-----BEGIN PUBLIC KEY-----")
+
+
+def test_a_proposal_joins_until_its_approval_is_claimed(agent, reviewer):
+    first = agent.propose("refund", REFUND, join={"conversation": "one"})
+    assert agent.propose("refund", REFUND, join={"conversation": "two"}).id != first.id
+    reviewer.decide(first, "approve")
+    held = agent.propose("refund", REFUND, join={"conversation": "one", "wait": 60})
+    assert (held.id, held.outcome) == (first.id, "approved")
+    agent.claim(held, "mine")
+    assert agent.propose("refund", REFUND, join={"conversation": "one"}).id != first.id
+
+
+def test_actions_are_listed_for_a_scope(agent):
+    assert agent.actions(scope="sales") == agent.actions()
+    with pytest.raises(visto.Invalid):
+        agent.actions(scope="/")
 
 
 @pytest.mark.anyio

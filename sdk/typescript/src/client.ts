@@ -42,9 +42,9 @@ export class Visto extends Management {
     this.#transport = transport;
   }
 
-  /** Asks for approval and returns at once. A repeat gives the earlier request. */
+  /** Asks for approval and returns at once, unless `join` has a `wait`. A repeat gives the earlier request. */
   async propose(proposal: Proposal, { signal }: CallOptions = {}): Promise<ApprovalRequest> {
-    return this.#transport.json({ path: "/v1/requests", json: proposal, signal });
+    return this.#transport.json({ path: "/v1/requests", json: proposal, wait: proposal.join?.wait, signal });
   }
 
   async get(id: string, { signal }: CallOptions = {}): Promise<ApprovalRequest> {
@@ -158,8 +158,24 @@ export class Visto extends Management {
     return (await this.#transport.json<{ items: RequestEvent[] }>({ path: `${pathOf(id)}/events`, signal })).items;
   }
 
-  async actions({ signal }: CallOptions = {}): Promise<Action[]> {
-    return (await this.#transport.json<{ items: Action[] }>({ path: "/v1/actions", signal })).items;
+  /** All that is kept of the destination's answer. `delivery.response` has only its first 64 KiB. */
+  async response(id: string, { signal }: CallOptions = {}): Promise<string> {
+    return this.#transport.send({ path: `${pathOf(id)}/response`, signal }, (response) => response.text());
+  }
+
+  /** The signed receipt of a closed request, as a compact JWS. */
+  async receipt(id: string, { signal }: CallOptions = {}): Promise<string> {
+    return (await this.#transport.json<{ receipt: string }>({ path: `${pathOf(id)}/receipt`, signal })).receipt;
+  }
+
+  /** The public key that verifies receipts, in PEM form. After a key rotation, the retired keys follow it. */
+  async receiptKey({ signal }: CallOptions = {}): Promise<string> {
+    return (await this.#transport.json<{ public_key: string }>({ path: "/v1/receipt-key", signal })).public_key;
+  }
+
+  /** `scope` adds the actions of its tenant. */
+  async actions({ scope, signal }: CallOptions & { scope?: string } = {}): Promise<Action[]> {
+    return (await this.#transport.json<{ items: Action[] }>({ path: "/v1/actions", query: { scope }, signal })).items;
   }
 
   /** Stores a file of up to 20 MiB under its name and type. Put the `id` in a `file` field. */

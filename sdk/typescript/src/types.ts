@@ -40,6 +40,11 @@ export interface Proposal {
   continuation?: { thread?: string; branches?: Branches; data?: Json; url?: string };
   /** The conversation for its card, as a Chat SDK `thread.id`. It is used only where the operator allows that place. */
   card_thread?: string;
+  /**
+   * For a caller that cannot keep a request's id, and makes the same proposal again in the same `conversation`. `wait`
+   * holds the answer until there is an outcome, for up to 60 seconds.
+   */
+  join?: { conversation?: string; wait?: number };
 }
 
 export interface Decision {

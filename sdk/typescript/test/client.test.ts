@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createHash, randomBytes } from "node:crypto";
+import { createHash, randomBytes, verify } from "node:crypto";
 import { test } from "node:test";
 
 import * as visto from "visto";
@@ -25,6 +25,32 @@ test("a draft is completed, sent back, revised and approved", async () => {
   assert.equal((await reviewer.decide(third, "approve")).outcome, "approved");
   assert.deepEqual((await agent.revision(draft.id, 2)).content, { amount: 30 });
   assert.equal((await agent.events(draft.id))[0]?.type, "proposed");
+});
+
+test("a proposal joins until its approval is claimed, and its answer and receipt can be read", async () => {
+  const { agent } = await addAgent();
+  const call = (conversation: string, wait?: number) =>
+    agent.propose({ action: "refund", content: { amount: 30 }, join: { conversation, wait } });
+  const first = await call("one");
+  assert.notEqual((await call("two")).id, first.id);
+  await reviewer.decide(first, "approve");
+  const held = await call("one", 60);
+  assert.deepEqual([held.id, held.outcome], [first.id, "approved"]);
+  await agent.claim(held, "mine");
+  await agent.report(held.id, "mine", "sent", { response: "Done" });
+  assert.notEqual((await call("one")).id, first.id);
+
+  assert.equal(await agent.response(first.id), "Done");
+  const [head, body, signature] = (await agent.receipt(first.id)).split(".");
+  assert.ok(
+    verify(null, Buffer.from(`${head}.${body}`), await agent.receiptKey(), Buffer.from(signature!, "base64url")),
+  );
+});
+
+test("actions are listed for a scope", async () => {
+  const { agent } = await addAgent();
+  assert.deepEqual(await agent.actions({ scope: "sales" }), await agent.actions());
+  await assert.rejects(agent.actions({ scope: "/" }), visto.InvalidError);
 });
 
 test("digits survive the gate, and a revision made from what was read changes nothing", async () => {

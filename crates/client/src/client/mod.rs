@@ -9,6 +9,9 @@ use crate::types::*;
 mod admin;
 mod cover;
 mod tenants;
+mod watch;
+
+pub use self::watch::{Hint, Watch};
 
 const TRIES: u32 = 4;
 /// Longer than the longest wait that the server grants.
@@ -96,6 +99,16 @@ impl Client {
 
     pub async fn actions(&self) -> Result<Vec<Action>, Error> {
         Ok(read::<Items<_>>(self.call(Method::GET, &["actions"])).await?.items)
+    }
+
+    /// The same, with those of this scope's tenant.
+    pub async fn actions_in(&self, scope: &str) -> Result<Vec<Action>, Error> {
+        Ok(read::<Items<_>>(self.call(Method::GET, &["actions"]).query(&[("scope", scope)])).await?.items)
+    }
+
+    /// All that is kept of the destination's answer. `delivery.response` has only its first 64 KiB.
+    pub async fn response(&self, id: &str) -> Result<String, Error> {
+        Ok(send(self.call(Method::GET, &["requests", id, "response"])).await?.text().await?)
     }
 
     pub async fn revise(&self, id: &str, revise: &Revise) -> Result<Request, Error> {

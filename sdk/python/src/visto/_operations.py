@@ -14,6 +14,7 @@ from ._types import (
     Content,
     Continuation,
     File,
+    Join,
     NewToken,
     Page,
     Pause,
@@ -58,8 +59,9 @@ async def propose(
     expires_at: datetime | None = None,
     continuation: Route | None = None,
     card_thread: str | None = None,
+    join: Join | None = None,
 ) -> Request:
-    """Propose an action and return at once. A repeat returns the earlier request as it is now."""
+    """Propose an action and return at once, unless `join` has a `wait`. A repeat returns the earlier request."""
     if expires_at is not None and expires_at.utcoffset() is None:
         raise ValueError("`expires_at` needs a time zone.")
     body = {
@@ -75,8 +77,9 @@ async def propose(
         "expires_at": expires_at,
         "continuation": continuation,
         "card_thread": card_thread,
+        "join": join,
     }
-    return load(Request, await gate.post("/v1/requests", body))
+    return load(Request, await gate.post("/v1/requests", body, wait=(join or {}).get("wait") or 0))
 
 
 async def get(gate: Transport, request: Request | str) -> Request:
@@ -189,9 +192,24 @@ async def events(gate: Transport, request: Request | str) -> list[dict[str, Any]
     return list((await gate.get(_path(request) + "/events"))["items"])
 
 
-async def actions(gate: Transport) -> list[Action]:
-    """The actions that the caller may use, each with a JSON Schema."""
-    return load(list[Action], (await gate.get("/v1/actions"))["items"])
+async def response(gate: Transport, request: Request | str) -> str:
+    """All that is kept of the destination's answer. `delivery.response` has only its first 64 KiB."""
+    return (await gate.send("GET", _path(request) + "/response")).text
+
+
+async def receipt(gate: Transport, request: Request | str) -> str:
+    """The signed receipt of a closed request, as a compact JWS."""
+    return str((await gate.get(_path(request) + "/receipt"))["receipt"])
+
+
+async def receipt_key(gate: Transport) -> str:
+    """The public key that verifies receipts, in PEM form. After a key rotation, the retired keys follow it."""
+    return str((await gate.get("/v1/receipt-key"))["public_key"])
+
+
+async def actions(gate: Transport, *, scope: str | None = None) -> list[Action]:
+    """The actions that the caller may use, each with a JSON Schema. `scope` adds those of its tenant."""
+    return load(list[Action], (await gate.get("/v1/actions", query={"scope": scope}))["items"])
 
 
 async def upload(gate: Transport, name: str, data: bytes, *, media_type: str | None = None) -> File:

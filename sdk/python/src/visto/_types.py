@@ -27,6 +27,15 @@ class Route(TypedDict, total=False):
     url: str
 
 
+class Join(TypedDict, total=False):
+    """For a caller that cannot keep a request's id, and makes the same proposal again: the `join` of a proposal."""
+
+    conversation: str
+    """Only proposals of the same conversation are equal."""
+    wait: int
+    """Seconds to hold the answer until there is an outcome, up to 60."""
+
+
 @dataclass(frozen=True)
 class FieldError:
     field: str

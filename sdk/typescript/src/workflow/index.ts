@@ -9,7 +9,7 @@ import { setting } from "../settings.js";
 import type { ApprovalRequest, Content, Outcome, Proposal } from "../types.js";
 import { TOKEN_PREFIX } from "./token.js";
 
-export interface WorkflowProposal extends Omit<Proposal, "continuation"> {
+export interface WorkflowProposal extends Omit<Proposal, "continuation" | "join"> {
   /** Where `visto/workflow/route` is mounted. Default: `VISTO_CALLBACK_URL`. */
   callback_url?: string;
 }
