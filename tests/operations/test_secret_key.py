@@ -441,6 +441,8 @@ def test_what_the_first_release_erased_is_still_recognised(new_gate):
     gate.database.file.write_bytes(gzip.decompress((folder / "visto.db.gz").read_bytes()))
     shutil.copy(folder / "secret.key", gate.key_file)
     then = json.loads((folder / "proposal.json").read_text())
+    # This upgrades the database, and leaves its requests as the first release wrote them.
+    gate.cli("mark-restored")
     assert rotate(gate)["altered"] == 0
     assert Caller(gate.start().url, then["token"]).post("/v1/requests", then["proposal"])["id"] == then["id"]
     gate.cli("audit", "verify")

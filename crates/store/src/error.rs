@@ -23,6 +23,11 @@ pub enum Error {
     Unusable(String),
     #[error("the secret key is not the one that this database was set up with")]
     WrongKey,
+    /// See [`crate::driver::IfEarlier`].
+    #[error(
+        "it is from an earlier version of Visto, and was left as it is. Stop that version, and run `visto serve` to upgrade it"
+    )]
+    Earlier,
 }
 
 words! {

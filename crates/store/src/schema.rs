@@ -22,6 +22,20 @@ const MIGRATIONS: &[&str] = &[
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
+/// What opening a database does if an earlier version has written it. A new database is set up either way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfEarlier {
+    Upgrade,
+    /// That version may still be running on it.
+    Refuse,
+}
+
+impl IfEarlier {
+    pub(crate) fn check(self, version: i64) -> Result<()> {
+        if self == Self::Refuse && (1..VERSION).contains(&version) { Err(Error::Earlier) } else { Ok(()) }
+    }
+}
+
 /// The SQL that takes a database from `version` to [`VERSION`], with a driver's types filled in.
 pub fn upgrade_from(version: i64, types: &[(&str, &str)]) -> Result<String> {
     let pending = usize::try_from(version).ok().and_then(|version| MIGRATIONS.get(version..)).ok_or_else(|| {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use visto_core::secret::Secret;
 use visto_store::{
     Keys, MarkFiles, Store,
-    driver::{Driver, Postgres, Sqlite},
+    driver::{Driver, IfEarlier, Postgres, Sqlite},
 };
 
 use crate::{
@@ -21,9 +21,19 @@ use crate::{
     key_file::{KeyFile, new_key},
 };
 
-/// Opens the database, creating it and the secret key if need be.
+/// Opens the database, creating it and the secret key if need be. It refuses one of an earlier version.
 pub async fn open_store(config: &Config) -> Result<Store> {
-    with_key(open_driver(&config.database, config).await?, config).await
+    with_key(open_driver(&config.database, config, IfEarlier::Refuse).await?, config).await
+}
+
+/// The same for the server, which upgrades it.
+pub async fn open_and_upgrade(config: &Config) -> Result<Store> {
+    with_key(open_driver(&config.database, config, IfEarlier::Upgrade).await?, config).await
+}
+
+/// Whether the database was not opened because it is of an earlier version.
+pub fn is_earlier(error: &anyhow::Error) -> bool {
+    error.downcast_ref() == Some(&visto_store::Error::Earlier)
 }
 
 pub async fn with_key(driver: Arc<dyn Driver>, config: &Config) -> Result<Store> {
@@ -80,19 +90,19 @@ async fn mark_files(driver: &dyn Driver, secret: &Secret, config: &Config) -> Re
 
 /// Opens a database that has been in use. For a command that must not take a mistaken path for an empty history.
 pub async fn open_existing(config: &Config) -> Result<Store> {
-    with_key(open_used(config).await?, config).await
+    with_key(open_used(config, IfEarlier::Refuse).await?, config).await
 }
 
-pub async fn open_used(config: &Config) -> Result<Arc<dyn Driver>> {
+pub async fn open_used(config: &Config, if_earlier: IfEarlier) -> Result<Arc<dyn Driver>> {
     if let Database::Sqlite(file) = &config.database {
         ensure!(file.exists(), "there is no database at {}. Check `database`, and --config", file.display());
     }
-    let driver = open_driver(&config.database, config).await?;
+    let driver = open_driver(&config.database, config, if_earlier).await?;
     ensure!(Store::has_key(&*driver).await?, "Visto has never used this database. Check `database`, and --config");
     Ok(driver)
 }
 
-pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn Driver>> {
+pub async fn open_driver(database: &Database, config: &Config, if_earlier: IfEarlier) -> Result<Arc<dyn Driver>> {
     match database {
         Database::Sqlite(file) => {
             let open = || {
@@ -100,12 +110,12 @@ pub async fn open_driver(database: &Database, config: &Config) -> Result<Arc<dyn
                 if let Some(log) = visto_store::file::set_aside_foreign_log(file)? {
                     tracing::warn!(file = %log.display(), "moved away the log of the database that this copy replaced");
                 }
-                anyhow::Ok(Sqlite::open(file)?)
+                anyhow::Ok(Sqlite::open_with(file, if_earlier)?)
             };
             Ok(Arc::new(open().with_context(|| format!("cannot open the database {}", file.display()))?))
         }
         Database::Postgres(url) => {
-            let postgres = Postgres::open(url, &config.folder, config.database_connections).await;
+            let postgres = Postgres::open(url, &config.folder, config.database_connections, if_earlier).await;
             Ok(Arc::new(postgres.context("cannot open the PostgreSQL database")?))
         }
     }

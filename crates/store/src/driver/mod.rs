@@ -17,6 +17,7 @@ pub use self::{
     sqlite::{Clock, Sqlite},
     statement::{FromValue, Row, Statement, Value},
 };
+pub use crate::schema::IfEarlier;
 use crate::{Error, Result};
 
 #[async_trait]

@@ -21,7 +21,7 @@ use rusqlite::{
 };
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::{Driver, Row, Statement, Value, place};
+use super::{Driver, IfEarlier, Row, Statement, Value, place};
 use crate::{Conflict, Error, Result, schema};
 
 /// Milliseconds since 1970.
@@ -76,9 +76,14 @@ struct Queued {
 impl Sqlite {
     /// Opens the file, creating it and bringing its schema up to date if need be.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, IfEarlier::Upgrade)
+    }
+
+    pub fn open_with(path: &Path, if_earlier: IfEarlier) -> Result<Self> {
         let clock: Clock = Arc::new(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64));
         let mut connection = prepare(Connection::open(path)?, clock.clone())?;
         check_is_ours(&connection)?;
+        if_earlier.check(version(&connection)?)?;
         enter_wal_mode(&connection)?;
         connection
             .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000")?;
@@ -237,9 +242,11 @@ fn enter_wal_mode(connection: &Connection) -> Result<()> {
     }
 }
 
+fn version(connection: &Connection) -> Result<i64> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
 fn migrate(connection: &mut Connection) -> Result<()> {
-    let version =
-        |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
     if version(connection)? == schema::VERSION {
         return Ok(());
     }

@@ -70,8 +70,15 @@ impl Fixture {
         tokio::spawn(connection);
         client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
         let url = format!("{}?dbname={name}{parameters}", server.url());
-        Self::on(Arc::new(visto_store::driver::Postgres::open(&url, ".".as_ref(), 8).await.unwrap()), Box::new(server))
-            .await
+        Self::on(
+            Arc::new(
+                visto_store::driver::Postgres::open(&url, ".".as_ref(), 8, visto_store::driver::IfEarlier::Upgrade)
+                    .await
+                    .unwrap(),
+            ),
+            Box::new(server),
+        )
+        .await
     }
 
     async fn on(driver: Arc<dyn Driver>, home: Box<dyn Any + Send + Sync>) -> Self {

@@ -23,6 +23,9 @@ use crate::{
     installation,
 };
 
+const EARLIER_DATABASE: &str = "The database is from an earlier version of Visto, and was left as it is. So people's \
+    permissions, tenants' settings and what budgets have spent were not checked. `visto serve` upgrades it.";
+
 #[derive(Args)]
 #[command(group(ArgGroup::new("question").args(["content", "replay"])))]
 pub struct Arguments {
@@ -70,14 +73,17 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
         config.upstreams.iter().filter_map(|upstream| confinement_of(upstream)).unzip();
     let exists =
         config.secret_key_file.exists() && !matches!(&config.database, Database::Sqlite(file) if !file.exists());
-    let store = if exists { Some(installation::open_store(&config).await?) } else { None };
+    let (store, skipped) = match if exists { Some(installation::open_store(&config).await) } else { None } {
+        Some(Err(error)) if installation::is_earlier(&error) => (None, Some(EARLIER_DATABASE.to_owned())),
+        opened => (opened.transpose()?, None),
+    };
     let unless_signed_in =
         if config.issuers.is_empty() { "" } else { ", though people signed in to your application may" };
     let catalog = FileCatalog::new(&mut config, None);
     let gate = store.map(|store| Gate::new(store, catalog.clone(), Options::default()));
     let people = match &gate {
-        Some(gate) => gate.people().await?.iter().map(Person::if_confirmed).collect(),
-        None => Vec::new(),
+        Some(gate) => Some(gate.people().await?.iter().map(Person::if_confirmed).collect()),
+        None => skipped.is_none().then(Vec::new),
     };
     let Some((name, file)) = arguments.action.as_ref().zip(arguments.content.as_ref()) else {
         let warn = |permission| {
@@ -85,7 +91,8 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
                 "Nobody holds `{permission}`{unless_signed_in}. To change that: visto people add EMAIL --grant {permission}"
             )
         };
-        let mut warnings: Vec<_> = unheld_permissions(&*catalog, &people).into_iter().map(warn).collect();
+        let unheld = people.iter().flat_map(|people| unheld_permissions(&*catalog, people));
+        let mut warnings: Vec<_> = skipped.into_iter().chain(unheld.map(warn)).collect();
         let signed = catalog.all_settings().into_iter().find(|action| action.may_need_passkey());
         if let Some(action) = signed.filter(|_| visto_gate::relying_party(catalog.public_url()).is_none()) {
             warnings.push(format!(
@@ -147,7 +154,7 @@ pub async fn run(arguments: Arguments, mut config: Config, output: Output) -> Re
     let request = super::check_facts::try_out(proposal, &action, arguments.facts.as_deref(), &catalog, gate.as_deref())
         .await
         .with_context(|| format!("{} would be refused", file.display()))?;
-    explain(&request, &people, unless_signed_in, Vec::from_iter(warnings), output)
+    explain(&request, people.as_deref(), unless_signed_in, skipped.into_iter().chain(warnings).collect(), output)
 }
 
 /// Those that the actions need, and that none of these people holds in any scope.
@@ -187,9 +194,10 @@ fn confinement_of(upstream: &Upstream) -> Option<(serde_json::Value, String)> {
     Some((json!({ "name": name, "confined": program.confinement.is_some() }), line))
 }
 
+/// There are no `people` if they could not be read.
 fn explain(
     request: &Request,
-    people: &[Person],
+    people: Option<&[Person]>,
     unless_signed_in: &str,
     notes: Vec<String>,
     output: Output,
@@ -199,6 +207,7 @@ fn explain(
     let can_sign = |person: &&Person| !sealed.needs_passkey() || person.passkeys.iter().any(|one| one.is_confirmed());
     let who = if sealed.needs_passkey() { " and has a confirmed passkey" } else { "" };
     let eligible: Vec<_> = people
+        .unwrap_or_default()
         .iter()
         .filter(may_approve)
         .filter(can_sign)
@@ -210,11 +219,13 @@ fn explain(
         let holders: Vec<_> =
             eligible.iter().filter(|(_, fills)| fills.contains(&position)).map(|(name, _)| *name).collect();
         let permissions = need.permissions.join(" and ");
-        if holders.is_empty() {
+        let step = if request.has_steps() { format!(", in step {}", need.step) } else { String::new() };
+        if people.is_none() {
+            add_row(&mut text, "Needs", &format!("{permissions}{step}"));
+        } else if holders.is_empty() {
             warnings
                 .push(format!("Nobody who may approve{who} holds `{permissions}` on this scope{unless_signed_in}."));
         } else {
-            let step = if request.has_steps() { format!(", in step {}", need.step) } else { String::new() };
             add_row(&mut text, "Could approve", &format!("{} ({permissions}{step})", holders.join(", ")));
         }
         let mut shown = json!({ "permissions": need.permissions, "approvals": need.approvals, "people": holders });
@@ -230,7 +241,11 @@ fn explain(
         &sealed.needs,
         &eligible.iter().map(|(_, fills)| fills.as_slice()).collect::<Vec<_>>(),
     );
-    if request.state == State::Pending && warnings.is_empty() && possible < request.approvals_needed() {
+    if request.state == State::Pending
+        && people.is_some()
+        && warnings.is_empty()
+        && possible < request.approvals_needed()
+    {
         warnings.push(format!(
             "It needs {} approvals from different people, and only {possible} can be given.",
             request.approvals_needed()

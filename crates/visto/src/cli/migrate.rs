@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use visto_store::{Progress, Store, move_installation};
+use visto_store::{Progress, Store, driver::IfEarlier, move_installation};
 
 use super::{gate_on, output::Output};
 use crate::{
@@ -23,7 +23,9 @@ pub async fn run(to: &str, config: Config, output: Output) -> Result<()> {
     };
     let key_file = config.secret_key_file.clone();
     let _lock = installation::lock(&config.database)?;
-    let (source, target) = (open_driver(&config.database, &config).await?, open_driver(&target, &config).await?);
+    // The lock shows that no earlier version is running on the file.
+    let source = open_driver(&config.database, &config, IfEarlier::Upgrade).await?;
+    let target = open_driver(&target, &config, IfEarlier::Refuse).await?;
     // A restored file must be noticed where it lies, since its marks stay behind.
     if Store::has_key(&*source).await? && !Store::is_closed(&*source).await? {
         gate_on(with_key(source.clone(), &config).await?, config).await?;

@@ -36,7 +36,7 @@ pub async fn run(file: &Path, is_first_start: bool, listen: Option<SocketAddr>) 
     let (fixed, address) = (Fixed::of(&config, listen), listener.local_addr()?);
     config.listen = address;
 
-    let server = Server::new(installation::open_store(&config).await?, config);
+    let server = Server::new(installation::open_and_upgrade(&config).await?, config);
     let gate = server.gate().clone();
     tokio::spawn(allocator::follow(gate.capacity.clone()));
     take_up(&gate).await?;

@@ -20,7 +20,7 @@ use visto_core::Timestamp;
 
 pub use self::connect::Access;
 use self::{batches::Batches, connect::Target};
-use super::{Driver, Peers, Row, Statement, Value};
+use super::{Driver, IfEarlier, Peers, Row, Statement, Value};
 use crate::{Error, Result, schema};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -74,13 +74,13 @@ enum Kind {
 
 impl Postgres {
     /// Connects and brings the schema up to date. A relative `sslrootcert` in the URL starts at `base`.
-    pub async fn open(url: &str, base: &std::path::Path, connections: usize) -> Result<Self> {
+    pub async fn open(url: &str, base: &std::path::Path, connections: usize, if_earlier: IfEarlier) -> Result<Self> {
         let target = Target::parse(url, base)?;
         let manager = Manager::new(target.config.clone(), target.tls.clone());
         let pool =
             Pool::builder(manager).max_size(connections).build().map_err(|error| Error::Unusable(error.to_string()))?;
         let server = Arc::new(Server { pool, target });
-        server.migrate().await?;
+        server.migrate(if_earlier).await?;
         Ok(Self { server, batches: Batches::default() })
     }
 
@@ -104,7 +104,7 @@ impl Postgres {
 }
 
 impl Server {
-    async fn migrate(&self) -> Result<()> {
+    async fn migrate(&self, if_earlier: IfEarlier) -> Result<()> {
         let mut client = self.connection().await?;
         let transaction =
             client.build_transaction().isolation_level(tokio_postgres::IsolationLevel::ReadCommitted).start().await?;
@@ -120,6 +120,7 @@ impl Server {
             transaction.batch_execute(FOUNDATION).await?;
         }
         let version = transaction.query_typed_one("SELECT version FROM visto.schema_version", &[]).await?.try_get(0)?;
+        if_earlier.check(version)?;
         if version != schema::VERSION {
             transaction.batch_execute(&schema::upgrade_from(version, TYPES)?).await?;
             transaction

@@ -12,6 +12,7 @@ use clap::Args;
 use serde_json::json;
 use visto_core::authority::Scope;
 use visto_gate::{Gate, Options};
+use visto_store::driver::IfEarlier;
 
 use self::finding::{Finding, Status};
 use super::output::Output;
@@ -36,8 +37,12 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
 }
 
 async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Finding>> {
-    let driver = match installation::open_used(&config).await {
+    let driver = match installation::open_used(&config, IfEarlier::Refuse).await {
         Ok(driver) => driver,
+        Err(error) if installation::is_earlier(&error) => {
+            let advice = "Nothing else can be checked until then. `visto check` can check the configuration.";
+            return Ok(vec![Finding::problem("database", format!("{error:#}."), advice)]);
+        }
         Err(error) => {
             let advice = "Start the database, or correct `database`. Nothing else can be checked without it.";
             return Ok(vec![Finding::problem("database", format!("{error:#}."), advice)]);
