@@ -1,5 +1,5 @@
-//! The counts of requests in a scrape. A few are counted each time. Many are counted between scrapes, so that a scrape
-//! costs the same however many there are.
+//! The counts of requests in a scrape. A few are counted each time. Many are counted between scrapes, and the more there
+//! are the less often, so that the work in a minute does not grow with them.
 
 use std::{
     collections::BTreeMap,
@@ -13,9 +13,15 @@ use visto_gate::Gate;
 
 const FEW: usize = 1000;
 const MOST_COUNTED: usize = 100_000;
-/// An older count is given once more while the next is made, unless it is too old even for that.
-const FRESH: Duration = Duration::from_secs(30);
-const TOO_OLD: Duration = Duration::from_secs(300);
+/// A count lasts this long for each request in it, and never less than half a minute.
+const FRESH_FOR_EACH: Duration = Duration::from_millis(3);
+const LEAST_FRESH: Duration = Duration::from_secs(30);
+/// For this much longer, it is given once more while the next is made.
+const GRACE: Duration = Duration::from_secs(270);
+
+fn fresh_for(count: i64) -> Duration {
+    (FRESH_FOR_EACH * count as u32).max(LEAST_FRESH)
+}
 
 #[derive(Clone, Copy)]
 enum Counted {
@@ -61,9 +67,10 @@ impl Tallies {
     }
 
     async fn many(&self, gate: &Arc<Gate>, counted: Counted) -> Result<i64, Refusal> {
-        let known = self.0.lock().get(counted.name()).copied().filter(|(_, at)| at.elapsed() < TOO_OLD);
+        let known =
+            self.0.lock().get(counted.name()).copied().filter(|(count, at)| at.elapsed() < fresh_for(*count) + GRACE);
         let Some((count, at)) = known else { return self.clone().recount(gate.clone(), counted).await };
-        if at.elapsed() >= FRESH {
+        if at.elapsed() >= fresh_for(count) {
             self.0.lock().insert(counted.name(), (count, Instant::now()));
             gate.spawn(self.clone().recount(gate.clone(), counted));
         }

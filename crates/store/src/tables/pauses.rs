@@ -145,7 +145,7 @@ impl Store {
     pub async fn count_held(&self, most: usize) -> Result<i64> {
         let sql = r#"SELECT count(*) FROM (SELECT record FROM visto.requests WHERE state IN ('approved', 'sending') LIMIT ?1) r
             WHERE record LIKE '%"held":{"id":"pause_%'"#;
-        self.one(Statement::new(sql).bind(most).heavy()).await?.next()
+        self.one(Statement::walk(sql.into()).bind(most)).await?.next()
     }
 
     /// Whether the stored pauses are other than those that the journal leaves in force.

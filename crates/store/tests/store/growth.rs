@@ -139,6 +139,8 @@ async fn costs(store: &Store, counting: &Counting) -> Vec<(&'static str, u64)> {
     costs.push(("waiting, by action", counting.cost.swap(0, Relaxed)));
     assert_eq!(store.count_in(State::Pending, 500).await, Ok(500));
     costs.push(("a count for the metrics", counting.cost.swap(0, Relaxed)));
+    assert_eq!(store.count_held(500).await, Ok(0));
+    costs.push(("a count of what is paused", counting.cost.swap(0, Relaxed)));
     assert_eq!(store.parties(&Lane::Send("crm".into()), "", 64).await.unwrap().len(), 2);
     costs.push(("a lane's parties", counting.cost.swap(0, Relaxed)));
     costs
