@@ -18,12 +18,14 @@ from pathlib import Path
 
 import pytest
 
+from cards.relay import Relay
 from harness.api import body_of, http, path_of
 from harness.mcp import Client
 from harness.names import unique
 from harness.offers import fields_of, http_destination
 from harness.receiver import Answer
 from harness.waiting import at_once, eventually
+from proxy.support import Sdk, problem_of
 from rules.support import propose, upload
 
 MIB = 1 << 20
@@ -55,12 +57,29 @@ schema = "{SCHEMA}"
 
 [actions.anything]
 permission = "approve"
+
+[destinations.api]
+type = "http"
+url = "{receiver.url}"
+calls = {{ permission = "approve", rules = [{{ when = "at_once is defined", then = "approve" }}] }}
+pass_through = ["GET /*"]
+hold = "5m"
+
+[actions.looked_up]
+permission = "approve"
+fields.order.type = "string"
+facts.order = {{ via = "crm", path = "/{{{{ order }}}}", fields.total = {{ from = "/total", type = "integer" }} }}
 """
 
 
+@pytest.fixture(scope="module")
+def relay(receiver):
+    return Relay(receiver)
+
+
 @pytest.fixture
-def gate(shared_gate, receiver):
-    return shared_gate(set_up(receiver), server=f'memory = "128MiB"\nmetrics_token = "{METRICS}"')
+def gate(shared_gate, receiver, relay):
+    return shared_gate(set_up(receiver) + relay.channel(), server=f'memory = "128MiB"\nmetrics_token = "{METRICS}"')
 
 
 def memory(gate, name):
@@ -132,6 +151,42 @@ def send_files(gate, receiver, agent, size, count, meanwhile=lambda: None):
     assert hashes == [hashlib.sha256(b'{"file":"%s"}' % base64.b64encode(content)).digest()] * count
 
 
+def large_answers(receiver, size):
+    """The path of a call to the proxy, whose answer has this size."""
+    path = unique()
+    receiver.script(path, Answer(body=b"x" * size))
+    return f"/proxy/api/{path}"
+
+
+def look_up_records(receiver, agent, count):
+    """Each record is just within the limit, and takes twenty times its size once it is parsed."""
+    order = unique()
+    receiver.script(order, Answer(body=b'{"total": 7, "lines": [%s0]}' % (b'{"a":"%s"},' % (b"x" * 16) * 40_000)))
+
+    def total():
+        return propose(agent, "looked_up", {"order": f"{order}-{unique()}"})["facts"]["order"]["total"]
+
+    assert at_once(*[lambda: eventually(total, timeout=300)] * count) == [7] * count
+
+
+def hold_calls(stack, gate, agent, size, count):
+    """Leaves large calls held, in turn by the proxy and by `join`. Gives each connection with its request."""
+    held = []
+    for number in range(count):
+        content = letter(size)
+        joining = {"action": "anything", "content": content, "join": {"wait": 60}}
+        line, body = ("POST /v1/requests", joining) if number % 2 else ("POST /proxy/api/letters", content)
+        body = json.dumps(body)
+        head = f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+        connection = begin_call(stack, gate, agent, line, head + body)
+
+        def stored(content=content):
+            return [one for one in agent.list(limit=1) if one["content"]["number"] == content["number"]]
+
+        held.append((connection, eventually(stored, timeout=60)[0]))
+    return held
+
+
 def nested(levels, leaf):
     for level in range(levels):
         leaf = [{"and": [leaf]}, {"or": [leaf]}, {"not": leaf}][level % 3]
@@ -201,11 +256,70 @@ def test_a_burst_of_large_calls_waits_its_turn_on_each_surface(gate):
         assert at_once(*map(again_if_refused, calls * 3)) == ["pending"] * 9
 
 
+def test_a_held_call_holds_no_room_while_it_waits(gate):
+    agent = gate.add_agent()
+    with ExitStack() as stack:
+        held = hold_calls(stack, gate, agent, 300_000, 2)
+        eventually(lambda: counted(gate) == 0)
+        for _, request in held:
+            agent.withdraw(request)
+        assert statuses(connection for connection, _ in held) == {"403": 1, "201": 1}
+
+
+def test_the_proxys_bodies_take_one_callers_share(gate):
+    sdk, head = Sdk(gate), f"Content-Length: {12 * MIB}\r\nExpect: 100-continue\r\n\r\n"
+    with growing_less_than(gate, 100), ExitStack() as stack:
+        staller = gate.add_agent()
+        stalled = [begin_call(stack, gate, staller, "POST /proxy/api/files", head) for _ in range(4)]
+        assert set(statuses(stalled)) == {"100", "503"}
+        # It has no length, and is larger than what the stalled ones have left of their share.
+        assert sdk("GET", content=iter([os.urandom(3 * MIB)] * 2), headers={"Content-Type": "a/b"}).status_code == 200
+
+
+def test_a_proxied_form_and_a_relays_call_wait_for_room_for_their_parts(gate, relay):
+    sdk, form = Sdk(gate), "&".join(f"n{number}" + "%5Ba%5D" * 15 + "=1" for number in range(1500))
+    calls = [
+        lambda: sdk(content=form, headers={"Content-Type": "application/x-www-form-urlencoded"}).status_code,
+        lambda: relay.call(gate, "presses", {"token": [{}] * 20_000}).status_code,
+    ]
+    with ExitStack() as stack:
+        for agent in [gate.add_agent() for _ in range(3)]:
+            assert stall_bodies(stack, gate, agent, 12 * MIB, 1) == {"100": 1}
+        # Their bytes would fit beside those. Their 20,000 objects do not.
+        assert at_once(*calls) == [503, 503]
+    assert calls[1]() == 422
+
+
+def test_answers_that_pass_through_unread_take_one_callers_share(gate, receiver):
+    path, other = large_answers(receiver, 8 * MIB), gate.add_agent()
+    with growing_less_than(gate, 100), ExitStack() as stack:
+        assert set(fetch_and_never_read(stack, gate, gate.add_agent(), path, 36)) == {"200", "503"}
+        assert len(other.call("GET", path).content) == 8 * MIB
+
+
+def test_a_kept_answer_counts_until_it_is_read(gate, receiver):
+    agent, path = gate.add_agent(), large_answers(receiver, 4 * MIB)
+    rest = 'Idempotency-Key: one\r\nContent-Type: application/json\r\nContent-Length: 14\r\n\r\n{"at_once": 1}'
+    with growing_less_than(gate, 100), ExitStack() as stack:
+        repeats = (statuses([begin_call(stack, gate, agent, f"POST {path}", rest)]) for _ in range(20))
+        assert next(repeats) == {"200": 1}
+        [request] = agent.list()
+        assert {"503": 1} in repeats
+        assert len(gate.reviewer.call("GET", f"{path_of(request)}/response").content) == 4 * MIB
+
+
+def test_large_facts_wait_their_turn(gate, receiver):
+    with growing_less_than(gate, 128):
+        look_up_records(receiver, gate.add_agent(), 8)
+
+
 def test_json_of_too_many_parts_is_refused_before_it_is_parsed(gate):
     body = b'{"action": "anything", "content": {"a": [%s0]}}' % (b'{"":0},' * 290_000)
     with growing_less_than(gate, 32):
         assert "too many parts" in gate.agent.post("/v1/requests", body, refused="too_large")["detail"]
         body_of(gate.agent.call("POST", "/mcp", body), "too_large")
+        for method in ("POST", "GET"):
+            problem_of(Sdk(gate)(method, content=body, headers={"Content-Type": "application/json"}), 413)
 
 
 @pytest.mark.both_databases
@@ -259,6 +373,12 @@ def test_a_long_text_is_not_held_against_a_costly_pattern(gate):
     assert propose(gate.agent, "filter", {"name": "x" * 4000})["state"] == "pending"
     assert "does not match" in propose(gate.agent, "filter", {"code": "abc"}, refused="invalid")["detail"]
 
+    refusal = propose(gate.agent, "filter", {"labels": {scrambled(400_000): 1}}, refused="invalid")
+    assert "too much text" in refusal["detail"]
+    name = "a" + "b" * 600 + "c"
+    assert propose(gate.agent, "filter", {"labels": {name: 1}})["state"] == "pending"
+    propose(gate.agent, "filter", {"labels": {name: "one"}}, refused="invalid")
+
 
 def test_heavy_work_leaves_the_serving_threads_free(new_gate, receiver):
     gate = new_gate(set_up(receiver), env={"TOKIO_WORKER_THREADS": "1"})
@@ -293,20 +413,24 @@ def test_a_budget_must_be_a_size_that_can_be_kept(new_gate, receiver):
 def test_all_at_once_at_full_size(new_gate, receiver):
     gate = new_gate(set_up(receiver))
     sender, fetcher, lister, staller, checker, quiet = (gate.add_agent() for _ in range(6))
+    holder, streamer, inquirer = (gate.add_agent() for _ in range(3))
     browser, request = gate.sign_in(gate.reviewer), with_file(fetcher, os.urandom(20 * MIB))()
     titles = [propose(lister, "letter", letter(2_000_000))["title"] for _ in range(10)]
 
     def others():
         with ExitStack() as stack, ThreadPoolExecutor() as pool:
             file = f"{path_of(request)}/files/{request['content']['file']}"
+            hold_calls(stack, gate, holder, 2_000_000, 10)
             crowds = [
+                pool.submit(fetch_and_never_read, stack, gate, streamer, large_answers(receiver, 20 * MIB), 100),
                 pool.submit(fetch_and_never_read, stack, gate, fetcher, file, 100),
                 pool.submit(fetch_and_never_read, stack, gate, lister, "/v1/requests", 100),
                 pool.submit(stall_bodies, stack, gate, staller, 20 * MIB, 11),
             ]
             for content in (nested(11, {"is": 1}), {"code": scrambled(400_000)}, {"code": scrambled(400_000)}):
                 eventually(lambda content=content: propose(checker, "filter", content, refused="invalid"))
-            print("files, lists and bodies:", [dict(crowd.result()) for crowd in crowds])
+            look_up_records(receiver, inquirer, 20)
+            print("proxied answers, files, lists and bodies:", [dict(crowd.result()) for crowd in crowds])
             inbox = browser.open("/").text
             assert all(title in inbox for title in titles)
             assert propose(quiet, "letter", letter(20_000))["state"] == "pending"

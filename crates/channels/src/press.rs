@@ -9,7 +9,7 @@ use visto_core::{
     request::{State, Verdict, Via},
     standing::Wish,
 };
-use visto_gate::{Decided, DecisionEffect, Gate, Snapshot};
+use visto_gate::{Decided, DecisionEffect, Gate, Snapshot, capacity};
 
 use crate::{
     channel::{Channel, Presser},
@@ -55,6 +55,9 @@ impl Press<'_> {
                 return refused("press-failed");
             }
         };
+        if let Presser::Known(person) = &presser {
+            capacity::identify_person(person);
+        }
         let (ticket, Snapshot { request, now, .. }) = match Ticket::read(gate, self.channel, self.ticket).await {
             Ok(read) => read,
             Err(refusal) => {

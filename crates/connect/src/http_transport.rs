@@ -10,6 +10,7 @@ use visto_core::{
     Json, Period,
     delivery::{Answer, Report, SendResult},
     revision::{HttpMessage, Message},
+    weight,
 };
 use visto_gate::{Mask, Parcel, Probe, Query, Reading, Relayed, TokenStore, Transport, capacity, too_late};
 
@@ -20,6 +21,8 @@ use crate::{
     oauth::{NoToken, OAuth},
     relay,
 };
+
+const NO_ROOM: &str = "This node has no memory to spare for the answer.";
 
 #[derive(Clone)]
 pub struct HttpTransport {
@@ -55,13 +58,14 @@ impl Transport for HttpTransport {
             let mut response = called.response.map_err(describe)?;
             let (status, mut bytes) = (response.status().as_u16(), Vec::new());
             while let Some(chunk) = response.chunk().await.map_err(describe)? {
-                let room = capacity::keep_arriving(bytes.len(), bytes.len() + chunk.len()).await;
-                room.map_err(|_| "This node has no memory to spare for the answer.")?;
+                capacity::keep_arriving(bytes.len(), bytes.len() + chunk.len()).await.map_err(|_| NO_ROOM)?;
                 bytes.extend_from_slice(&chunk);
                 if bytes.len() > query.most_bytes {
                     return Err(format!("The answer is longer than {} KiB.", query.most_bytes / 1024));
                 }
             }
+            // It is parsed, and then masked into a copy.
+            capacity::keep(weight::of_structure(&bytes) * 2).await.map_err(|_| NO_ROOM)?;
             let text = String::from_utf8_lossy(&bytes);
             let text = text.trim_start_matches('\u{feff}').trim();
             let json = Json::parse(text.as_bytes()).ok();

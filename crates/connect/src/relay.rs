@@ -1,5 +1,6 @@
 //! What a caller of the proxy gets of the receiver's answer.
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use reqwest::{
     Response,
@@ -87,8 +88,13 @@ pub fn streamed(response: Response, http: &Http, sent: &HttpMessage) -> Result<R
     let is_chunked = response.headers().contains_key("transfer-encoding");
     let length = response.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()).filter(|_| !is_chunked);
     headers.extend(length.map(|length| (CONTENT_LENGTH.to_string(), length.into())));
-    let body = stream::try_unfold(response, |mut response| async move {
-        Ok(response.chunk().await.map_err(describe)?.map(|piece| (piece.to_vec(), response)))
+    let body = stream::try_unfold((response, Bytes::new()), |(mut response, mut rest)| async move {
+        if rest.is_empty() {
+            let Some(chunk) = response.chunk().await.map_err(describe)? else { return Ok(None) };
+            rest = chunk;
+        }
+        let piece = rest.split_to(rest.len().min(Relayed::PIECE_BYTES));
+        Ok(Some((piece.to_vec(), (response, rest))))
     });
     Ok(Relayed { status, headers, body: body.boxed() })
 }
@@ -97,7 +103,8 @@ pub fn streamed(response: Response, http: &Http, sent: &HttpMessage) -> Result<R
 fn through_proxy(link: &str, called: &Url, base: &Url) -> Option<String> {
     let url = called.join(link).ok()?;
     if url.host() != base.host() || url.port() != base.port() {
-        return Some(link.into());
+        // One such as `//other.example/a` would be taken for a path of the gate's own.
+        return Some(if link.starts_with('/') { url.into() } else { link.into() });
     }
     let path = url
         .path()

@@ -7,6 +7,24 @@ const KEY: usize = 64;
 const LIST: usize = 128;
 const OBJECT: usize = 300;
 
+/// What some content is made from, as far as that is known before it is parsed.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Bulk {
+    pub text: usize,
+    pub structure: usize,
+}
+
+impl Bulk {
+    pub fn of_json(text: &[u8]) -> Self {
+        Self { text: text.len(), structure: of_structure(text) }
+    }
+}
+
+/// The structure of a form's field that lies within this many objects.
+pub(crate) fn of_field(depth: usize) -> usize {
+    KEY + VALUE + depth * (KEY + OBJECT)
+}
+
 /// What parsing this text would take, besides its strings. The text need not be valid.
 pub fn of_structure(text: &[u8]) -> usize {
     let (mut weight, mut is_quoted, mut is_escaped) = (0, false, false);

@@ -53,6 +53,7 @@ mod read;
 mod replay;
 mod restore;
 mod retention;
+mod room;
 pub mod rotation;
 mod run;
 mod sign_in;
@@ -99,6 +100,7 @@ pub use self::{
     preview::dry_run,
     proxy::{Incoming, Proxied},
     read::Page,
+    room::make_room,
     sign_in::Session,
     sources::Sources,
     standing::StandingView,

@@ -1,9 +1,8 @@
 //! A call to the proxy: it passes through, or it becomes a request and is held.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use futures_util::{StreamExt, stream};
 use visto_core::{
     Code, Refusal,
     action::{Action, ReadCall},
@@ -12,19 +11,18 @@ use visto_core::{
     json::Object,
     lifecycle::Proposal,
     pause::Outgoing,
-    proxy::{Head, Route, Upload, check_keeps_method},
+    proxy::{Head, Route, Upload, bulk_of, check_keeps_method},
     request::Request,
     revision::HttpMessage,
 };
+use visto_store::capacity;
 
-use crate::{commit::Snapshot, gate::Gate, transport::Relayed};
+use crate::{commit::Snapshot, gate::Gate, room::room_for, transport::Relayed};
 
 pub struct Incoming {
     pub destination: String,
     pub head: Head,
     pub body: Vec<u8>,
-    /// Cuts the destination's `hold` short.
-    pub longest: Duration,
 }
 
 pub enum Proxied {
@@ -36,7 +34,7 @@ pub enum Proxied {
 
 impl Gate {
     pub async fn proxy(self: &Arc<Self>, agent: Agent, incoming: Incoming) -> Result<Proxied, Refusal> {
-        let (catalog, Incoming { destination, head, body, longest }) = (self.catalog(), incoming);
+        let (catalog, Incoming { destination, head, body }) = (self.catalog(), incoming);
         let actions = catalog.declared_actions();
         let calls = actions.iter().find(|action| action.name == destination);
         let (calls, settings) = calls.and_then(|calls| Some((*calls, calls.proxy_settings()?))).ok_or_else(|| {
@@ -59,12 +57,16 @@ impl Gate {
             let detail = format!("This call belongs to the action `{}`, which this agent was not given.", action.name);
             return Err(Refusal::new(Code::Forbidden, detail));
         }
+        let room = room_for(bulk_of(&message, &body))?;
         if let Some(route) = settings.passing(&message).filter(|_| matching.is_none()) {
             let scope = calls.key_and_scope(&Object::new())?.1.or(scope);
+            let parsing = capacity::take(room).await?;
             self.clear_to_pass(&agent, &destination, scope.as_ref(), route, &message, &body).await?;
+            drop(parsing);
             return self.pass(destination, scope, message, body, key).await.map(Proxied::Passed);
         }
 
+        capacity::keep(room).await?;
         let ReadCall { content, call, uploads } = action.read_call(message, &body, &agent.id, self.secret())?;
         for Upload { info, range } in uploads {
             self.check_rate(&agent, scope.as_ref()).await?;
@@ -80,7 +82,7 @@ impl Gate {
             call: Some(Arc::new(call)),
             ..Proposal::default()
         };
-        let hold = settings.hold.to_duration().min(longest);
+        let hold = settings.hold.to_duration();
         // A reload need not wait for the hold.
         drop(actions);
         drop(catalog);
@@ -93,11 +95,7 @@ impl Gate {
         let Some((relay, status)) = answer.relay.as_deref().zip(answer.status) else { return Ok(None) };
         let text = self.response(request).await?.unwrap_or_default();
         let body = if relay.is_base64 { STANDARD.decode(text).ok() } else { Some(text.into()) };
-        Ok(body.map(|body| {
-            let length = ("content-length".into(), body.len().to_string());
-            let headers = relay.headers.iter().cloned().chain([length]).collect();
-            Relayed { status, headers, body: stream::iter([Ok(body)]).boxed() }
-        }))
+        body.map(|body| Relayed::whole(status, relay.headers.clone(), body)).transpose()
     }
 
     /// Makes the checks that a proposal would meet, and puts the call on record.
@@ -133,13 +131,19 @@ impl Gate {
     ) -> Result<Result<Relayed, String>, Refusal> {
         let (catalog, tokens) = (self.known_catalog(scope.as_ref()).await?, self.token_store());
         // As the gate's own work, so that a token which is being renewed is not lost with the caller.
-        self.detach(async move {
+        let passed = self.detach(async move {
             let destination = catalog.destination(&name, scope.as_ref()).ok_or_else(reloaded)?;
             let (passed, mask) =
                 (destination.transport.pass(&head, body, key.as_deref(), &tokens).await, &destination.mask);
-            Ok(passed.map(|answer| answer.masked(mask.clone())).map_err(|why| mask.text(why)))
+            Ok::<_, Refusal>(passed.map(|answer| answer.masked(mask.clone())).map_err(|why| mask.text(why)))
+        });
+        let passed = passed.await?;
+        // The body has gone, and the answer may stream for long.
+        capacity::release();
+        Ok(match passed {
+            Ok(answer) => Ok(answer.counted().await?),
+            Err(why) => Err(why),
         })
-        .await
     }
 }
 

@@ -7,7 +7,7 @@ use visto_core::{
     Code, Refusal, Timestamp,
     authority::{Caller, Person},
     event::Event,
-    id::RequestId,
+    id::{RequestId, TenantId},
     lifecycle::{
         Command, Context, {self},
     },
@@ -34,6 +34,11 @@ impl Gate {
     /// For work that the outbox has called for, which has no caller to check.
     pub async fn current(&self, id: &RequestId) -> Result<Snapshot, Refusal> {
         Ok(self.settle(self.load(id).await?).await)
+    }
+
+    /// It reads no large content, so it can be asked before the caller is known.
+    pub async fn tenant_of_request(&self, id: RequestId) -> Result<Option<TenantId>, Refusal> {
+        Ok(self.store.outlines(&[id]).await?.first().and_then(Request::tenant_id).cloned())
     }
 
     /// Answers as soon as the request has an outcome, or else when the time is up.

@@ -10,7 +10,7 @@ use visto_core::{
     request::Verdict,
     secret::sha256,
 };
-use visto_gate::{Gate, Linked, submissions::Earlier};
+use visto_gate::{Gate, Linked, capacity::Account, submissions::Earlier};
 
 use super::{
     format::{RelayCode, RelayPress, RelayReply, RelayResult},
@@ -55,6 +55,7 @@ impl Call {
             signers.extend(own.map(|(channel, _)| (set.clone(), channel.name().to_owned())));
         }
         let (_, first) = signers.first().ok_or_else(unsigned)?;
+        Account::current().belongs_to(("relay", first));
         let fingerprint = format!("{first} {} {}", signature.id, sha256(body));
         Ok(Self { gate, signers, fingerprint })
     }
@@ -167,9 +168,9 @@ async fn tenant_named_in(gate: &Gate, body: &[u8]) -> Result<Option<TenantId>, R
     let Some(request) = Token::read(&token).and_then(|token| token.request()) else {
         return Ok(read_code(&code).and_then(|(_, tenant)| tenant));
     };
-    match gate.current(&request).await {
+    match gate.tenant_of_request(request).await {
         Err(refusal) if refusal.code == Code::Unavailable => Err(refusal),
-        read => Ok(read.ok().and_then(|snapshot| snapshot.request.tenant_id().cloned())),
+        read => Ok(read.ok().flatten()),
     }
 }
 

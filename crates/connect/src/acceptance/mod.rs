@@ -13,7 +13,9 @@ use visto_core::{
     delivery::{MAX_RESPONSE_BYTES, RetryAdvice, SendResult},
     json::Object,
     revision::{FieldType, HttpMessage},
+    weight,
 };
+use visto_gate::capacity;
 
 use self::signs::Sign;
 use crate::http::retry_after;
@@ -153,7 +155,12 @@ impl Body {
             let chunk = response.chunk().await;
             body.broke_off = chunk.is_err();
             let Ok(Some(chunk)) = chunk else { break };
+            // A send that has begun is never refused room. Counting it makes other work wait, and moves it aside.
+            let _ = capacity::keep_arriving(body.bytes.len(), body.bytes.len() + chunk.len()).await;
             body.bytes.extend_from_slice(&chunk);
+        }
+        if body.may_be_json() {
+            let _ = capacity::keep(weight::of_structure(&body.bytes)).await;
         }
         body
     }

@@ -65,7 +65,11 @@ use crate::{
     secret::Secret,
     standing::Terms,
     tenant::Tenancy,
+    weight,
 };
+
+/// The weight of content up to which a rule reads its shell text and paths in no time.
+const QUICKLY_PARSED: usize = 2 << 10;
 
 #[derive(Debug, Clone)]
 pub struct Action {
@@ -120,6 +124,7 @@ impl Action {
     /// Whether checking this content may take milliseconds, even if it is small.
     pub fn is_slow_for(&self, content: &Json) -> bool {
         matches!(&self.shape.content, Content::Schema(schema) if schema.is_slow_for(content))
+            || (self.rules.iter().any(|rule| rule.when.parses_text()) && weight::of(content) > QUICKLY_PARSED)
     }
 
     /// Every permission that this action can call for.

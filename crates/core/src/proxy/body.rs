@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    form::{nest, pairs, query_of},
+    form::{nest, pairs, query_of, structure_of, structure_of_name},
     media_type::{Kind, MediaType},
     multipart::{Part, parts},
+    target::split_target,
 };
 use crate::{
     Code, Json, Refusal,
@@ -13,6 +14,7 @@ use crate::{
     json::{self, Object, excerpt, object},
     revision::{FORM_TYPE, FileInfo, HttpMessage},
     secret::{Secret, sha256},
+    weight::Bulk,
 };
 
 /// All of a body but its files.
@@ -84,6 +86,26 @@ pub fn has_fields_in_query(call: &HttpMessage) -> bool {
     ["GET", "HEAD", "DELETE", "OPTIONS"].contains(&call.method.as_str())
 }
 
+/// How much of a call would be parsed into fields. Its files are not, and nor is a text too long to be taken.
+pub fn bulk_of(call: &HttpMessage, body: &[u8]) -> Bulk {
+    let (query, media_type) = (split_target(&call.path).1.as_bytes(), MediaType::new(&call.content_type));
+    let fits = body.len() <= MAX_TEXT_BYTES;
+    let Bulk { text, structure } = match media_type.kind() {
+        Kind::Json | Kind::Form if !fits => Bulk::default(),
+        Kind::Json => Bulk::of_json(body),
+        Kind::Form => Bulk { text: body.len(), structure: structure_of(body) },
+        Kind::FormData | Kind::Parts => {
+            let parts = parts(body, &media_type).unwrap_or_default();
+            let files: usize = parts.iter().filter(|part| part.file_name.is_some()).map(|part| part.range.len()).sum();
+            let structure = parts.iter().map(|part| structure_of_name(part.name.bytes())).sum();
+            Bulk { text: (body.len() - files).min(MAX_TEXT_BYTES), structure }
+        }
+        Kind::Other if fits && starts_as_object(body) => Bulk::of_json(body),
+        Kind::Other => Bulk { text: body.len().min(MAX_SHOWN_BYTES), structure: 0 },
+    };
+    Bulk { text: text + query.len(), structure: structure + structure_of(query) }
+}
+
 pub fn read_body(call: &HttpMessage, body: &[u8], agent: &AgentId, secret: &Secret) -> Result<Reading, Refusal> {
     let refuse = |detail| Err(Refusal::new(Code::Malformed, detail));
     let (query, media_type) = (query_of(call)?, MediaType::new(&call.content_type));
@@ -115,6 +137,7 @@ pub fn read_body(call: &HttpMessage, body: &[u8], agent: &AgentId, secret: &Secr
     }
     // Many servers read JSON whatever its label says, so the rules must see it too.
     if body.len() <= MAX_TEXT_BYTES
+        && starts_as_object(body)
         && media_type.is_utf8(body)
         && let Ok(Json::Object(fields)) = Json::parse(body)
     {
@@ -133,10 +156,13 @@ pub fn read_body(call: &HttpMessage, body: &[u8], agent: &AgentId, secret: &Secr
 /// A part is a file if it says so, or is no text. Its field holds its id, under the part's name as that is written.
 fn read_parts(parts: Vec<Part<'_>>, body: &[u8], agent: &AgentId, secret: &Secret) -> Result<Reading, Refusal> {
     let (mut texts, mut ids, mut uploads) = (Vec::new(), indexmap::IndexMap::<String, Vec<Json>>::new(), Vec::new());
+    let mut text_bytes = 0;
     for Part { name, file_name, content_type, range } in parts {
         let bytes = &body[range.clone()];
         let is_text = file_name.is_none() && !bytes.contains(&0) && MediaType::new(content_type).is_utf8(bytes);
         if let Some(text) = str::from_utf8(bytes).ok().filter(|text| is_text || text.is_empty()) {
+            text_bytes += name.len() + text.len();
+            check_length(text_bytes)?;
             texts.push((name, text.to_owned()));
             continue;
         }
@@ -164,21 +190,19 @@ fn read_parts(parts: Vec<Part<'_>>, body: &[u8], agent: &AgentId, secret: &Secre
     Ok(Reading { fields, is_text: true, uploads })
 }
 
-/// The names of its fields, where it has any.
-pub(super) fn names_in(call: &HttpMessage, body: &[u8]) -> Result<Vec<String>, Refusal> {
+/// The first name of a field for which the test holds, where the body has fields.
+pub(super) fn find_name(call: &HttpMessage, body: &[u8], test: fn(&str) -> bool) -> Result<Option<String>, Refusal> {
     let media_type = MediaType::new(&call.content_type);
     if !body.is_empty() && media_type.kind() == Kind::FormData {
-        return Ok(parts(body, &media_type)?.into_iter().map(|part| part.name).collect());
+        return Ok(parts(body, &media_type)?.into_iter().map(|part| part.name).find(|name| test(name)));
     }
     if media_type.kind() == Kind::Json && starts_as_object(body) {
         check_length(body.len())?;
-        return Ok(Json::parse(body)?.as_object().into_iter().flat_map(Object::keys).cloned().collect());
+        return Ok(Json::parse(body)?.as_object().into_iter().flat_map(Object::keys).find(|name| test(name)).cloned());
     }
     // With no type, servers take a body for a form.
     if media_type.essence.is_empty() || media_type.essence.starts_with(FORM_TYPE) {
-        let names =
-            form_urlencoded::parse(body).map(|(name, _)| name).filter(|name| name.to_lowercase().contains("method"));
-        return Ok(names.map(String::from).collect());
+        return Ok(form_urlencoded::parse(body).map(|(name, _)| name).find(|name| test(name)).map(String::from));
     }
-    Ok(Vec::new())
+    Ok(None)
 }

@@ -7,6 +7,7 @@ use crate::{
     Code, Json, Refusal,
     json::{Number, Object, excerpt},
     revision::HttpMessage,
+    weight,
 };
 
 pub(super) const MAX_FIELDS: usize = 10_000;
@@ -31,6 +32,17 @@ pub(super) fn pairs(form: &[u8]) -> Result<Vec<(String, String)>, Refusal> {
         pairs.push((decode(halves.next().unwrap_or_default())?, decode(halves.next().unwrap_or_default())?));
     }
     Ok(pairs)
+}
+
+/// What the fields would take in memory, besides their text.
+pub(super) fn structure_of(form: &[u8]) -> usize {
+    let pairs = form.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()).take(MAX_FIELDS);
+    let names = pairs.filter_map(|pair| pair.split(|byte| *byte == b'=').next());
+    names.map(|name| structure_of_name(percent_decode(name))).sum()
+}
+
+pub(super) fn structure_of_name(name: impl Iterator<Item = u8>) -> usize {
+    weight::of_field(name.filter(|byte| *byte == b'[').take(MAX_DEPTH).count())
 }
 
 /// Every value is still text.

@@ -13,7 +13,7 @@ mod target;
 use indexmap::IndexMap;
 
 pub use self::{
-    body::{ProxiedCall, Upload, has_fields_in_query},
+    body::{ProxiedCall, Upload, bulk_of, has_fields_in_query},
     route::Route,
 };
 pub(crate) use self::{
@@ -97,15 +97,16 @@ impl Settings {
 
 /// Refuses a body with a field that could change the method.
 pub fn check_keeps_method(message: &HttpMessage, body: &[u8]) -> Result<(), Refusal> {
-    check_names(body::names_in(message, body)?)
+    check_names(body::find_name(message, body, is_override)?)
+}
+
+fn is_override(name: &str) -> bool {
+    // PHP reads a dot or a space in a name as an underscore.
+    let name = name.split(['[', '\0']).next().unwrap_or("").trim_start().replace(['.', ' '], "_");
+    METHOD_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(&name))
 }
 
 fn check_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Refusal> {
-    // PHP reads a dot or a space in a name as an underscore.
-    let is_override = |name: &str| {
-        let name = name.split(['[', '\0']).next().unwrap_or("").trim_start().replace(['.', ' '], "_");
-        METHOD_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(&name))
-    };
     match names.into_iter().find(|name| is_override(name.as_ref())) {
         Some(name) => {
             Err(malformed(format!("{} could change the method. Use the method itself.", excerpt(name.as_ref()))))

@@ -5,6 +5,8 @@ use std::process::Command;
 use proptest::prelude::*;
 use visto_core::{Json, action::Condition, json::Object, revision::FieldType};
 
+use crate::bench::action;
+
 const LIST: &str = r#"["git status", "ls [-l -a --color]", "echo [*]", "find [-name -o]", "sed -n #,#p", "cd *"]"#;
 
 fn holds(condition: &str, text: &str, other: Json) -> Result<bool, String> {
@@ -14,6 +16,18 @@ fn holds(condition: &str, text: &str, other: Json) -> Result<bool, String> {
 
 fn runs_only_listed(text: &str) -> bool {
     holds(&format!("text is running_only({LIST})"), text, Json::Null).unwrap()
+}
+
+#[test]
+fn only_long_text_that_a_rule_parses_is_heavy_work() {
+    let content = |text: &str| Json::from(Object::from([("text".into(), text.into())]));
+    let (short, long) = (content("git status"), content(&"ls (".repeat(2000)));
+    for (when, parses) in
+        [(r#"text is running_only(["ls"])"#, true), (r#"text is within("/a")"#, true), (r#"text == "ls""#, false)]
+    {
+        let action = action(serde_json::json!({ "rules": [{ "when": when, "then": "approve" }] }));
+        assert_eq!([&short, &long].map(|content| action.is_slow_for(content)), [false, parses], "{when}");
+    }
 }
 
 #[test]

@@ -3,10 +3,10 @@
 mod confirm;
 mod mailbox;
 mod records;
+mod relayed;
 
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use futures_util::stream::BoxStream;
 use visto_core::{
     Json, Period, action,
     delivery::{Report, SendResult},
@@ -17,7 +17,7 @@ use visto_core::{
 };
 use visto_store::Store;
 
-pub use self::{mailbox::Mailbox, records::Records};
+pub use self::{mailbox::Mailbox, records::Records, relayed::Relayed};
 use crate::{mask::Mask, token_store::TokenStore};
 
 pub struct Destination {
@@ -121,20 +121,6 @@ pub struct Reading {
 
 /// In a header of an answer, this stands for the destination's base URL, so that a caller follows the link through the proxy.
 pub const OWN_LINK: &str = "visto-destination:";
-
-/// A receiver's answer, on its way to a caller of the proxy.
-pub struct Relayed {
-    pub status: u16,
-    pub headers: Vec<(String, String)>,
-    /// An error is the last item, and means that the answer broke off.
-    pub body: BoxStream<'static, Result<Vec<u8>, String>>,
-}
-
-impl Relayed {
-    pub fn masked(self, mask: Mask) -> Self {
-        Self { status: self.status, headers: mask.headers(self.headers), body: mask.stream(self.body) }
-    }
-}
 
 pub struct Parcel<'a> {
     /// Its revision's hash has just been checked.

@@ -6,7 +6,7 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     task::{Context, ready},
     time::Duration,
@@ -38,6 +38,8 @@ struct Open {
     is_job: bool,
     is_hurried: AtomicBool,
     is_strained: AtomicBool,
+    /// The part of the tab that no [`Held`] will give back.
+    kept: AtomicUsize,
     /// Most calls never need one.
     tab: Mutex<Option<Tab>>,
 }
@@ -85,8 +87,8 @@ impl Open {
 
 impl Account {
     pub(super) fn open(room: &Arc<Room>, is_job: bool) -> Self {
-        let (owner, is_hurried, is_strained, tab) = Default::default();
-        Self(Some(Arc::new(Open { room: room.clone(), owner, is_job, is_hurried, is_strained, tab })))
+        let (owner, is_hurried, is_strained, kept, tab) = Default::default();
+        Self(Some(Arc::new(Open { room: room.clone(), owner, is_job, is_hurried, is_strained, kept, tab })))
     }
 
     /// That of the call or job which is running. A task that it spawns must be [run](Self::run) under it again.
@@ -94,11 +96,21 @@ impl Account {
         CURRENT.try_with(Self::clone).unwrap_or_default()
     }
 
-    /// Says whose share it draws on, unless it has drawn already. Until then that is the one which strangers share.
+    /// Says whose share it draws on. Until then that is the one which strangers share. If it has drawn already, it
+    /// moves only if that fits the new share.
     pub fn belongs_to(&self, owner: impl Hash) {
+        let Some(open) = &self.0 else { return };
         let mut hasher = DefaultHasher::new();
         owner.hash(&mut hasher);
-        self.0.iter().for_each(|open| open.owner.store(hasher.finish(), Relaxed));
+        let owner = hasher.finish();
+        if open.owner.swap(owner, Relaxed) != owner
+            && let Some(tab) = &mut *open.tab.lock()
+        {
+            let mut moved = Tab::new(open.room.share(owner));
+            if moved.add(tab.bytes, false) {
+                *tab = moved;
+            }
+        }
     }
 
     /// From here on it never waits for room. It is for work that must end once it has begun.
@@ -116,19 +128,40 @@ impl Account {
 
     /// Waits for room, however little, and holds it until the work ends.
     pub async fn keep(&self, bytes: usize) -> Result<()> {
-        match &self.0 {
-            Some(open) => Box::pin(open.add(bytes)).await,
-            None => Ok(()),
+        if let Some(open) = &self.0 {
+            Box::pin(open.add(bytes)).await?;
+            open.kept.fetch_add(bytes, Relaxed);
         }
+        Ok(())
     }
 
     /// The same for what is in memory already, and so must not wait. Gives whether there was room.
     pub fn keep_now(&self, bytes: usize) -> bool {
-        self.0.as_ref().is_none_or(|open| open.with_tab(|tab| tab.add(bytes, false)))
+        let Some(open) = &self.0 else { return true };
+        let fits = open.with_tab(|tab| tab.add(bytes, false));
+        open.kept.fetch_add(if fits { bytes } else { 0 }, Relaxed);
+        fits
     }
 
-    pub(super) async fn take(self, bytes: usize) -> Result<Held> {
-        self.keep(bytes).await.map(|()| Held { account: self, bytes })
+    pub(super) fn release(&self) {
+        let Some(open) = &self.0 else { return };
+        open.is_strained.store(false, Relaxed);
+        let kept = open.kept.swap(0, Relaxed);
+        if kept > 0 {
+            open.with_tab(|tab| tab.subtract(kept));
+        }
+    }
+
+    /// Waits for room, however little, and holds it until the result is dropped.
+    pub async fn take(self, bytes: usize) -> Result<Held> {
+        if let Some(open) = &self.0 {
+            Box::pin(open.add(bytes)).await?;
+        }
+        Ok(Held { account: self, bytes })
+    }
+
+    pub(super) fn is_counted(&self) -> bool {
+        self.0.is_some()
     }
 
     /// Room for an answer until its caller has read it, if there is any.

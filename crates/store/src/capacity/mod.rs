@@ -18,11 +18,13 @@ pub use self::{
     account::{Account, Held},
     room::Unread,
 };
-use crate::Result;
+use crate::{Error, Result};
 
 pub const DEFAULT_MEMORY: usize = 512 << 20;
 /// Less than this is bounded well enough by the number of connections and of workers.
 pub const SMALL_BYTES: usize = 128 << 10;
+/// So is an answer up to this size.
+pub const SMALL_ANSWER_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Capacity(Arc<Room>);
@@ -82,6 +84,20 @@ pub async fn keep(bytes: usize) -> Result<()> {
 /// The same for another system's answer, which has just grown from one length to another and is going to be parsed.
 pub async fn keep_arriving(before: usize, after: usize) -> Result<()> {
     keep((after / SMALL_BYTES - before / SMALL_BYTES) * SMALL_BYTES * 5).await
+}
+
+/// Room for an answer that is in memory and can be asked for again, until the result is dropped.
+pub fn hold_answer(bytes: usize) -> Result<Option<Unread>> {
+    let account = Account::current();
+    if bytes <= SMALL_ANSWER_BYTES || !account.is_counted() {
+        return Ok(None);
+    }
+    account.hold_answer(bytes, true).map(Some).ok_or(Error::NoRoom)
+}
+
+/// Gives back all that was kept until the call ends. It is for a call that has dropped all of that, and is about to wait.
+pub fn release() {
+    Account::current().release();
 }
 
 /// Says that the rest of the call is heavy work, although it holds little.

@@ -4,8 +4,8 @@ use visto_core::{request::Request, secret::sha256};
 
 use crate::{Error, Result, Store, capacity, driver::Statement};
 
-/// Room for the longest, which is 2 MiB, and for the copies that are made of it.
-const ROOM: usize = 8 << 20;
+/// Room for the longest, which is 4 MiB in base64, and for the copies that are made of it.
+const ROOM: usize = 16 << 20;
 
 pub(super) fn put_whole(request: &Request) -> Option<Statement> {
     let whole = request.delivery.answer.whole.as_ref()?;

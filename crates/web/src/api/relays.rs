@@ -22,7 +22,10 @@ use visto_channels::{
 use visto_core::{Code, Refusal};
 
 use super::call::{ApiResult, Json};
-use crate::{app::App, input::Input};
+use crate::{
+    app::App,
+    input::{Input, make_room},
+};
 
 /// The longest comment, with every character escaped.
 const MOST_BYTES: usize = 256 << 10;
@@ -54,6 +57,7 @@ async fn read<T: DeserializeOwned + ToSchema + 'static>(app: &App, request: Requ
     let body = body.map_err(|_| Refusal::new(Code::TooLarge, "The body broke off, or is larger than 256 KiB."))?;
     let context = Context { gate: app.gate.clone(), channels: app.channels.clone() };
     let call = Call::verify(context, &signature, &body).await?;
+    make_room(&body).await?;
     Ok((call, Input::of_body(&body)?.finish()?))
 }
 

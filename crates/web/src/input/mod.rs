@@ -1,7 +1,6 @@
 //! Reads a body or a query into the type that documents it. It goes on past a bad field, so that one refusal names
 //! them all.
 
-mod room;
 mod shape;
 
 use std::{any::TypeId, collections::BTreeMap, sync::Arc};
@@ -15,8 +14,9 @@ use visto_core::{
     json::{self, Object},
     refusal::Flaws,
 };
+pub use visto_gate::make_room;
 
-pub use self::{room::make_room, shape::Shape};
+pub use self::shape::Shape;
 
 /// What the server takes for the wire types' seconds, which may have a fraction.
 #[derive(Clone, Copy, Deserialize)]

@@ -18,12 +18,11 @@ use tokio::time::Sleep;
 use visto_core::Refusal;
 use visto_gate::{
     MAX_FILE_BYTES,
-    capacity::{Account, Unread},
+    capacity::{Account, SMALL_ANSWER_BYTES, Unread},
 };
 
-/// Bodies and answers up to these sizes are bounded well enough by the number of connections.
+/// Bodies up to this size are bounded well enough by the number of connections.
 const SMALL_BODY: u64 = 16 << 10;
-const SMALL_ANSWER: u64 = 64 << 10;
 /// How long a larger body may take to arrive.
 const BODY_TIME: Duration = Duration::from_secs(120);
 /// Of a body that has arrived: its own, and two on its way to the database.
@@ -123,7 +122,7 @@ impl HttpBody for Metered {
 
 /// An answer counts until the last of it has been written. A stream holds little at a time, and does not.
 pub fn answer(mut response: Response, account: &Account, is_repeatable: bool) -> Result<Response, Refusal> {
-    let Some(size) = response.body().size_hint().exact().filter(|size| *size > SMALL_ANSWER) else {
+    let Some(size) = response.body().size_hint().exact().filter(|size| *size > SMALL_ANSWER_BYTES as u64) else {
         return Ok(response);
     };
     let room = Arc::new(account.hold_answer(size as usize, is_repeatable).ok_or_else(|| match is_repeatable {

@@ -75,6 +75,17 @@ impl Expression {
         self.any_part(&|part| matches!(part, Self::Given(read) if *read == given))
     }
 
+    /// Whether it parses shell text or paths, which takes far longer than comparing them.
+    pub fn parses_text(&self) -> bool {
+        self.any_part(&|part| {
+            matches!(
+                part,
+                Self::Unary(Unary::ShellArguments, _)
+                    | Self::Binary(Binary::RunsOnly | Binary::Within | Binary::Matches, ..)
+            )
+        })
+    }
+
     /// An absent field is null.
     fn evaluate(&self, values: Values<'_>) -> Result<Json, String> {
         match self {

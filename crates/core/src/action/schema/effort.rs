@@ -23,14 +23,23 @@ pub(super) enum Effort {
 thread_local! {
     /// What is left of each effort, or else the one that ran out.
     static LEFT: Cell<Result<[usize; 3], Effort>> = const { Cell::new(Ok([usize::MAX; 3])) };
+    /// The size of the patterns that a member's name may be held against.
+    static NAME_COST: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Runs a check of content that has this weight. If an effort ran out, its verdict means nothing from that point on.
-pub(super) fn bounded<T>(weight: usize, check: impl FnOnce() -> T) -> (T, Option<Effort>) {
+pub(super) fn bounded<T>(weight: usize, name_cost: usize, check: impl FnOnce() -> T) -> (T, Option<Effort>) {
     let steps = weight.saturating_mul(STEPS_PER_BYTE).clamp(LEAST_STEPS, MOST_STEPS);
     LEFT.set(Ok([steps, MOST_ERRORS, MOST_MATCHING]));
+    NAME_COST.set(name_cost);
     let verdict = check();
+    NAME_COST.set(0);
     (verdict, LEFT.replace(Ok([usize::MAX; 3])).err())
+}
+
+/// The validator matches `patternProperties` by itself, so each name is paid for as it is handed over.
+pub(super) fn spend_on_name(name: &str) -> bool {
+    spend(Effort::Steps, 1) && spend(Effort::Matching, name.len().saturating_mul(NAME_COST.get()))
 }
 
 /// Gives whether the check may go on.

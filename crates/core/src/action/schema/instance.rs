@@ -10,7 +10,7 @@ use bigdecimal::BigDecimal;
 use jsonschema::{JsonType, json as validated};
 use serde_json::Value;
 
-use super::effort::{Effort, spend};
+use super::effort::{Effort, spend, spend_on_name};
 use crate::{
     Json,
     json::{Number, Object},
@@ -144,7 +144,8 @@ impl<'a> validated::Object<'a, Exact> for &'a Object {
     }
 
     fn members(&self) -> Self::MembersIter {
-        bounded(Object::iter(self)).map(|(key, value)| (key.as_str(), value))
+        let is_paid: fn(&(&'a String, &'a Json)) -> bool = |(name, _)| spend_on_name(name);
+        Object::iter(self).take_while(is_paid).map(|(key, value)| (key.as_str(), value))
     }
 }
 

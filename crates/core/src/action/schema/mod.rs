@@ -37,6 +37,7 @@ pub(super) struct Schema {
     /// For a tool a blank is a value like any other, as when it is to write an empty file.
     is_of_tool: bool,
     largest_pattern: usize,
+    name_cost: usize,
 }
 
 impl std::fmt::Debug for Schema {
@@ -56,7 +57,12 @@ impl Schema {
             let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty()).unwrap_or("its top");
             format!("is not a usable JSON Schema at {place}: {error}. It must be self-contained, with no look-around in patterns")
         })?;
-        Ok(Self { largest_pattern: patterns::largest(&written), written, document, validator, is_of_tool: false })
+        Ok(Self::new(written, document, validator, false))
+    }
+
+    fn new(written: Json, document: Value, validator: Validator<Exact>, is_of_tool: bool) -> Self {
+        let (largest_pattern, name_cost) = (patterns::largest(&written), patterns::name_cost(&written));
+        Self { written, document, validator, is_of_tool, largest_pattern, name_cost }
     }
 
     /// The operator cannot mend a tool's schema, so look-around is allowed, and formats are left to the tool.
@@ -78,7 +84,7 @@ impl Schema {
             all.with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS))
         });
         let validator = options.build(&document).map_err(|error| format!("cannot be used: {error}"))?;
-        Ok(Self { largest_pattern: patterns::largest(&written), written, document, validator, is_of_tool: true })
+        Ok(Self::new(written, document, validator, true))
     }
 
     pub fn document(&self) -> Json {
@@ -125,7 +131,7 @@ impl Schema {
     }
 
     pub fn is_slow_for(&self, content: &Json) -> bool {
-        weight::of(content).saturating_mul(self.largest_pattern.max(LEAST_COST)) > QUICK
+        weight::of(content).saturating_mul(self.largest_pattern.max(self.name_cost).max(LEAST_COST)) > QUICK
     }
 
     pub fn check(&self, content: &Object, flaws: &mut Flaws) -> Vec<String> {
@@ -139,8 +145,9 @@ impl Schema {
         let mut instance = self.arguments(content);
         instance.retain(|name, _| !missing.contains(name));
         let instance = Json::from(instance);
-        let (mut errors, spent) =
-            effort::bounded(weight::of(&instance), || self.validator.iter_errors(&instance).collect::<Vec<_>>());
+        let (mut errors, spent) = effort::bounded(weight::of(&instance), self.name_cost, || {
+            self.validator.iter_errors(&instance).collect::<Vec<_>>()
+        });
         if let Some(effort) = spent {
             // Errors multiply only among alternatives, so those up to the first such are sound.
             let has_alternatives = |error: &jsonschema::ValidationError<'_>| {

@@ -29,6 +29,20 @@ pub(super) fn largest(schema: &Json) -> usize {
     }
 }
 
+/// What a member's name costs at most: the size of all the patterns of one `patternProperties`, unless that is small.
+pub(super) fn name_cost(schema: &Json) -> usize {
+    let of_member = |(key, value): (&String, &Json)| {
+        let all = value.as_object().filter(|_| key == "patternProperties").into_iter().flat_map(|all| all.keys());
+        let own = all.map(|pattern| size(pattern)).fold(0, usize::saturating_add);
+        name_cost(value).max(if own > SMALL { own } else { 0 })
+    };
+    match schema {
+        Json::Array(items) => items.iter().map(name_cost).max().unwrap_or(0),
+        Json::Object(object) => object.iter().map(of_member).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 /// The options with `engine` applied, under which each match is paid for before it is tried.
 pub(super) fn metered(options: Options, schema: &Json, engine: fn(Options) -> Options) -> Options {
     if largest(schema) <= SMALL {

@@ -8,7 +8,7 @@ use visto_core::{
     authority::{Agent, Caller},
     proxy::Head,
 };
-use visto_gate::CredentialKind;
+use visto_gate::{CredentialKind, capacity};
 
 use crate::{api::call::Bearer, app::App};
 
@@ -26,7 +26,7 @@ impl Bearer for KeyHolder {
         let texts = headers.get_all(header::AUTHORIZATION).into_iter().chain(headers.values());
         let key = texts.filter_map(|value| value.to_str().ok()).chain(uri.query()).find_map(key_in);
         let key = key.ok_or_else(|| refuse("Give the client a Visto agent's key in place of the API's own key."))?;
-        match app.gate.identify(&key, &[CredentialKind::Agent]).await? {
+        match app.gate.identify(&key, &[CredentialKind::Agent]).await?.inspect(capacity::identify) {
             Some(Caller::Agent(agent)) => Ok(Self { agent, key }),
             _ => Err(refuse("This agent's key is not valid. It may have been replaced, or its agent removed.")),
         }

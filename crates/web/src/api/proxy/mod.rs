@@ -4,11 +4,10 @@ mod answer;
 mod credential;
 mod outcome;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::{
     Router,
-    body::HttpBody,
     extract::{FromRequest, Request, State},
     http::StatusCode,
     response::Response,
@@ -20,15 +19,10 @@ use visto_gate::{Incoming, MAX_FILE_BYTES, Proxied};
 
 pub use self::answer::for_any_client;
 use self::credential::KeyHolder;
-use super::{
-    call::{ApiCall, MAX_BODY_BYTES},
-    problem::Problem,
-};
+use super::{call::ApiCall, problem::Problem};
 use crate::app::App;
 
 pub const PREFIX: &str = "/proxy/";
-/// The server gives a call whose body is larger, or of unknown length, only so long in all.
-const LARGE_BODY: (u64, Duration) = (16 << 10, Duration::from_secs(60));
 
 #[derive(OpenApi)]
 #[openapi(paths(proxy))]
@@ -63,17 +57,15 @@ pub(super) fn router() -> Router<App> {
         (status = "default", description = "Another problem.", body = wire::ProxyProblem),
     ))]
 async fn proxy(State(app): State<App>, request: Request) -> Result<Response, Problem> {
-    let (method, uri, length) = (request.method().clone(), request.uri().clone(), request.body().size_hint().exact());
+    let (method, uri) = (request.method().clone(), request.uri().clone());
     let mut call = ApiCall::<KeyHolder>::from_request(request, &app).await?;
-    // The server has made room for a body of unknown length only up to the API's limit.
-    let body = call.bytes(if length.is_some() { MAX_FILE_BYTES } else { MAX_BODY_BYTES }).await?;
+    let body = call.bytes(MAX_FILE_BYTES).await?;
     let below = uri.path().strip_prefix(PREFIX).unwrap_or("");
     let (destination, path) = below.split_at(below.find('/').unwrap_or(below.len()));
     let head = call.caller.head_without_key(&method, path, uri.query(), &call.headers, &body)?;
-    let longest = if length.is_some_and(|length| length <= LARGE_BODY.0) { Duration::MAX } else { LARGE_BODY.1 };
 
     let (started, base) = (Instant::now(), format!("{}{PREFIX}{destination}", app.public_url));
-    let incoming = Incoming { destination: destination.into(), head, body, longest };
+    let incoming = Incoming { destination: destination.into(), head, body };
     match app.gate.proxy(call.caller.agent.clone(), incoming).await? {
         Proxied::Passed(Ok(relayed)) => Ok(answer::relayed(relayed, &base)),
         Proxied::Passed(Err(why)) => {
