@@ -196,7 +196,8 @@ def test_linking_direct_cards_and_unlinking(gate, relays):
     card = own.wait(request, account="a")
     own.wait(request, account="c")
     settle(gate)
-    assert sorted((push["account"], push["thread"]) for push in own.pushes(request)) == [("a", None), ("c", None)]
+    cards = own.pushes(request, "card")
+    assert sorted((push["account"], push["thread"]) for push in cards) == [("a", None), ("c", None)]
 
     gate.sign_in(person).open("/account").form("Unlink Teams").submit()
     assert "no está vinculada" in own.press(gate, person, card, "approve")
