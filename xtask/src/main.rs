@@ -26,7 +26,8 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   bench hook       The time that a coding agent's hook adds to a call that a rule approves
   compare          The approval cycle beside Restate, on both databases
-  faults           The long fault run, on the release build. REQUESTS and FAULTS change its size
+  faults           The long fault run, on the release build. REQUESTS and FAULTS change its size, and RECEIVERS
+                   lists its receivers, of confirming, deduplicating and plain
   dist             Build the server's archive, wheel and npm package, and the SDKs' packages, in target/dist
   try-packages     Build those, and try them and installs from git outside the checkout. Both take --debug, or
                    --binary PATH for a server that is already built";
@@ -55,6 +56,7 @@ fn faults() -> Result<()> {
     let mut test = command(
         "cargo test --locked --release --package visto --all-features --test faults -- --nocapture on_postgres",
     );
+    or_default(&mut test, "RECEIVERS", "confirming");
     run(or_default(or_default(&mut test, "REQUESTS", "100000"), "FAULTS", "200"))
 }
 

@@ -1,128 +1,155 @@
-//! Agents and people who keep calling, on any node, until each call is acknowledged.
+//! The agent and the reviewer, who take many requests at once through their plans.
 
 use std::{
-    collections::HashMap,
+    collections::VecDeque,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 use tokio::{
-    task::JoinHandle,
+    sync::watch,
+    task::JoinSet,
     time::{sleep, timeout},
 };
-use visto_client::{Client, Code, Decide, Error, Json, ListRequests, Proposal, Request, Revise, State, Verdict};
+use visto_client::{Code, Decide, Error, ListRequests, Request, Revise, State, Verdict};
 
 use crate::{
+    caller::{Caller, STALL},
     cluster::Cluster,
-    receiver::{HELD, Receiver},
+    ledger::{Breach, Ledger},
+    plan::{HELD, Plan},
 };
 
-const CLIENTS: usize = 24;
-/// After this a call moves on to another node, while the first may still carry it out.
 const PATIENCE: Duration = Duration::from_secs(1);
-const STALL: Duration = Duration::from_secs(120);
-
-/// What the gate has acknowledged about one request.
-#[derive(Debug, Clone)]
-pub struct Acknowledged {
-    pub id: String,
-    pub content: String,
-    pub verdict: Option<Verdict>,
-}
+/// Between two cycles of a client that is ahead of the faults.
+const AMBLE: Duration = Duration::from_secs(3);
 
 pub struct Load {
-    agents: Vec<Client>,
-    people: Vec<Client>,
-    next: AtomicUsize,
-    stopping: AtomicBool,
-    /// By name, which is also the key.
-    acknowledged: Mutex<HashMap<String, Acknowledged>>,
-}
-
-async fn insist<'a, T, F: Future<Output = Result<T, Error>>>(
-    nodes: &'a [Client],
-    call: impl Fn(&'a Client) -> F,
-) -> Result<T, Error> {
-    let started = Instant::now();
-    loop {
-        assert!(started.elapsed() < STALL, "no node answers");
-        match timeout(PATIENCE + started.elapsed() / 4, call(&nodes[rand::random_range(0..nodes.len())])).await {
-            Ok(Err(error)) if error.code().is_none_or(|code| code == Code::Unavailable) => {
-                sleep(Duration::from_millis(20)).await
-            }
-            Ok(answer) => return answer,
-            Err(_) => {}
-        }
-    }
-}
-
-fn content(name: &str, text: &str) -> Json {
-    Json::parse(&format!(r#"{{"name":"{name}","price":10.10,"text":"{text}"}}"#)).unwrap()
+    agent: Caller,
+    reviewer: Caller,
+    ledger: Arc<Mutex<Ledger>>,
+    /// The clients run flat out until this many cycles have ended. Beyond that they slow down, and never stop.
+    pace: watch::Sender<usize>,
+    is_stopping: AtomicBool,
+    /// Approved on stale facts, with their ids. The gate is to ask about them again.
+    to_approve_again: Mutex<VecDeque<(Plan, String)>>,
 }
 
 impl Load {
-    pub fn new(cluster: &Cluster) -> Self {
-        let key = cluster.command("agents add load")["key"].clone();
+    pub fn new(cluster: &Cluster, ledger: Arc<Mutex<Ledger>>) -> Self {
+        let key = &cluster.command("agents add load")["key"];
         cluster.command("people add reviewer@example.com --grant approve");
-        let token = cluster.command("people token reviewer@example.com")["token"].clone();
-        let clients = |credential: serde_json::Value| {
-            cluster.urls().iter().map(|url| Client::new(url, credential.as_str().unwrap()).unwrap()).collect()
-        };
+        let token = &cluster.command("people token reviewer@example.com")["token"];
         Self {
-            agents: clients(key),
-            people: clients(token),
-            next: 0.into(),
-            stopping: false.into(),
-            acknowledged: Mutex::default(),
+            agent: Caller::new(&cluster.urls(), key, PATIENCE),
+            reviewer: Caller::new(&cluster.urls(), token, PATIENCE),
+            ledger,
+            pace: watch::Sender::new(0),
+            is_stopping: false.into(),
+            to_approve_again: Mutex::default(),
         }
     }
 
-    pub fn start(self: &Arc<Self>) -> Vec<JoinHandle<()>> {
-        let client = async |load: Arc<Self>| {
-            while !load.stopping.load(Relaxed) {
-                let number = load.next.fetch_add(1, Relaxed);
-                let verdict = [None, Some(Verdict::Reject)].get(number % 20).copied().unwrap_or(Some(Verdict::Approve));
-                load.cycle(&format!("request-{number}"), number % 10 == 5, verdict, &load.people).await;
+    pub fn start(self: &Arc<Self>, clients: usize) -> JoinSet<()> {
+        (0..clients).map(|_| self.clone().keep_calling()).collect()
+    }
+
+    pub fn hurry_until(&self, cycles: usize) {
+        self.pace.send_replace(cycles);
+    }
+
+    async fn keep_calling(self: Arc<Self>) {
+        let mut pace = self.pace.subscribe();
+        while !self.is_stopping.load(Relaxed) {
+            let plan = self.ledger.lock().begin();
+            self.expect_success(&plan, self.cycle(&plan).await);
+            if plan.number.is_multiple_of(8) {
+                self.approve_again().await;
             }
-        };
-        (0..CLIENTS).map(|_| tokio::spawn(client(self.clone()))).collect()
+            let cycles = self.ledger.lock().cycles;
+            let _ = timeout(AMBLE.mul_f32(rand::random()), pace.wait_for(|until| cycles < *until)).await;
+        }
     }
 
-    async fn cycle(&self, name: &str, is_revised: bool, verdict: Option<Verdict>, people: &[Client]) -> String {
-        let proposal = Proposal { key: Some(name.into()), ..Proposal::new("offer", content(name, "first")) };
-        let mut request = insist(&self.agents, |agent| agent.propose(&proposal)).await.unwrap();
+    fn expect_success(&self, plan: &Plan, result: Result<(), Error>) {
+        if let Err(error) = result {
+            let is_lost = error.code() == Some(Code::NotFound);
+            let breach = if is_lost { Breach::Lost } else { Breach::Other };
+            self.ledger.lock().breach(breach, format!("a call about {} was refused: {error}", plan.name()));
+        }
+    }
+
+    async fn cycle(&self, plan: &Plan) -> Result<(), Error> {
+        let proposal = plan.proposal();
+        let mut request = self.agent.insist(|agent| agent.propose(&proposal)).await?;
+        self.ledger.lock().note_answer(plan, &request);
         let id = request.id.clone();
-        if is_revised {
+        if plan.is_revised {
             let stale = Decide::new(Verdict::Approve, &request.digest);
-            let revise = Revise { digest: request.digest, content: content(name, "second"), ..Revise::default() };
-            request = insist(&self.agents, |agent| agent.revise(&id, &revise)).await.unwrap();
-            let refused = insist(people, |person| person.decide(&id, &stale)).await;
-            assert_eq!(
-                refused.err().and_then(|error| error.code()),
-                Some(Code::StaleDigest),
-                "{name} was approved by its old digest"
-            );
+            let revise = Revise { digest: request.digest, content: plan.content(true), ..Revise::default() };
+            request = self.agent.insist(|agent| agent.revise(&id, &revise)).await?;
+            self.ledger.lock().note_answer(plan, &request);
+            let refused = self.reviewer.insist(|person| person.decide(&id, &stale)).await;
+            if refused.as_ref().err().and_then(Error::code) != Some(Code::StaleDigest) {
+                let answer = refused.map(|request| request.state);
+                self.ledger.lock().breach(Breach::Other, format!("an old digest of {} got {answer:?}", plan.name()));
+            }
         }
-        if let Some(verdict) = verdict {
-            let decide = Decide::new(verdict, &request.digest);
-            insist(people, |person| person.decide(&id, &decide)).await.unwrap();
+        if !plan.has_stale_facts {
+            return self.finish(plan, &request).await;
         }
-        let content = content(name, if is_revised { "second" } else { "first" }).as_str().into();
-        self.acknowledged.lock().insert(name.into(), Acknowledged { id: id.clone(), content, verdict });
-        id
+        self.ledger.lock().entries[plan.number].has_record_changed = true;
+        self.decide(plan, &request, Verdict::Approve).await?;
+        self.to_approve_again.lock().push_back((*plan, id));
+        Ok(())
+    }
+
+    async fn finish(&self, plan: &Plan, request: &Request) -> Result<(), Error> {
+        if plan.verdict == Some(Verdict::Approve) {
+            self.ledger.lock().note_intent_to_approve(plan);
+        }
+        if let Some(verdict) = plan.verdict {
+            self.decide(plan, request, verdict).await?;
+        }
+        self.ledger.lock().note_end(plan);
+        Ok(())
+    }
+
+    async fn decide(&self, plan: &Plan, request: &Request, verdict: Verdict) -> Result<(), Error> {
+        let decide = Decide::new(verdict, &request.digest);
+        let decided = self.reviewer.insist(|person| person.decide(&request.id, &decide)).await?;
+        self.ledger.lock().note_answer(plan, &decided);
+        Ok(())
+    }
+
+    /// Looks at one request that was approved on stale facts. A pause may keep it waiting, so no client waits for it.
+    async fn approve_again(&self) {
+        let Some((plan, id)) = self.to_approve_again.lock().pop_front() else { return };
+        let result = match self.reviewer.insist(|person| person.get(&id)).await {
+            Ok(request) if request.state == State::Pending => self.finish(&plan, &request).await,
+            Ok(request) if request.state == State::Approved => {
+                return self.to_approve_again.lock().push_back((plan, id));
+            }
+            Ok(request) => Err(Error::Unusable(format!("it is {} in spite of its stale facts", request.state))),
+            Err(error) => Err(error),
+        };
+        self.expect_success(&plan, result);
     }
 
     /// Kills a node in the midst of an attempt, and times how long the others take to deal with it.
-    pub async fn measure_takeover(&self, cluster: &mut Cluster, receiver: &Receiver) -> Duration {
+    pub async fn measure_takeover(&self, cluster: &mut Cluster) -> Duration {
         cluster.kill(1);
         cluster.kill(2);
-        let id = self.cycle(HELD, false, Some(Verdict::Approve), &self.people[..1]).await;
+        let plan = self.ledger.lock().plan(HELD);
+        let proposal = plan.proposal();
+        let request = self.agent.insist(|agent| agent.propose(&proposal)).await.unwrap();
+        self.finish(&plan, &request).await.unwrap();
         let started = Instant::now();
-        while !receiver.has_seen(HELD) {
+        while self.ledger.lock().entries[HELD].arrivals == 0 {
             assert!(started.elapsed() < STALL, "nothing was sent");
             sleep(Duration::from_millis(10)).await;
         }
@@ -130,65 +157,51 @@ impl Load {
         cluster.revive(2);
         cluster.kill(0);
         let killed = Instant::now();
-        let taken_over = self.people[1].wait(&id, 60).await.unwrap();
+        let taken_over = self.reviewer.on(1).wait(&request.id, 60).await.unwrap();
         let time = killed.elapsed();
         assert!(matches!(taken_over.state, State::Sent | State::Unknown));
         cluster.revive(0);
         time
     }
 
-    pub fn done(&self) -> usize {
-        self.acknowledged.lock().len()
+    /// For a restore, after which a repeated call would be a new proposal or a new approval.
+    pub async fn abandon(&self, mut clients: JoinSet<()>) {
+        clients.shutdown().await;
+        self.to_approve_again.lock().clear();
     }
 
-    pub fn wait_for(&self, cycles: usize) {
-        let (mut done, mut moved) = (0, Instant::now());
-        while done < cycles {
-            std::thread::sleep(Duration::from_millis(5));
-            if self.done() > done {
-                (done, moved) = (self.done(), Instant::now());
-            }
-            assert!(moved.elapsed() < STALL, "the load has stalled at {done} requests");
+    pub async fn stop(&self, clients: JoinSet<()>) {
+        self.is_stopping.store(true, Relaxed);
+        self.hurry_until(usize::MAX);
+        clients.join_all().await;
+    }
+
+    /// Gives whether all that was approved has been dealt with.
+    pub async fn has_settled(&self) -> bool {
+        let waiting = self.to_approve_again.lock().len();
+        for _ in 0..waiting {
+            self.approve_again().await;
         }
-    }
-
-    pub async fn stop(&self, clients: Vec<JoinHandle<()>>) {
-        self.stopping.store(true, Relaxed);
-        for client in clients {
-            client.await.unwrap();
-        }
-    }
-
-    pub fn acknowledged(&self) -> HashMap<String, Acknowledged> {
-        self.acknowledged.lock().clone()
-    }
-
-    pub async fn read_all_when_settled(&self, longest: Duration) -> Vec<Request> {
-        let started = Instant::now();
         // Twice over, since a request may go from one of these states to the other between two looks.
-        while !self.none_is(&[State::Approved, State::Sending, State::Approved, State::Sending]).await {
-            assert!(started.elapsed() < longest, "some requests never settled");
-            sleep(Duration::from_millis(250)).await;
-        }
-        let (mut requests, mut query) = (Vec::new(), ListRequests { limit: Some(200), ..ListRequests::default() });
-        loop {
-            let page = insist(&self.agents, |agent| agent.list(&query)).await.unwrap();
-            requests.extend(page.items);
-            query.cursor = page.next_cursor;
-            if query.cursor.is_none() {
-                return requests;
-            }
-        }
-    }
-
-    async fn none_is(&self, states: &[State]) -> bool {
-        for state in states {
-            let query = ListRequests { state: Some(*state), limit: Some(1), ..ListRequests::default() };
-            let page = insist(&self.agents, |agent| agent.list(&query)).await.unwrap();
+        for state in [State::Approved, State::Sending, State::Approved, State::Sending] {
+            let query = ListRequests { state: Some(state), limit: Some(1), ..ListRequests::default() };
+            let page = self.agent.insist(|agent| agent.list(&query)).await.unwrap();
             if !page.items.is_empty() || page.next_cursor.is_some() {
                 return false;
             }
         }
-        true
+        self.to_approve_again.lock().is_empty()
+    }
+
+    pub async fn for_each_request(&self, mut visit: impl FnMut(&Request)) {
+        let mut query = ListRequests { limit: Some(200), ..ListRequests::default() };
+        loop {
+            let page = self.agent.insist(|agent| agent.list(&query)).await.unwrap();
+            page.items.iter().for_each(&mut visit);
+            query.cursor = page.next_cursor;
+            if query.cursor.is_none() {
+                return;
+            }
+        }
     }
 }

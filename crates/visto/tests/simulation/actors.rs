@@ -58,7 +58,7 @@ where
     tokio::spawn(async move {
         while world.is_faulty() {
             act(world.clone(), actor.clone()).await;
-            world.pause(gap.clone()).await;
+            world.rest(gap.clone()).await;
         }
     })
 }
@@ -66,7 +66,7 @@ where
 /// Calls any node until one gives an answer that arrives, or gives up.
 async fn ask<T, F: Future<Output = Result<T, Refusal>>>(world: &World, call: impl Fn(Arc<Gate>) -> F) -> Option<T> {
     for _ in 0..4 {
-        match timeout(PATIENCE, call(world.any_node().gate.clone())).await {
+        match timeout(PATIENCE, async { call(world.any_gate().await).await }).await {
             Ok(Err(refusal)) if refusal.code == Code::Corrupt => world.books.lock().violations.push(refusal.detail),
             Ok(Err(refusal)) if refusal.code == Code::Unavailable => world.pause(50..1000).await,
             Ok(answer) if !world.fault("repeated call", 0.1) => return answer.ok(),
@@ -86,8 +86,11 @@ async fn call(world: &World, caller: Caller, request: &Request, call: Operation)
 
 /// One of the requests that fit, as it was a moment ago.
 async fn look(world: &World, fits: impl Fn(&Request) -> bool) -> Option<Request> {
-    let found: Vec<_> = world.books.lock().requests.values().filter(|request| fits(request)).cloned().collect();
-    let seen = (!found.is_empty()).then(|| world.choose(&found).clone())?;
+    let seen = {
+        let books = world.books.lock();
+        let found: Vec<_> = books.stored.requests.values().filter(|request| fits(request)).collect();
+        (!found.is_empty()).then(|| (*world.choose(&found)).clone())?
+    };
     world.pause(if world.chance(0.15) { 500..5000 } else { 0..30 }).await;
     Some(seen)
 }
@@ -133,7 +136,8 @@ async fn book(world: Arc<World>, agent: Agent) -> Option<()> {
 }
 
 async fn change_tenant(world: Arc<World>, (): ()) -> Option<()> {
-    let command = Node::open(&world).await;
+    world.is_open().then_some(())?;
+    let command = Node::command(&world).await;
     timeout(PATIENCE, tenants::change(&world, command.gate.clone())).await.ok()
 }
 
@@ -164,7 +168,7 @@ async fn revoke_standing(world: Arc<World>, person: Person) -> Option<()> {
 
 /// They try any request, with the mandate that they had a while ago. What they mean counts as their giver's word.
 async fn stand_in(world: Arc<World>, (): ()) -> Option<()> {
-    let person = at_once(world.truth.person(STAND_IN)).unwrap()?;
+    let person = at_once(world.truth().person(STAND_IN)).unwrap()?;
     let seen = look(&world, |request| request.state == State::Pending).await?;
     if seen.action == "contract" {
         promises::note_intent(&world, &world.people[0], &seen, Verdict::Approve, None);
@@ -257,12 +261,14 @@ async fn claim(world: Arc<World>, agent: Agent) -> Option<()> {
 async fn pull(world: Arc<World>, agent: Agent) {
     let (agent, pull) = (&agent, &Pull { wait: Duration::from_secs(3), max: 2, lease: Period::seconds(5) });
     loop {
-        for item in
-            ask(&world, |gate| async move { continuation::pull(&gate, agent, pull).await }).await.unwrap_or_default()
-        {
+        let items = ask(&world, |gate| async move { continuation::pull(&gate, agent, pull).await }).await;
+        let era = world.era();
+        for item in items.unwrap_or_default() {
             world.pause(if world.fault("slow agent", 0.1) { 2000..8000 } else { 0..100 }).await;
             let result = if world.fault("flow not ready", 0.1) { Completion::Retry } else { Completion::Continued };
-            if result == Completion::Continued {
+            // After a restore, the same id may have come again with another outcome.
+            let is_outdated = world.era() != era && world.books.lock().continued.contains_key(&item.id);
+            if result == Completion::Continued && !is_outdated {
                 world.books.lock().continued.insert(item.id.clone(), item.outcome.to_string());
             }
             let (id, token) =
@@ -280,6 +286,7 @@ async fn pull(world: Arc<World>, agent: Agent) {
             };
             if let (Some(first), Some(second)) = tokio::join!(ask(&world, complete), twin)
                 && first != second
+                && world.era() == era
             {
                 world.books.lock().violations.push(format!("{id} was completed, yet a copy of that call was refused"));
             }

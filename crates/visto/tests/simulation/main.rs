@@ -1,7 +1,8 @@
 //! A deterministic simulation of the real gate, outbox and store, on SQLite in memory and in virtual time.
 //!
 //! One seed decides everything: what agents and people do, and every crash, freeze, lost answer and clock jump. The
-//! promises are checked at each commit and each transmission, and once more when the faults have stopped.
+//! promises are checked at each commit and each transmission, and once more when the faults have stopped. Of every five
+//! seeds, one has a key rotation, one a restore, and one both.
 //!
 //! `SEEDS=5000 cargo test --test simulation` runs longer, and `SEED=17` runs one seed again.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
@@ -14,6 +15,8 @@ mod pauses;
 mod promises;
 mod receiver;
 mod replay;
+mod restore;
+mod rotation;
 mod tenants;
 mod world;
 
@@ -22,6 +25,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::time::sleep;
 
 use crate::world::World;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const FAULTY_TIME: Duration = Duration::from_secs(40);
 
@@ -36,7 +42,10 @@ fn simulate(seed: u64) -> Run {
     runtime.block_on(async {
         let world: Arc<World> = World::new(seed).await;
         let mut actors = actors::start(&world);
+        let (rotates, restores) = (matches!(seed % 5, 1 | 3), matches!(seed % 5, 2 | 3));
         actors.push(pauses::start(&world));
+        actors.extend(rotates.then(|| rotation::start(&world)));
+        actors.extend(restores.then(|| restore::start(&world)));
         tokio::spawn(world.clone().inject_faults());
         sleep(FAULTY_TIME).await;
         world.stop_faults();
@@ -45,6 +54,9 @@ fn simulate(seed: u64) -> Run {
         }
         promises::check_that_everything_settles(&world).await;
         replay::check(&world).await;
+        if rotates {
+            rotation::check_at_end(&world);
+        }
         let books = world.books.lock();
         assert!(books.violations.is_empty(), "SEED={seed} broke a promise:\n{}", books.violations.join("\n"));
         Run { trace: books.trace.clone(), counts: books.counts.clone() }
@@ -120,6 +132,16 @@ fn the_promises_hold_under_every_seed() {
         "sent for a tenant",
         "sent after its tenant changed",
         "withdrawn with its tenant",
+        "key rotated",
+        "rotation interrupted",
+        "begun during a rotation",
+        "begun after a rotation",
+        "restored a backup",
+        "restored a plain copy",
+        "restored across a rotation",
+        "unknown after a restore",
+        "unknown after a restore, and had arrived",
+        "approved again after a restore",
     ];
     let missed: Vec<_> = reached.iter().filter(|what| !counts.contains_key(*what)).collect();
     assert!(missed.is_empty(), "no seed reached {missed:?}");
@@ -127,7 +149,7 @@ fn the_promises_hold_under_every_seed() {
 
 #[test]
 fn a_seed_repeats_exactly() {
-    let trace = simulate(1).trace;
-    assert_eq!(trace, simulate(1).trace);
+    let trace = simulate(3).trace;
+    assert_eq!(trace, simulate(3).trace);
     assert_ne!(trace, simulate(2).trace);
 }

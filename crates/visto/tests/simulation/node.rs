@@ -3,7 +3,7 @@
 use std::{
     path::Path,
     sync::{
-        Arc, Weak,
+        Arc, LazyLock, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -12,51 +12,47 @@ use std::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::StdRng};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
 use visto::{catalog::FileCatalog, config::Config};
 use visto_gate::{Gate, Options};
 use visto_store::{
-    Error, Result, Store,
+    Error, Result,
     driver::{Driver, Row, Statement},
 };
 
 use crate::{
     promises,
     receiver::Receiver,
-    tenants,
+    rotation, tenants,
     world::{World, at_once},
 };
 
 pub struct Node {
     pub gate: Arc<Gate>,
     process: Arc<Process>,
+    has_started: CancellationToken,
 }
 
 pub struct Process {
     world: Weak<World>,
-    /// Faults begin once it has started.
+    /// It does not outlive the era in which it began.
+    era: u32,
+    /// Faults begin once it has opened the database.
     is_up: AtomicBool,
     has_crashed: AtomicBool,
-    frozen_until: Mutex<Instant>,
+    frozen_until: Mutex<Option<Instant>>,
+}
+
+fn configuration() -> Config {
+    let config = Config::parse(Path::new("visto.toml"), include_str!("visto.toml")).unwrap();
+    Config { requests_per_minute: None, ..config }
 }
 
 impl Node {
+    /// Like a server, it first looks for a restore, and ends if that fails.
     pub async fn start(world: &Arc<World>) -> Arc<Self> {
-        let node = Self::open(world).await;
-        node.gate.start();
-        node
-    }
-
-    /// It does no work of its own, like a command.
-    pub async fn open(world: &Arc<World>) -> Arc<Self> {
-        let process = Arc::new(Process {
-            world: Arc::downgrade(world),
-            is_up: AtomicBool::new(false),
-            has_crashed: AtomicBool::new(false),
-            frozen_until: Mutex::new(world.started),
-        });
-        let store = Store::open(process.clone(), world.truth.secret().clone()).await.unwrap();
-        let mut config = Config::parse(Path::new("visto.toml"), include_str!("visto.toml")).unwrap();
+        let (process, mut config) = (Process::new(world), configuration());
         for destination in &mut config.destinations {
             destination.transport =
                 Box::new(Receiver { process: process.clone(), remembers: destination.dedupes_for, tenant: None });
@@ -66,39 +62,89 @@ impl Node {
             destination.transport =
                 Box::new(Receiver { process: own.clone(), remembers: None, tenant: Some(tenant.clone()) });
         }));
-        config.requests_per_minute = None;
+        let node = Self::open(process, FileCatalog::new(&mut config, None)).await;
+        tokio::spawn(node.clone().serve());
+        node
+    }
+
+    async fn serve(self: Arc<Self>) {
+        if self.gate.take_up().await.is_err() || self.has_crashed() {
+            return self.kill();
+        }
+        self.gate.start();
+        self.has_started.cancel();
+        self.process.world().note_serving();
+    }
+
+    /// It does no work of its own and sends nothing, so all commands can share one catalog.
+    pub async fn command(world: &Arc<World>) -> Arc<Self> {
+        static CATALOG: LazyLock<Arc<FileCatalog>> = LazyLock::new(|| FileCatalog::new(&mut configuration(), None));
+        Self::open(Process::new(world), CATALOG.clone()).await
+    }
+
+    async fn open(process: Arc<Process>, catalog: Arc<FileCatalog>) -> Arc<Self> {
+        let world = process.world();
+        let store = world.key_file.open(process.clone()).await.unwrap();
         let options = Options { random: StdRng::seed_from_u64(world.pick(0..u64::MAX)), ..Options::default() };
-        let gate = Gate::new(store, FileCatalog::new(&mut config, None), options);
         process.is_up.store(true, Relaxed);
-        Arc::new(Self { gate, process })
+        Arc::new(Self { gate: Gate::new(store, catalog, options), process, has_started: CancellationToken::new() })
+    }
+
+    pub async fn serving(&self) -> Arc<Gate> {
+        self.has_started.cancelled().await;
+        self.gate.clone()
+    }
+
+    pub fn kill(&self) {
+        self.process.has_crashed.store(true, Relaxed);
     }
 
     pub fn has_crashed(&self) -> bool {
-        self.process.has_crashed.load(Relaxed)
+        self.process.has_crashed(&self.process.world())
+    }
+
+    pub async fn crashed(&self) {
+        while !self.has_crashed() {
+            sleep(Duration::from_millis(500)).await;
+        }
     }
 }
 
 impl Process {
+    fn new(world: &Arc<World>) -> Arc<Self> {
+        Arc::new(Self {
+            world: Arc::downgrade(world),
+            era: world.era(),
+            is_up: AtomicBool::new(false),
+            has_crashed: AtomicBool::new(false),
+            frozen_until: Mutex::new(None),
+        })
+    }
+
     pub fn world(&self) -> Arc<World> {
         self.world.upgrade().unwrap()
+    }
+
+    fn has_crashed(&self, world: &World) -> bool {
+        self.has_crashed.load(Relaxed) || self.era != world.era()
     }
 
     /// A point at which the process may crash or freeze. After a crash none of its tasks gets past one, so nothing
     /// that it held in memory reaches the world again.
     pub async fn step(&self, risk: f64) {
         let world = self.world();
-        if !self.has_crashed.load(Relaxed) {
+        if !self.has_crashed(&world) {
             if world.fault("crash", risk) {
                 self.has_crashed.store(true, Relaxed);
             } else if world.fault("freeze", risk) {
-                *self.frozen_until.lock() = Instant::now() + Duration::from_millis(world.pick(100..14_000));
+                *self.frozen_until.lock() = Some(Instant::now() + Duration::from_millis(world.pick(100..14_000)));
             }
         }
-        let frozen_until = || Some(*self.frozen_until.lock()).filter(|until| Instant::now() < *until);
+        let frozen_until = || self.frozen_until.lock().filter(|until| Instant::now() < *until);
         while let Some(until) = frozen_until() {
             sleep_until(until).await;
         }
-        if self.has_crashed.load(Relaxed) {
+        if self.has_crashed(&world) {
             std::future::pending().await
         }
     }
@@ -121,6 +167,9 @@ fn commit(world: &World, mut statements: Vec<Statement>) -> Result<Vec<Row>> {
         statements.retain(|statement| !statement.sql.contains(" visto.journal "));
         return at_once(world.database.write(statements)).inspect(|_| tenants::note_change(world));
     }
+    if rotation::changes_keys(&statements) {
+        return at_once(world.database.write(statements)).inspect(|_| drop(at_once(world.truth().follow_keys())));
+    }
     let changed = promises::request_changed_by(&statements);
     let rows = at_once(world.database.write(statements))?;
     changed.inspect(|id| promises::check_commit(world, id));
@@ -142,14 +191,22 @@ impl Driver for Process {
         let world = self.world();
         self.travel(0.003).await?;
         if world.fault("late commit", 0.01) {
+            let era = self.era;
             tokio::spawn(async move {
                 world.pause(1..6000).await;
-                drop(commit(&world, statements));
+                if world.era() == era {
+                    drop(commit(&world, statements));
+                }
             });
             return Err(gone());
         }
         let rows = commit(&world, statements);
         self.travel(0.003).await?;
         if world.fault("lost commit answer", 0.02) { Err(gone()) } else { rows }
+    }
+
+    /// A restored copy is another file.
+    async fn place(&self) -> Result<Option<String>> {
+        Ok(Some(format!("file {0} {0}", self.era + 1)))
     }
 }

@@ -15,9 +15,9 @@ pub fn start(world: &Arc<World>) -> JoinHandle<()> {
     let world = world.clone();
     tokio::spawn(async move {
         while world.is_faulty() {
-            world.pause(4000..16_000).await;
+            world.rest(4000..16_000).await;
             pause(&world).await;
-            world.pause(500..5000).await;
+            world.rest(500..5000).await;
             resume_all(&world).await;
         }
         // A call that got no answer may still commit.
@@ -34,19 +34,22 @@ async fn pause(world: &World) {
         AddPause { action: name("cancellation"), ..AddPause::default() },
         AddPause { destination: name("deduplicating"), ..AddPause::default() },
     ];
-    let (asked, operator) = (world.choose(&choices).clone(), world.any_node().gate.operator());
+    let asked = world.choose(&choices).clone();
+    let call = async { world.any_gate().await.operator().pause(asked.clone()).await };
     // A resumption that got no answer may yet end a pause that was there before, so only a new one is a promise.
-    if let Ok(Ok((_, true))) = timeout(PATIENCE, operator.pause(asked.clone())).await {
-        world.books.lock().paused = Some(asked);
+    if let Ok(Ok((_, true))) = timeout(PATIENCE, call).await {
+        world.books.lock().stored.paused = Some(asked);
     }
 }
 
 async fn resume_all(world: &World) {
-    world.books.lock().paused = None;
-    while let Some(pause) = at_once(world.truth.pauses()).unwrap().all.first() {
-        let operator = world.any_node().gate.operator();
+    world.books.lock().stored.paused = None;
+    while let Some(pause) = at_once(world.truth().pauses()).unwrap().all.first() {
+        // A restore may have brought a pause back since the last round.
+        world.books.lock().stored.paused = None;
         let asked = Resume { reject_all: Some(world.chance(0.3)), ..Resume::default() };
-        match timeout(PATIENCE, operator.resume(pause.id.as_str(), asked, Via::CommandLine)).await {
+        let call = async { world.any_gate().await.operator().resume(pause.id.as_str(), asked, Via::CommandLine).await };
+        match timeout(PATIENCE, call).await {
             Ok(Ok(resumed)) if resumed.rejected > 0 => world.count("rejected before resuming"),
             Ok(Ok(resumed)) if resumed.released > 0 => world.count("released"),
             _ => world.pause(50..500).await,

@@ -20,7 +20,7 @@ use visto_store::driver::{Driver, Statement, Value};
 
 use crate::{
     cover::{Scene, is_let_through},
-    facts, replay, tenants,
+    facts, replay, restore, rotation, tenants,
     world::{EPOCH, PEOPLE, World, at_once},
 };
 
@@ -34,10 +34,7 @@ pub struct Books {
     pub violations: Vec<String>,
     pub trace: Vec<String>,
     pub counts: BTreeMap<&'static str, u32>,
-    /// Each request as last committed.
-    pub requests: BTreeMap<RequestId, Request>,
-    /// Each revision that ever existed, by request and digest.
-    revisions: BTreeMap<(RequestId, String), Request>,
+    pub stored: Stored,
     /// Who meant to approve which content, as which revision of which request.
     approvals: BTreeMap<(RequestId, u32, String), BTreeSet<String>>,
     /// Who meant to have which request sent again, after which attempt.
@@ -48,6 +45,16 @@ pub struct Books {
     pub continued: BTreeMap<String, String>,
     pub tenants: tenants::Ledger,
     pub records: facts::Records,
+    pub aftermath: restore::Aftermath,
+}
+
+/// The books of what the database holds. A restore takes them back too.
+#[derive(Default, Clone)]
+pub struct Stored {
+    /// Each request as it was read back after its last commit.
+    pub requests: BTreeMap<RequestId, Request>,
+    /// Each revision that ever existed, by request and digest.
+    revisions: BTreeMap<(RequestId, String), Request>,
     /// From the answer to the call that paused, until the first call that resumes.
     pub paused: Option<AddPause>,
     /// When each revision that a budget was asked about was made, in the order of their commits.
@@ -55,7 +62,7 @@ pub struct Books {
     spent_by_rule: i64,
 }
 
-fn require(world: &World, holds: bool, request: &Request, promise: &str) {
+pub fn require(world: &World, holds: bool, request: &Request, promise: &str) {
     if !holds {
         let at = world.started.elapsed();
         world
@@ -126,31 +133,39 @@ pub fn request_changed_by(statements: &[Statement]) -> Option<RequestId> {
 }
 
 pub fn check_commit(world: &World, id: &RequestId) {
-    let (new, now) = (world.stored(id).unwrap(), world.now());
+    let (new, now) = at_once(world.truth().request(id)).unwrap().unwrap();
     let require = |holds, promise| require(world, holds, &new, promise);
     let old = {
         let mut books = world.books.lock();
         books.trace.push(format!("{:?} {id} v{} {} {}", world.started.elapsed(), new.version, new.state, new.digest()));
-        books.revisions.entry((id.clone(), new.digest().into())).or_insert_with(|| new.clone());
-        books.requests.insert(id.clone(), new.clone())
+        books.stored.revisions.entry((id.clone(), new.digest().into())).or_insert_with(|| new.clone());
+        books.stored.requests.insert(id.clone(), new.clone())
     };
-    tenants::check_commit(world, &new);
+    let Ok(events) = at_once(world.truth().events(&new)) else {
+        return require(false, "state and history commit together");
+    };
+    tenants::check_commit(world, &new, &events);
     let was = old.as_ref().map(|old| old.state);
     let is_revised = old.as_ref().is_none_or(|old| old.digest() != new.digest());
     if is_revised {
-        replay::note_revision(world, &new);
+        replay::note_revision(world, &new, &events);
     }
     if was != Some(new.state) {
         world.count(new.state.as_str());
     }
     require(new.version == old.as_ref().map_or(0, |old| old.version) + 1, "a commit replaces the version before it");
-    require(at_once(world.truth.events(&new)).is_ok(), "state and history commit together");
 
     for decision in new.decisions.iter().skip(old.as_ref().map_or(0, |old| old.decisions.len())) {
         let verdict = {
             let books = world.books.lock();
-            Scene { request: &new, decision, now, start: Timestamp(EPOCH), all: books.requests.values().collect() }
-                .judge()
+            Scene {
+                request: &new,
+                decision,
+                now,
+                start: Timestamp(EPOCH),
+                all: books.stored.requests.values().collect(),
+            }
+            .judge()
         };
         if let Some((reached, holds, promise)) = verdict {
             world.count(reached);
@@ -181,6 +196,7 @@ pub fn check_commit(world: &World, id: &RequestId) {
             let has_twin = world
                 .books
                 .lock()
+                .stored
                 .revisions
                 .values()
                 .filter(is_twin)
@@ -194,8 +210,8 @@ fn note_approval(world: &World, request: &Request) {
     let revision = request.sealed().revision;
     if request.decisions.iter().any(|decision| decision.via == Via::Rule && decision.revision == revision) {
         world.count("approved by rule");
-        world.books.lock().spent_by_rule += amount(request);
-        let spent = world.books.lock().spent_by_rule;
+        world.books.lock().stored.spent_by_rule += amount(request);
+        let spent = world.books.lock().stored.spent_by_rule;
         require(world, spent <= BUDGET, request, "a rule stays within its budget");
     } else if request.approvals().count() > 1 {
         world.count("approved by quorum");
@@ -222,10 +238,16 @@ fn check_step(world: &World, old: &Request, new: &Request) {
     if matches!(old.state, State::Sent | State::Rejected | State::Withdrawn) {
         require(new.state == old.state && new.digest() == old.digest(), "what is settled stays settled");
     }
+    restore::check_step(world, old, new);
     require(facts::are_fresh(world, old, new), "nothing is begun or claimed until its facts are found to hold");
     if new.delivery.attempts > old.delivery.attempts {
         let now = world.now();
-        let is_paused = world.books.lock().paused.as_ref().is_some_and(|paused| is_promised_still(paused, new));
+        if rotation::is_under_way(world) {
+            world.count("begun during a rotation");
+        } else if rotation::has_ended(world) {
+            world.count("begun after a rotation");
+        }
+        let is_paused = world.books.lock().stored.paused.as_ref().is_some_and(|paused| is_promised_still(paused, new));
         require(!is_paused, "nothing is begun or claimed during a pause");
         require(now < new.last_call(), "nothing is begun or claimed at or after the deadline");
         require(
@@ -264,8 +286,9 @@ fn check_step(world: &World, old: &Request, new: &Request) {
     if new.state == State::Unknown && old.state == State::Sending && new.sealed().confirm().is_some() {
         let error = new.delivery.answer.error.as_deref().unwrap_or("");
         let was_stopped_by_a_person = error.contains("stopped during a pause");
+        let is_restored = new.restored_from != old.restored_from;
         require(
-            new.delivery.last_check().is_some() || was_stopped_by_a_person,
+            new.delivery.last_check().is_some() || was_stopped_by_a_person || is_restored,
             "the receiver is asked before a person is",
         );
     }
@@ -301,8 +324,10 @@ pub fn check_effect(world: &World, request: &Request, body: &str, memory: Option
         effects.extend((!is_known).then(|| (Instant::now(), key)));
         (!is_known).then_some(effects.len())
     };
+    // What goes out after a restore, which has a promise of its own, may have gone out before it.
+    let most = 1 + times_declared_unsent(&stored) + world.books.lock().aftermath.earlier_effects(&request.id);
     match effects {
-        Some(effects) => require(world, effects <= 1 + times_declared_unsent(&stored), &stored, "it takes effect once"),
+        Some(effects) => require(world, effects <= most, &stored, "it takes effect once"),
         None => world.count("deduplicated"),
     }
 }
@@ -320,6 +345,14 @@ pub fn check_acknowledged(world: &World, told: &Request) {
     require(world, is_kept, told, "nothing acknowledged is lost");
 }
 
+/// With nothing left to do but wait, the nodes' idle rounds would only cost time.
+fn skip_to_last_deadline(world: &World) {
+    let last = world.books.lock().stored.requests.values().filter_map(Request::wake_at).max();
+    if let Some(wait) = last.map(|last| last.0 - world.now().0).filter(|wait| *wait > 0) {
+        world.jump_clock(wait);
+    }
+}
+
 pub async fn check_that_everything_settles(world: &World) {
     let is_settled = |request: &Request| {
         let is_told =
@@ -329,15 +362,21 @@ pub async fn check_that_everything_settles(world: &World) {
     let jobs = || at_once(world.database.read(Statement::new("SELECT id FROM visto.jobs"))).unwrap();
     for _ in 0..600 {
         sleep(Duration::from_secs(1)).await;
-        if world.books.lock().requests.values().all(is_settled) && jobs().is_empty() {
+        if world.books.lock().stored.requests.values().all(is_settled) && jobs().is_empty() {
             break;
         }
+        if jobs().is_empty() {
+            skip_to_last_deadline(world);
+        }
     }
-    let requests: Vec<_> = world.books.lock().requests.values().cloned().collect();
+    let requests: Vec<_> = world.books.lock().stored.requests.values().cloned().collect();
     for request in &requests {
         let require = |holds, promise| require(world, holds, request, promise);
         require(is_settled(request), "everything settles once the faults stop");
-        let has_effect = world.books.lock().effects.contains_key(&request.id);
+        let has_effect = {
+            let books = world.books.lock();
+            books.effects.get(&request.id).map_or(0, Vec::len) > books.aftermath.forgotten_effects(&request.id)
+        };
         let says_so = matches!(request.state, State::Sent | State::Unknown) || times_declared_unsent(request) > 0;
         require(!has_effect || says_so, "what arrived is never said to have failed or expired");
         if let Some(continuation) = &request.continuation {

@@ -15,7 +15,7 @@ use visto_gate::{Parcel, Query, Reading, TokenStore, Transport};
 
 use crate::{node::Process, promises, tenants};
 
-const LONGEST_JOURNEY: Duration = Duration::from_millis(1500);
+pub const LONGEST_JOURNEY: Duration = Duration::from_millis(1500);
 
 pub struct Receiver {
     pub process: Arc<Process>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use visto_core::{
     Period,
+    event::Event,
     request::{Request, Verdict, Via},
     revision::RuleEffect,
 };
@@ -27,31 +28,30 @@ fn is_budget_in_order(world: &World, requests: &[Request]) -> bool {
     let is_ruled_twice = |request: &Request| {
         let first = request.decisions.iter().find(|decision| decision.via == Via::Rule);
         first.is_some_and(|first| {
-            books.draws.iter().any(|(_, id, number)| *id == request.id && *number > first.revision)
+            books.stored.draws.iter().any(|(_, id, number)| *id == request.id && *number > first.revision)
         })
     };
-    books.draws.is_sorted() && !requests.iter().any(is_ruled_twice)
+    books.stored.draws.is_sorted() && !requests.iter().any(is_ruled_twice)
 }
 
 /// For a revision that has just been committed.
-pub fn note_revision(world: &World, request: &Request) {
+pub fn note_revision(world: &World, request: &Request, events: &[Event]) {
     let number = request.sealed().revision;
     if request.sealed().rules.iter().any(|fired| fired.then == RuleEffect::Approve) {
-        let events = at_once(world.truth.events(request)).unwrap();
         let at = events.iter().find(|event| event.revision == number).unwrap().at;
-        world.books.lock().draws.push((at, request.id.clone(), number));
+        world.books.lock().stored.draws.push((at, request.id.clone(), number));
     }
 }
 
 pub async fn check(world: &Arc<World>) {
-    let requests: Vec<_> = world.books.lock().requests.values().cloned().collect();
+    let requests: Vec<_> = world.books.lock().stored.requests.values().cloned().collect();
     let sql = "SELECT (SELECT sum(version) FROM visto.requests), (SELECT count(*) FROM visto.events),
         (SELECT count(*) FROM visto.spending), (SELECT count(*) FROM visto.jobs)";
     let state = || {
         let mut row = at_once(world.database.read(Statement::new(sql))).unwrap().remove(0);
         [(); 4].map(|()| row.next::<Option<i64>>().unwrap())
     };
-    let (node, before) = (Node::open(world).await, state());
+    let (node, before) = (Node::command(world).await, state());
     let report = node.gate.replay(Period::days(1), None, |_, _| ()).await.unwrap();
 
     let ruled = |verdict| requests.iter().filter(|one| first_ruling(one) == Some((verdict, false))).count() as u64;

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use visto_core::{
     authority::Scope,
+    event::Event,
     id::RequestId,
     request::{Request, State},
     tenant::Tenant,
@@ -40,7 +41,7 @@ pub fn is_change(statements: &[Statement]) -> bool {
 }
 
 pub fn note_change(world: &World) {
-    let records = at_once(world.truth.tenants("", SCOPES.len())).unwrap().into_iter().map(|row| row.record.unwrap());
+    let records = at_once(world.truth().tenants("", SCOPES.len())).unwrap().into_iter().map(|row| row.record.unwrap());
     let era = records.map(|record| (record.tenant, record.label.unwrap())).collect();
     world.books.lock().tenants.eras.push(era);
 }
@@ -53,10 +54,10 @@ fn require(world: &World, holds: bool, request: &Request, promise: &str) {
         .extend((!holds).then(|| format!("{} version {}: {promise}", request.id, request.version)));
 }
 
-pub fn check_commit(world: &World, request: &Request) {
+pub fn check_commit(world: &World, request: &Request, events: &[Event]) {
     let Some(id) = request.tenant_id() else { return };
-    let is_withdrawn_with_tenant = request.state == State::Withdrawn
-        && at_once(world.truth.events(request)).unwrap().iter().any(|event| event.facts.contains_key("removed"));
+    let is_withdrawn_with_tenant =
+        request.state == State::Withdrawn && events.iter().any(|event| event.facts.contains_key("removed"));
     if is_withdrawn_with_tenant {
         world.count("withdrawn with its tenant");
     }
