@@ -4,7 +4,7 @@
 //! promises are checked at each commit and each transmission, and once more when the faults have stopped. Of every five
 //! seeds, one has a key rotation, one a restore, and one both.
 //!
-//! `SEEDS=5000 cargo test --test simulation` runs longer, and `SEED=17` runs one seed again.
+//! `SEEDS=5000 cargo test --test simulation` runs longer, from `FIRST_SEED` if that is set. `SEED=17` runs one seed again.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
 mod actors;
@@ -20,8 +20,9 @@ mod rotation;
 mod tenants;
 mod world;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::world::World;
@@ -63,6 +64,30 @@ fn simulate(seed: u64) -> Run {
     })
 }
 
+/// Goes on past a seed that breaks a promise, so that a long run names them all.
+fn simulate_all(seeds: Range<u64>) -> BTreeMap<&'static str, u32> {
+    let (left, counts, broken) = (Mutex::new(seeds.clone()), Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
+    let work = || {
+        for seed in std::iter::from_fn(|| left.lock().next()) {
+            if seed > seeds.start && seed.is_multiple_of(1000) {
+                println!("At seed {seed}, with {} broken so far.", broken.lock().len());
+            }
+            match std::panic::catch_unwind(|| simulate(seed)) {
+                Ok(run) => {
+                    run.counts.into_iter().for_each(|(what, more)| *counts.lock().entry(what).or_default() += more)
+                }
+                Err(_) => broken.lock().push(seed),
+            }
+        }
+    };
+    let threads = std::thread::available_parallelism().unwrap().get();
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
+    let (counts, broken) = (counts.into_inner(), broken.into_inner());
+    println!("Seeds {seeds:?}: {counts:#?}");
+    assert!(broken.is_empty(), "these seeds broke a promise: {broken:?}");
+    counts
+}
+
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap())
 }
@@ -72,23 +97,8 @@ fn the_promises_hold_under_every_seed() {
     if let Some(seed) = setting("SEED") {
         return println!("{}", simulate(seed).trace.join("\n"));
     }
-    let seeds = setting("SEEDS").unwrap_or(30);
-    let threads = std::thread::available_parallelism().unwrap().get();
-    let mut counts = BTreeMap::<&str, u32>::new();
-    std::thread::scope(|scope| {
-        let share = |first| {
-            scope.spawn(move || (first..seeds).step_by(threads).map(|seed| simulate(seed).counts).collect::<Vec<_>>())
-        };
-        for thread in (0..threads as u64).map(share).collect::<Vec<_>>() {
-            thread
-                .join()
-                .unwrap()
-                .into_iter()
-                .flatten()
-                .for_each(|(what, count)| *counts.entry(what).or_default() += count);
-        }
-    });
-    println!("Seeds 0 to {}: {counts:#?}", seeds - 1);
+    let (first, count) = (setting("FIRST_SEED").unwrap_or(0), setting("SEEDS").unwrap_or(30));
+    let counts = simulate_all(first..first + count);
 
     // A simulation that never gets anywhere would keep every promise.
     let reached = [
