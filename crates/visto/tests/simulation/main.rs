@@ -22,8 +22,9 @@ mod world;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
+use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::world::World;
 
@@ -31,6 +32,7 @@ use crate::world::World;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const FAULTY_TIME: Duration = Duration::from_secs(40);
+const CALM_TIME: Duration = Duration::from_secs(120);
 
 struct Run {
     /// Every commit and arrival, in order.
@@ -50,9 +52,8 @@ fn simulate(seed: u64) -> Run {
         tokio::spawn(world.clone().inject_faults());
         sleep(FAULTY_TIME).await;
         world.stop_faults();
-        for actor in actors {
-            actor.await.unwrap();
-        }
+        let have_ended = timeout(CALM_TIME, try_join_all(actors)).await.map(Result::unwrap).is_ok();
+        assert!(have_ended, "SEED={seed}: someone is still being refused, long after the faults have stopped");
         promises::check_that_everything_settles(&world).await;
         replay::check(&world).await;
         if rotates {

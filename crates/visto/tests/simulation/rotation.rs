@@ -20,7 +20,6 @@ const OLD_KEY: &str = "the first key";
 const NEW_KEY: &str = "the second key";
 /// After this the operator takes the command for dead, and runs it again.
 const PATIENCE: Duration = Duration::from_secs(30);
-const MOST_RUNS: usize = 200;
 
 /// The one that all nodes share.
 #[derive(Clone)]
@@ -73,15 +72,11 @@ pub fn start(world: &Arc<World>) -> JoinHandle<()> {
     let world = world.clone();
     tokio::spawn(async move {
         world.pause(3000..20_000).await;
-        let mut runs = 0;
-        while (world.is_faulty() || !has_ended(&world)) && runs < MOST_RUNS {
+        while world.is_faulty() || !has_ended(&world) {
             if has_ended(&world) {
                 world.key_file.write(vec![NEW_KEY]);
-            } else if world.is_open() {
-                runs += 1;
-                if rotate(&world).await.is_none() && is_under_way(&world) {
-                    world.count("rotation interrupted");
-                }
+            } else if world.is_open() && rotate(&world).await.is_none() && is_under_way(&world) {
+                world.count("rotation interrupted");
             }
             world.pause(100..1000).await;
         }
