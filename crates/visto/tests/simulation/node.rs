@@ -189,6 +189,9 @@ impl Driver for Process {
 
     async fn write(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
         let world = self.world();
+        if !self.is_up.load(Relaxed) {
+            return commit(&world, statements);
+        }
         self.travel(0.003).await?;
         if world.fault("late commit", 0.01) {
             let era = self.era;
