@@ -62,6 +62,7 @@ impl Cluster {
     /// `shared` is all of the configuration but `[server]`.
     pub fn start(on_postgres: bool, shared: &str) -> Self {
         let (folder, postgres) = (tempfile::tempdir().unwrap(), on_postgres.then(|| Postgres::start().unwrap()));
+        postgres.iter().for_each(vacuum_often);
         let configure = |name: &str, port: u16, database: Option<u16>| {
             let database = database.map_or(format!("sqlite:{SQLITE_FILE}"), |port| {
                 format!("postgres://postgres@127.0.0.1:{port}/postgres")
@@ -244,6 +245,12 @@ impl Node {
             assert!(ended.is_none() || std::thread::panicking(), "a node ended by itself: {ended:?}");
         }
     }
+}
+
+/// Each crash starts autovacuum's minute again, so a long run would never be vacuumed, and would get ever slower.
+fn vacuum_often(postgres: &Postgres) {
+    let commands = ["-c", "ALTER SYSTEM SET autovacuum_naptime = '3s'", "-c", "SELECT pg_reload_conf()"];
+    output(Command::new("psql").env("PATH", search_path()).arg("-X").args(commands).arg(postgres.url())).unwrap();
 }
 
 /// Gives what it printed, as JSON if it succeeded.

@@ -67,6 +67,7 @@ pub struct Ledger {
     pub done: usize,
     /// The same, with those.
     pub cycles: usize,
+    pub arrivals: usize,
     /// From the start of the backup until it has been restored.
     pub is_forgetful: bool,
     pub pause: Option<Pause>,
@@ -100,6 +101,7 @@ impl Ledger {
             entries: vec![Entry::default(); HELD + 1],
             done: 0,
             cycles: 0,
+            arrivals: 0,
             is_forgetful: false,
             pause: None,
             released: 0,
@@ -157,6 +159,7 @@ impl Ledger {
 
     /// `tenant` is the one whose credential it carries. Gives how often it has now arrived.
     pub fn note_arrival(&mut self, plan: &Plan, body: &str, key: &str, tenant: Option<usize>) -> u32 {
+        self.arrivals += 1;
         let entry = &mut self.entries[plan.number];
         entry.arrivals += 1;
         if entry.arrivals == 1 {

@@ -85,7 +85,7 @@ impl Run {
             }
             let round = number / FAULTS_TO_A_PAUSE;
             match number % FAULTS_TO_A_PAUSE {
-                0 => self.runtime.block_on(self.admin.pause(round.is_multiple_of(3).then_some(round / 3 % TENANTS))),
+                0 => self.runtime.block_on(self.admin.pause((round % 5 != 1).then_some(round % TENANTS))),
                 2 => self.runtime.block_on(self.admin.resume_all()),
                 4 => self.runtime.block_on(self.admin.put_tenant(round % TENANTS)),
                 _ => {}
@@ -97,6 +97,10 @@ impl Run {
         self.cluster.thaw();
         self.runtime.block_on(self.admin.resume_all());
         self.work_until(requests);
+        while self.cluster.is_rotating() {
+            self.show_progress();
+            sleep(Duration::from_millis(50));
+        }
         self.cluster.finish_rotation();
         self.work_until(requests);
     }
@@ -212,7 +216,8 @@ impl Run {
     }
 
     fn say(&self, what: &str) {
-        let (seconds, done) = (self.started.elapsed().as_secs(), self.ledger.lock().done);
-        println!("{seconds:>5} s, {done} requests, {} faults: {what}", self.struck.values().sum::<usize>());
+        let (seconds, faults) = (self.started.elapsed().as_secs(), self.struck.values().sum::<usize>());
+        let Ledger { done, arrivals, .. } = *self.ledger.lock();
+        println!("{seconds:>5} s, {done} requests, {arrivals} arrivals, {faults} faults: {what}");
     }
 }
