@@ -171,6 +171,14 @@ def test_the_proxy(reader, service):
     [call] = service.received("/v1/customers")
     assert (call.body, call.headers["Authorization"]) == (b"name=Example", "Bearer sk_test_51Hx9QwErTy7")
 
+    # Stripe takes a payment intent in place of a charge, and refunds everything if there is no amount.
+    service.script("/v1/refunds", Answer(200, {"id": "re_1"}))
+    refund = create.replace("customers", "refunds").replace("name=Example", "payment_intent=pi_1").strip()
+    for more, title in [(" -d amount=5000", "Refund of 5000 cents"), ("", "Full refund")]:
+        with ThreadPoolExecutor() as threads:
+            threads.submit(reader.run, refund + more)
+            reader.approve(title, "pi_1")
+
 
 def test_a_coding_agent(reader):
     """The hook is called as Claude Code calls it. The tests in hooks/ run the real program."""
