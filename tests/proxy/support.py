@@ -19,7 +19,7 @@ url = "{receiver.url}/base?account=acct_1"
 headers = {{ Authorization = "Bearer {SECRET}" }}
 calls = {{ permission = "approve" }}
 pass_through = ["GET /v1/charges/*", "POST /v1/search/*"]
-forward_headers = ["Api-Version", "X-Api-Key"]
+forward_headers = ["Api-Version", "X-Api-Key", "if-match"]
 hold = "0s"
 
 [destinations.patient]

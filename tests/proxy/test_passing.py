@@ -91,6 +91,16 @@ def test_no_spelling_of_a_call_gets_past_the_gate(sdk, receiver):
     assert [sent.headers[name] for name in tricks] == [f"127.0.0.1:{receiver.port}", None, None]
 
 
+def test_a_header_that_names_an_account_or_a_condition_is_never_dropped(sdk, receiver):
+    for method, header in [("GET", "Stripe-Account"), ("POST", "Stripe-Context"), ("PUT", "If-None-Match")]:
+        assert header in problem_of(sdk(method, CHARGE, headers={header.lower(): "1"}), 400)["message"]
+    assert receiver.received(sdk.id) == []
+
+    assert sdk("GET", CHARGE, headers={"If-Match": "1", "If-None-Match": "2"}).status_code == 200
+    [sent] = receiver.received(sdk.id)
+    assert (sent.headers["If-Match"], sent.headers["If-None-Match"]) == ("1", None)
+
+
 def test_an_agents_limits_and_a_pause_hold(gate, receiver):
     narrow, refund = Sdk(gate, gate.add_agent("--action=refund")), ("POST", CHARGE + "/refund")
     narrow.waiting(*refund, data={"amount": 50})

@@ -28,6 +28,9 @@ const MAX_HEADER_BYTES: usize = 4000;
 /// Some servers take one of these for the call's real method.
 const METHOD_PARAMETERS: [&str; 5] =
     ["_method", "_httpmethod", "$httpmethod", "x-http-method-override", "x-method-override"];
+/// Without one of these, a call would act on another account, or without its condition.
+const BINDING_HEADERS: [&str; 5] =
+    ["Stripe-Account", "Stripe-Context", "If-Match", "If-Unmodified-Since", "If-None-Match"];
 
 /// Which calls are an action's.
 #[derive(Debug)]
@@ -78,6 +81,7 @@ impl Head {
         if self.header("Content-Encoding")?.is_some_and(|encoding| !encoding.eq_ignore_ascii_case("identity")) {
             return Err(malformed("A compressed body cannot be shown to a person. Turn the client's compression off."));
         }
+        self.check_keeps_meaning(&method, forward_headers)?;
         let mut headers = IndexMap::new();
         for name in forward_headers {
             headers.extend(self.header(name)?.map(|value| (name.clone(), value)));
@@ -85,6 +89,21 @@ impl Head {
         let (path, content_type) = (normal_target(&self.target)?, self.header("Content-Type")?.unwrap_or_default());
         check_names(form_urlencoded::parse(split_target(&path).1.as_bytes()).map(|(name, _)| name))?;
         Ok(HttpMessage { method, path, content_type, headers, is_verbatim: true, ..HttpMessage::default() })
+    }
+
+    /// Refuses a call that would do something else once its unlisted headers are dropped.
+    fn check_keeps_meaning(&self, method: &str, forward_headers: &[String]) -> Result<(), Refusal> {
+        for name in BINDING_HEADERS {
+            let is_forwarded = forward_headers.iter().any(|listed| listed.eq_ignore_ascii_case(name));
+            let is_for_cache = name == "If-None-Match" && matches!(method, "GET" | "HEAD");
+            if !is_forwarded && !is_for_cache && self.header(name)?.is_some() {
+                return Err(malformed(format!(
+                    "The header {name} is not forwarded, and without it the call would mean something else. \
+                     Tell the user that it must be in the destination's `forward_headers`."
+                )));
+            }
+        }
+        Ok(())
     }
 }
 
