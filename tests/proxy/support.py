@@ -45,6 +45,12 @@ rules = [
   {{ when = "amount < 20", then = "approve" }},
 ]
 
+[actions.transfer]
+permission = "approve"
+title = "Transfer to {{{{ account }}}}"
+reference = "account/{{{{ account }}}}"
+match = {{ via = "api", route = "POST /v1/transfers" }}
+
 [actions.secrets]
 permission = "approve"
 match = {{ via = "api", route = "GET /v1/charges/*/secret" }}

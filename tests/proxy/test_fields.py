@@ -82,6 +82,12 @@ def test_the_page_shows_the_call_itself_beside_its_fields(gate, sdk):
     assert "U+202E" in parameter
 
 
+def test_a_call_that_lacks_a_value_for_its_title_still_reaches_a_person(sdk):
+    whole, other = (sdk.waiting("POST", "/v1/transfers", data={name: sdk.id}) for name in ["account", "card"])
+    assert (whole["title"], whole["reference"]) == (f"Transfer to {sdk.id}", f"account/{sdk.id}")
+    assert (other["title"], other["reference"]) == ("transfer: POST /v1/transfers", None)
+
+
 def test_a_rule_approves_what_is_plain_and_leaves_the_rest_to_a_person(gate, receiver):
     for plain in [{"data": {"amount": 5}}, {"json": {"amount": 5}}, typed(part("amount", 5) + "--B--", PARTS)]:
         assert Sdk(gate).answered("POST", REFUND, **plain).headers["Visto-State"] == "sent"

@@ -231,6 +231,10 @@ impl Action {
         let is_draft = !sealed.missing.is_empty();
         let mut render = |part: &str, template: &Option<Template>| {
             let template = template.as_ref()?;
+            // A program cannot reword its call to suit a template, so the call goes without that part.
+            if !is_draft && call.is_some() {
+                return template.render(part, values, &mut Flaws::default());
+            }
             if !is_draft {
                 return template.render(part, values, &mut flaws);
             }
