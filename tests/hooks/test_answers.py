@@ -58,8 +58,8 @@ def test_all_that_is_not_a_go_ahead_is_explained(gate, agent):
     assert talk.ask(talk.shell("c d"), "--action", "slow").denies("undo")
     assert talk.ask(talk.shell("e"), "--action", "wider").denies("ticket")
 
-    gate.cli("pause", "--agent", agent.name)
-    assert talk.ask(talk.shell("ls")).denies("paused")
+    gate.cli("pause", "--agent", agent.name, "--reason", "A release is under way")
+    assert talk.ask(talk.shell("ls")).denies("paused", "A release is under way")
 
 
 def test_a_standing_approval_covers_one_command_or_one_file_and_else_the_whole_call(gate, agent):

@@ -151,7 +151,9 @@ fn refusal(request: &Request) -> String {
         State::ChangesRequested => format!("A reviewer asks for changes.{comment} Make a new call that has them."),
         State::Draft => format!("Visto's action `{}` also needs: {}.", request.action, request.missing.join(", ")),
         State::Pending | State::Approved if request.held.is_some() => {
-            format!("It is still waiting, because Visto is paused: {url} {again}")
+            let reason = request.held.as_ref().and_then(|pause| pause.reason.as_deref());
+            let reason = reason.map(|reason| format!(" The reason given: “{reason}”")).unwrap_or_default();
+            format!("It is still waiting, because Visto is paused: {url}{reason} {again}")
         }
         State::Pending => format!("It is still waiting for a person's approval: {url} {again}"),
         State::Approved => format!("It is approved, and still waiting for the time to undo that to end: {url} {again}"),
