@@ -12,9 +12,9 @@ class Authority:
         self.folder, self.ca, self.file = folder, trustme.CA(), folder / f"{unique('ca-')}.pem"
         self.ca.cert_pem.write_to_path(self.file)
 
-    def issue(self, name="127.0.0.1"):
+    def issue(self, name="127.0.0.1", **validity):
         """The files of a server's certificate and of its key."""
-        issued, stem = self.ca.issue_cert(name), self.folder / unique("server-")
+        issued, stem = self.ca.issue_cert(name, **validity), self.folder / unique("server-")
         certificate, key = stem.with_suffix(".pem"), stem.with_suffix(".key")
         issued.cert_chain_pems[0].write_to_path(certificate)
         issued.private_key_pem.write_to_path(key)

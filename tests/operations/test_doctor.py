@@ -6,6 +6,7 @@ import pytest
 
 from harness.names import free_port, unique
 from harness.offers import action, answered, by_http, http_destination, offer
+from harness.passkeys import ON_LOCALHOST, Holder, by_name
 from harness.receiver import CUT, Answer
 
 
@@ -59,6 +60,18 @@ def test_each_fault_is_named_and_no_secret(new_gate, receiver):
     assert unknown["id"] in detail(findings, "requests")
     assert "`refunds`" in detail(findings, "permissions")
     assert secret not in json.dumps(findings)
+
+
+def test_a_missing_passkey_or_second_administrator_is_found(new_gate):
+    gate = by_name(new_gate(action("act", settings="passkey = true"), server=f"{ON_LOCALHOST}\nadmin_approvals = 2"))
+    Holder(gate, gate.add_person(admin=True))
+    reviewer = Holder(gate, gate.add_person("approve"), confirmed=False)
+    assert faults(examine(gate)) == {"passkeys": "warning", "administrators": "warning"}
+    gate.cli("people", "confirm-passkey", reviewer.email, reviewer.key.id)
+    gate.add_person(admin=True)
+    assert faults(examine(gate)) == {}
+    gate.server = ""
+    assert faults(examine(gate.configure(), fails=True)) == {"passkeys": "problem"}
 
 
 def test_the_public_url_must_lead_to_this_installation(new_gate):

@@ -3,6 +3,7 @@
 import signal
 import socket
 import ssl
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -27,7 +28,7 @@ def test_it_serves_https_and_takes_a_renewed_certificate_on_reload(new_gate, rec
     old, new = Authority(tmp_path), Authority(tmp_path)
     gate = new_gate(by_http(receiver.url), server=FILES, start=False)
     gate.url = gate.url.replace("http", "https")
-    install(gate, *old.issue())
+    install(gate, *old.issue(not_after=datetime.now(UTC) + timedelta(days=3)))
     gate.start()
     with socket.create_connection(("127.0.0.1", gate.port)), trusting(old) as earlier, trusting(new) as later:
         # A client that never shakes hands holds up nobody.
@@ -35,7 +36,12 @@ def test_it_serves_https_and_takes_a_renewed_certificate_on_reload(new_gate, rec
         assert gate.link(gate.reviewer).startswith(gate.url)
         with pytest.raises(httpx.TransportError):
             earlier.get(gate.url.replace("https", "http"))
-        assert "certificate: It is valid until" in gate.cli("doctor", env={"SSL_CERT_FILE": str(old.file)}).stdout
+
+        install(gate, *old.issue())
+        report = gate.cli("doctor", env={"SSL_CERT_FILE": str(old.file)}).stdout
+        assert "certificate: It is valid until" in report
+        assert "still serves a certificate that expires" in report
+        assert "set SSL_CERT_FILE" in gate.cli("doctor", env={"SSL_CERT_FILE": str(new.file)}, fails=True).stdout
 
         certificate, key = new.issue()
         install(gate, certificate, old.issue()[1])
@@ -47,6 +53,7 @@ def test_it_serves_https_and_takes_a_renewed_certificate_on_reload(new_gate, rec
         gate.process.send_signal(signal.SIGHUP)
         eventually(lambda: "the configuration was reloaded" in gate.log)
         assert later.get(f"{gate.url}/readyz").status_code == 200
+        assert "leads to this installation" in gate.cli("doctor", env={"SSL_CERT_FILE": str(new.file)}).stdout
         with trusting(old) as fresh, pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
             fresh.get(f"{gate.url}/readyz")
 

@@ -201,7 +201,8 @@ fn builder(tls: Option<&ClientConfig>) -> ClientBuilder {
     };
     // HTTP/2 would send a head before its body could be asked whether there is still time.
     let builder = builder.http1_only().no_proxy().pool_idle_timeout(IDLE_TIMEOUT);
-    builder.user_agent(concat!("visto/", env!("CARGO_PKG_VERSION")))
+    // `visto doctor` reads the certificate from the response.
+    builder.tls_info(true).user_agent(concat!("visto/", env!("CARGO_PKG_VERSION")))
 }
 
 #[expect(clippy::expect_used, reason = "only loading certificates can fail, and that has been done")]

@@ -34,8 +34,7 @@ impl Tls {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&chain).collect();
         let chain = chain.map_err(|error| bad_chain(error.to_string()))?;
         let first = chain.first().ok_or_else(|| bad_chain("it holds none".into()))?;
-        let first = x509_cert::Certificate::from_der(first).map_err(|error| bad_chain(error.to_string()))?;
-        let expires_at = Timestamp(first.tbs_certificate.validity.not_after.to_unix_duration().as_millis() as i64);
+        let expires_at = Self::expiry_of(first).map_err(bad_chain)?;
 
         let bad_key = |why| TlsError::Key(format!("must name a PEM file with an unencrypted private key: {why}"));
         // The parser's errors quote the file.
@@ -48,6 +47,12 @@ impl Tls {
             config.map_err(|error| TlsError::Key(format!("must be the certificate's own key: {error}")))?;
         config.alpn_protocols = vec![b"http/1.1".into()];
         Ok(Self { acceptor: Arc::new(config).into(), expires_at })
+    }
+
+    /// When a certificate in DER form expires.
+    pub fn expiry_of(certificate: &[u8]) -> Result<Timestamp, String> {
+        let certificate = x509_cert::Certificate::from_der(certificate).map_err(|error| error.to_string())?;
+        Ok(Timestamp(certificate.tbs_certificate.validity.not_after.to_unix_duration().as_millis() as i64))
     }
 }
 

@@ -77,7 +77,7 @@ async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Findin
 
     catalog.start_tool_servers(&gate);
     let (site, destinations, channels, sign_in) = tokio::join!(
-        node::public_url(&gate, &public_url, &config.outbound),
+        node::public_url(&gate, &public_url, &config.outbound, config.tls.as_ref()),
         outside::destinations(&gate, tenant.as_deref()),
         outside::channels(&gate, &catalog.channels, tenant.as_deref()),
         outside::sign_in(&providers, &issuers, mailer.as_deref()),
@@ -85,7 +85,10 @@ async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Findin
     catalog.stop_tool_servers().await;
     findings.extend([site, destinations, channels?, sign_in].into_iter().flatten());
 
-    findings.extend(work::permissions(&gate, !issuers.is_empty() || !providers.is_empty()).await?);
+    let has_outsiders = !issuers.is_empty() || !providers.is_empty();
+    findings.extend(work::permissions(&gate, has_outsiders).await?);
+    findings.extend(work::passkeys(&gate, has_outsiders).await?);
+    findings.extend(work::administrators(&gate).await?);
     let warning = |warning| Finding::warning("tenants", warning, "Correct it under Administration, Tenants.");
     findings.extend(super::tenants::warnings(&gate.operator()).await?.into_iter().map(warning));
     findings.extend(work::pauses(&gate).await?);

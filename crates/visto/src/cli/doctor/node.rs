@@ -3,6 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::Result;
+use reqwest::tls::TlsInfo;
 use url::Url;
 use visto_connect::{
     http::{describe, is_loopback},
@@ -54,8 +55,8 @@ pub fn certificate(Tls { expires_at, .. }: &Tls) -> Finding {
     }
 }
 
-pub async fn public_url(gate: &Gate, url: &str, outbound: &Outbound) -> Vec<Finding> {
-    let mut findings = vec![reach(gate, url, outbound).await.unwrap_or_else(|problem| problem)];
+pub async fn public_url(gate: &Gate, url: &str, outbound: &Outbound, tls: Option<&Tls>) -> Vec<Finding> {
+    let mut findings = vec![reach(gate, url, outbound, tls).await.unwrap_or_else(|problem| problem)];
     if Url::parse(url).is_ok_and(|url| url.scheme() == "http" && !is_loopback(&url)) {
         let advice =
             "Set `tls_certificate` and `tls_key` or put a proxy for TLS in front, and use https in `public_url`.";
@@ -64,14 +65,20 @@ pub async fn public_url(gate: &Gate, url: &str, outbound: &Outbound) -> Vec<Find
     findings
 }
 
-async fn reach(gate: &Gate, url: &str, outbound: &Outbound) -> Result<Finding, Finding> {
+async fn reach(gate: &Gate, url: &str, outbound: &Outbound, tls: Option<&Tls>) -> Result<Finding, Finding> {
     let problem = |detail: String, advice| Finding::problem("public URL", detail, advice);
     let (client, challenge) = (outbound.client(TIMEOUT), hex::encode(rand::random::<[u8; 16]>()));
     let get = async |path| {
         let answer = client.get(format!("{url}{path}")).header("visto-challenge", &challenge).send().await;
         answer.map_err(|error| {
+            let why = describe(error);
+            if why.contains("invalid peer certificate") {
+                let advice = "It must be valid, and name that host. After a renewal, send the server SIGHUP. \
+                              If you issued it yourself, set SSL_CERT_FILE to the PEM file of its issuer.";
+                return problem(format!("{url} has a certificate that this machine does not trust. {why}"), advice);
+            }
             let advice = "Start `visto serve`. If it runs, set `public_url` to the address at which people reach it.";
-            problem(format!("{url} does not answer. {}", describe(error)), advice)
+            problem(format!("{url} does not answer. {why}"), advice)
         })
     };
     let alive = get("/healthz").await?;
@@ -84,6 +91,13 @@ async fn reach(gate: &Gate, url: &str, outbound: &Outbound) -> Result<Finding, F
     if !get("/readyz").await?.status().is_success() {
         let advice = "Read the server's log. It cannot reach its database or cannot write to it, or it is stopping.";
         return Err(problem(format!("{url} is not ready for work."), advice));
+    }
+    // A renewed file says nothing about a server that has not read it.
+    let served = alive.extensions().get::<TlsInfo>().and_then(TlsInfo::peer_certificate);
+    let is_stale = |at: &Timestamp| *at - now() < RENEW_WITHIN && tls.is_some_and(|tls| *at < tls.expires_at);
+    if let Some(at) = served.and_then(|certificate| Tls::expiry_of(certificate).ok()).filter(is_stale) {
+        let detail = format!("{url} still serves a certificate that expires at {at}.");
+        return Ok(Finding::warning("public URL", detail, "Send the server SIGHUP, so that it reads the renewed one."));
     }
     let (version, own) = (header("visto-version").unwrap_or_default(), env!("CARGO_PKG_VERSION"));
     Ok(match version == own {

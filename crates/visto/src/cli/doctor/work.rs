@@ -3,7 +3,7 @@
 use anyhow::Result;
 use visto_core::{
     Period, attention,
-    authority::{AUDIT, Grant, Person},
+    authority::{ADMINISTER, AUDIT, Grant, Person},
     cause::Cause,
 };
 use visto_gate::{Browse, Gate, Shelf};
@@ -33,6 +33,39 @@ pub async fn permissions(gate: &Gate, has_outsiders: bool) -> Result<Vec<Finding
         }
     };
     Ok(unheld.into_iter().map(finding).collect())
+}
+
+/// Whether anyone could approve the requests that need a passkey.
+pub async fn passkeys(gate: &Gate, has_outsiders: bool) -> Result<Vec<Finding>> {
+    let people = gate.people().await?;
+    let has_passkey = |person: &&Person| person.passkeys.iter().any(|passkey| passkey.is_confirmed());
+    let signers: Vec<_> = people.iter().filter(has_passkey).map(Person::if_confirmed).collect();
+    let (catalog, mut findings) = (gate.catalog(), Vec::new());
+    for action in catalog.all_settings().into_iter().filter(|action| action.may_need_passkey()) {
+        let (name, permission, url) = (&action.name, &action.permission, catalog.public_url());
+        let may_approve =
+            |person: &Person| has_outsiders || person.grants.iter().any(|grant| grant.permission == *permission);
+        if visto_gate::relying_party(url).is_none() {
+            let detail = format!("`{name}` requires passkeys, which do not work at {url}.");
+            let advice = "Set `public_url` to an https address with a host name, or to \"localhost\".";
+            findings.push(Finding::problem("passkeys", detail, advice));
+        } else if !signers.iter().any(may_approve) {
+            let detail = format!("`{name}` requires passkeys, and nobody with `{permission}` has a confirmed one.");
+            let advice =
+                "Have a reviewer add one on their account page. Then run: visto people confirm-passkey EMAIL ID";
+            findings.push(Finding::warning("passkeys", detail, advice));
+        }
+    }
+    Ok(findings)
+}
+
+/// Whether anyone could approve what an administrator asks for.
+pub async fn administrators(gate: &Gate) -> Result<Option<Finding>> {
+    let count = gate.people().await?.iter().filter(|person| person.holds(ADMINISTER, None)).count();
+    let detail = format!("`admin_approvals` needs two administrators, and this installation has {count}.");
+    let advice = "Run: visto people add EMAIL --admin";
+    let lacks_one = count < 2 && gate.catalog().admin_desk().takes_two();
+    Ok(lacks_one.then(|| Finding::warning("administrators", detail, advice)))
 }
 
 pub async fn pauses(gate: &Gate) -> Result<Vec<Finding>> {
