@@ -420,7 +420,9 @@ def test_a_backup_from_before_is_restored_with_the_key_of_its_time(new_gate, rec
 
     # In its old place, so that only the marks from after the rotation show the restore.
     gate.database.file.write_bytes(copy)
-    assert ".retired-" in gate.cli("people", "list", fails=True).stderr
+    advice = gate.cli("people", "list", fails=True).stderr
+    assert ".retired-" in advice
+    assert "with --leaked" in advice
     shutil.copy(retired, gate.key_file)
     rotate(gate)
     gate.start()

@@ -52,7 +52,8 @@ pub async fn with_key(driver: Arc<dyn Driver>, config: &Config) -> Result<Store>
     let keys = match Keys::unlock(&*driver, Box::new(KeyFile::read(file)?)).await {
         Err(error @ visto_store::Error::WrongKey) => bail!(
             "{error}, or last rotated to. Put that key in {}: all nodes share one. A backup from before \
-             `visto key rotate` needs the key of its time, which that command kept in a file ending in `.retired-` and the date",
+             `visto key rotate` needs the key of its time, which that command kept in a file ending in `.retired-` and the date. \
+             Rotate that key again before you start the server, with --leaked if it or a later one has leaked",
             file.display()
         ),
         keys => keys?,
