@@ -203,6 +203,7 @@ def test_a_callback_outside_the_agents_prefixes_is_refused(gate, agent, receiver
         f"{url}/../other",
         f"{url}/%2e%2e/other",
         f"{url}/..%2fother",
+        f"{url}/%2e%2E;/other",
         f"{url}\\..\\other",
         f"{receiver.url}/other?{hook}",
         f"https://{host}{hook}",

@@ -27,6 +27,7 @@ MISTAKES = [
     ('send = { via = "crm", confirm = { path = "/", arrived_when = "body.sum == content.amuont" } }', "content.amuont"),
     (rule("amount >"), "does not parse"),
     (rule("amount = 5"), "does not parse"),
+    (rule("note == 'x' && amount < 5"), "does not parse"),
     (rule(""), "does not parse"),
     (rule("{{ amount > 5 }}"), "does not parse"),
     (rule("amount > 1,000"), "does not parse"),

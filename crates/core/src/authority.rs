@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -374,7 +375,8 @@ pub fn parse_callback(text: &str) -> Result<Url, String> {
     let url = url.ok_or("must be an http or https URL of up to 2,000 characters")?;
     // Some servers decode these before they resolve dot segments, which would lead out of the prefix.
     let path = url.path().to_lowercase();
-    if ["%2f", "%5c", "..;"].iter().any(|escape| path.contains(escape)) {
+    let decoded = percent_decode_str(&path).decode_utf8_lossy();
+    if path.contains("%2f") || path.contains("%5c") || decoded.contains("..;") {
         return Err("must not have an encoded slash or `..;` in its path".into());
     }
     if !url.username().is_empty() || url.password().is_some() {

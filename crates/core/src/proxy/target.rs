@@ -39,7 +39,8 @@ pub fn normal_target(written: &str) -> Result<String, Refusal> {
     if !query.is_empty() {
         let mut url = url::Url::parse("http://host/").map_err(|_| refuse("cannot be read"))?;
         url.set_query(Some(query));
-        target = format!("{target}?{}", url.query().unwrap_or(""));
+        // The parser drops tabs and line breaks, which may leave nothing.
+        target.extend(url.query().filter(|query| !query.is_empty()).into_iter().flat_map(|query| ["?", query]));
     }
     Ok(target)
 }

@@ -6,7 +6,7 @@ use minijinja::machinery::{
     ast::{
         BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind, {self},
     },
-    parse_expr,
+    parse_expr, tokenize,
 };
 
 use super::{Binary, Expression, Unary, decimal};
@@ -24,7 +24,9 @@ impl Expression {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(format!("is longer than {MAX_SOURCE_BYTES} bytes. Split it into several rules"));
         }
-        let parsed = parse_expr(source).map_err(|error| {
+        // After a string, the parser takes a bad character for the end: `a == "x" && b` would be `a == "x"`.
+        let tokens = tokenize(source, true, Default::default()).try_for_each(|token| token.map(drop));
+        let parsed = parse_expr(source).and_then(|parsed| tokens.map(|()| parsed)).map_err(|error| {
             format!(
                 "does not parse: {}. Write a condition such as `price > 1000`",
                 error.detail().unwrap_or("bad syntax")
