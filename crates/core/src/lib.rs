@@ -40,6 +40,7 @@ mod state;
 pub mod steps;
 pub mod tenant;
 pub mod time;
+pub mod token;
 pub mod weight;
 pub mod widening;
 pub mod word;

@@ -9,8 +9,8 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use visto_core::{
     Period, Refusal, Timestamp,
     authority::Agent,
-    secret::{Key, Secret, equal_in_constant_time, sha256},
-    words,
+    secret::{equal_in_constant_time, sha256},
+    token::client::{Kind, Origin, mint, read},
 };
 use visto_store::{Client, Error};
 
@@ -26,14 +26,6 @@ const REFRESH_LASTS: Period = Period::days(90);
 /// Within this, the last refresh token gives the same answer again: that may have been lost, or two calls raced.
 const RETRY_WINDOW: Period = Period::minutes(1);
 
-words! {
-    pub(crate) enum Kind {
-        Code = "code",
-        Refresh = "refresh",
-        Access = "access",
-    }
-}
-
 /// What a client brings to the token endpoint.
 pub enum ClientGrant<'a> {
     Code { code: &'a str, verifier: &'a str, redirect_uri: Option<&'a str> },
@@ -46,32 +38,8 @@ pub struct ClientTokens {
     pub refresh_token: String,
 }
 
-/// `number` is the turn, or an access token's end.
-pub(crate) fn mint(key: &Key, kind: Kind, seed: &str, number: i64) -> String {
-    let start = format!("visto_{kind}_{seed}_{number}");
-    format!("{start}_{}", key.hash("mcp client", &[start.as_bytes()]))
-}
-
 pub(crate) fn connection_id(seed: &str) -> String {
     format!("cli_{}", &sha256(seed.as_bytes())[..32])
-}
-
-/// What a token says of its connection.
-#[derive(Clone, Copy)]
-struct Origin<'a> {
-    seed: &'a str,
-    /// Of the secret key that the token was made with.
-    retired_at: Option<Timestamp>,
-}
-
-/// The kind, the origin and the number of one that this gate made.
-fn read<'a>(secret: &Secret, token: &'a str) -> Option<(Kind, Origin<'a>, i64)> {
-    let (kind, rest) = token.strip_prefix("visto_")?.split_once('_')?;
-    let (seed, number) = rest.rsplit_once('_')?.0.rsplit_once('_')?;
-    let (kind, number) = (kind.parse().ok()?, number.parse().ok()?);
-    let ring = secret.ring();
-    let (_, retired_at) = ring.all().find(|(key, _)| equal_in_constant_time(token, mint(key, kind, seed, number)))?;
-    Some((kind, Origin { seed, retired_at }, number))
 }
 
 /// A connection lasts only as long as the key that its agent had when it was allowed.

@@ -1,40 +1,17 @@
-//! The gate's own credentials: `visto_KIND_`, a selector that finds the row, and 192 random bits.
+//! Makes and checks the gate's own credentials. Each has a selector that finds its row, and 192 more random bits.
 //!
 //! The row holds a keyed hash of the credential and its owner, so neither reading nor writing the database yields one.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+pub use visto_core::token::{CredentialKind, selector};
 use visto_core::{
     Period, Refusal, Timestamp,
     authority::{Agent, Caller, Past, Person, Scope},
     id::AgentId,
     secret::Secret,
-    words,
+    token::SELECTOR_DIGITS,
 };
 use visto_store::{Credential, Held, Store};
-
-words! {
-    pub enum CredentialKind {
-        Agent = "agent",
-        Token = "token",
-        /// Good for one sign-in.
-        Link = "link",
-        /// A sign-in, held in a cookie.
-        Cookie = "cookie",
-        Management = "management",
-    }
-}
-
-impl CredentialKind {
-    pub fn lifetime(self) -> Option<Period> {
-        match self {
-            Self::Agent | Self::Token | Self::Management => None,
-            Self::Link => Some(Period::hours(24)),
-            Self::Cookie => Some(Period::days(14)),
-        }
-    }
-}
-
-const SELECTOR_DIGITS: usize = 16;
 
 /// `owner` is an agent's id or a person's name on record, so no credential passes to someone who is added again.
 pub(crate) fn hash(secret: &Secret, credential: &str, owner: &str) -> String {
@@ -51,13 +28,6 @@ pub(crate) fn mint(secret: &Secret, kind: CredentialKind, owner: &str) -> (Strin
 fn mint_for(secret: &Secret, kind: CredentialKind, person: &Person) -> (String, Credential) {
     let (text, credential) = mint(secret, kind, &person.name_on_record());
     (text, Credential { owner: person.name().into(), ..credential })
-}
-
-/// The kind and the selector, if the text has the form of a credential.
-pub(crate) fn selector(credential: &str) -> Option<(CredentialKind, &str)> {
-    let (kind, digits) = credential.strip_prefix("visto_")?.split_once('_')?;
-    let well_formed = digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    Some((kind.parse().ok()?, digits.get(..SELECTOR_DIGITS).filter(|_| well_formed)?))
 }
 
 pub(crate) async fn verify(store: &Store, credential: &str, kinds: &[CredentialKind]) -> Result<Option<Held>, Refusal> {

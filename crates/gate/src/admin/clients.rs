@@ -5,12 +5,13 @@ use visto_core::{
     Code, Refusal, Timestamp,
     authority::{Agent, check_name},
     secret::sha256,
+    token::client::{Kind, mint},
 };
 use visto_store::Client;
 
 use super::{Admin, or_else, widening::Widening};
 use crate::{
-    clients::{CODE_LASTS, Kind, connection_id, details, is_live, mint},
+    clients::{CODE_LASTS, connection_id, details, is_live},
     journal::EntryKind,
 };
 
