@@ -51,3 +51,5 @@ def test_old_buttons_work_and_the_old_key_makes_no_new_one(new_gate, chat, recei
     by_rule = office.agent.propose("send_by_rule", offer(price=5))
     rotate(gate, "--leaked")
     assert "approve" in chat.card(by_rule).buttons
+    assert gate.database.sql("SELECT 1 FROM accounts") == []
+    assert sign_in(gate, claims).status == 200, "the provider connects their account again"

@@ -452,6 +452,7 @@ def test_what_the_first_release_erased_is_still_recognised(new_gate):
 
 # The uses of the key that are neither among `NAMES` nor stored under a rule of `PLAN`.
 HANDLED_IN_PLACE = {
+    "asker": "under the first key that has not leaked",
     "challenge": "it is checked at once",
     "passkey challenge": "a touch that spans a rotation is made again",
     "encryption key": "`PLAN` says where its texts are",

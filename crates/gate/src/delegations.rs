@@ -155,6 +155,18 @@ impl Gate {
         Err(Refusal::too_busy())
     }
 
+    /// Ends one whole, for the person who is listed as `giver`.
+    pub(crate) async fn end_delegation(&self, giver: &str, id: &DelegationId, by: &str) -> Result<(), Refusal> {
+        for _ in 0..ROUNDS {
+            let Some(listing) = self.store.listing(giver).await? else { return Ok(()) };
+            let Some(ended) = listing.stored.delegations.iter().find(|one| one.id == *id) else { return Ok(()) };
+            if self.save_delegation(&listing, by, EntryKind::DelegationEnded, ended, Vec::new()).await? {
+                return Ok(());
+            }
+        }
+        Err(Refusal::too_busy())
+    }
+
     /// Takes out of this person's delegations the grants that they have lost.
     pub(crate) async fn narrow_delegations(&self, name: &str) -> Result<(), Refusal> {
         for _ in 0..2 * ROUNDS {

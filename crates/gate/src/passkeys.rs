@@ -98,12 +98,23 @@ impl Gate {
         let act = Act::RemovePasskey { passkey: id.into() };
         self.use_touch(person, answer, &act).await?.ok_or_else(Refusal::passkey_needed)?;
         let kept = person.key.as_ref().map_or("", |key| &key.selector);
-        self.store.disable_passkey(&passkey.credential, person.name(), kept).await?;
+        self.discard_passkey(person.name(), passkey, &person.name_on_record(), kept).await
+    }
+
+    /// Removes a passkey of the person who is listed as `name`, and ends their sign-ins but the one `kept`.
+    pub(crate) async fn discard_passkey(
+        &self,
+        name: &str,
+        passkey: &Passkey,
+        by: &str,
+        kept: &str,
+    ) -> Result<(), Refusal> {
+        self.store.disable_passkey(&passkey.credential, name, kept).await?;
         for _ in 0..ROUNDS {
-            let stored = self.store.listing(person.name()).await?.map(|listing| listing.stored);
-            let Some(old) = stored.filter(|old| old.passkey(id).is_some()) else { return Ok(()) };
-            let (new, name) = (without_passkey(&old, id), old.name_on_record());
-            let store = recording(self, &name, EntryKind::PasskeyRemoved, &name, difference(&old, &new));
+            let stored = self.store.listing(name).await?.map(|listing| listing.stored);
+            let Some(old) = stored.filter(|old| old.passkey(&passkey.id).is_some()) else { return Ok(()) };
+            let new = without_passkey(&old, &passkey.id);
+            let store = recording(self, by, EntryKind::PasskeyRemoved, &old.name_on_record(), difference(&old, &new));
             match store.replace_person(&old, &new).await {
                 Err(Error::Conflict(_)) => {}
                 removed => return Ok(removed?),

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
-use visto_core::{Code, id::RequestId, lifecycle::Command, secret::Vintage};
+use visto_core::{Code, Refusal, id::RequestId, lifecycle::Command, secret::Vintage};
 use visto_store::{Move, Reach};
 
 use crate::{
@@ -101,6 +102,10 @@ impl Rotation<'_> {
             started = Instant::now();
         }
 
+        if leaked {
+            self.clear_people().await?;
+        }
+
         report(Step::Retire);
         // SQLite's files still hold what was encrypted under the old key. A server does this if the command is killed.
         gate.owe_scrub().await?;
@@ -108,6 +113,30 @@ impl Rotation<'_> {
         report(Step::Tidy);
         tokio::join!(gate.scrub(), sleep(LAST_LOOK)).0?;
         Ok(Rotated { leaked, moved: walk.moved, altered: walk.altered })
+    }
+
+    /// Takes the passkeys and the delegations out of people's records. They stopped working when the key changed, but a
+    /// row in their index, which takes no key to write, would bring them back.
+    async fn clear_people(&self) -> anyhow::Result<()> {
+        for listing in self.0.store.listings().await? {
+            let person = listing.stored;
+            let clear = async {
+                for passkey in &person.passkeys {
+                    self.0.discard_passkey(person.name(), passkey, COMMAND_LINE, "").await?;
+                }
+                for delegation in &person.delegations {
+                    self.0.end_delegation(person.name(), &delegation.id, COMMAND_LINE).await?;
+                }
+                Ok::<_, Refusal>(())
+            };
+            clear.await.with_context(|| {
+                format!(
+                    "the passkeys and stand-ins of {:?} could not be removed. If that persists, remove this person",
+                    person.name()
+                )
+            })?;
+        }
+        Ok(())
     }
 
     /// The core stores it as a new version, so a commit that a frozen node prepared under the old key can never land.

@@ -26,6 +26,12 @@ impl Transition<'_> {
         let request = &self.request;
         let is_retry = request.state == State::Approved && request.attention.requeued_at.is_some();
         match request.state {
+            // Who asked for it, and the settings that are held for it, can be forged too.
+            state if request.is_admin_change() && state.is_waiting() && !is_retry => {
+                self.enter(State::Withdrawn);
+                let event = self.record("withdrawn", Actor::gate());
+                event.fact("reason", "The secret key leaked.").fact("removed", "secret_key");
+            }
             State::Pending if request.approvals().next().is_some() => self.void_approvals(),
             State::Approved if !is_retry => self.void_approvals(),
             // It may have arrived, so nobody may be told that it is unsent.

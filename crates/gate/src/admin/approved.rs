@@ -89,7 +89,7 @@ impl Gate {
         let person = person.and_then(|person| self.manager(&Caller::Person(person)).ok());
         let keys = self.store.management_keys().await?.into_iter().map(|key| self.holder_of_key(key));
         let is_it = |manager: &Manager| manager.asker().is_ok_and(|asker| asker.id == request.agent);
-        let detail = "Whoever asked for this has lost their role or their key since, so nothing was done.";
+        let detail = "Whoever asked for this has lost their role or their key since, or the secret key has leaked, so nothing was done.";
         person.into_iter().chain(keys).find(is_it).ok_or_else(|| Refusal::new(Code::Forbidden, detail))
     }
 
@@ -121,6 +121,7 @@ impl Manager {
                 return self.send_invitation(person, roles, &language).await;
             }
             Widening::Grant { person, roles } => self.give(&person, roles).await?,
+            Widening::Passkey { person, passkey } => drop(self.confirm_passkey(&person, &passkey).await?),
             // Nobody gets the key that these two are added with.
             Widening::AddAgent { agent: name, limits: Limits { actions, scopes, callbacks, .. } } => {
                 let (actions, scopes, callbacks) = (Some(actions), Some(scopes), Some(callbacks));

@@ -32,13 +32,16 @@ pub struct Asked {
 }
 
 impl Manager {
-    /// Stands where a request's agent would. A key that is replaced is another asker.
+    /// Stands where a request's agent would. A key that is replaced is another asker. After a leak of the secret key so
+    /// is everyone, so that no change or key is ever given for a request that was stored under it.
     pub(super) fn asker(&self) -> Result<Agent, Refusal> {
-        match (&self.holder, &self.caller) {
-            (Holder::Key(selector), _) => Ok(widening::asker(&self.actor.1, selector)),
-            (_, Some(Caller::Person(person))) => Ok(widening::asker(person.name(), &person.name_on_record())),
-            _ => Err(admins_only()),
-        }
+        let (name, identity) = match (&self.holder, &self.caller) {
+            (Holder::Key(selector), _) => (self.actor.1.as_str(), selector.clone()),
+            (_, Some(Caller::Person(person))) => (person.name(), person.name_on_record()),
+            _ => return Err(admins_only()),
+        };
+        let ring = self.gate.secret().ring();
+        Ok(widening::asker(name, &ring.unleaked_since(0).hash("asker", &[identity.as_bytes()])))
     }
 
     /// The address of the person behind the call. For a management key, that is whoever was handed it.

@@ -5,7 +5,7 @@
 use visto_client as wire;
 use visto_core::{Code, Refusal, authority::Person};
 
-use super::Manager;
+use super::{Manager, widening::Widening};
 use crate::{
     journal::EntryKind,
     passkeys::{no_such_passkey, without_passkey},
@@ -20,6 +20,12 @@ impl Manager {
             let detail = "You made a new invitation for this address, whose link could have let you in as them. \
                 Another administrator, or the command line, must confirm their passkey.";
             return Err(Refusal::new(Code::Forbidden, detail));
+        }
+        if person.has_confirmed(id) {
+            return self.listed_person(email).await;
+        }
+        if self.waits() {
+            return Err(self.ask(&Widening::Passkey { person: person.name().into(), passkey: id.into() }).await);
         }
         let confirm = |old: &Person| {
             let mut new = old.clone();

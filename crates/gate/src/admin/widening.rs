@@ -29,6 +29,10 @@ pub(super) enum Widening {
         #[serde(flatten)]
         roles: Roles,
     },
+    Passkey {
+        person: String,
+        passkey: String,
+    },
     AddAgent {
         agent: String,
         #[serde(flatten)]
@@ -177,6 +181,7 @@ impl Widening {
     pub fn overtaken_by(&self) -> &'static [EntryKind] {
         match self {
             Self::Invite { .. } | Self::Grant { .. } => &[EntryKind::PersonRemoved],
+            Self::Passkey { .. } => &[EntryKind::PersonRemoved, EntryKind::PasskeyRemoved],
             Self::ChangeAgent { .. } => &[EntryKind::AgentRemoved],
             Self::AddAgent { .. } | Self::AgentKey { .. } | Self::Client { .. } => {
                 &[EntryKind::AgentRemoved, EntryKind::AgentRotated]

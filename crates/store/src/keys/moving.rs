@@ -9,7 +9,7 @@ use visto_core::{
     secret::{Keyring, RECORD_LEAD, Vintage, body_of},
 };
 
-use super::plan::{PLAN, Place, Rule};
+use super::plan::{ENDED_BY_A_LEAK, PLAN, Place, Rule};
 use crate::{
     Conflict, Error, Result, Store, cipher,
     copy::read_page,
@@ -79,7 +79,7 @@ impl Cells<'_> {
         }
     }
 
-    fn fate(&self, rule: Rule, ring: &Keyring, now: Timestamp) -> Fate {
+    fn fate(&self, table: &Table, rule: Rule, ring: &Keyring, now: Timestamp) -> Fate {
         let (column, stored) = (rule.column(), self.bytes(rule.column()));
         let purpose = match rule {
             Rule::Encrypted(..) if stored.is_empty() => return Fate::Stays,
@@ -89,13 +89,16 @@ impl Cells<'_> {
                     .map_or(Fate::IsAltered, |anew| anew.map_or(Fate::Stays, |text| Fate::Becomes(text.into())));
             }
             Rule::Request(_) => "request",
-            Rule::Record(_, purpose) | Rule::Credential(_, purpose) | Rule::RecordWithSecret(_, purpose, ..) => purpose,
+            Rule::Record(_, purpose) | Rule::RecordWithSecret(_, purpose, ..) => purpose,
         };
         let Some(vintage) = ring.vintage(purpose, stored) else {
             let has_lead = stored.get(..RECORD_LEAD).is_some_and(|lead| lead.iter().all(u8::is_ascii_hexdigit));
             let is_record = column == "record" || (has_lead && stored.get(RECORD_LEAD) == Some(&b'{'));
             return if is_record && !stored.is_empty() { Fate::IsAltered } else { Fate::Stays };
         };
+        if vintage == Vintage::Leaked && ENDED_BY_A_LEAK.contains(&table.name) {
+            return Fate::Ends;
+        }
         let body = stored.get(RECORD_LEAD..).unwrap_or_default();
         let signed = |body: &[u8]| Fate::Becomes(ring.current.sign(purpose, body));
         // A node may have signed the record under the new key, and kept the field as it was.
@@ -109,7 +112,6 @@ impl Cells<'_> {
         }
         match (rule, vintage) {
             (_, Vintage::Current) => Fate::Stays,
-            (Rule::Credential(..), Vintage::Leaked) => Fate::Ends,
             (Rule::Request(_), _) => {
                 match body_of::<Request>(stored).filter(|one| one.id.as_str() == self.text("id")) {
                     Some(request) if request.can_lead_to_a_send(now) => Fate::ToCore(request.id),
@@ -167,7 +169,8 @@ impl Store {
             let (mut writes, mut left, mut altered) = (Vec::new(), Vec::new(), 0);
             for values in &page {
                 let cells = Cells { columns: &columns, values };
-                let fates: Vec<_> = rules.iter().map(|rule| (rule.column(), cells.fate(*rule, &ring, now))).collect();
+                let fates: Vec<_> =
+                    rules.iter().map(|rule| (rule.column(), cells.fate(table, *rule, &ring, now))).collect();
                 // A column may have several rules, of which one fits.
                 let fails = |column| fates.iter().all(|(of, fate)| *of != column || matches!(fate, Fate::IsAltered));
                 altered += u64::from(fates.iter().any(|(column, _)| fails(*column)));

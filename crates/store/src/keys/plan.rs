@@ -1,6 +1,6 @@
 //! What a rotation does with each column. A test holds this list to the schema.
 
-use self::Rule::{Credential, Encrypted, Record, RecordWithSecret, Request};
+use self::Rule::{Encrypted, Record, RecordWithSecret, Request};
 
 /// What `cipher` was given as the place. A part that starts with `$` stands for that column's value.
 pub(super) type Place = &'static [&'static str];
@@ -10,8 +10,6 @@ pub(super) type Place = &'static [&'static str];
 pub(super) enum Rule {
     /// A record of this purpose, which is signed anew.
     Record(&'static str, &'static str),
-    /// The same, except that a leak removes its row.
-    Credential(&'static str, &'static str),
     /// A record of this purpose, whose field of this name is encrypted.
     RecordWithSecret(&'static str, &'static str, &'static str, Place),
     /// The record of a request. One that can still lead to a send is left to the core.
@@ -28,8 +26,8 @@ pub(super) const PLAN: &[(&str, &str, &[Rule])] = &[
     ("tenants", "scope id", &[RecordWithSecret("record", "tenant", "settings", &["tenant settings", "$id"])]),
     ("people", "email invited_at", &[Record("record", "person")]),
     ("accounts", "issuer subject email due_at", &[RecordWithSecret("record", "account", "refresh_token", &["$issuer", "$subject"])]),
-    ("credentials", "selector kind owner hash label created_at expires_at used_at", &[Credential("record", "credential")]),
-    ("clients", "id agent expires_at", &[Credential("record", "client")]),
+    ("credentials", "selector kind owner hash label created_at expires_at used_at", &[Record("record", "credential")]),
+    ("clients", "id agent expires_at", &[Record("record", "client")]),
     ("oauth_tokens", "id version holder held_until", &[Encrypted("encrypted", &["oauth tokens", "$id"])]),
     ("requests", "id version revision agent action scope key thread reference_hash permission own_permission state size wake_at changed_at", &[Request("record")]),
     ("jobs", "position id request lane queue due_at lease attempts first_attempt_at credential party", &[Record("payload", "request")]),
@@ -67,13 +65,12 @@ pub(super) const PLAN: &[(&str, &str, &[Rule])] = &[
     ("indexed", "request version", &[]),
 ];
 
+/// The tables whose rows let someone in, or let them act for another. A leak empties them.
+pub(super) const ENDED_BY_A_LEAK: [&str; 5] = ["credentials", "clients", "accounts", "passkeys", "delegations"];
+
 impl Rule {
     pub fn column(self) -> &'static str {
-        let (Record(column, _)
-        | Credential(column, _)
-        | RecordWithSecret(column, ..)
-        | Request(column)
-        | Encrypted(column, _)) = self;
+        let (Record(column, _) | RecordWithSecret(column, ..) | Request(column) | Encrypted(column, _)) = self;
         column
     }
 
@@ -82,12 +79,6 @@ impl Rule {
         let place = if let RecordWithSecret(.., place) | Encrypted(_, place) = self { place } else { &[] };
         place.iter().filter_map(|part| part.strip_prefix('$'))
     }
-}
-
-pub(super) fn tables_of_credentials() -> impl Iterator<Item = &'static str> {
-    PLAN.iter()
-        .filter(|(_, _, rules)| rules.iter().any(|rule| matches!(rule, Credential(..))))
-        .map(|(table, ..)| *table)
 }
 
 #[cfg(test)]

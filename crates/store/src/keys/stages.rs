@@ -5,6 +5,7 @@ use visto_core::{Period, Timestamp};
 use super::{
     chain::{Chain, Link, NEXT, announcement},
     follow::{LACKING, closure},
+    plan::ENDED_BY_A_LEAK,
 };
 use crate::{Conflict, Error, KEY_CHECK, Result, Store, driver::Statement, put_setting, setting};
 
@@ -50,7 +51,7 @@ impl Store {
         Ok(lacking.await?.into_iter().flatten().collect())
     }
 
-    /// Makes the announced key the current one. After a leak, the same commit ends every credential.
+    /// Makes the announced key the current one. After a leak, the same commit ends every way in.
     pub async fn switch_key(&self, next: &str, is_leaked: bool) -> Result<()> {
         let (Chain { current, mut earlier }, lacks_next) = {
             let last = self.keys.last.lock();
@@ -69,7 +70,7 @@ impl Store {
         ];
         if is_leaked {
             let end = |table| Statement::new(format!("DELETE FROM visto.{table}")).heavy();
-            statements.extend(super::plan::tables_of_credentials().map(end));
+            statements.extend(ENDED_BY_A_LEAK.map(end));
         }
         self.replace_chain(&Chain { current: next.into(), earlier }, statements).await
     }

@@ -64,6 +64,7 @@ impl Keyed for Account {
     const PURPOSE: &str = "account";
     const TABLE: &str = "accounts";
     const COLUMNS: &[&str] = &["email", "issuer", "subject"];
+    const IS_CREDENTIAL: bool = true;
 
     fn columns(&self) -> Vec<&str> {
         vec![&self.email, &self.issuer, &self.subject]

@@ -20,18 +20,20 @@ pub enum Command {
     /// Create a new secret key, and sign and encrypt the stored data with it. Servers can keep running. If it is
     /// interrupted, run it again
     Rotate {
-        /// The old key has leaked: revoke every credential, and have people decide again on approved, unsent requests
+        /// The old key has leaked: revoke every credential and passkey, and have people decide again on approved, unsent requests
         #[arg(long)]
         leaked: bool,
     },
 }
 
 const AFTER_LEAK: &str = "
-Every key, token, link and sign-in has ended, and what was approved and unsent waits for a person again. Next:
-  1. Look for people, agents and tenants that you do not know: visto people list, visto agents list, visto tenants list
+Every key, token, link, sign-in, passkey, connected account and stand-in has ended. What was approved and unsent waits for a
+person again, and changes that waited for a second administrator are withdrawn. Next:
+  1. Look for people, grants, Slack ids, agents and tenants that you do not know: visto people list --json, visto agents list, visto tenants list
   2. Give each agent a new key and webhook secret: visto agents rotate NAME
   3. Let people back in: visto people link EMAIL. Add management keys again: visto keys add NAME
-  4. If the database was read too, replace the secrets in tenants' settings, and revoke the tokens that Visto holds for other services";
+  4. Have people add their passkeys, link their chat accounts and name their stand-ins again
+  5. If the database was read too, replace the secrets in tenants' settings, and revoke the tokens that Visto holds for other services";
 
 pub async fn run(Command::Rotate { leaked }: Command, config: Config, output: Output) -> Result<()> {
     let path = config.secret_key_file.clone();

@@ -144,8 +144,16 @@ pub fn router(app: &App) -> Router<App> {
 }
 
 /// The operations that can widen access.
-const MAY_WAIT: [&str; 7] =
-    ["invite", "change_person", "add_agent", "change_agent", "rotate_agent", "put_tenant", "delete_tenant"];
+const MAY_WAIT: [&str; 8] = [
+    "invite",
+    "change_person",
+    "confirm_passkey",
+    "add_agent",
+    "change_agent",
+    "rotate_agent",
+    "put_tenant",
+    "delete_tenant",
+];
 
 /// Adds what all operations share: the bearer credential, and problems.
 fn complete(document: &mut openapi::OpenApi) {

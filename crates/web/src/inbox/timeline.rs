@@ -46,10 +46,11 @@ fn moment(event: Event, v: &Visitor) -> Moment {
     let fact = |name: &str| detail(name).and_then(Value::as_str);
     let who = if event.actor_type == ActorType::Rule { v.with("the-rule", &event.actor) } else { event.actor.clone() };
     let who = fact("on_behalf_of").map(|giver| v.with2("in-place-of", &who, giver)).unwrap_or(who);
-    // The gate withdraws a request for one of two reasons, which the message gives in the reader's language.
+    // The gate withdraws a request for one of three reasons, which the message gives in the reader's language.
     let is_of_removal = event.kind == "withdrawn" && event.actor_type == ActorType::Gate;
     let variant = match &*event.kind {
         _ if is_of_removal && fact("removed") == Some("tenant") => Some("tenant-removed"),
+        _ if is_of_removal && fact("removed") == Some("secret_key") => Some("key-leaked"),
         _ if is_of_removal => Some("agent-removed"),
         "held" | "rejected" if event.actor == COMMAND_LINE => Some("command-line"),
         _ => fact("resolution").or(fact("finding")),
