@@ -1,7 +1,9 @@
 //! Visto's development commands.
 
 mod bench;
+mod dependencies;
 mod dist;
+mod fuzz;
 mod layers;
 mod packages;
 mod scratch;
@@ -23,6 +25,8 @@ const USAGE: &str = "Usage: cargo xtask COMMAND
   test [PART]...   Install what the suite needs and run it, or only the named ones of simulation, rust, e2e, python
                    and typescript. With --full, tests that do not touch storage run on both databases too
   layers           Check which crate depends on which, and that no modules import each other in a circle
+  dependencies     Check the dependencies' licences, and that each one is used
+  fuzz [TARGET]... Fuzz the parsers, or those named, for 30 s each. FUZZ_SECONDS changes the time
   bench [DB]...    What a million requests cost, on sqlite and postgres or those named. STORED changes the number
   bench hook       The time that a coding agent's hook adds to a call that a rule approves
   compare          The approval cycle beside Restate, on both databases
@@ -44,6 +48,8 @@ fn main() -> Result<()> {
         ["bench", words @ ..] => bench::bench(words),
         ["compare"] => bench::compare(),
         ["layers"] => layers::check(root()),
+        ["dependencies"] => dependencies::check(),
+        ["fuzz", targets @ ..] => fuzz::fuzz(targets),
         ["faults"] => faults(),
         ["dist", flags @ ..] => dist::dist(&Source::named(flags, &started_in).context(USAGE)?).map(drop),
         ["try-packages", flags @ ..] => dist::try_packages(&Source::named(flags, &started_in).context(USAGE)?),

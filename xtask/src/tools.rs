@@ -23,26 +23,30 @@ const SYSTEM: [(&str, &str); 9] = [
 const CONDA: [&str; 3] = ["nodejs=24", "mailpit", "geckodriver"];
 
 pub fn install() -> Result<()> {
-    let own = own_tools();
     let mut missing: Vec<_> =
         SYSTEM.iter().filter(|(program, _)| !is_installed(program)).map(|(_, package)| *package).collect();
     if output(Command::new("python3").args(["-c", "import ensurepip, venv"])).is_err() {
         missing.push("python3-venv");
     }
     from_apt(&missing)?;
-    if !["node", "mailpit", "geckodriver"].iter().all(|program| own.join("bin").join(program).exists()) {
-        from_conda("create", &CONDA)?;
+    if !["node", "mailpit", "geckodriver"].iter().all(|program| own_tools().join("bin").join(program).exists()) {
+        from_conda(&CONDA)?;
     }
     Ok(())
 }
 
-/// What checks the files for deployment and releases. It comes after `install`.
+/// What checks the files for deployment and releases.
 pub fn install_checkers() -> Result<()> {
     if !is_installed("systemd-analyze") {
         from_apt(&["systemd"])?;
     }
-    let missing: Vec<_> = ["actionlint", "docker-compose"].into_iter().filter(|one| !is_installed(one)).collect();
-    if missing.is_empty() { Ok(()) } else { from_conda("install", &missing) }
+    install_from_conda(&["actionlint", "docker-compose"])
+}
+
+/// For programs whose packages have the same names.
+pub fn install_from_conda(programs: &[&str]) -> Result<()> {
+    let missing: Vec<_> = programs.iter().copied().filter(|one| !is_installed(one)).collect();
+    if missing.is_empty() { Ok(()) } else { from_conda(&missing) }
 }
 
 pub fn install_ip() -> Result<()> {
@@ -58,7 +62,8 @@ fn from_apt(packages: &[&str]) -> Result<()> {
     run(apt_get().args(["install", "-qqy", "--no-install-recommends"]).args(packages))
 }
 
-fn from_conda(verb: &str, packages: &[&str]) -> Result<()> {
+fn from_conda(packages: &[&str]) -> Result<()> {
+    let verb = if own_tools().join("conda-meta").exists() { "install" } else { "create" };
     let manager = ["micromamba", "mamba", "conda"].into_iter().find(|manager| is_installed(manager));
     let manager = manager
         .with_context(|| format!("install micromamba or conda, to fetch {} from conda-forge", packages.join(", ")))?;

@@ -32,7 +32,7 @@ pub fn forbidden(workspace: &Path) -> Result<Vec<String>> {
     for family in direct.chunk_by(|_, (depth, _)| *depth > 0) {
         let [(_, name), imports @ ..] = family else { continue };
         let Some((layer, allowed)) = LAYERS.iter().find(|(layer, _)| package(layer) == *name) else {
-            if !["xtask", "visto-bench"].contains(&name.as_str()) {
+            if !["xtask", "visto-bench", "visto-fuzz"].contains(&name.as_str()) {
                 faults.push(format!("{name} has no layer: give it one in {}", file!()));
             }
             continue;
