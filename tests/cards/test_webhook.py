@@ -1,10 +1,12 @@
 """The webhook channel: signed pushes to a relay, and the presses and codes that it sends back."""
 
+import hmac
 import json
 import os
 import re
 import subprocess
 import sys
+from base64 import b64decode
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -43,6 +45,8 @@ def gate(shared_gate, relays, receiver):
         + relays[2].channel("cards_per_minute = 1")
         + '[channels.theirs]\ntype = "webhook"\nper_tenant = true\n'
         + offers(receiver)
+        + action("with_passkey", "crm", NOTIFY + "passkey = true")
+        + action("send_quietly", "crm")
         + action("in_steps", "crm", STEPS)
         + action("tell_each", "crm", 'notify = ["own"]\nallow_delegation = true')
         + f'[actions.ask]\npermission = "approve"\ntitle = "{{{{ name }}}}"\n{NOTIFY}'
@@ -132,6 +136,22 @@ def test_a_press_that_was_refused_does_not_count_when_it_is_replayed_in_its_turn
     assert gate.agent.state(request) == "pending"
     assert relay.press(gate, finance, card, "approve").startswith("decided")
     gate.agent.until(request, "sent")
+
+
+def test_its_secret_does_not_let_a_relay_approve_what_needs_a_passkey_or_decide_what_it_was_not_sent(gate, relay):
+    person, key = relay.person(gate, "approve"), b64decode(relay.secret.removeprefix("whsec_"))
+
+    def press_made_up(card, ticket, button="approve"):
+        seal = hmac.new(key, "\n".join(["token", relay.name, card, button, ticket]).encode(), "sha256").hexdigest()
+        return relay.tell(gate, "presses", token=f"{card}.{seal[:16]}.{ticket}", account=person.account)
+
+    signed_only, unseen = (gate.agent.propose(name, offer()) for name in ["with_passkey", "send_quietly"])
+    card, _, ticket = tokens(relay.wait(signed_only))["reject"].split(".", 2)
+    assert "needs your passkey" in press_made_up(card, ticket)
+    assert "no request here" in press_made_up(card, unseen["id"].removeprefix("req_") + ticket[32:], "reject")
+    assert [gate.agent.state(request) for request in [signed_only, unseen]] == ["pending"] * 2
+    card, _, ticket = tokens(relay.wait(ask(gate, relay)))["reject"].split(".", 2)
+    assert press_made_up(card, ticket).startswith("decided"), "these tokens are well formed"
 
 
 def test_a_card_that_did_not_fit_cannot_approve(gate, relay):
