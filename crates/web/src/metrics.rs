@@ -112,7 +112,7 @@ impl Metrics {
     pub(crate) async fn scrape(&self, gate: &Arc<Gate>) -> String {
         self.start_at_zero(gate);
         let mut all = Registry::with_prefix("visto");
-        all.register("build", "The version of this node", Info::new(label("version", crate::app::VERSION)));
+        all.register("build", "The version of this node", Info::new(label("version", env!("CARGO_PKG_VERSION"))));
         all.register("requests", "Requests proposed, without repeats", self.requests.clone());
         all.register("outcomes", "Outcomes reached", self.outcomes.clone());
         all.register("decision_seconds", "From a proposal to a person's first decision", self.decision_seconds.clone());
