@@ -288,6 +288,7 @@ def test_the_relay_in_the_manual(new_gate, receiver, tmp_path, stack):
     def token(label, count):
         return eventually(lambda: re.findall(rf"\[{label}\] (\S+)\n", log.read_text())[count - 1 :])[0]
 
+    type_in("mistyped", "")
     type_in(Relay(receiver, "bot").code_for(gate, gate.add_person("offers.approve")))
     request = gate.agent.propose("send_offer", {"price": 80})
     type_in(token("Request changes", 1), "Less")
