@@ -6,7 +6,7 @@ import pytest
 
 from harness.api import http
 from harness.names import unique
-from harness.tenants import HIDDEN, cancellation, delete
+from harness.tenants import ALLOW, CLINICS, HIDDEN, Clinic, cancellation, delete
 
 
 @pytest.fixture
@@ -44,6 +44,22 @@ def test_they_pause_and_resume_their_own_scope_and_cannot_lift_the_operator_s_pa
     assert owner.post(f"/v1/pauses/{theirs['id']}/resume", {})["released"] == 1
     gate.agent.until(held, "sent")
     assert [entry["type"] for entry in owner.get("/v1/journal")["items"]][:4] == ["resumed"] * 2 + ["paused"] * 2
+
+
+def test_a_per_tenant_destination_is_paused_for_one_tenant_or_for_all(new_gate, receiver):
+    # A gate of its own, since any name is accepted while an open request uses it.
+    gate = new_gate(ALLOW + CLINICS)
+    admin = gate.add_person(admin=True)
+    clinic = Clinic(admin, receiver)
+    owner = gate.add_person(admin_of=clinic.scope)
+    for person in (admin, owner):
+        page = gate.sign_in(person).open("/admin/pauses")
+        assert "booking" in page.text
+        page.form("Pause what is chosen").submit(destination="booking")
+    pauses = admin.get("/v1/pauses")["items"]
+    assert [(one["destination"], one["scope"]) for one in pauses] == [("booking", None), ("booking", clinic.scope)]
+    owner.post(f"/v1/pauses/{pauses[1]['id']}/resume", {})
+    assert gate.agent.propose("cancel", cancellation(1), scope=clinic.scope)["held"]["id"] == pauses[0]["id"]
 
 
 def test_a_pause_of_a_scope_in_which_nothing_is_known_says_so(gate, admin, north):

@@ -153,7 +153,10 @@ impl Manager {
         if cover.action.as_ref().is_some_and(|name| !is_action(name)) {
             flaws.add("action", "is not in the configuration. If it belongs to a tenant, give the tenant's scope too");
         }
-        if cover.destination.as_ref().is_some_and(|name| catalog.destination(name, scope).is_none()) {
+        let is_destination = |name: &String| {
+            catalog.destination(name, scope).is_some() || catalog.per_tenant_destinations().contains(name)
+        };
+        if cover.destination.as_ref().is_some_and(|name| !is_destination(name)) {
             flaws.add(
                 "destination",
                 "is not in the configuration. If it belongs to a tenant, give the tenant's scope too",

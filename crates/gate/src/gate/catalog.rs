@@ -98,6 +98,13 @@ pub trait Catalog: Send + Sync {
                 || self.action(name, None).is_some_and(|action| is_within(&action)))
     }
 
+    /// The names of the destinations that each tenant fills in.
+    fn per_tenant_destinations(&self) -> Vec<String> {
+        let left = self.left_to_tenants();
+        let tables = left.get("destinations").and_then(Json::as_object);
+        tables.map(|tables| tables.keys().cloned().collect()).unwrap_or_default()
+    }
+
     /// The declared actions and the tool settings, which between them name every permission and channel in use.
     fn all_settings(&self) -> Vec<&Action> {
         [self.declared_actions(), self.tool_settings()].concat()

@@ -45,7 +45,8 @@ async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let agents = admin.agents().await?.into_iter().map(|agent| agent.name).collect();
     let catalog = app.gate.catalog();
     let destinations = catalog.destinations().iter().filter(|_| reviewer.v.is_admin);
-    let destinations = destinations.map(|one| one.identity.name.clone()).collect();
+    let destinations =
+        destinations.map(|one| one.identity.name.clone()).chain(catalog.per_tenant_destinations()).collect();
     let choices =
         [("agent", agents), ("action", admin.actions(&reviewer.v.tenants).await?), ("destination", destinations)];
     let resumed = f.value("released").parse().ok().zip(f.value("rejected").parse().ok());
@@ -57,7 +58,7 @@ pub async fn add(State(app): State<App>, Submitted(reviewer, form): Submitted) -
     let [agent, action, destination, scope] = ["agent", "action", "destination", "scope"]
         .map(|field| form.typed(field).filter(|_| !is_all).map(|text| text.trim().to_owned()));
     // For the administrator of one tenant, that tenant is everything.
-    let is_narrowed = is_all || agent.is_some() || action.is_some();
+    let is_narrowed = is_all || agent.is_some() || action.is_some() || destination.is_some();
     let scope =
         scope.or_else(|| reviewer.v.tenants.first().filter(|_| is_narrowed && reviewer.v.tenants.len() == 1).cloned());
     let all = Some(is_all && scope.is_none());
