@@ -30,7 +30,7 @@ def test_an_administrator_pauses_sees_what_is_held_and_resumes_in_one_step(gate,
     assert changed.status == 409
     assert good["title"] in changed.text
 
-    form = changed.form("Reject the ticked ones, and let the rest go")
+    form = changed.form("Resume, and reject only the ticked ones")
     for _ in range(2):
         assert "Requests let go: 1. Rejected: 1." in form.submit(reject=bad["id"]).text
     receiver.wait_for(order_of(good))

@@ -565,7 +565,7 @@ resume-still-held = { $n ->
     }
 resume-comment = Reason, for each rejected request (optional)
 resume-regardless = Go ahead even if it changes again before I press
-resume-rest = Reject the ticked ones, and let the rest go
+resume-rest = Resume, and reject only the ticked ones
 resume-reject-all = Reject all, then resume
 resume-later = Keep it paused
 resumed = The pause has ended. Requests let go: { $x }. Rejected: { $y }.

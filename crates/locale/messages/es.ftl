@@ -565,7 +565,7 @@ resume-still-held = { $n ->
     }
 resume-comment = Motivo, para cada solicitud rechazada (opcional)
 resume-regardless = Continuar aunque vuelva a cambiar antes de que pulse
-resume-rest = Rechazar las marcadas y dejar salir el resto
+resume-rest = Reanudar y rechazar solo las marcadas
 resume-reject-all = Rechazar todas y reanudar
 resume-later = Mantener la pausa
 resumed = La pausa ha terminado. Solicitudes liberadas: { $x }. Rechazadas: { $y }.
