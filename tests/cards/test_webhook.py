@@ -240,10 +240,13 @@ def test_a_tenants_relay_speaks_for_that_tenant_alone(gate, receiver):
     card = north.wait(request)
     fields = {"token": tokens(card)["approve"], "account": neighbour.account}
     body_of(south.call(gate, "presses", fields), "unauthenticated")
+    assert "mistyped" in body_of(north.call(gate, "presses", fields | {"token": "x"}), "unauthenticated")["detail"]
     assert "not known here" in north.press(gate, neighbour, card, "approve")
     assert south.pushes() == []
     listed = gate.cli_json("channels", "accounts", "theirs", "--tenant", "n")["items"]
     assert listed == [{"email": member.email, "account": member.account}]
+    assert "--tenant" in gate.cli("channels", "accounts", "theirs").stdout
+    assert "--tenant" in gate.cli("channels", "unlink", "theirs", "--all", fails=True).stderr
     assert north.press(gate, member, card, "approve").startswith("decided")
 
 

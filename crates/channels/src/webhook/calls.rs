@@ -29,8 +29,8 @@ const LOOKS_FOR_CARD: u32 = 50;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 pub fn unsigned() -> Refusal {
-    let detail =
-        "This call is not signed with the secret of a webhook channel, or its timestamp is over five minutes off.";
+    let detail = "This call is not signed with the secret of a webhook channel, or its timestamp is over five minutes \
+                  off. On a tenant's channel, its token or code may be mistyped.";
     Refusal::new(Code::Unauthenticated, detail)
 }
 

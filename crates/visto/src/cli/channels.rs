@@ -42,6 +42,11 @@ pub struct Named {
 }
 
 impl Named {
+    /// A tenant's channel has links of its own, so "nobody" alone would be a false comfort after a leak.
+    fn hint(&self) -> &'static str {
+        if self.tenant.is_none() { " For a tenant's channel, add --tenant SCOPE." } else { "" }
+    }
+
     async fn issuer(&self, gate: &Gate) -> Result<String> {
         let Some(scope) = &self.tenant else { return Ok(webhook::issuer(&self.channel)) };
         let catalogs = gate.catalogs_in(&[scope]).await?;
@@ -62,7 +67,8 @@ pub async fn run(command: Command, file: &Path, output: Output) -> Result<()> {
             let linked = gate.operator().linked_accounts(&channel.issuer(&gate).await?).await?;
             let items: Vec<_> = linked.iter().map(|(email, id)| json!({ "email": email, "account": id })).collect();
             let lines: String = linked.iter().map(|(email, account)| format!("{email}  {account}\n")).collect();
-            let none = format!("Nobody has linked an account through a channel `{}`.", channel.channel);
+            let none =
+                format!("Nobody has linked an account through a channel `{}`.{}", channel.channel, channel.hint());
             output.print(&json!({ "items": items }), if linked.is_empty() { &none } else { &lines })
         }
         Command::Unlink { channel, email, .. } => {
@@ -72,7 +78,12 @@ pub async fn run(command: Command, file: &Path, output: Output) -> Result<()> {
                 Some(email) => vec![email],
                 None => operator.linked_accounts(&issuer).await?.into_iter().map(|(email, _)| email).collect(),
             };
-            ensure!(!emails.is_empty(), "nobody has linked an account through a channel `{}`", channel.channel);
+            ensure!(
+                !emails.is_empty(),
+                "nobody has linked an account through a channel `{}`.{}",
+                channel.channel,
+                channel.hint()
+            );
             for email in &emails {
                 operator.unlink(&issuer, email).await?;
             }
@@ -82,7 +93,10 @@ pub async fn run(command: Command, file: &Path, output: Output) -> Result<()> {
 }
 
 pub async fn check(channels: &[Channel], output: Output) -> Result<()> {
-    ensure!(!channels.is_empty(), "the configuration is valid, but has no [channels.NAME] to try");
+    ensure!(
+        !channels.is_empty(),
+        "the configuration is valid, but has no shared [channels.NAME] to try. Try a tenant's channel on its settings page"
+    );
     let results = join_all(channels.iter().map(Channel::check)).await;
     let (mut items, mut text) = (Vec::new(), String::new());
     for (channel, result) in channels.iter().zip(&results) {
