@@ -61,7 +61,7 @@ def events(agent, request, kind):
 def age(gate, request, hours):
     """Moves the first attempt at the request's continuation into the past."""
     moved = gate.database.sql(
-        "UPDATE jobs SET first_attempt_at = first_attempt_at - ? WHERE request = ? RETURNING first_attempt_at",
+        "UPDATE jobs SET first_started_at = first_started_at - ? WHERE request = ? RETURNING first_started_at",
         hours * 3_600_000,
         request["id"],
     )

@@ -138,7 +138,7 @@ class Team:
         request = agent.propose("send_offer", offer(order), scope=self.scope, continuation={"thread": "chat"})
         self.reviewer.reject(request)
         [item] = agent.post("/v1/continuations/claim", {"wait": 30})["items"]
-        self.gate.database.sql("UPDATE jobs SET first_attempt_at = 1 WHERE request = ?", request["id"])
+        self.gate.database.sql("UPDATE jobs SET first_started_at = 1 WHERE request = ?", request["id"])
         agent.post(f"/v1/continuations/{item['id']}/complete", {"lease_token": item["lease_token"], "result": "retry"})
         return request
 

@@ -290,11 +290,11 @@ def test_the_old_key_forges_nothing(new_gate, receiver):
     forge(gate, old_key, "people", "person", {"admin": True}, email=person.email)
     forge(gate, old_key, "requests", "request", {"state": "approved"}, id=waiting["id"])
     [(body, before)] = gate.database.sql(
-        "SELECT body, hash FROM events WHERE request = ? AND number = 1 AND hash <> ''", sent["id"]
+        "SELECT body, link FROM events WHERE request = ? AND number = 1 AND link <> ''", sent["id"]
     )
     body = body.replace(agent.name.encode(), b"another")
     chained = keyed_hash(old_key, "event", sent["id"].encode(), b"", body)[:32]
-    gate.database.sql("UPDATE events SET body = ?, hash = ? WHERE hash = ?", body, chained, before)
+    gate.database.sql("UPDATE events SET body = ?, link = ? WHERE link = ?", body, chained, before)
     forge(gate, old_key, "history", "history batch", {"at": 1}, number=1)
     # Nor does the next rotation make them good.
     assert rotate(gate)["altered"] == 3

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
 from harness.names import free_port, unique
@@ -60,6 +61,17 @@ def test_a_newer_schema_is_refused_and_left_alone(new_node, cluster_database):
         said = node.cli(*command, fails=True).stderr
         assert ("999" in said, "newer Visto" in said) == (True, True), said
     assert cluster_database.sql("SELECT version FROM schema_version") == [(999,)]
+
+
+def test_a_node_of_the_first_release_that_still_runs_can_change_no_request_and_take_no_job(new_node, cluster_database):
+    new_node()
+    # Version 0.1.0 runs the first with each event of a request, and has the second in each lease.
+    for statement in [
+        "INSERT INTO events (request, number, hash, body, words) VALUES ('req_1', 1, '', '', NULL)",
+        "UPDATE jobs SET first_attempt_at = coalesce(first_attempt_at, visto.now_ms())",
+    ]:
+        with pytest.raises(psycopg.errors.UndefinedColumn):
+            cluster_database.sql(statement)
 
 
 def test_a_node_with_another_secret_key_or_none_refuses_to_start(new_node, new_gate, cluster_database):

@@ -18,6 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0013_people_index.sql"),
     include_str!("../migrations/0014_turns.sql"),
     include_str!("../migrations/0015_two_administrators.sql"),
+    include_str!("../migrations/0016_old_nodes.sql"),
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -98,7 +99,7 @@ pub const TABLES: &[Table] = &[
         weight: "length(record)",
     },
     Table { name: "revisions", key: &["request", "number"], others: &["sealed"], weight: "length(sealed)" },
-    Table { name: "events", key: &["request", "number"], others: &["hash", "body", "words"], weight: "length(words)" },
+    Table { name: "events", key: &["request", "number"], others: &["link", "body", "words"], weight: "length(words)" },
     Table { name: "audiences", key: &["permission", "scope", "request"], others: &[], weight: "0" },
     Table { name: "responses", key: &["request"], others: &["content"], weight: "length(content)" },
     Table { name: "fingerprints", key: &["hash", "place"], others: &["request"], weight: "0" },
@@ -113,7 +114,7 @@ pub const TABLES: &[Table] = &[
             "due_at",
             "lease",
             "attempts",
-            "first_attempt_at",
+            "first_started_at",
             "payload",
             "credential",
             "party",

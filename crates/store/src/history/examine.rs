@@ -93,7 +93,7 @@ impl Store {
             for mut row in self.driver.read(among("SELECT id, version FROM visto.requests WHERE id IN ")).await? {
                 versions.insert(digits(&row.next::<String>()?).to_owned(), row.next::<u32>().unwrap_or(0));
             }
-            let events = among("SELECT request, number, hash FROM visto.events WHERE request IN ");
+            let events = among("SELECT request, number, link FROM visto.events WHERE request IN ");
             for mut row in self.driver.read(events).await? {
                 let key = (digits(&row.next::<String>()?).to_owned(), row.next::<u32>().unwrap_or(0));
                 hashes.insert(key, row.next::<String>().unwrap_or_default());

@@ -30,7 +30,7 @@ pub(super) const PLAN: &[(&str, &str, &[Rule])] = &[
     ("clients", "id agent expires_at", &[Record("record", "client")]),
     ("oauth_tokens", "id version holder held_until", &[Encrypted("encrypted", &["oauth tokens", "$id"])]),
     ("requests", "id version revision agent action scope key thread reference_hash permission own_permission state size wake_at changed_at", &[Request("record")]),
-    ("jobs", "position id request lane queue due_at lease attempts first_attempt_at credential party", &[Record("payload", "request")]),
+    ("jobs", "position id request lane queue due_at lease attempts first_started_at credential party", &[Record("payload", "request")]),
     ("files", "id agent unused_since uses content", &[Record("record", "file")]),
     ("journal", "at id", &[Record("record", "journal entry")]),
     ("calls", "id", &[Record("record", "call")]),
@@ -38,7 +38,7 @@ pub(super) const PLAN: &[(&str, &str, &[Rule])] = &[
     // The newest batch vouches for those before it, and a request's record for its revisions, events and answer.
     ("history", "number record items", &[]),
     ("revisions", "request number sealed", &[]),
-    ("events", "request number hash body words", &[]),
+    ("events", "request number link body words", &[]),
     ("responses", "request content", &[]),
     // Its answers are encrypted under a browser's own credential, and are emptied after minutes.
     ("submissions", "id at answer", &[]),

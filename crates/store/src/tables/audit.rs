@@ -105,7 +105,7 @@ impl Store {
         // A request that is changing has events that are newer than the record in hand.
         let last = if is_changing { request.history.length.into() } else { i64::MAX };
         let sql =
-            "SELECT number, body, words, hash FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
+            "SELECT number, body, words, link FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
         let link =
             |mut row: Row| Ok(Link { number: row.next()?, body: row.next()?, words: row.next()?, hash: row.next()? });
         let links = self.all(Statement::new(sql).bind(id).bind(last), link).await?;

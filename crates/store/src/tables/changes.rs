@@ -25,7 +25,7 @@ impl Store {
             statements.extend(self.erasure(change).await?);
         }
         statements.extend(change.events.iter().map(|link| {
-            let sql = "INSERT INTO visto.events (request, number, hash, body, words) VALUES (?1, ?2, ?3, ?4, ?5)";
+            let sql = "INSERT INTO visto.events (request, number, link, body, words) VALUES (?1, ?2, ?3, ?4, ?5)";
             Statement::shared(sql)
                 .bind(&request.id)
                 .bind(link.number)
@@ -167,7 +167,7 @@ fn change_job(request: &Request, JobChange { job, lane, step }: &JobChange) -> S
                 "INSERT INTO visto.jobs (id, request, lane, due_at, queue, payload, lease, party, attempts)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0)
                  ON CONFLICT (id) DO UPDATE SET lane = excluded.lane, due_at = excluded.due_at, payload = excluded.payload,
-                    lease = excluded.lease, party = excluded.party, attempts = 0, first_attempt_at = NULL",
+                    lease = excluded.lease, party = excluded.party, attempts = 0, first_started_at = NULL",
             );
             let put = put.bind(&request.id).bind(lane.to_string()).bind(*due_at).bind(queue.clone());
             let party = if lease.is_some() { None } else { party(request, lane) };

@@ -21,8 +21,8 @@ macro_rules! lease_jobs {
             " ORDER BY j.due_at LIMIT ?2 /*FOR UPDATE OF j SKIP LOCKED*/)
             UPDATE visto.jobs SET lease = ?3, attempts = attempts + 1, ",
             $end,
-            ", first_attempt_at = coalesce(first_attempt_at, visto.now_ms())
-            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_attempt_at, payload, party"
+            ", first_started_at = coalesce(first_started_at, visto.now_ms())
+            WHERE position IN (SELECT position FROM due) RETURNING position, id, request, attempts, first_started_at, payload, party"
         )
     };
 }
@@ -163,7 +163,7 @@ impl Store {
     /// How often the job has been leased and when first, if this lease still holds it.
     pub async fn held(&self, lease: &Lease) -> Result<Option<(u32, Timestamp)>> {
         let sql = concat!(
-            "SELECT attempts, first_attempt_at FROM visto.jobs WHERE id = ?1 AND lease = ?2 AND (credential IS NULL OR ",
+            "SELECT attempts, first_started_at FROM visto.jobs WHERE id = ?1 AND lease = ?2 AND (credential IS NULL OR ",
             key_holds!("credential"),
             ")"
         );

@@ -92,7 +92,7 @@ impl Store {
             return Ok(Vec::new());
         }
         let mut query =
-            Statement::walk("SELECT request, number, body, hash FROM visto.events WHERE request IN ".into());
+            Statement::walk("SELECT request, number, body, link FROM visto.events WHERE request IN ".into());
         query.push_list(requests.iter().map(|request| &request.id)).push(" ORDER BY request, number");
         let mut links = HashMap::<RequestId, Vec<Link>>::new();
         for mut row in self.driver.read(query).await? {

@@ -124,7 +124,7 @@ impl Store {
     /// The history up to this version of the request, oldest first.
     pub async fn events(&self, request: &Request) -> Result<Vec<Event>> {
         let sql =
-            "SELECT number, body, words, hash FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
+            "SELECT number, body, words, link FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
         let link =
             |mut row: Row| Ok(Link { number: row.next()?, body: row.next()?, words: row.next()?, hash: row.next()? });
         let links = self.all(Statement::new(sql).bind(&request.id).bind(request.history.length), link).await?;

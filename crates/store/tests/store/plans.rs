@@ -67,7 +67,7 @@ pub async fn explaining(fixture: &mut Fixture) -> Arc<Explaining> {
             CASE WHEN n % 2 = 0 THEN 'pending' ELSE 'sent' END, 1, 9000000000000 + n, n, ''
          FROM (WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 12000) SELECT n FROM up) numbers",
         "INSERT INTO visto.revisions (request, number, sealed) SELECT id, 1, '' FROM visto.requests",
-        "INSERT INTO visto.events (request, number, hash, body) SELECT id, 1, '', '' FROM visto.requests",
+        "INSERT INTO visto.events (request, number, link, body) SELECT id, 1, '', '' FROM visto.requests",
         "INSERT INTO visto.audiences (permission, scope, request) SELECT 'finance', scope, id FROM visto.requests",
         "INSERT INTO visto.fingerprints (hash, place, request) SELECT id, 1, id FROM visto.requests",
         "INSERT INTO visto.jobs (id, request, lane, queue, due_at, attempts)
