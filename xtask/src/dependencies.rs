@@ -6,6 +6,7 @@ use crate::{command, run, tools};
 
 pub fn check() -> Result<()> {
     tools::install_from_conda(&["cargo-deny", "cargo-machete"])?;
-    run(&mut command("cargo-machete crates fuzz xtask"))?;
+    // Under Cargo, it takes its first argument for its own name.
+    run(&mut command("cargo-machete machete bench crates fuzz xtask"))?;
     run(&mut command("cargo-deny --locked --workspace check licenses bans"))
 }
