@@ -132,7 +132,7 @@ def test_a_pushed_continuation(gate, receiver, terminal):
 
 @on_sqlite
 def test_moving_to_postgresql(stack, new_gate, terminal):
-    [migrate] = snippets("docs/operation/deployment.md", "sh")
+    migrate, _ = snippets("docs/operation/deployment.md", "sh")
     target = stack.enter_context(PostgresDatabase(os.environ["VISTO_TEST_POSTGRES"]))
     gate = new_gate('[actions.anything]\npermission = "approve"')
     request = gate.agent.propose("anything", {"text": "Hello"})

@@ -37,9 +37,9 @@ def test_the_unit_passes_systemds_own_check(tmp_path):
 def test_the_images_command_starts_a_gate_that_logs_a_sign_in_link(tmp_path, stack):
     lines = re.findall(r"^(?:ENTRYPOINT|CMD) (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
     command = " ".join(word for line in lines for word in json.loads(line))
-    shell, address = stack.enter_context(Terminal(tmp_path, {})), f"127.0.0.1:{free_port()}"
-    shell.run(filled(command, {"0.0.0.0:7420": address}) + " &")
-    eventually(lambda: f"http://{address}/sign-in/" in shell.log)
+    shell, port = stack.enter_context(Terminal(tmp_path, {})), free_port()
+    shell.run(filled(command, {"0.0.0.0:7420": f"127.0.0.1:{port}"}) + " &")
+    eventually(lambda: f"http://localhost:{port}/sign-in/" in shell.log)
     assert visto("people", "list", cwd=tmp_path).stdout
 
 
