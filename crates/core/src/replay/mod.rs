@@ -166,6 +166,7 @@ impl Replay {
         let is_too_late = sealed.expires_at + action.grace <= at + action.undo_window;
         let needs_a_person = why_a_person_must_approve(&past::before(request, sealed.revision))
             .or(is_too_late.then_some("its undo window would outlast the deadline"))
+            .or(past::was_restored(request, sealed.revision, at).then_some("it was restored from a backup"))
             .or(action.passkey.then_some("the action needs a passkey"));
         let circumstances = Circumstances {
             now: at,

@@ -1,6 +1,7 @@
 //! What people made of a request, as its record tells it.
 
 use crate::{
+    Timestamp,
     request::{Decider, Decision, Request, State, Verdict},
     words,
 };
@@ -60,16 +61,23 @@ pub fn was_routine(request: &Request) -> bool {
         && answers(request).iter().any(|answer| answer.revision == request.sealed().revision)
 }
 
+/// Whether a restore had put the request in doubt when this revision was made. From then on no rule approves it.
+pub(super) fn was_restored(request: &Request, revision: u32, made_at: Timestamp) -> bool {
+    request.restored_from.is_some_and(|restored| restored <= made_at) && !was_approved_by_rule_since(request, revision)
+}
+
+fn was_approved_by_rule_since(request: &Request, revision: u32) -> bool {
+    let is_by_rule = |one: &Decision| one.verdict == Verdict::Approve && matches!(one.by, Decider::Rule(_));
+    request.decisions.iter().any(|one| one.revision >= revision && is_by_rule(one))
+}
+
 /// The request as the rules found it when this revision was made.
 pub(super) fn before(request: &Request, revision: u32) -> Request {
     let mut earlier = request.clone();
     earlier.revisions.truncate(revision.saturating_sub(1) as usize);
     earlier.decisions.retain(|decision| decision.revision < revision);
     // Only what had been approved can have been in doubt, and after a doubt no rule approves.
-    let is_ruled_later = |one: &Decision| {
-        one.revision >= revision && one.verdict == Verdict::Approve && matches!(one.by, Decider::Rule(_))
-    };
-    if request.decisions.iter().any(is_ruled_later)
+    if was_approved_by_rule_since(request, revision)
         || earlier.decisions.iter().all(|decision| decision.verdict != Verdict::Approve)
     {
         earlier.delivery.resolutions.clear();
