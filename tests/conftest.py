@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 gc.set_threshold(50_000)
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "hooks.support", "passkeys.support", "proxy.support")
 
 from harness.database import PostgresDatabase, SqliteDatabase  # noqa: E402
 from harness.gate import BINARY, Gate  # noqa: E402

@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("hooks.support")
-
-from hooks.support import HOSTS, POLICY  # noqa: E402
+from hooks.support import HOSTS, POLICY
 
 OTHER_ACTIONS = """
 [actions.slow]

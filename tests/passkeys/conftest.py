@@ -1,9 +1,7 @@
 import pytest
 
-pytest.register_assert_rewrite("passkeys.support")
-
-from harness.passkeys import ON_LOCALHOST, Holder, by_name  # noqa: E402
-from passkeys.support import set_up  # noqa: E402
+from harness.passkeys import ON_LOCALHOST, Holder, by_name
+from passkeys.support import set_up
 
 
 @pytest.fixture

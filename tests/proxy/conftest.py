@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("proxy.support")
-
-from proxy.support import Sdk, set_up  # noqa: E402
+from proxy.support import Sdk, set_up
 
 
 @pytest.fixture

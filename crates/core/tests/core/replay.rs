@@ -156,3 +156,13 @@ fn no_proposed_rule_would_approve_what_a_person_refused() {
     }
     assert!(proposed > 20, "{proposed}");
 }
+
+#[test]
+fn no_rule_approves_a_revision_that_was_made_after_a_restore() {
+    let approved_by_rule = |restored_at| {
+        let mut past = approved(5);
+        past.0.request.restored_from = Some(restored_at);
+        replay(json!([{ "when": "amount < 10", "then": "approve" }]), &[past]).counts.approved_by_rule
+    };
+    assert_eq!([START, START + Period::hours(1)].map(approved_by_rule), [0, 1]);
+}
