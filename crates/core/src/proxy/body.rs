@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    form::{nest, pairs, query_of, structure_of, structure_of_name},
+    form::{self, nest, pairs, query_of, structure_of, structure_of_name},
     media_type::{Kind, MediaType},
     multipart::{Part, parts},
     target::split_target,
@@ -202,7 +202,7 @@ pub(super) fn find_name(call: &HttpMessage, body: &[u8], test: fn(&str) -> bool)
     }
     // With no type, servers take a body for a form.
     if media_type.essence.is_empty() || media_type.essence.starts_with(FORM_TYPE) {
-        return Ok(form_urlencoded::parse(body).map(|(name, _)| name).find(|name| test(name)).map(String::from));
+        return Ok(form::find_name(body, test));
     }
     Ok(None)
 }

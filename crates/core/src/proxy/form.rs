@@ -34,6 +34,11 @@ pub(super) fn pairs(form: &[u8]) -> Result<Vec<(String, String)>, Refusal> {
     Ok(pairs)
 }
 
+/// The first name for which the test holds.
+pub(super) fn find_name(form: &[u8], test: fn(&str) -> bool) -> Option<String> {
+    form_urlencoded::parse(form).map(|(name, _)| name).find(|name| test(name)).map(String::from)
+}
+
 /// What the fields would take in memory, besides their text.
 pub(super) fn structure_of(form: &[u8]) -> usize {
     let pairs = form.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()).take(MAX_FIELDS);

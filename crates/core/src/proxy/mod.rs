@@ -87,7 +87,7 @@ impl Head {
             headers.extend(self.header(name)?.map(|value| (name.clone(), value)));
         }
         let (path, content_type) = (normal_target(&self.target)?, self.header("Content-Type")?.unwrap_or_default());
-        check_names(form_urlencoded::parse(split_target(&path).1.as_bytes()).map(|(name, _)| name))?;
+        refuse_override(form::find_name(split_target(&path).1.as_bytes(), is_override))?;
         Ok(HttpMessage { method, path, content_type, headers, is_verbatim: true, ..HttpMessage::default() })
     }
 
@@ -116,7 +116,7 @@ impl Settings {
 
 /// Refuses a body with a field that could change the method.
 pub fn check_keeps_method(message: &HttpMessage, body: &[u8]) -> Result<(), Refusal> {
-    check_names(body::find_name(message, body, is_override)?)
+    refuse_override(body::find_name(message, body, is_override)?)
 }
 
 fn is_override(name: &str) -> bool {
@@ -125,11 +125,9 @@ fn is_override(name: &str) -> bool {
     METHOD_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(&name))
 }
 
-fn check_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Refusal> {
-    match names.into_iter().find(|name| is_override(name.as_ref())) {
-        Some(name) => {
-            Err(malformed(format!("{} could change the method. Use the method itself.", excerpt(name.as_ref()))))
-        }
+fn refuse_override(found: Option<String>) -> Result<(), Refusal> {
+    match found {
+        Some(name) => Err(malformed(format!("{} could change the method. Use the method itself.", excerpt(&name)))),
         None => Ok(()),
     }
 }

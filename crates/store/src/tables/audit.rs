@@ -1,6 +1,6 @@
 //! Holds all that is stored to its hashes, and walks the history for an export.
 
-use visto_core::{Timestamp, authority::Scope, event::Link, id::RequestId, request::Request, revision::Revision};
+use visto_core::{Timestamp, authority::Scope, id::RequestId, request::Request, revision::Revision};
 
 use super::search::push_scope;
 use crate::{
@@ -104,11 +104,7 @@ impl Store {
 
         // A request that is changing has events that are newer than the record in hand.
         let last = if is_changing { request.history.length.into() } else { i64::MAX };
-        let sql =
-            "SELECT number, body, words, link FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
-        let link =
-            |mut row: Row| Ok(Link { number: row.next()?, body: row.next()?, words: row.next()?, hash: row.next()? });
-        let links = self.all(Statement::new(sql).bind(id).bind(last), link).await?;
+        let links = self.links(id, last).await?;
         faults.extend(request.history.examine(&request.id, &links, request.erased.is_some(), &self.secret).err());
         Ok(Examined { events: request.history.length, faults })
     }

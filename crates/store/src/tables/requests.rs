@@ -123,12 +123,17 @@ impl Store {
 
     /// The history up to this version of the request, oldest first.
     pub async fn events(&self, request: &Request) -> Result<Vec<Event>> {
+        let links = self.links(request.id.as_str(), request.history.length.into()).await?;
+        request.history.read(&request.id, &links, &self.secret).ok_or_else(|| altered(&request.id))
+    }
+
+    /// A request's stored events up to this number, unchecked.
+    pub(super) async fn links(&self, id: &str, last: i64) -> Result<Vec<Link>> {
         let sql =
             "SELECT number, body, words, link FROM visto.events WHERE request = ?1 AND number <= ?2 ORDER BY number";
         let link =
             |mut row: Row| Ok(Link { number: row.next()?, body: row.next()?, words: row.next()?, hash: row.next()? });
-        let links = self.all(Statement::new(sql).bind(&request.id).bind(request.history.length), link).await?;
-        request.history.read(&request.id, &links, &self.secret).ok_or_else(|| altered(&request.id))
+        self.all(Statement::new(sql).bind(id).bind(last), link).await
     }
 
     /// Requests that time alone has changed, longest overdue first.

@@ -39,12 +39,11 @@ pub async fn run(arguments: Arguments, config: Config, output: Output) -> Result
 async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Finding>> {
     let driver = match installation::open_used(&config, IfEarlier::Refuse).await {
         Ok(driver) => driver,
-        Err(error) if installation::is_earlier(&error) => {
-            let advice = "Nothing else can be checked until then. `visto check` can check the configuration.";
-            return Ok(vec![Finding::problem("database", format!("{error:#}."), advice)]);
-        }
         Err(error) => {
-            let advice = "Start the database, or correct `database`. Nothing else can be checked without it.";
+            let advice = match installation::is_earlier(&error) {
+                true => "Nothing else can be checked until then. `visto check` can check the configuration.",
+                false => "Start the database, or correct `database`. Nothing else can be checked without it.",
+            };
             return Ok(vec![Finding::problem("database", format!("{error:#}."), advice)]);
         }
     };
@@ -85,10 +84,10 @@ async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Findin
     catalog.stop_tool_servers().await;
     findings.extend([site, destinations, channels?, sign_in].into_iter().flatten());
 
-    let has_outsiders = !issuers.is_empty() || !providers.is_empty();
-    findings.extend(work::permissions(&gate, has_outsiders).await?);
-    findings.extend(work::passkeys(&gate, has_outsiders).await?);
-    findings.extend(work::administrators(&gate).await?);
+    let (people, has_outsiders) = (gate.people().await?, !issuers.is_empty() || !providers.is_empty());
+    findings.extend(work::permissions(&gate, &people, has_outsiders));
+    findings.extend(work::passkeys(&gate, &people, has_outsiders));
+    findings.extend(work::administrators(&gate, &people));
     let warning = |warning| Finding::warning("tenants", warning, "Correct it under Administration, Tenants.");
     findings.extend(super::tenants::warnings(&gate.operator()).await?.into_iter().map(warning));
     findings.extend(work::pauses(&gate).await?);

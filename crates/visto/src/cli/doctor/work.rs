@@ -17,12 +17,11 @@ const MOST_STUCK: usize = 500;
 const NAMED: usize = 3;
 
 /// With `has_outsiders`, people may bring grants that the gate's list does not show.
-pub async fn permissions(gate: &Gate, has_outsiders: bool) -> Result<Vec<Finding>> {
-    let (catalog, people): (_, Vec<_>) =
-        (gate.catalog(), gate.people().await?.iter().map(Person::if_confirmed).collect());
+pub fn permissions(gate: &Gate, people: &[Person], has_outsiders: bool) -> Vec<Finding> {
+    let (catalog, people): (_, Vec<_>) = (gate.catalog(), people.iter().map(Person::if_confirmed).collect());
     let unheld = unheld_permissions(&**catalog, &people);
     if unheld.is_empty() {
-        return Ok(vec![Finding::ok("permissions", "Somebody holds each one that the actions need.")]);
+        return vec![Finding::ok("permissions", "Somebody holds each one that the actions need.")];
     }
     let finding = |permission| {
         let (detail, advice) =
@@ -32,12 +31,11 @@ pub async fn permissions(gate: &Gate, has_outsiders: bool) -> Result<Vec<Finding
             false => Finding::problem("permissions", detail + ".", &advice),
         }
     };
-    Ok(unheld.into_iter().map(finding).collect())
+    unheld.into_iter().map(finding).collect()
 }
 
 /// Whether anyone could approve the requests that need a passkey.
-pub async fn passkeys(gate: &Gate, has_outsiders: bool) -> Result<Vec<Finding>> {
-    let people = gate.people().await?;
+pub fn passkeys(gate: &Gate, people: &[Person], has_outsiders: bool) -> Vec<Finding> {
     let has_passkey = |person: &&Person| person.passkeys.iter().any(|passkey| passkey.is_confirmed());
     let signers: Vec<_> = people.iter().filter(has_passkey).map(Person::if_confirmed).collect();
     let (catalog, mut findings) = (gate.catalog(), Vec::new());
@@ -56,16 +54,16 @@ pub async fn passkeys(gate: &Gate, has_outsiders: bool) -> Result<Vec<Finding>> 
             findings.push(Finding::warning("passkeys", detail, advice));
         }
     }
-    Ok(findings)
+    findings
 }
 
 /// Whether anyone could approve what an administrator asks for.
-pub async fn administrators(gate: &Gate) -> Result<Option<Finding>> {
-    let count = gate.people().await?.iter().filter(|person| person.holds(ADMINISTER, None)).count();
+pub fn administrators(gate: &Gate, people: &[Person]) -> Option<Finding> {
+    let count = people.iter().filter(|person| person.holds(ADMINISTER, None)).count();
     let detail = format!("`admin_approvals` needs two administrators, and this installation has {count}.");
     let advice = "Run: visto people add EMAIL --admin";
     let lacks_one = count < 2 && gate.catalog().admin_desk().takes_two();
-    Ok(lacks_one.then(|| Finding::warning("administrators", detail, advice)))
+    lacks_one.then(|| Finding::warning("administrators", detail, advice))
 }
 
 pub async fn pauses(gate: &Gate) -> Result<Vec<Finding>> {
