@@ -61,7 +61,7 @@ def test_it_adds_an_agent_keeps_what_is_there_and_can_be_repeated_and_undone(gat
     # An address without a key does not draw the stored key to it.
     assert read_answer(host, run(home, host, "ls", VISTO_URL="nowhere").stdout).is_allowed
 
-    visto("hook", "uninstall", host, env=at(home))
+    assert f"stays in {home}/.config/visto/{host}.key" in visto("hook", "uninstall", host, env=at(home)).stdout
     assert json.loads(file.read_text()) == before
     assert "no Visto hook" in visto("hook", "uninstall", host, env=at(home), fails=True).stderr
 

@@ -74,6 +74,16 @@ def test_a_missing_passkey_or_second_administrator_is_found(new_gate):
     assert faults(examine(gate.configure(), fails=True)) == {"passkeys": "problem"}
 
 
+@pytest.mark.both_databases
+def test_an_agent_that_lost_its_key_to_a_leak_is_found(new_gate):
+    gate = new_gate("", start=False)
+    bot = gate.add_agent()
+    gate.cli("key", "rotate", "--leaked")
+    assert f"1, such as {bot.name}." in detail(examine(gate, fails=True), "agents")
+    gate.cli("agents", "rotate", bot.name)
+    assert detail(examine(gate, fails=True), "agents") == ""
+
+
 def test_the_public_url_must_lead_to_this_installation(new_gate):
     other, gate = new_gate(""), new_gate("")
     gate.stop()

@@ -74,5 +74,7 @@ def test_files_are_read_as_they_are_saved_and_mistakes_are_named(new_gate, tmp_p
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     install(gate, certificate, key)
     gate.cli("check")
+    gate.server = f'{FILES}\npublic_url = "HTTP://visto.example.com"'
+    assert "`server.public_url` must start with https://" in gate.configure().cli("check", fails=True).stderr
     gate.server = 'tls_key = "server.key"'
     assert "needs `tls_certificate`" in gate.configure().cli("check", fails=True).stderr

@@ -1,4 +1,4 @@
-//! What only the command line can do for a person.
+//! What only the command line can do.
 
 use visto_client as wire;
 use visto_core::{
@@ -19,6 +19,10 @@ use crate::{
 impl Operator {
     pub async fn person(&self, email: &str) -> Result<Person, Refusal> {
         self.listing(email).await.map(Listing::current)
+    }
+
+    pub async fn keyless_agents(&self) -> Result<Vec<String>, Refusal> {
+        Ok(self.gate.store.keyless_agents().await?)
     }
 
     /// With no invitation.

@@ -93,6 +93,13 @@ impl Store {
         Ok(self.all(query, |mut row| Ok(if_intact(self.keyed(&mut row)))).await?.into_iter().flatten().collect())
     }
 
+    /// The names of those that have no key, as after a leak of the secret key.
+    pub async fn keyless_agents(&self) -> Result<Vec<String>> {
+        let sql = "SELECT a.name FROM visto.agents a WHERE a.removed_at IS NULL
+            AND NOT EXISTS (SELECT 1 FROM visto.credentials c WHERE c.owner = a.id) ORDER BY a.name";
+        self.all(Statement::new(sql).heavy(), |mut row| row.next()).await
+    }
+
     /// By the row alone, so that an agent whose record was altered can still be removed.
     pub async fn agent_named(&self, name: &str) -> Result<Option<AgentId>> {
         let query = Statement::new("SELECT id FROM visto.agents WHERE name = ?1 AND removed_at IS NULL").bind(name);

@@ -157,6 +157,9 @@ impl Server {
             (None, None) => Ok(None),
             (Some(_), None) => Err(error("tls_certificate", "also needs `tls_key`. Add it")),
             (None, Some(_)) => Err(error("tls_key", "also needs `tls_certificate`. Add it")),
+            _ if self.public_url.as_ref().is_some_and(|url| url.to_ascii_lowercase().starts_with("http://")) => {
+                Err(error("public_url", "must start with https://, because `tls_certificate` is set"))
+            }
             (Some(certificate), Some(key)) => match Tls::load(&folder.join(certificate), &folder.join(key)) {
                 Ok(tls) => Ok(Some(tls)),
                 Err(TlsError::Certificate(problem)) => Err(error("tls_certificate", &problem)),

@@ -88,6 +88,7 @@ async fn examine(scope: Option<&Scope>, mut config: Config) -> Result<Vec<Findin
     findings.extend(work::permissions(&gate, &people, has_outsiders));
     findings.extend(work::passkeys(&gate, &people, has_outsiders));
     findings.extend(work::administrators(&gate, &people));
+    findings.extend(work::keyless_agents(&gate.operator().keyless_agents().await?));
     let warning = |warning| Finding::warning("tenants", warning, "Correct it under Administration, Tenants.");
     findings.extend(super::tenants::warnings(&gate.operator()).await?.into_iter().map(warning));
     findings.extend(work::pauses(&gate).await?);

@@ -66,6 +66,12 @@ pub fn administrators(gate: &Gate, people: &[Person]) -> Option<Finding> {
     lacks_one.then(|| Finding::warning("administrators", detail, advice))
 }
 
+pub fn keyless_agents(names: &[String]) -> Option<Finding> {
+    let named = names.iter().take(NAMED).cloned().collect::<Vec<_>>().join(", ");
+    let detail = format!("Agents that have no key: {}, such as {named}.", names.len());
+    (!names.is_empty()).then(|| Finding::warning("agents", detail, "Give each one with: visto agents rotate NAME"))
+}
+
 pub async fn pauses(gate: &Gate) -> Result<Vec<Finding>> {
     let advice = "`visto pauses` says what it covers, and `visto resume` ends it.";
     let pauses = gate.pauses().await?;

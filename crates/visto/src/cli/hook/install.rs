@@ -37,6 +37,16 @@ pub struct Place {
     settings: Option<PathBuf>,
 }
 
+impl Place {
+    /// Other settings may be for another gate, so each file has a key of its own.
+    fn key_file(&self) -> Result<PathBuf> {
+        let file = self.settings.as_deref().map(std::path::absolute).transpose()?;
+        let of_file = file.map(|file| format!("-{}", &sha256(file.as_os_str().as_encoded_bytes())[..8]));
+        let name = format!("visto/{}{}.key", self.host, of_file.unwrap_or_default());
+        Ok(settings::folder("XDG_CONFIG_HOME", ".config")?.join(name))
+    }
+}
+
 #[derive(Args)]
 #[command(
     after_help = "If VISTO_URL and VISTO_TOKEN are set, the hook uses that gate and agent's key. Otherwise this \
@@ -55,15 +65,7 @@ pub async fn install(Arguments { place, asking }: Arguments, config: Option<&Pat
     if let Some(setting) = settings.obstacle() {
         bail!("`{setting}` in {} keeps every hook from running. Take it out first", settings.file.display());
     }
-    // Other settings may be for another gate, so each file has a key of its own.
-    let of_file = place
-        .settings
-        .as_deref()
-        .map(std::path::absolute)
-        .transpose()?
-        .map(|file| format!("-{}", &sha256(file.as_os_str().as_encoded_bytes())[..8]));
-    let name = format!("visto/{host}{}.key", of_file.unwrap_or_default());
-    let (key_file, mut lines) = (settings::folder("XDG_CONFIG_HOME", ".config")?.join(name), Vec::new());
+    let (key_file, mut lines) = (place.key_file()?, Vec::new());
     let credentials = match (Credentials::from_environment()?, config) {
         (None, Some(config)) => Some(from_gate(config, host, &asking, &key_file, &mut lines).await?),
         (given, _) => given,
@@ -92,11 +94,14 @@ pub fn uninstall(place: &Place, output: Output) -> Result<()> {
     let mut settings = Settings::read(place.host, place.settings.clone())?;
     ensure!(settings.remove(), "{} has no Visto hook", settings.file.display());
     settings.write()?;
+    let key_file = place.key_file().ok().filter(|file| file.exists());
+    let kept = key_file.as_ref().map(|file| format!(" Its key stays in {}, for the next install.", file.display()));
     let text = format!(
-        "Took the hook out of {}. To revoke its key too, run: visto agents remove NAME",
-        settings.file.display()
+        "Took the hook out of {}.{} To revoke its key, run: visto agents remove NAME",
+        settings.file.display(),
+        kept.unwrap_or_default()
     );
-    output.print(&json!({ "settings": settings.file }), &text)
+    output.print(&json!({ "settings": settings.file, "key_file": key_file }), &text)
 }
 
 /// The stored key if this gate knows it, and otherwise that of a new agent.
