@@ -6,12 +6,14 @@ from functools import cached_property
 from cards.chat import Chat
 from harness.api import body_of
 from harness.gate import Gate
-from harness.offers import MAIL, action, http_destination, offer
+from harness.offers import MAIL, POST, action, http_destination, offer
 from harness.waiting import eventually
 
 NOTIFY = 'notify = ["team"]\n'
 # Tests post far more cards than a team would.
 UNLIMITED = "cards_per_minute = 100000"
+COPIES = 'cc = "cc@example.com"\nbcc = "blind@example.com"\nreply_to = "help@example.com"'
+HEADERS = 'headers = { Shop-Account = "{{ order }}" }\ncontent_type = "application/merge-patch+json"'
 DECISIONS = ["approve", "reject", "request_changes"]
 
 
@@ -38,6 +40,8 @@ def usual_set_up(chat, receiver):
         + action("send_by_rule", "crm", NOTIFY + 'rules = [{ when = "price < 10", then = "approve" }]')
         + '[destinations.box]\ntype = "mailbox"\n'
         + action("mail_offer", "box", NOTIFY, MAIL)
+        + action("mail_copies", "box", NOTIFY, f"{MAIL}\n{COPIES}")
+        + action("send_with_headers", "crm", NOTIFY, f"{POST}\n{HEADERS}")
         + f'[actions.anything]\npermission = "approve"\ntitle = "About {{{{ subject }}}}"\n{NOTIFY}'
         + 'send = { via = "crm", path = "/any/{{ order }}" }\n'
         + f'[actions.send_file]\npermission = "approve"\n{NOTIFY}fields = {{ quote = {{ type = "file" }} }}\n'

@@ -4,6 +4,8 @@ import pytest
 
 from cards.support import UNLIMITED, Office, offers, upload
 from flows.support import pull
+from harness.hosted import Hosted
+from harness.mcp import Client, Upstream
 from harness.offers import offer
 from operations.support import faults
 
@@ -15,9 +17,10 @@ def service():
     return "telegram"
 
 
-def test_no_table_takes_another_rows_record(new_gate, chat, receiver):
+def test_no_table_takes_another_rows_record(new_gate, chat, receiver, stack, tmp_path):
     files = '[actions.send_file]\npermission = "approve"\nfields.quote = { type = "file" }\n'
-    gate = new_gate(chat.channel("team", UNLIMITED) + offers(receiver) + files)
+    tools = stack.enter_context(Upstream(tmp_path, "command")).exposed()
+    gate = new_gate(chat.channel("team", UNLIMITED) + offers(receiver) + files + tools)
     office, sql, agent = Office(gate, chat), gate.database.sql, gate.agent
     admin, boss, nobody, other = gate.add_person(admin=True), office.person("approve"), office.person(), office.person()
     narrow, owner, holder = gate.add_agent("--scope", "elsewhere"), gate.add_agent(), gate.add_person()
@@ -42,6 +45,24 @@ def test_no_table_takes_another_rows_record(new_gate, chat, receiver):
     nobody.approve(request, refused="corrupt")
     listed = [person["email"] for person in admin.get("/v1/people")["items"]]
     assert sorted(listed) == sorted([admin.email, boss.email, other.email, holder.email])
+
+    hosted, browser = Hosted(gate), gate.sign_in(admin)
+    browser.client.follow_redirects = False
+    tokens = [hosted.connect(browser, acts_as) for acts_as in (agent, owner, narrow)]
+    assert all(map(hosted.works, tokens))
+    clients = {client["agent"]: client["id"] for client in admin.get("/v1/clients")["items"]}
+    for target, column in [(owner, "record"), (narrow, "agent")]:
+        copy("clients", "id", clients[agent.name], clients[target.name], column)
+        expected.add(f"client {clients[target.name]}")
+    assert [hosted.works(held) for held in tokens] == [True, False, False]
+
+    Client(agent).until_offered("read")
+    for caller in (agent, owner):
+        Client(caller).call("read")
+    later, sooner = (call["id"] for call in admin.get("/v1/calls")["items"])
+    copy("calls", "id", sooner, later)
+    admin.get("/v1/calls", refused="corrupt")
+    expected.add(f"call {later}")
 
     copy("agents", "name", agent.name, narrow.name)
     expected.add("agent " + one("SELECT id FROM agents WHERE name = ?", narrow.name))

@@ -1,5 +1,6 @@
 """A card follows its request from the proposal to the end, on Slack and on Telegram alike."""
 
+import re
 import threading
 
 import pytest
@@ -45,6 +46,16 @@ def test_a_mail_is_shown_as_it_goes_out(office):
     request, card = office.ask("mail_offer", offer(text="Dear customer,\n\nten per cent off."))
     assert {f"Your order {order_of(request)}", "Dear customer,\n\nten per cent off."} <= set(card.literal)
     assert "approve" in card.buttons
+
+
+@sqlite
+def test_a_card_shows_a_mails_copies_and_a_calls_headers(office):
+    _, card = office.ask("mail_copies")
+    for label, address in [("Cc", "cc@example.com"), ("Bcc", "blind@example.com"), ("Reply to", "help@example.com")]:
+        assert address in card.literal
+        assert re.search(rf"{label}\W+{address}", card.text), card.text
+    request, card = office.ask("send_with_headers")
+    assert {f"Shop-Account: {order_of(request)}", "Content-Type: application/merge-patch+json"} <= set(card.literal)
 
 
 @sqlite

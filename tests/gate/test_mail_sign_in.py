@@ -1,6 +1,7 @@
 """Mail servers that take a token, and those that refuse a password."""
 
 import asyncio
+import re
 from base64 import b64encode
 
 import pytest
@@ -101,10 +102,16 @@ def test_notices_and_sign_in_links_take_a_token_too(new_gate, stack, receiver):
     gate = new_gate(tables + '[destinations.box]\ntype = "mailbox"' + action("ask", "box", 'notify = ["mail"]', copies))
     admin = gate.add_person("approve", admin=True)
     assert admin.post("/v1/people", {"email": "new@example.com"})["url"] is None
-    gate.agent.propose("ask", offer())
+    request = gate.agent.propose("ask", offer())
     [card] = eventually(lambda: server.received("team@example.com"))
     for line in ["Cc: cc@example.com", "Bcc: blind@example.com", "Reply to: help@example.com"]:
         assert line in card.get_content()
+    page = gate.sign_in(admin).open(request["url"])
+    letter = {row.dt.text: row.dd.text for row in page.html.select(".letter dl > div")}
+    printed = gate.cli("requests", "show", request["id"], env={"VISTO_URL": gate.url, "VISTO_TOKEN": admin.token})
+    for label, address in [("Cc", "cc@example.com"), ("Bcc", "blind@example.com"), ("Reply to", "help@example.com")]:
+        assert letter[label] == address
+        assert re.search(rf"(?im)^\s*{label.replace(' ', '.')}\W+{address}$", printed.stdout), printed.stdout
     assert (len(server.received("new@example.com")), set(server.users)) == (1, {"visto@example.com"})
 
     gate.kill().configure(channel + provider.refreshing())

@@ -6,11 +6,14 @@ from base64 import b64encode, urlsafe_b64encode
 
 import pytest
 
+from cards.relay import Relay
+from flows.support import SECRET, identity, token
 from harness.api import Caller
 from harness.browser import Browser
 from harness.certificates import Authority
 from harness.forward_proxy import ForwardProxy
 from harness.gate import visto
+from harness.oauth import Provider
 from harness.offers import action, approved, by_http, http_destination, offer, order_of
 from harness.receiver import Answer, Receiver
 from harness.waiting import eventually
@@ -62,14 +65,21 @@ def test_every_kind_of_call_goes_through_the_proxy(new_gate, proxy, stack, tmp_p
     plain.script("apps.connections.open", Answer(body={"ok": True, "url": f"ws://127.0.0.1:{plain.port}/socket"}))
     plain.script("/socket", Answer(503, headers={"Connection": "close"}))
     vault = http_destination("vault", secure.url, f'ca_file = "{authority.file}"') + action("send_securely", "vault")
-    gate = new_gate(by_http(plain.url) + vault + EVERYTHING.replace("BASE", plain.url), **behind(proxy))
+    provider, relay = Provider(plain), Relay(plain)
+    config = by_http(plain.url, provider.table()) + vault + EVERYTHING.replace("BASE", plain.url)
+    config += relay.channel() + action("announce", None, 'notify = ["team"]')
+    gate = new_gate(config + identity(secret=SECRET, grants_url=f"{plain.url}/grants"), **behind(proxy))
 
     agent = gate.add_agent("--callback", f"{plain.url}/hook")
     gate.reviewer.approve(agent.propose("send_offer", offer(), continuation={"url": f"{plain.url}/hook"}))
     Browser(gate.url).open("/oidc/work")
     parts = [{"alg": "RS256"}, {"iss": "app"}, {}]
-    token = ".".join(urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
-    Caller(gate.url, token).call("GET", "/v1/requests")
+    unsigned = ".".join(urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+    for bearer in [unsigned, token()]:
+        Caller(gate.url, bearer).call("GET", "/v1/requests")
+    agent.propose("announce", offer())
+    for path in [provider.path, relay.path, "/grants"]:
+        plain.wait_for(path)
     for path in ["/offers/", "/hook", "/mcp", "/slack/", "/socket", "/telegram/", "/oidc/", "/keys"]:
         plain.wait_for(path)
     assert {(entry.headers["Via"], entry.headers["Proxy-Authorization"]) for entry in plain.ledger} == {

@@ -1,7 +1,7 @@
 """A gate's database, for the tests that look behind its back. `sql` takes `?` for parameters on both."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import psycopg
@@ -55,6 +55,15 @@ class PostgresDatabase:
         with self.connect() as connection:
             cursor = connection.execute(statement.replace("?", "%s"), parameters or None)
             return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def locked(self, table, mode):
+        """Gives a function that tells whether anyone is waiting for the lock."""
+        waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = ?::regclass AND database = "
+        waiting += "(SELECT oid FROM pg_database WHERE datname = current_database())"
+        with self.connect() as connection, connection.transaction():
+            connection.execute(f"LOCK TABLE {table} IN {mode} MODE")
+            yield lambda: bool(self.sql(waiting, table))
 
     def tables(self):
         return [name for (name,) in self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'visto' ORDER BY 1")]

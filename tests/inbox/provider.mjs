@@ -13,7 +13,7 @@ const { CLAIMS_IN_ID_TOKEN, REFRESH } = process.env;
 const grant_types = REFRESH ? ["authorization_code", "refresh_token"] : ["authorization_code"];
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients: [{ client_id: "visto", client_secret: "s3cret: +/&", redirect_uris, grant_types }],
-  claims: { email: ["email", "email_verified"], groups: ["groups"], roles: ["roles", "xms_edov"] },
+  claims: { openid: ["sub", "nbf"], email: ["email", "email_verified"], groups: ["groups"], roles: ["roles", "xms_edov"] },
   // By default the claims of a scope come only from userinfo. Google, Entra and Keycloak put them in the ID token.
   conformIdTokenClaims: !CLAIMS_IN_ID_TOKEN && !REFRESH,
   features: { devInteractions: { enabled: false }, userinfo: { enabled: !CLAIMS_IN_ID_TOKEN } },

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from harness.offers import http_destination
 from harness.receiver import Answer, Receiver
+from harness.records import change_record, read_record
 from harness.waiting import eventually, throughout
 from inbox.support import Team, button, expect_rows, refund, set_up
 
@@ -59,6 +60,17 @@ def test_what_is_approved_and_does_not_go_out_is_listed_until_it_does(new_gate, 
     team.reviewer.reject(unauthorized), team.agent.withdraw(throttled)
     team.agent.revise(expired, expired["content"], expires_in=3600)
     expect_causes(browser, (unclaimed, "caducó"))
+
+
+@pytest.mark.both_databases
+def test_what_is_approved_and_not_claimed_in_half_a_minute_is_listed_until_it_is(team):
+    gate, browser = team.gate, team.gate.sign_in(team.reviewer)
+    request = team.reviewer.approve(team.propose("anything", {"n": 1}))
+    ready = read_record(gate, "requests", id=request["id"])["ready_at"]
+    change_record(gate, "requests", "request", {"ready_at": ready - 30_000}, id=request["id"])
+    expect_causes(browser, (request, "Approved, but the agent has not claimed it."))
+    team.agent.claim(request, "at last")
+    expect_causes(browser)
 
 
 @pytest.mark.both_databases

@@ -8,7 +8,8 @@ import time
 import pytest
 
 from harness.names import unique
-from harness.receiver import Answer
+from harness.offers import http_destination
+from harness.receiver import Answer, Receiver
 from harness.records import change_record, read_record, to_record
 from harness.waiting import eventually
 from inbox.support import Team, offer, refund, set_up
@@ -17,10 +18,16 @@ pytestmark = pytest.mark.both_databases
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
 
+@pytest.fixture(scope="module")
+def closed():
+    return Receiver()
+
+
 @pytest.fixture
-def gate(shared_gate, receiver):
+def gate(shared_gate, receiver, closed):
     brief = 'permission = "offers.approve"\ngrace = "1s"\nfields.text = { type = "text" }'
-    return shared_gate(f"{set_up(receiver)}\n[actions.brief]\n{brief}")
+    away = '[actions.away]\npermission = "offers.approve"\nsend = { via = "away", path = "/" }\n'
+    return shared_gate(f"{set_up(receiver)}{http_destination('away', closed.url)}{away}[actions.brief]\n{brief}")
 
 
 def figures(browser):
@@ -66,7 +73,7 @@ def test_what_was_approved_and_did_not_go_out_is_counted_apart_and_leads_to_no_a
         return team.propose("brief", {"text": text}, key=unique(), expires_in=5)
 
     expiring = [reviewer.approve(brief("Never claimed")), reviewer.request_changes(brief("Sent back"))]
-    expiring += [brief(None), brief("Nobody answers")]
+    expiring += [brief(None), brief("Nobody answers"), reviewer.approve(team.propose("away", {}, expires_in=5))]
     outage = refund()
     receiver.script(outage["ticket"], Answer(429, headers={"Retry-After": 3600}))
     retrying = reviewer.approve(team.propose("refund", outage))
@@ -83,6 +90,7 @@ def test_what_was_approved_and_did_not_go_out_is_counted_apart_and_leads_to_no_a
     shown = figures(browser)
     late = {"Approved, but not sent in time": 1, "Expired": 1, "Left unfinished by the agent": 2}
     assert shown["Brief"]["outcomes"] == late
+    assert shown["Away"]["outcomes"] == {"Approved, but not sent in time": 1}
     sent = {"Approved unchanged": 1, "Approved, but sending failed": 10, "Approved, but unconfirmed": 1}
     assert (shown["Refund"]["outcomes"], shown["Refund"]["advice"]) == (sent, [])
 

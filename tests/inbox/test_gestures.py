@@ -20,6 +20,11 @@ def first_moment(page):
     devtools.send("Animation.setPlaybackRate", {"playbackRate": 1})
 
 
+def let_pass(page, milliseconds):
+    """Moves the time that stands still."""
+    page.evaluate("time => document.getAnimations().forEach((one) => (one.currentTime += time))", milliseconds)
+
+
 def middle_of(control):
     box = control.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -41,6 +46,7 @@ def test_a_second_tap_reaches_neither_the_request_that_opens_nor_the_next(new_pa
         with first_moment(page):
             with page.expect_navigation():
                 page.touchscreen.tap(*middle_of(control))
+            let_pass(page, 300)
             page.touchscreen.tap(*middle_of(button(page, "Approve")))
             expect(button(page, "Approve")).to_have_css("pointer-events", "none")
             expect(heading(page)).to_have_text(opened["title"])
@@ -48,6 +54,36 @@ def test_a_second_tap_reaches_neither_the_request_that_opens_nor_the_next(new_pa
     expect(heading(page)).to_have_text("Requests")
     assert (len(posts), team.agent.state(second)) == (2, "rejected")
     team.agent.until(first, "sent")
+
+
+def test_the_guard_holds_on_a_batch_a_preview_an_undo_and_in_administration(new_page, team):
+    edited, admin = team.credit(), team.add("offers.approve", admin=True)
+    page = new_page(team.gate, admin, guard=True)
+    posts = posts_of(page)
+
+    def too_soon(arrive, name):
+        with first_moment(page):
+            with page.expect_navigation():
+                arrive()
+            control, before = button(page, name), len(posts)
+            control.evaluate("(control) => control.scrollIntoView({ block: 'center', behavior: 'instant' })")
+            let_pass(page, 300)
+            page.mouse.click(*middle_of(control))
+            control.press("Enter")
+            expect(control).to_have_css("pointer-events", "none")
+        control.click(trial=True)
+        assert len(posts) == before, name
+        return control.click
+
+    page.goto(f"{edited['url']}/edit?digest={edited['digest']}")
+    page.get_by_label("Amount").fill("60")
+    approve = too_soon(button(page, "Preview").click, "Approve")
+    too_soon(approve, "Undo")
+    batched = team.credit()
+    approve = too_soon(lambda: page.goto("/batch/credit"), "Approve the ticked ones (1)")
+    too_soon(approve, "Undo")
+    too_soon(lambda: page.goto(f"/admin/people/{team.reviewer.email}"), f"Revoke offers.approve@{team.scope}")
+    assert [team.reviewer.state(request) for request in (edited, batched)] == ["approved"] * 2
 
 
 def test_a_button_that_moves_is_out_of_reach_again_but_scrolling_is_no_move(new_page, team):
@@ -63,6 +99,7 @@ def test_a_button_that_moves_is_out_of_reach_again_but_scrolling_is_no_move(new_
         team.agent.withdraw(team.offer())
         team.add("finance.approve").approve(request)
         expect(page.locator(".related")).to_be_visible()
+        let_pass(page, 300)
         page.mouse.click(*middle_of(approve))
         approve.press("Enter")
         expect(approve).to_have_css("pointer-events", "none")

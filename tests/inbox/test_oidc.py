@@ -1,12 +1,14 @@
 """Signing in through a real OpenID provider."""
 
 import json
+import time
 
 import pytest
 from playwright.sync_api import expect
 
 from harness.browser import Browser
 from harness.names import free_port, unique
+from harness.records import read_record
 from inbox.providers import account, provider, sign_in, start_provider
 from inbox.support import Team, button, heading, link, set_up
 
@@ -97,6 +99,20 @@ def test_entras_claims_are_read_from_the_id_token(gate):
 def test_cognitos_verdicts_are_read_though_they_are_text(gate):
     assert_denied(sign_in(gate, account(groups=["/audit"], email_verified="false")), "no verified email address")
     assert grants(sign_in(gate, account(groups=["/audit"], email_verified="true"))) == ["audit"]
+
+
+@on_sqlite
+def test_a_providers_clock_may_be_a_little_ahead(gate):
+    assert grants(sign_in(gate, account(groups=["/audit"], nbf=int(time.time()) + 50))) == ["audit"]
+    assert_denied(sign_in(gate, account(groups=["/audit"], nbf=int(time.time()) + 600)), "was not completed")
+
+
+@on_sqlite
+def test_by_default_a_sign_in_confirms_the_grants_for_twelve_hours(gate):
+    claims, before = account(groups=["/audit"]), int(time.time())
+    assert grants(sign_in(gate, claims)) == ["audit"]
+    until = read_record(gate, "accounts", email=claims["email"])["confirmed_until"] / 1000
+    assert before <= until - 12 * 3600 <= time.time()
 
 
 @on_sqlite

@@ -1,10 +1,9 @@
 """The overview's figures and advice, and the choice of language and appearance."""
 
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
+from harness.clock import wrong_clock
 from inbox.support import Team, button, heading, link, offer, refund, set_up
 
 pytestmark = pytest.mark.only("sqlite")
@@ -40,11 +39,9 @@ def test_the_overview_counts_outcomes_and_points_out_rules_and_expiry(page, team
 
 
 def test_the_volume_chart_has_a_bar_for_each_day_of_the_last_thirty(new_gate, receiver):
-    ask = ["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
-    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
     team, days = Team(new_gate(set_up(receiver), start=False)), []
     for age, count in [(31, 3), (28, 2), (0, 1)]:
-        team.gate.env = {"LD_PRELOAD": library, "FAKETIME": f"-{age}d", "DONT_FAKE_MONOTONIC": "1"}
+        team.gate.env = wrong_clock(f"-{age}d")
         team.gate.kill().start()
         made = [team.offer(f"{age}-{number}")["created_at"] for number in range(count)]
         days.append(f"{made[0][:10]}: {count}")

@@ -182,3 +182,15 @@ def test_the_index_fills_with_no_search_and_a_word_may_be_in_any_number_of_reque
         SELECT 'other', n, ' discount ' FROM up""")
     later, _ = team.offer("8"), team.offer("9", changes={"text": "No."})
     assert finder(team)("discount") == ids(later, request)
+
+
+@pytest.mark.only("postgres")
+def test_the_approval_cycle_does_not_wait_for_the_index(team):
+    with team.gate.database.locked("search_words", "ACCESS EXCLUSIVE") as is_awaited:
+        first = team.offer("7")
+        eventually(is_awaited)
+        request = team.offer("8")
+        request = team.agent.revise(request, request["content"] | {"text": "Wombat"})
+        team.agent.until(team.reviewer.approve(request), "sent")
+    find = finder(team)
+    eventually(lambda: (find("discount"), find("wombat")) == (ids(first), ids(request)))

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.receiver import Answer
+from harness.waiting import seconds
 from inbox.support import Team, button, heading, link, offer, refund, set_up
 from operations.support import reload
 
@@ -121,3 +122,17 @@ def test_a_new_summary_deadline_or_file_shows_as_a_difference(desk, team):
     expect(desk.locator(".diff time")).to_have_count(2)
     links = [desk.locator(f".diff {tag} a").get_attribute("href") for tag in ("del", "ins")]
     assert [desk.request.get(href).text() for href in links] == ["old", "new"]
+
+
+def test_a_revision_of_only_the_summary_or_only_the_deadline_shows_its_difference(desk, team):
+    reworded, extended = team.credit(), team.credit()
+    team.agent.revise(reworded, reworded["content"], summary="They asked twice.")
+    desk.goto(reworded["url"])
+    expect(desk.locator(".diff dt")).to_have_text(["The agent's summary"])
+    expect(desk.locator(".diff ins")).to_have_text("They asked twice.")
+
+    revised = team.agent.revise(extended, extended["content"], expires_in=7200)
+    desk.goto(extended["url"])
+    expect(desk.locator(".diff dt")).to_have_text(["Deadline"])
+    shown = [desk.locator(f".diff {tag} time").get_attribute("datetime") for tag in ("del", "ins")]
+    assert [seconds(moment) for moment in shown] == [seconds(one["expires_at"]) for one in (extended, revised)]

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from inbox.support import button, heading, link, offer, refund
+from harness.clock import wrong_clock
+from inbox.support import Team, button, heading, link, offer, refund, set_up
 
 pytestmark = pytest.mark.only("sqlite")
 
@@ -82,6 +83,32 @@ def test_an_edit_of_a_request_that_closes_is_told_so_and_kept_unless_cancelled(d
     expect(button(desk, "Preview")).to_be_disabled()
     link(desk, "Open the request as it is now").click()
     expect(unsaved(desk)).to_have_text(["12"])
+
+
+def test_an_edit_and_a_comment_are_offered_back_when_the_request_expires(new_gate, new_page, receiver):
+    team = Team(new_gate(set_up(receiver)))
+    gate, request = team.gate, team.offer(expires_in=3600)
+    page, browser = new_page(gate, team.reviewer), gate.sign_in(team.reviewer)
+    page.goto(request["url"])
+    page.get_by_label("Not right?").fill("Half a thought")
+    link(page, "Edit").click()
+    page.get_by_label("Text").fill("My words.")
+    ask, typed = browser.open(request["url"]).form("Request changes"), {"field.text": "My edit."}
+    preview = browser.open(f"{request['url']}/edit?digest={request['digest']}").form("Preview")
+    approve = preview.submit(**typed).form("Approve")
+    gate.env = wrong_clock("+2h")
+    gate.stop().start()
+
+    expect(page.get_by_role("alert").first).to_contain_text("It is now: Expired.")
+    link(page, "Open the request as it is now").click()
+    expect(unsaved(page)).to_have_text(["Half a thought", "My words."])
+    for refused, text in [
+        (ask.submit(comment="My comment."), "My comment."),
+        (preview.submit(**typed), "My edit."),
+        (approve.submit(), "My edit."),
+    ]:
+        assert refused.status == 409
+        assert text in [quote.get_text() for quote in refused.html.select(".unsaved blockquote")]
 
 
 def test_after_a_sign_in_has_ended_the_text_is_shown_and_then_put_back(desk, team):

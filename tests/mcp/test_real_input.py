@@ -2,12 +2,14 @@
 
 import json
 import re
+import time
 from decimal import Decimal
 
 import pytest
 
 from harness.mcp import HANDSHAKE, OWN_TOOLS, Client, Upstream, text_of, tool
 from harness.names import unique
+from harness.waiting import eventually
 
 pytestmark = pytest.mark.only("sqlite")
 
@@ -129,7 +131,13 @@ def test_an_error_has_nothing_that_a_client_would_hold_to_the_output_schema(clie
 
 
 def test_a_call_answers_with_its_id_while_a_slow_tool_is_still_running(gate, client, upstream):
-    request = client.request("server_cut", path=unique(), then="hold")
+    def within_a_clients_five_seconds():
+        started = time.monotonic()
+        request = client.request("server_cut", path=unique(), then="hold")
+        return time.monotonic() - started < 5 and request
+
+    # A busy machine may delay one answer. A gate that waits too long delays them all.
+    request = eventually(within_a_clients_five_seconds, timeout=60)
     assert request["state"] in ("approved", "sending")
     (upstream.folder / "release").touch()
     gate.agent.until(request, "sent")

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 
 from harness.api import http
+from harness.forward_proxy import ForwardProxy
 from harness.gate import BINARY, ROOT, environment
 from harness.mcp import PEERS, Client, text_of, tool
 from harness.names import unique
@@ -24,6 +25,7 @@ class Protected(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.access, self.refresh, self.grants, self.calls, self.lacks = None, "code", [], [], None
+        self.ways = set()
 
     def config(self, oauth=""):
         return (
@@ -34,6 +36,7 @@ class Protected(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def answer(self, status, body, challenge=None):
+        self.server.ways.add((self.path, self.headers["Via"]))
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         if challenge:
@@ -158,6 +161,19 @@ def test_a_configured_grant_needs_no_sign_in_and_no_token_follows_a_new_url(new_
     sign_in(gate.kill().configure(server.config()))
     gate.configure(server.config().replace('/mcp"', '/mcp/other"')).start()
     eventually(lambda: "Nobody has signed in" in gate.log)
+
+
+def test_discovery_registration_and_tokens_go_through_the_outbound_proxy(new_gate, server, stack):
+    proxy = stack.enter_context(ForwardProxy("password"))
+    gate = new_gate(server.config(), server=f'outbound_proxy = "http://visto:password@{proxy.address}"')
+    sign_in(gate)
+    client = Client(gate.agent)
+    client.until_offered("read")
+    server.access = None
+    assert not client.call("read").get("isError")
+    assert server.grants == ["authorization_code", "refresh_token"]
+    paths = ["/mcp", "/protected-resource", "/.well-known/oauth-authorization-server", "/registration", "/token"]
+    assert server.ways == {(path, "1.1 proxy") for path in paths}
 
 
 REFUSED = ["resource-mismatch", "metadata-issuer-mismatch"]

@@ -98,6 +98,21 @@ def test_a_request_that_one_node_has_let_out_and_is_put_back_is_refused_by_anoth
     eventually(lambda: faults(other) == {request["id"]: ["it was put back to an earlier state"]})
 
 
+@pytest.mark.only("postgres")
+def test_no_writer_waits_for_the_history_and_it_takes_them_in_afterwards(gate):
+    database, admin = gate.database, gate.add_person(admin=True)
+    with database.locked("history", "EXCLUSIVE") as is_awaited:
+        gate.agent.propose("send_offer", offer())
+        eventually(is_awaited)
+        request = gate.agent.until(approved(gate), "sent")
+        admin.post("/v1/people", {"email": "new@example.com"})
+    gate.cli("audit", "checkpoint")
+    forget_marks(gate.stop())
+    keep(gate, OWN_ROWS, request["id"])(rows=False)
+    database.sql("DELETE FROM people WHERE email = 'new@example.com'")
+    assert faults(gate) == {request["id"]: ["it was removed"], "person new@example.com": ["its record was removed"]}
+
+
 @pytest.mark.parametrize("tables", [["history_index"], ["history", "history_index"], []], ids=["index", "all", "leaf"])
 def test_covering_the_tracks_puts_all_that_is_open_in_doubt(gate, tables):
     request, sql = approved(gate, action="act_alone"), gate.database.sql

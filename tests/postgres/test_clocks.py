@@ -1,11 +1,11 @@
 """Deadlines and leases follow the database's clock, whatever a node's own says."""
 
-import subprocess
 import time
 from email.utils import parsedate_to_datetime
 
 import pytest
 
+from harness.clock import wrong_clock
 from harness.offers import answered, approved, offer, order_of
 from harness.receiver import Answer
 from harness.waiting import seconds, sleep_past, throughout
@@ -16,10 +16,7 @@ pytestmark = pytest.mark.only("postgres")
 @pytest.fixture(params=[-2, 2], ids=["slow", "fast"])
 def wrong(request, new_node):
     """A node whose wall clock is off by days."""
-    # The faketime command stays between a test and its child, so only its library is borrowed.
-    ask = ["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
-    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
-    node = new_node(env={"LD_PRELOAD": library, "FAKETIME": f"{request.param:+}d", "DONT_FAKE_MONOTONIC": "1"})
+    node = new_node(env=wrong_clock(f"{request.param:+}d"))
     its_time = parsedate_to_datetime(node.stranger.call("GET", "/healthz").headers["Date"]).timestamp()
     assert round((its_time - time.time()) / 86400) == request.param
     assert node.agent.token != node.reviewer.token
