@@ -95,7 +95,7 @@ def test_a_card_is_changed_approved_sent_once_and_closed(gate, relay, receiver):
 
 
 def test_only_a_signed_press_of_a_linked_person_on_that_very_button_counts(gate, relays):
-    relay, other, _ = relays
+    relay, other, third = relays
     person, request = relay.person(gate, "approve"), ask(gate, relay)
     card = relay.wait(request)
     fields = {"token": tokens(card)["approve"], "account": person.account}
@@ -117,8 +117,9 @@ def test_only_a_signed_press_of_a_linked_person_on_that_very_button_counts(gate,
     assert "not linked" in relay.press(gate, SimpleNamespace(account="stranger"), card, "approve")
     assert "not linked" in relay.press(gate, SimpleNamespace(account=person.email), card, "approve")
     assert "permission" in relay.press(gate, relay.person(gate, "other"), card, "approve")
-    # Another channel knows neither the token nor the account.
+    # A token and a linked account each count only in their own channel.
     assert "ninguna solicitud" in other.press(gate, person, card, "approve")
+    assert "not linked" in relay.press(gate, third.person(gate, "approve"), card, "approve")
     mine, theirs = tokens(card)["approve"].split("."), tokens(relay.wait(ask(gate, relay)))["approve"].split(".")
     for token in ["", "x.y.z", ".".join(mine[:2] + theirs[2:]), ".".join(theirs[:1] + mine[1:])]:
         assert "no request here" in relay.tell(gate, "presses", token=token, account=person.account)

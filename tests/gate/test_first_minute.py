@@ -12,11 +12,12 @@ from harness.gate import BINARY, environment, visto
 from harness.names import free_port
 from harness.passkeys import Key, answers
 from harness.waiting import eventually
+from hooks.support import Conversation
 
 
 class FirstStart:
-    def __init__(self, folder):
-        self.folder, self.address = folder, f"127.0.0.1:{free_port()}"
+    def __init__(self, folder, host="127.0.0.1"):
+        self.folder, self.address = folder, f"{host}:{free_port()}"
         self.url = f"http://{self.address}".replace("127.0.0.1", "localhost")
 
     def serve(self, *arguments, until):
@@ -131,6 +132,24 @@ def test_with_no_address_given_the_gate_is_on_loopback(tmp_path):
     (tmp_path / "visto.toml").write_text("")
     visto("people", "add", "reviewer@example.com", cwd=tmp_path)
     assert visto("people", "link", "reviewer@example.com", cwd=tmp_path).stdout.startswith("http://127.0.0.1:7420/")
+
+
+def test_on_another_address_the_link_the_requests_and_the_hook_all_use_that_address(tmp_path, stack):
+    """As for a phone, which does not reach `localhost`."""
+    first = FirstStart(tmp_path, "127.0.0.2")
+    stack.callback(first.stop)
+    first.serve("--listen", first.address, until="curl ")
+    assert set(re.findall(r"http://[^/\s]+", first.printed)) == {f"http://{first.address}"}
+    browser = first.sign_in().browser
+
+    home = {"HOME": str(tmp_path), "XDG_CONFIG_HOME": "", "CLAUDE_CONFIG_DIR": ""}
+    installed = visto("hook", "install", "claude-code", "--json", cwd=tmp_path, env=home)
+    talk, key_file = Conversation("claude-code", {}), digits.loads(installed.stdout)["key_file"]
+    call = talk.shell("make deploy")
+    [url] = re.findall(r"http://\S+", talk.ask(call, "--key-file", key_file).words)
+    assert url.startswith(f"http://{first.address}/requests/")
+    browser.open(url).form("Approve").submit()
+    assert talk.ask(call, "--key-file", key_file, wait=20).is_allowed
 
 
 def test_a_named_configuration_that_is_missing_gets_no_starter(tmp_path):

@@ -66,6 +66,23 @@ def test_it_adds_an_agent_keeps_what_is_there_and_can_be_repeated_and_undone(gat
     assert "no Visto hook" in visto("hook", "uninstall", host, env=at(home), fails=True).stderr
 
 
+def test_the_host_is_told_to_block_on_a_failure_at_each_event_before_a_tool(home, host):
+    visto("hook", "install", host, cwd=home, env=at(home))
+    settings, command = json.loads((home / FILES[host]).read_text()), installed(home, host)["command"]
+    assert f" hook {host} --action tool_call --wait 300 --timeout 310 " in command
+    hook = {"command": command, "timeout": 310}
+    if host == "cursor":
+        hook["failClosed"] = True
+        files = hook | {"matcher": "^(Read|Grep|Write|Edit|StrReplace|Delete)$"}
+        events = {"beforeShellExecution": [hook], "beforeMCPExecution": [hook], "preToolUse": [files]}
+        assert settings == {"version": 1, "hooks": events}
+    else:
+        # Gemini CLI has no such setting, and relies on the command's exit code.
+        hook |= {"name": "visto", "timeout": 310_000} if host == "gemini" else {"onFailure": "block"}
+        entry = {"matcher": "*", "hooks": [hook | {"type": "command"}]}
+        assert settings == {"hooks": {EVENTS.get(host, "PreToolUse"): [entry]}}
+
+
 def test_a_killed_or_missing_program_blocks(agent, home):
     copy, variables = home / "visto", at(home) | {"VISTO_URL": agent.url, "VISTO_TOKEN": agent.token}
     shutil.copy(BINARY, copy)

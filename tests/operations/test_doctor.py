@@ -4,10 +4,18 @@ import json
 
 import pytest
 
+from cards.relay import Relay
+from flows.support import identity
+from harness.clock import wrong_clock
+from harness.mcp import STATELESS
 from harness.names import free_port, unique
-from harness.offers import action, answered, by_http, http_destination, offer
+from harness.oauth import Provider, TokenSmtp
+from harness.offers import action, answered, approved, by_http, by_mail, http_destination, offer
 from harness.passkeys import ON_LOCALHOST, Holder, by_name
-from harness.receiver import CUT, Answer
+from harness.receiver import CUT, Answer, Receiver
+from harness.smtp import ScriptedSmtp
+from harness.waiting import eventually
+from inbox.providers import provider
 
 
 def examine(gate, *flags, fails=False):
@@ -62,6 +70,67 @@ def test_each_fault_is_named_and_no_secret(new_gate, receiver):
     assert secret not in json.dumps(findings)
 
 
+def test_each_sign_in_is_tried_and_no_mail_card_or_tool_call_is_sent(new_gate, stack):
+    service = stack.enter_context(Receiver())
+    tokens, relay = Provider(service), Relay(service)
+    smtp = stack.enter_context(TokenSmtp(tokens))
+    listing = {"jsonrpc": "2.0", "result": {"supportedVersions": [STATELESS], "tools": []}}
+    discovery = {name: f"{service.url}/oidc" for name in ["authorization_endpoint", "token_endpoint", "jwks_uri"]}
+    service.script("/crm", tokens.guard())
+    service.script("/mcp", tokens.guard(lambda call: Answer(200, listing | {"id": call.json["id"]})))
+    service.script("/openid-configuration", Answer(200, discovery | {"issuer": service.url}))
+    service.script("/keys", Answer(200, {"keys": [{"kty": "EC"}]}))
+    mail = f'url = "{smtp.url}"\nfrom = "visto@example.com"\n{tokens.table()}\n'
+    gate = new_gate(
+        http_destination("crm", f"{service.url}/crm", tokens.table())
+        + f'[destinations.tools]\ntype = "mcp"\nurl = "{service.url}/mcp"\n{tokens.table()}\n'
+        + f'[destinations.mail]\ntype = "smtp"\n{mail}'
+        + f'[channels.notices]\ntype = "email"\nto = ["team@example.com"]\n{mail}'
+        + f"[identity.email]\n{mail}"
+        + relay.channel()
+        + provider("work", service.port)
+        + identity(issuer="https://app.example.com", jwks_url=f"{service.url}/keys", grants_claim="grants")
+    )
+    checks = ["destination crm", "destination tools", "destination mail", "channel notices", "channel team"]
+    checks += ["sign-in work", "sign-in https://app.example.com", "sign-in by mail"]
+    findings = examine(gate)
+    assert faults(findings) == {}
+    assert [check for check in checks if not detail(findings, check)] == []
+    assert smtp.users == ["visto@example.com"] * 3
+
+    tokens.is_revoked = True
+    for path in ["/openid-configuration", "/keys", relay.path]:
+        service.script(path, 401)
+    findings = examine(gate, fails=True)
+    assert faults(findings) == dict.fromkeys(checks, "problem")
+    assert [secret for secret in [*tokens.issued, relay.secret] if secret in json.dumps(findings)] == []
+    assert (smtp.ledger, {push.json["type"] for push in service.received(relay.path)}) == ([], {"check"})
+    assert {call.method for call in service.received("/crm")} == {"HEAD"}
+    assert {call.json["method"] for call in service.received("/mcp")} <= {"server/discover", "initialize", "tools/list"}
+
+
+@pytest.mark.both_databases
+def test_a_late_queue_and_a_channels_failure_are_found_and_what_waits_is_left_alone(new_gate, receiver, stack):
+    smtp, relay = ScriptedSmtp(), Relay(receiver)
+    receiver.script(relay.path, 500)
+    gate = new_gate(relay.channel() + by_mail(smtp.url) + action("ask", settings='notify = ["team"]'))
+    mail, asked = approved(gate), gate.agent.propose("ask", offer())
+    eventually(lambda: gate.database.sql("SELECT 1 FROM troubles WHERE error IS NOT NULL"))
+    eventually(lambda: gate.agent.read(mail)["delivery"]["error"])
+    gate.stop().database.sql("UPDATE jobs SET due_at = due_at - 3600000")
+    # Both would now go through.
+    stack.enter_context(smtp)
+    receiver.script(relay.path, relay.serve)
+    cards = relay.pushes(asked)
+
+    findings = examine(gate, fails=True)
+    assert (faults(findings)["queues"], faults(findings)["channel team"]) == ("problem", "problem")
+    assert "has been due for" in detail(findings, "queues")
+    assert all(words in detail(findings, "channel team") for words in ["takes a signed push", "failed since", "500"])
+    assert (smtp.ledger, relay.pushes(asked)) == ([], cards)
+    gate.start().agent.until(mail, "sent")
+
+
 def test_a_missing_passkey_or_second_administrator_is_found(new_gate):
     gate = by_name(new_gate(action("act", settings="passkey = true"), server=f"{ON_LOCALHOST}\nadmin_approvals = 2"))
     Holder(gate, gate.add_person(admin=True))
@@ -106,6 +175,16 @@ def test_a_clock_that_was_put_back_is_found(new_gate):
     gate.agent.propose("act", offer())
     gate.stop().database.sql("UPDATE requests SET changed_at = changed_at + 3600000")
     assert faults(examine(gate, fails=True))["clock"] == "problem"
+
+
+@pytest.mark.only("postgres")
+def test_a_clock_that_differs_from_the_databases_is_found(new_gate):
+    gate = new_gate("")
+    for skew in ["-2m", "+2m"]:
+        gate.env = wrong_clock(skew)
+        findings = examine(gate, fails=True)
+        assert faults(findings) == {"clock": "problem"}
+        assert "clock and the database's differ" in detail(findings, "clock")
 
 
 def test_a_tenants_own_destinations_are_tried_on_request(new_gate, receiver):

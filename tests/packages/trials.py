@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from cards.relay import new_secret
 from harness.gate import BINARY, environment
-from harness.names import unique
+from harness.names import free_port, is_listening, unique
 from harness.offers import by_http
+from harness.receiver import Answer
+from harness.waiting import eventually
 
 pytestmark = [pytest.mark.only("sqlite"), pytest.mark.timeout(900)]
 DIST, GIT, COMMIT = Path(os.environ["VISTO_DIST"]), os.environ["VISTO_GIT"], os.environ["VISTO_COMMIT"]
@@ -108,3 +111,21 @@ def test_the_npm_tarball_alone_and_with_its_peers(run, sends_an_offer, tmp_path)
     run(*install, "ai", "@langchain/core", "@langchain/langgraph", "workflow", "chat")
     adapters = ["ai", "chat", "langgraph", "workflow", "workflow/route"]
     run("node", "--input-type=module", "--eval", "".join(f'import "visto/{name}";' for name in adapters))
+
+
+def test_the_installed_relay_starts_and_answers_the_gate(run, new_gate, receiver, stack, tmp_path):
+    [tarball] = DIST.glob("visto-[0-9]*.tgz")
+    (tmp_path / "package.json").write_text("{}")
+    packages = ["chat", "@chat-adapter/state-memory", "@chat-adapter/discord"]
+    run("npm", "install", "--no-audit", "--no-fund", tarball, *packages)
+    port, secret, discord = free_port(), new_secret(), unique("/discord-")
+    receiver.script(discord, Answer(201, {}))
+    gate = new_gate(f'[channels.bot]\ntype = "webhook"\nurl = "http://127.0.0.1:{port}/visto"\nsecret = "{secret}"')
+    env = {"VISTO_URL": gate.url, "VISTO_CHANNEL_SECRET": secret, "HOST": "127.0.0.1", "PORT": str(port)}
+    env |= {"DISCORD_BOT_TOKEN": "token", "DISCORD_PUBLIC_KEY": "0" * 64, "DISCORD_APPLICATION_ID": "1"}
+    env["DISCORD_API_URL"] = receiver.url + discord
+    relay = stack.enter_context(subprocess.Popen(["node_modules/.bin/visto-relay"], cwd=tmp_path, env=environment(env)))
+    stack.callback(relay.kill)
+    eventually(lambda: relay.poll() is not None or is_listening(port), timeout=60)
+    assert "It speaks to discord." in gate.cli("check", "--channels").stdout
+    assert [call.path for call in receiver.received(discord)] == [f"{discord}/applications/1/commands"]

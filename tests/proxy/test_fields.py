@@ -82,6 +82,15 @@ def test_the_page_shows_the_call_itself_beside_its_fields(gate, sdk):
     assert "U+202E" in parameter
 
 
+def test_the_page_shows_json_a_form_and_multipart_as_fields(gate):
+    browser, fields = gate.sign_in(gate.reviewer), {"amount": 50, "note": "<b>a & b</b>"}
+    parts = "".join(part(name, value) for name, value in fields.items()) + "--B--"
+    for call in [{"json": fields}, {"data": fields}, typed(parts, PARTS)]:
+        page = browser.open(Sdk(gate).waiting(**call)["url"])
+        shown = {row.dt.get_text(): row.dd.get_text().strip() for row in page.html.select(".card .facts > div")}
+        assert shown == {"amount": "50", "note": "<b>a & b</b>"}, call
+
+
 def test_a_call_that_lacks_a_value_for_its_title_still_reaches_a_person(sdk):
     whole, other = (sdk.waiting("POST", "/v1/transfers", data={name: sdk.id}) for name in ["account", "card"])
     assert (whole["title"], whole["reference"]) == (f"Transfer to {sdk.id}", f"account/{sdk.id}")

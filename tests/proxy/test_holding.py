@@ -1,6 +1,7 @@
 """A call is held, told "not yet", joined by its repeats, and released once."""
 
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -87,6 +88,23 @@ def test_a_held_call_gets_the_answer_and_one_that_hung_up_collects_nothing(gate,
     sdk.agent.until(request, "sent")
     assert sdk(json={"n": 1}).text == "second"
     assert len(receiver.received(sdk.id)) == 2
+
+
+def test_a_repeat_while_the_call_is_being_sent_is_told_to_come_again(gate, sdk, receiver, stack):
+    release = threading.Event()
+    stack.callback(release.set)
+    receiver.script(sdk.id, Answer(201, "made", after=release))
+    request = sdk.waiting(json={})
+    gate.reviewer.approve(request)
+    receiver.wait_for(sdk.id)
+
+    answer = sdk(key=unique(), json={})
+    assert "is being sent. Make exactly the same call again" in problem_of(answer, 409)["message"]
+    names = ["Visto-Request", "Visto-State", "Retry-After", "Stripe-Should-Retry"]
+    assert [answer.headers.get(name) for name in names] == [request["id"], "sending", "5", None]
+    release.set()
+    assert sdk.answered(json={}).text == "made"
+    assert len(receiver.received(sdk.id)) == 1
 
 
 def test_a_no_is_403_with_its_reason_and_a_rejection_asks_nobody_again(gate, sdk, receiver):

@@ -32,8 +32,7 @@ const BLOCK: i32 = 2;
 static ANSWERED: Mutex<Option<i32>> = Mutex::new(None);
 
 pub fn answer(host: Host, options: &Options) -> ! {
-    let longest = options.timeout.unwrap_or(host.default_timeout()).saturating_sub(MARGIN);
-    let wait = Duration::from_secs(options.asking.wait.min(longest));
+    let wait = longest_wait(host, options);
     let until = Instant::now() + wait;
     arm(host, wait + GRACE);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -43,6 +42,11 @@ pub fn answer(host: Host, options: &Options) -> ! {
         Ok(Err(error)) => fail(host, &format!("{error:#}")),
         Err(error) => fail(host, &error.to_string()),
     }
+}
+
+fn longest_wait(host: Host, options: &Options) -> Duration {
+    let longest = options.timeout.unwrap_or(host.default_timeout()).saturating_sub(MARGIN);
+    Duration::from_secs(options.asking.wait.min(longest))
 }
 
 /// Denies the call, unless it has been answered, and ends the process.
@@ -127,6 +131,16 @@ mod tests {
     use std::{env, process::Command};
 
     use super::*;
+    use crate::cli::hook::options::Asking;
+
+    #[test]
+    fn by_default_the_deadline_is_just_below_each_hosts_timeout() {
+        for (host, timeout) in [(Host::ClaudeCode, 600), (Host::Codex, 600), (Host::Gemini, 60), (Host::Cursor, 30)] {
+            let asking = Asking { action: String::new(), wait: 86_400, scope: None, requested_by: None };
+            let deadline = longest_wait(host, &Options { asking, timeout: None, key_file: None }) + GRACE;
+            assert!((timeout - 10..timeout).contains(&deadline.as_secs()), "{host}: {deadline:?}");
+        }
+    }
 
     /// A panic ends the process, so the test runs itself again for it.
     #[test]
