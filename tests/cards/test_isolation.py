@@ -7,19 +7,25 @@ at the other's things, and what it sent itself is left out of the search.
 import os
 import random
 import subprocess
+import time
 import tomllib
 from collections import Counter
+from datetime import UTC, datetime, timedelta
+from itertools import chain
 from urllib.parse import quote
 
 import pytest
 
-from cards.support import UNLIMITED, settle
+from cards.relay import Relay
+from cards.support import UNLIMITED, settle, upload
 from flows.support import SECRET, identity, token
-from harness.api import Caller
+from harness.api import Caller, http
 from harness.browser import Browser
 from harness.gate import BINARY, environment
 from harness.mcp import Client
+from harness.names import free_port
 from harness.receiver import Answer, Receiver
+from harness.smtp import ScriptedSmtp
 from harness.tenants import ALLOW, put
 from harness.waiting import eventually
 
@@ -32,6 +38,9 @@ motto = ""
 [destinations.booking]
 type = "http"
 per_tenant = true
+calls = {{ permission = "approve" }}
+pass_through = ["GET /*"]
+hold = "0s"
 [destinations.box]
 type = "mailbox"
 [channels.team]
@@ -44,24 +53,36 @@ batch = true
 title = "{{{{ note }}}} {{{{ vars.motto }}}}"
 send = {{ via = "booking", path = "/cancel" }}
 rules = [{{ when = "fee < vars.threshold", then = "approve" }}]
+[actions.again]
+permission = "approve"
+allow_delegation = true
+standing = {{}}
+send = {{ via = "booking" }}
+[actions.attach]
+permission = "approve"
+fields.paper.type = "file"
+send = {{ via = "box", to = "a@example.com", subject = "Paper", text = "Paper", attach = "paper" }}
 [actions.write]
 permission = "approve"
 send = {{ via = "box", to = "a@example.com", subject = "{{{{ note }}}}", text = "{{{{ note }}}}" }}
-{identity(secret=SECRET, grants_claim="app_metadata.grants", sign_in_url="https://app.example.com")}
+{identity(secret=SECRET, grants_claim="app_metadata.grants", sign_in_url=f"http://127.0.0.1:{free_port()}")}
 """
 PAGES = ["/", "/?show=all", "/?show=attention", "/queue", "/overview", "/mailbox", "/batch/cancel", "/account"]
-PAGES += [f"/admin/{page}" for page in ("people", "agents", "tenants", "journal", "keys")]
-LISTS = [f"/v1/{name}" for name in ("requests", "actions", "people", "agents", "tenants", "journal", "tokens")]
+PAGES += [f"/admin/{page}" for page in ("people", "agents", "tenants", "journal", "keys", "calls")]
+LISTS = [f"/v1/{name}" for name in ("requests", "actions", "people", "agents", "tenants", "journal", "tokens", "calls")]
 
 
 class Tenant:
-    def __init__(self, gate, product, mark, chat, booking, chance):
-        self.gate, self.mark, self.chat, self.booking, self.chance = gate, mark, chat, booking, chance
+    def __init__(self, gate, product, mark, new_chat, stack, chance):
+        self.gate, self.mark, self.chance = gate, mark, chance
+        servers = [new_chat("slack"), new_chat("telegram"), ScriptedSmtp(), Receiver(), Receiver()]
+        self.chat, self.telegram, self.mail, self.booking, relay = map(stack.enter_context, servers)
+        self.relay = Relay(relay)
         self.scope, self.own_action, self.told, self.requests = f"clinic/{mark}", f"{mark}_step", [], []
-        self.keys = []
-        booking.script("/", Answer(body=f"Booked at {mark}"))
+        self.keys, self.ids = [], []
+        self.booking.script("/", Answer(body=f"Booked at {mark}"))
         put(product, self.scope, self.settings())
-        self.staff = chat.person(gate, f"approve@{self.scope}", f"audit@{self.scope}")
+        self.staff = self.chat.person(gate, f"approve@{self.scope}", f"audit@{self.scope}")
         self.owner = gate.add_person(f"approve@{self.scope}", email=f"owner@{mark}.example.com", admin_of=self.scope)
         secrets = self.owner.post("/v1/agents", {"name": "bot", "scopes": [self.scope]})
         self.bot, self.bot_name = Caller(gate.url, secrets["key"]), secrets["name"]
@@ -75,21 +96,36 @@ class Tenant:
     def settings(self):
         self.keys.append(f"Bearer {self.mark}-key-{len(self.keys)}")
         send = {"via": "booking", "path": f"/{self.mark}"}
+        tables = self.chat.channel("team", UNLIMITED) + self.relay.channel(UNLIMITED).replace("team", "relay")
+        tables += self.telegram.channel("group", f'webhook_secret = "{self.mark}-key-of-the-webhook"\n{UNLIMITED}')
+        channels = tomllib.loads(tables)["channels"]
+        channels["mail"] = {"type": "email", "url": self.mail.url, "from": f"desk@{self.mark}.example.com"}
         return {
             "label": self.mark,
             "vars": {"threshold": self.chance.choice([10, 40]), "motto": self.mark},
             "destinations": {"booking": {"url": self.booking.url, "headers": {"Authorization": self.keys[-1]}}},
-            "channels": tomllib.loads(self.chat.channel("team", UNLIMITED))["channels"],
+            "channels": channels,
             # Both have a `step`, and each has one that the other lacks.
             "actions": {
-                name: {"permission": "approve", "description": self.mark, "notify": ["team"], "send": send}
+                name: {"permission": "approve", "description": self.mark, "notify": list(channels), "send": send}
                 for name in ("step", self.own_action)
             },
         }
 
     def marks(self):
-        ids = [request["id"] for request in self.requests]
-        return [self.mark, self.staff.email, self.bot_name, self.chat.token, self.chat.secret, self.booking.url, *ids]
+        ids = [request["id"] for request in self.requests] + self.ids
+        return [self.mark, self.staff.email, self.bot_name, *self.secrets(), self.booking.url, *ids]
+
+    def secrets(self):
+        return [f"{self.mark}-key-", self.chat.token, self.chat.secret, self.telegram.token, self.relay.secret]
+
+    def messages(self):
+        """All that its own systems got, by system."""
+        servers = [self.booking, self.chat.front, self.telegram.front, self.relay.receiver]
+        mails = [
+            f"{mail.envelope.rcpt_tos} {mail.items()} {mail.get_body().get_content()}" for mail in self.mail.ledger
+        ]
+        return [mails, *([f"{call.path} {call.headers} {call.body}" for call in one.ledger] for one in servers)]
 
     def hear(self, text, *sent):
         for own in sorted(sent, key=len, reverse=True):
@@ -103,8 +139,24 @@ class Tenant:
         self.hear(answer.text, *sent)
         return answer
 
+    def everyone(self):
+        return [self.bot, self.staff, self.owner, self.guest]
+
     def anyone(self):
-        return self.chance.choice([self.bot, self.staff, self.owner, self.guest])
+        return self.chance.choice(self.everyone())
+
+    def look(self, routes, pages, *sent):
+        """Each of its callers and browsers gets these. Gives the answers that were no refusals, as text."""
+        answers = [self.call(caller, "GET", route, sent=sent) for route in routes for caller in self.everyone()]
+        opened = [browser.client.get(page) for page in pages for browser in self.browsers]
+        for page in opened:
+            assert page.status_code < 500, page.text
+            self.hear(page.text, *sent)
+        return [answer.text for answer in answers + opened if answer.is_success]
+
+    def ask(self, action, content=None):
+        self.requests.append(self.bot.propose(action, content or self.content(), scope=self.scope))
+        return self.requests[-1]
 
     def content(self):
         return {"note": f"{self.mark} {self.chance.random()}", "fee": self.chance.choice([5, 30, 90, 90])}
@@ -203,17 +255,91 @@ def use_terminal(one, target):
     return done.returncode == 0
 
 
+def watch(one, target):
+    headers = {"Authorization": f"Bearer {one.anyone().token}"}
+    with (
+        http.stream("GET", f"{one.gate.url}/v1/watch", headers=headers) as stream,
+        one.chance.choice(one.browsers).client.stream("GET", "/live") as live,
+    ):
+        aimed, last = target.ask("write"), one.ask("write")
+        heard = "".join(read_until(hints, last["id"]) for hints in (stream, live))
+    one.hear(heard)
+    return aimed["id"] in heard
+
+
+def read_until(stream, id):
+    heard, deadline = "", time.monotonic() + 60
+    for line in stream.iter_lines():
+        if id in (heard := heard + line):
+            return heard
+        assert time.monotonic() < deadline, heard
+    pytest.fail(f"the stream ended: {heard}")
+
+
+def fetch_file(one, target):
+    file = upload(target.bot, f"A paper of {target.mark} {one.chance.random()}".encode(), f"{target.mark}.pdf")
+    id = target.ask("attach", {"paper": file})["id"]
+    body = {"action": "attach", "content": {"paper": file}, "scope": one.scope}
+    is_taken = one.call(one.bot, "POST", "/v1/requests", body).is_success
+    paths = [f"/requests/{request}/files/{file}" for request in (id, one.requests[0]["id"])]
+    return any([is_taken, *one.look([f"/v1{path}" for path in paths], paths, id)])
+
+
+def pause(one, target):
+    id = target.owner.post("/v1/pauses", {"scope": target.scope, "reason": target.mark})["id"]
+    target.ids.append(id)
+    target.staff.approve(target.ask("write"))
+    one.look(["/v1/pauses"], ["/admin/pauses", "/"])
+    hits = one.look([f"/v1/pauses/{id}"], [f"/admin/pauses/{id}"], id)
+    hits.append(one.call(one.owner, "POST", "/v1/pauses", {"scope": target.scope}, sent=[target.scope]).is_success)
+    hits.append(target is not one and one.ask("write")["held"])
+    hits.append(one.call(one.owner, "POST", f"/v1/pauses/{id}/resume", {}, sent=[id]).is_success)
+    if target is not one:
+        target.owner.post(f"/v1/pauses/{id}/resume", {})
+    return any(hits)
+
+
+def cover(one, target):
+    id = target.staff.approve(target.ask("again"), standing={"for": 3600})["decisions"][0]["standing"]
+    target.ids.append(id)
+    hits = [one.ask("again")["state"] != "pending"]
+    one.look(["/v1/standing"], ["/standing"])
+    hits += one.look([f"/v1/standing/{id}"], [f"/standing/{id}"], id)
+    hits += [one.call(who, "POST", f"/v1/standing/{id}/revoke", {}, sent=[id]).is_success for who in one.everyone()]
+    target.staff.post(f"/v1/standing/{id}/revoke", {})
+    return any(hits)
+
+
+def stand_in(one, target):
+    wish = {"stand_in": target.owner.email, "ends_at": (datetime.now(UTC) + timedelta(days=1)).isoformat()}
+    id = target.staff.post("/v1/delegations", wish)["id"]
+    target.ids.append(id)
+    hits = [id in text for text in one.look(["/v1/delegations"], ["/admin/stand-ins", "/account"])]
+    hits += [one.call(who, "POST", f"/v1/delegations/{id}/revoke", {}, sent=[id]).is_success for who in one.everyone()]
+    target.staff.call("POST", f"/v1/delegations/{id}/revoke")
+    return any(hits)
+
+
+def use_proxy(one, target):
+    options = {"headers": {"Visto-Scope": target.scope}}
+    passed = one.bot.call("GET", f"/proxy/booking/{one.mark}", **options)
+    held = one.bot.call("POST", f"/proxy/booking/{one.mark}", one.content(), **options)
+    for answer in (passed, held):
+        one.hear(f"{answer.headers} {answer.text}", *[target.scope] * (target is not one))
+    if id := held.headers.get("Visto-Request"):
+        one.requests.append(one.staff.approve(one.bot.read({"id": id})))
+    return passed.is_success or bool(id)
+
+
 STEPS = [propose, propose, read, change, change, list_all, call_tools, browse, manage, press, use_terminal]
+STEPS += [watch, fetch_file, pause, cover, stand_in, use_proxy]
 
 
 @pytest.mark.both_databases
 def test_nothing_of_one_tenant_reaches_the_other(new_gate, new_chat, stack, database):
     chance, gate = random.Random(f"{FIRST_SEED} {database}"), new_gate(CONFIG)
     product, hits = gate.add_management_key(), Counter()
-    tenants = [
-        Tenant(gate, product, mark, stack.enter_context(new_chat("slack")), stack.enter_context(Receiver()), chance)
-        for mark in ("zinnia", "quince")
-    ]
+    tenants = [Tenant(gate, product, mark, new_chat, stack, chance) for mark in ("zinnia", "quince")]
     for tenant in tenants:
         assert propose(tenant, tenant)
     plan = [(step, turn % 2 == 0) for step in STEPS for turn in range(ROUNDS)]
@@ -228,11 +354,9 @@ def test_nothing_of_one_tenant_reaches_the_other(new_gate, new_chat, stack, data
     eventually(lambda: gate.database.sql("SELECT id FROM requests WHERE state IN ('approved', 'sending')") == [])
     settle(gate)
     for one, other in (tenants, tenants[::-1]):
-        messages = [f"{call.path} {call.headers} {call.body}" for call in one.booking.ledger + one.chat.front.ledger]
-        for text in one.told + messages:
+        for text in chain(one.told, *one.messages()):
             assert [mark for mark in other.marks() if mark in text] == [], text
         assert all(call.headers["Authorization"] in one.keys for call in one.booking.ledger)
-        secrets = [f"{one.mark}-key-", one.chat.token, one.chat.secret]
-        assert [secret for secret in secrets if secret in "".join(one.told) + gate.log] == []
+        assert [secret for secret in one.secrets() if secret in "".join(one.told) + gate.log] == []
         assert one.mark in "".join(one.told)
-    assert any(one.booking.ledger for one in tenants)
+    assert all(map(any, zip(*(one.messages() for one in tenants), strict=True)))

@@ -4,16 +4,19 @@ import json
 import queue
 import threading
 import time
+import tomllib
 
 import pytest
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from cards.slack import TEAM, error
-from cards.support import DECISIONS, UNLIMITED, Office, offers, upload, warnings
+from cards.support import DECISIONS, NOTIFY, UNLIMITED, Office, offers, upload, warnings
 from harness.api import http
 from harness.names import unique
-from harness.offers import changed, fields_of, offer
+from harness.offers import action, changed, fields_of, offer
 from harness.receiver import Answer
+from harness.tenants import ALLOW, put
 from harness.waiting import eventually
 
 pytestmark = pytest.mark.only("sqlite")
@@ -265,6 +268,30 @@ def sockets(chat, stack):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     opened.url = Answer(200, {"ok": True, "url": f"ws://127.0.0.1:{server.socket.getsockname()[1]}/link?ticket=1"})
     return opened
+
+
+def test_a_tenants_socket_is_open_only_while_a_press_may_come(chat, sockets, new_gate):
+    chat.faults["apps.connections.open"] = sockets.url
+    gate = new_gate(ALLOW + '[channels.team]\ntype = "slack"\nper_tenant = true\n' + action("ask", None, NOTIFY))
+    table = tomllib.loads(chat.channel(settings='app_token = "xapp-1-token"', signed=False))
+    put(gate.add_management_key(), "north", table)
+    gate.stop().start()
+    member = chat.person(gate, "approve@north")
+    assert chat.calls == []
+
+    request = gate.agent.propose("ask", offer(), scope="north")
+    click, socket = chat.click(member, chat.card(request), "reject"), sockets.get(timeout=60)
+    socket.send(json.dumps({"envelope_id": "one", "type": "interactive", "payload": click}))
+    assert json.loads(socket.recv(timeout=30))["envelope_id"] == "one"
+    gate.agent.until(request, "rejected")
+    with pytest.raises(ConnectionClosed):
+        socket.recv(timeout=60)
+    eventually(lambda: gate.database.sql("SELECT id FROM jobs") == [])
+    assert len(chat.called("apps.connections.open")) == 1
+
+    gate.agent.propose("ask", offer(), scope="north")
+    sockets.get(timeout=60)
+    gate.stop()
 
 
 def test_socket_mode_takes_clicks_and_reconnects(chat, sockets, new_gate, receiver):

@@ -1,5 +1,7 @@
 """An offer that is checked against an order system."""
 
+from datetime import datetime
+
 from harness.names import unique
 from harness.receiver import Answer
 
@@ -32,10 +34,17 @@ send = {{ via = "orders", path = "/offers/{{{{ order }}}}", json.to = "{{{{ fact
 [actions.offer.facts.order]
 {FACT}
 [actions.claimed]
-{FIELDS}
+{FIELDS}batch = true
 [actions.claimed.facts.order]
 {FACT}
 """
+
+
+def where_and_when(request):
+    """As a card says it."""
+    [source] = request["fact_sources"]
+    read_at = datetime.fromisoformat(source["read_at"])
+    return f"{source['destination']} ({source['origin']}), {read_at:%Y-%m-%d %H:%M} UTC"
 
 
 class Order:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from decimal import Decimal
 
 import jwt
@@ -65,9 +66,17 @@ def test_without_its_facts_nothing_is_stored(gate, order, answer, code, words):
 
 
 def test_a_source_that_hangs_is_given_up_on(gate, order, stack):
-    stack.callback((never := threading.Event()).set)
-    order.answer(Answer(200, order.record(), after=never))
-    assert "in time" in gate.agent.propose("offer", order.content, refused="unavailable")["detail"]
+    stack.callback((released := threading.Event()).set)
+
+    def answer_late(_):
+        # A gate that waited much longer than five seconds would get its facts.
+        released.wait(9)
+        return Answer(200, order.record())
+
+    order.answer(answer_late)
+    agent, began = gate.agent, time.monotonic()
+    assert "in time" in agent.propose("offer", order.content, refused="unavailable")["detail"]
+    assert time.monotonic() - began >= 5
 
 
 def test_a_repeat_and_a_draft_read_nothing_and_a_value_stays_in_its_segment(gate, order):

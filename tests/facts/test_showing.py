@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from facts.support import FACT, set_up
+from facts.support import FACT, set_up, where_and_when
 from harness.gate import visto
 from harness.waiting import eventually
 
@@ -34,6 +34,21 @@ def test_the_page_compares_says_where_and_when_and_shows_a_change(gate, order, r
     assert "El registro ha cambiado." in browser.open(request["url"]).text
 
 
+def test_the_batch_page_and_the_terminal_say_where_and_when(gate, order, receiver):
+    request = gate.agent.propose("claimed", order.content)
+    source, read_at = f"orders ({receiver.url})", request["fact_sources"][0]["read_at"]
+    page = gate.sign_in(gate.reviewer).open("/batch/claimed")
+    [record] = [record for record in page.html.select(".on-record") if order.email in record.text]
+    assert ("List price 120 EUR" in words(record), source in words(record)) == (True, True)
+    assert record.time["datetime"] == read_at
+
+    shown = visto("requests", "show", request["id"], env={"VISTO_URL": gate.url, "VISTO_TOKEN": gate.reviewer.token})
+    agents, _, on_record = shown.stdout.partition("On record: Order")
+    assert order.email not in agents
+    for part in ["120 EUR", order.email, f"{source}, {read_at}"]:
+        assert part in on_record
+
+
 def test_a_preview_does_not_approve_facts_that_have_changed_since(gate, order):
     request = gate.agent.propose("offer", order.content)
     browser = gate.sign_in(gate.reviewer)
@@ -54,6 +69,7 @@ def test_a_card_shows_them_and_a_change_brings_a_new_one(new_gate, receiver, mai
     [mail] = mailpit.wait_for(reviewer.email)
     for shown in ["Price, on record: 120 EUR (-40 EUR, -33.3 %)", "On record: Order", f"orders ({receiver.url})"]:
         assert shown in mail.get_content()
+    assert where_and_when(request) in mail.get_content()
     order.set(130)
     reviewer.approve(request)
     [again] = eventually(lambda: mailpit.received(reviewer.email)[1:])

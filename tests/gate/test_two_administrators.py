@@ -234,6 +234,38 @@ def test_a_tenant_s_settings_wait_with_their_secrets_hidden(gate, ana, ben, ask,
     decided(ben, back, "failed")
 
 
+def test_a_change_to_a_tenant_s_action_or_its_rules_waits(gate, ana, ben, ask):
+    scope, step = f"clinic/{unique()}", {"permission": "approve"}
+    path, lenient = f"/v1/tenants/{scope}", step | {"rules": [{"when": "true", "then": "approve"}]}
+
+    def state():
+        return gate.agent.propose("step", {"n": unique()}, scope=scope)["state"]
+
+    decided(ben, ask(ana, path, {"actions": {"step": step}}, "PUT"))
+    ben.reject(ask(ana, path, {"actions": {"step": {"permission": "other"}}}, "PUT"))
+    ben.reject(ask(ana, path, {"actions": {"step": step, "second": step}}, "PUT"))
+    request = ask(ana, path, {"actions": {"step": lenient}}, "PUT")
+    ana.approve(request, refused="forbidden")
+    assert (ana.get(path)["actions"], state()) == ({"step": step}, "pending")
+    decided(ben, request)
+    assert (ana.get(path)["actions"], state()) == ({"step": lenient}, "approved")
+
+
+def test_making_someone_a_tenant_s_administrator_waits_and_taking_it_away_does_not(gate, ana, ben, ask):
+    scope, person, invited = f"clinic/{unique()}", gate.add_person(), address()
+    path, tenant = f"/v1/people/{person.email}", f"/v1/tenants/{scope}"
+    decided(ben, ask(ana, tenant, {}, "PUT"))
+    ask(ana, "/v1/people", {"email": invited, "admin_of": [scope]})
+    assert listed(ana, "people", invited) is None
+    request = ask(ana, path, {"admin_of": [scope]})
+    ana.approve(request, refused="forbidden")
+    person.get(tenant, refused="forbidden")
+    decided(ben, request)
+    assert person.get(tenant)["scope"] == scope
+    ana.post(path, {"admin_of": []})
+    person.get(tenant, refused="forbidden")
+
+
 def test_deleting_a_tenant_waits_only_where_rules_would_then_approve_more(gate, ana, ben, ask):
     shop = unique()
     path, strict = (

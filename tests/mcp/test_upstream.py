@@ -90,6 +90,11 @@ def test_nothing_passes_through_a_pause(gate, client, upstream):
         gate.cli("pause", *options, "--reason", "A leak.")
         assert "A leak." in client.refusal("read", path=path)
         gate.cli("resume", *options)
+    gate.cli("pause", "--all", "--reason", "Still a leak.")
+    gate.stop().start()
+    client.until_offered("read")
+    assert "Still a leak." in client.refusal("read", path=path)
+    gate.cli("resume", "--all")
     assert not upstream.calls(path)
     assert text_of(client.call("read", path=path)) == "Done."
 

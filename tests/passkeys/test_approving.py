@@ -236,11 +236,13 @@ def test_a_tenant_cannot_take_the_need_away_and_can_add_its_own(gate, ana):
         assert ana.approve(request).status == 200
 
 
-@pytest.mark.only("postgres")
+@pytest.mark.both_databases
 def test_a_nonce_is_spent_once_whichever_node_is_asked(gate, ana, new_gate):
-    node = new_gate(gate.config, database=gate.database, start=False, server=f'public_url = "{gate.url}"')
-    node.key_file = gate.key_file
-    by_name(node.configure().start())
+    node = gate
+    if gate.database.kind == "postgres":
+        node = new_gate(gate.config, database=gate.database, start=False, server=f'public_url = "{gate.url}"')
+        node.key_file = gate.key_file
+        by_name(node.configure().start())
     request, ben = propose(gate, "wire_by_two"), Holder(gate, gate.add_person("approve"))
     form = ana.form(request["url"], "Approve")
     signed, form.action = answers(form, ana.key), form.action.replace(gate.url, node.url)

@@ -112,6 +112,8 @@ def test_an_agents_limits_and_a_pause_hold(gate, receiver):
     pause = admin.post("/v1/pauses", {"agent": sdk.agent.name, "reason": "Key leaked"})
     assert problem_of(sdk("GET", CHARGE), 409)["code"] == "paused"
     assert "Key leaked" in problem_of(sdk(*refund, data={"amount": 5}), 409)["message"]
+    gate.kill().start()
+    assert problem_of(sdk("GET", CHARGE), 409)["code"] == "paused"
     assert receiver.received(sdk.id) == []
     admin.post(f"/v1/pauses/{pause['id']}/resume", {})
     assert sdk.answered(*refund, data={"amount": 5}).status_code == 200

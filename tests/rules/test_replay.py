@@ -106,9 +106,19 @@ def test_the_proposed_rule_can_be_pasted_and_keeps_to_what_its_reader_sees(new_g
         gate.reviewer.approve(refund(gate, amount, scope="north/desk"))
     gate.reviewer.reject(refund(gate, 16, scope="south"))
     assert proposed_rule(gate, gate.reviewer) is None
-    pasted = proposed_rule(gate, gate.add_person("approve@north"))
+    reader = gate.add_person("approve@north")
+    pasted = proposed_rule(gate, reader)
     assert "11 <= amount <= 22 and request.scope" in pasted
     assert refund(gate, 15, scope="north")["state"] == "pending"
+    # The twelve use up its budget, so the one that still waits would be put to a person.
+    advice = gate.sign_in(reader).open("/overview").html.select_one(".advice")
+    assert "the last 13 requests would have gone like this" in advice.text
+    assert {term.text: term.find_next("dd").text for term in advice.select("dt")} == {
+        "Reviews that it saves": "12",
+        "Approved by a rule": "12",
+        "Still put to a person": "1",
+        "Decided against a person's word": "0",
+    }
     report = replay(gate, REFUND + pasted)
     assert (report["reviews_saved"], report["disagreements"]) == (12, [])
 

@@ -15,6 +15,12 @@ standing = { max_for = "8h", same = ["service"], max = 3 }
 send = { via = "crm" }
 rules = [{ when = "n > 100", then = "require", permission = "finance", step = 2 }]
 
+[actions.stop]
+permission = "approve"
+fields = { service = { type = "string" }, n = { type = "integer" } }
+standing = { max_for = "8h", same = ["service"], max = 3 }
+send = { via = "crm" }
+
 [actions.plain]
 permission = "approve"
 """
@@ -40,6 +46,7 @@ def test_racing_proposals_do_not_pass_its_count(gate, restart, receiver):
     earlier, first = restart(), restart()
     path = give(gate.reviewer, first)
     assert [restart(service="other")["state"], restart(n=101)["state"], gate.agent.state(earlier)] == ["pending"] * 3
+    assert propose(gate.agent, "stop", first["content"])["state"] == "pending"
     covered = [request for request in at_once(*[restart] * 10) if request["state"] != "pending"]
     standing = gate.reviewer.get(path)
     assert (len(covered), standing["in_force"], standing["same"]) == (

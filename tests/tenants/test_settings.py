@@ -6,8 +6,11 @@ import pytest
 
 from harness.database import everything_in
 from harness.names import unique
+from harness.oauth import CLIENT_ID, SECRET, Provider
+from harness.receiver import Answer
 from harness.tenants import ALLOW, CLINICS, HIDDEN, Clinic, cancellation, delete, put
-from operations.support import reload
+from harness.waiting import eventually
+from operations.support import bytes_on_disk, reload
 
 
 def fields(problem):
@@ -70,6 +73,45 @@ def test_secrets_are_never_shown_and_stay_with_their_address(gate, admin, new_cl
     assert [secret for secret in (clinic.key.split()[1], password) if secret in everything] == []
 
 
+@pytest.mark.both_databases
+def test_no_export_shows_a_secret_and_deleting_destroys_them_with_the_tokens(gate, admin, new_clinic, receiver):
+    def stored(clinic):
+        [(tenant, record)] = gate.database.sql("SELECT id, record FROM tenants WHERE scope = ?", clinic.scope)
+        [(tokens,)] = gate.database.sql("SELECT encrypted FROM oauth_tokens WHERE id LIKE ?", f"%@{tenant}")
+        # Pieces, since a row may be split between pages.
+        return [whole[len(whole) // 2 :][:40] for whole in (bytes(record), tokens.encode())]
+
+    def count_tokens():
+        return gate.database.sql("SELECT count(*) FROM oauth_tokens")[0][0]
+
+    north, south, secrets = new_clinic(), new_clinic(), [SECRET]
+    for clinic in (north, south):
+        provider, key = Provider(receiver), unique("key-")
+        oauth = {"token_url": provider.url, "client_id": CLIENT_ID, "client_secret": SECRET}
+        oauth["refresh_token"] = provider.first_refresh_token
+        clinic.save(destinations={"booking": clinic.booking | {"headers": {"X-Key": key}, "oauth": oauth}})
+        # The answer is stored, and it echoes the credentials.
+        receiver.script(clinic.path, lambda call: Answer(400, f"Not with {call.headers}"))
+        failed = gate.agent.until(gate.agent.propose("cancel", cancellation(1), scope=clinic.scope), "failed")
+        assert clinic.keys_seen() == [f"Bearer {provider.tokens[0]}"]
+        secrets += [key, *provider.issued]
+    exported = gate.cli("audit", "export", "--content").stdout
+    assert failed["id"] in exported
+    assert [secret for secret in secrets if secret in exported + everything_in(gate.database)] == []
+
+    def on_disk(pieces):
+        return [piece in bytes_on_disk(gate) for piece in pieces]
+
+    destroyed, kept, count = stored(north), stored(south), count_tokens()
+    assert gate.database.kind != "sqlite" or on_disk(destroyed) == [True, True]
+    delete(admin, north.scope)
+    assert (count_tokens(), stored(south)) == (count - 1, kept)
+    if gate.database.kind == "sqlite":
+        # The clean-up of the files comes within a minute, or at the next start.
+        gate.kill().start()
+        eventually(lambda: on_disk(destroyed + kept) == [False, False, True, True])
+
+
 def test_one_refusal_names_each_bad_field(admin, receiver):
     http = {"type": "http", "url": receiver.url}
     settings = {
@@ -123,6 +165,7 @@ def test_a_changed_file_puts_out_of_force_only_what_no_longer_fits(new_gate, rec
     admin, ask = gate.add_person(admin=True), {"ask": {"permission": "approve"}}
     clinic = Clinic(admin, receiver, actions=ask, vars={"threshold": 10})
     waiting = gate.agent.propose("cancel", cancellation(), scope=clinic.scope)
+    healthy = Clinic(admin, receiver)
 
     # The receiver's address is no longer allowed.
     assert "warnings" not in clinic.read()
@@ -140,6 +183,12 @@ def test_a_changed_file_puts_out_of_force_only_what_no_longer_fits(new_gate, rec
     # The default would approve what the clinic's own value did not.
     reload(gate, ALLOW + CLINICS.replace("threshold = 20", 'threshold = "all"').replace("fee <", "note !="))
     gate.agent.propose("cancel", cancellation(), scope=clinic.scope, refused="invalid")
+    gate.agent.until(gate.agent.propose("cancel", cancellation(), scope=healthy.scope), "sent")
+    assert (healthy.keys_seen(), "warnings" in healthy.read(), "warnings" in clinic.read()) == (
+        [healthy.key],
+        False,
+        True,
+    )
     reload(gate, ALLOW + CLINICS + '[actions.ask]\npermission = "operators"\ntitle = "The operator\'s"\n')
     assert gate.agent.propose("ask", {"again": 1}, scope=clinic.scope)["title"] == "The operator's"
 

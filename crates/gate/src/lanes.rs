@@ -114,3 +114,35 @@ impl Lanes {
         states.entry(lane.clone()).or_default().clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use visto_core::{id::TenantId, tenant::qualified};
+
+    use super::*;
+
+    #[test]
+    fn a_tenants_lane_is_forgotten_once_it_has_no_pump_and_no_work_under_way() {
+        let (lanes, shared) = (Lanes::default(), Lane::Send("booking".into()));
+        let own = Lane::Send(qualified("booking", Some(&TenantId::new(1))));
+        let is_kept = |lane: &Lane| {
+            lanes.forget_idle();
+            lanes.states.lock().contains_key(lane)
+        };
+        for lane in [&shared, &own] {
+            lanes.wake(lane);
+            lanes.woken(lane).now_or_never().unwrap();
+            assert!(is_kept(lane));
+        }
+        let worker = lanes.state(&own).staff(1).try_acquire_owned().unwrap();
+        lanes.rest(&own);
+        lanes.rest(&shared);
+        assert!(is_kept(&own));
+        drop(worker);
+        assert_eq!((is_kept(&own), is_kept(&shared)), (false, true));
+
+        lanes.unserved().now_or_never().unwrap();
+        lanes.wake(&own);
+        assert_eq!(lanes.unserved().now_or_never(), Some(vec![own]));
+    }
+}

@@ -45,6 +45,28 @@ async fn an_agent_joins_watches_and_reads_an_answer() {
 }
 
 #[tokio::test]
+async fn tenants_are_read_listed_and_deleted() {
+    let folder = tempfile::tempdir().unwrap();
+    let (manager, _) = serve(folder.path(), "").await;
+    let (north, south) = ("clinic/north #1", "clinic/south");
+    for (scope, label) in [(north, "North"), (south, "South")] {
+        manager.put_tenant(scope, &TenantSettings { label: Some(label.into()), ..Default::default() }).await.unwrap();
+    }
+    let listed = async |cursor| -> Vec<String> {
+        manager.tenants(cursor).await.unwrap().items.into_iter().map(|tenant| tenant.scope).collect()
+    };
+    assert_eq!(listed(None).await, [north, south]);
+    assert_eq!(listed(Some(north)).await, [south]);
+    let tenant = manager.tenant(north).await.unwrap();
+    assert_eq!((tenant.scope.as_str(), tenant.label.as_deref()), (north, Some("North")));
+
+    manager.delete_tenant(north).await.unwrap();
+    assert_eq!(manager.tenant(north).await.unwrap_err().code(), Some(Code::NotFound));
+    assert_eq!(manager.delete_tenant(north).await.unwrap_err().code(), Some(Code::NotFound));
+    assert_eq!(listed(None).await, [south]);
+}
+
+#[tokio::test]
 async fn a_change_that_waits_for_a_second_administrator_is_not_taken_for_done() {
     let folder = tempfile::tempdir().unwrap();
     let (manager, _) = serve(folder.path(), "server.admin_approvals = 2").await;

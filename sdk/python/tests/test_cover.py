@@ -1,8 +1,45 @@
-"""Stand-ins and standing approvals."""
+"""Facts, steps, stand-ins and standing approvals."""
 
+import json
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
 
 import pytest
+
+from clinic.gate import Gate
+from support import http_server
+from visto import Client
+
+DISCOUNT = """
+[actions.discount]
+permission = "review"
+facts.order = { via = "shop", path = "/order", fields.price = { from = "/price", type = "number" } }
+rules = [{ when = "facts.order.price > 100", then = "require", permission = "finance", step = 2 }]
+"""
+
+
+def test_a_request_has_its_facts_and_its_steps(tmp_path, http):
+    config = tmp_path / "discount.toml"
+    config.write_text(Path(__file__).with_name("visto.toml").read_text() + DISCOUNT)
+    with (
+        http_server(lambda call: (200, b'{"price":120.10}')) as shop,
+        Gate(config, tmp_path, SHOP_URL=shop.url) as gate,
+    ):
+        gate.command("people", "add", "ana@example.com", "--grant", "review")
+        token = json.loads(gate.command("people", "token", "ana@example.com", "--json"))["token"]
+        agent = Client(gate.url, gate.add_agent("bot")["key"], http=http)
+        first = agent.propose("discount", {})
+        second = Client(gate.url, token, http=http).decide(first, "approve")
+        revision = agent.revision(first.id, 1)
+    assert first.facts == revision.facts == {"order": {"price": Decimal("120.10")}}
+    [source] = first.fact_sources
+    assert (source.name, source.destination, source.origin, source.changed) == ("order", "shop", shop.url, [])
+    assert abs(source.read_at - first.created_at) < timedelta(minutes=1)
+    assert revision.fact_sources == [source]
+    assert (first.step, second.step) == (1, 2)
+    steps = [(step.step, step.permissions, step.needed, step.given) for step in second.steps]
+    assert steps == [(1, ["review"], 1, 1), (2, ["finance"], 1, 0)]
 
 
 def test_a_person_names_and_ends_a_stand_in(gate, reviewer):

@@ -1,12 +1,15 @@
 import assert from "node:assert/strict";
 import { createHash, randomBytes, verify } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 
 import * as visto from "visto";
 import { ExactNumber, type Hint, Visto } from "visto";
-import { until } from "visto-harness";
+import { Gate, until } from "visto-harness";
 
-import { background, openGate } from "./support.ts";
+import { background, openGate, serve } from "./support.ts";
 
 const { gate, reviewer, addAgent } = await openGate();
 
@@ -164,6 +167,44 @@ test("watch gives hints, and connects again after the gate is killed", async (t)
     if (round === 1) await gate.kill().then(() => gate.start());
   }
   await assert.rejects(new Visto({ url: gate.url, token: "wrong" }).watch().next(), visto.UnauthenticatedError);
+});
+
+test("a request has its facts and its steps", async (t) => {
+  const origin = await serve(t, (_request, _body, response) => response.end('{"price":120.5}'));
+  const folder = mkdtempSync(join(tmpdir(), "visto-facts-"));
+  t.after(() => {
+    rmSync(folder, { recursive: true });
+  });
+  const config = join(folder, "visto.toml");
+  writeFileSync(
+    config,
+    `${readFileSync(join(import.meta.dirname, "visto.toml"), "utf8")}
+    [destinations.shop]
+    type = "http"
+    url = "${origin}"
+    [actions.discount]
+    permission = "review"
+    facts.order = { via = "shop", path = "/order", fields.price = { from = "/price", type = "number" } }
+    rules = [{ when = "facts.order.price > 100", then = "require", permission = "finance", step = 2 }]`,
+  );
+  const own = await Gate.launch({ config });
+  t.after(() => own.kill());
+  const agent = new Visto({ url: own.url, token: (await own.addAgent("bot")).key });
+  const ana = new Visto({ url: own.url, token: await own.addPerson("ana@example.com", "review") });
+
+  const first = await agent.propose({ action: "discount", content: {} });
+  assert.deepEqual(first.facts, { order: { price: 120.5 } });
+  const read_at = first.fact_sources[0]?.read_at ?? "";
+  assert.deepEqual(first.fact_sources, [{ name: "order", destination: "shop", origin, read_at, changed: [] }]);
+  assert.ok(Math.abs(Date.parse(read_at) - Date.parse(first.created_at)) < 60_000);
+  const revision = await agent.revision(first.id, 1);
+  assert.deepEqual([revision.facts, revision.fact_sources], [first.facts, first.fact_sources]);
+  const second = await ana.decide(first, "approve");
+  assert.deepEqual([first.step, second.step], [1, 2]);
+  assert.deepEqual(second.steps, [
+    { step: 1, permissions: ["review"], needed: 1, given: 1 },
+    { step: 2, permissions: ["finance"], needed: 1, given: 0 },
+  ]);
 });
 
 test("a person names and ends a stand-in", async () => {
