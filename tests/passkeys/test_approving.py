@@ -1,13 +1,13 @@
 """What needs a passkey is approved by a fresh touch for exactly that, and in no other way."""
 
 import json
-import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from flows import support as application
 from harness.api import Caller
+from harness.clock import wrong_clock
 from harness.gate import visto
 from harness.names import unique
 from harness.offers import order_of, types_of
@@ -275,9 +275,7 @@ def test_an_answer_outlives_a_restart_but_not_a_restore_or_its_five_minutes(new_
     assert ana.press(restored).status == 200
     signed[late] = answers(late, ana.key)
 
-    ask = ["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
-    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
-    gate.env = {"LD_PRELOAD": library, "FAKETIME": "+6m", "DONT_FAKE_MONOTONIC": "1"}
+    gate.env = wrong_clock("+6m")
     gate.stop().start()
     assert_refused(late.submit(**signed[late]))
     assert "its challenge has run out" in gate.log

@@ -1,12 +1,12 @@
 """A call is held, told "not yet", joined by its repeats, and released once."""
 
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
+from harness.clock import wrong_clock
 from harness.names import unique
 from harness.receiver import CUT, Answer
 from harness.waiting import at_once, eventually
@@ -179,9 +179,7 @@ def test_an_outcome_waits_for_its_caller_over_crashes_and_hours(new_gate, receiv
     problem_of(sdk(json={"n": 1}), 403)
     sdk.agent.until(request, "sent")
 
-    ask = ["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
-    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
-    gate.env = {"LD_PRELOAD": library, "FAKETIME": "+3h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    gate.env = wrong_clock("+3h")
     gate.kill().start()
     assert sdk(json={"n": 0}).text == "kept"
     assert sdk.waiting(json={"n": 1})["id"] != told["id"]

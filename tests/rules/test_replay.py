@@ -1,9 +1,8 @@
 """`visto check --replay`, and the rule that the overview proposes."""
 
-import subprocess
-
 import pytest
 
+from harness.clock import wrong_clock
 from harness.database import everything_in
 from harness.names import unique
 from harness.receiver import Answer
@@ -124,9 +123,7 @@ def test_the_proposed_rule_can_be_pasted_and_keeps_to_what_its_reader_sees(new_g
 
 
 def test_a_no_from_long_ago_is_outside_the_replay_and_still_bounds_the_proposed_rule(new_gate):
-    ask = ["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
-    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
-    gate = new_gate(REFUND, env={"LD_PRELOAD": library, "FAKETIME": "-90d", "DONT_FAKE_MONOTONIC": "1"})
+    gate = new_gate(REFUND, env=wrong_clock("-90d"))
     gate.reviewer.reject(refund(gate, 12))
     gate.env = {}
     gate.kill().start()
