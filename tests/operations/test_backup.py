@@ -65,6 +65,7 @@ def test_a_restored_backup_sends_nothing_on_its_own_word(new_gate, receiver, tmp
         assert (now["state"], now["outcome"], now["delivery"]["in_doubt"]) == ("unknown", "unknown", True)
         assert "restored" in now["delivery"]["error"]
         assert types_of(agent.events(request))[-2:] == ["restored", "unknown"]
+    assert "It may have been sent" in gate.sign_in(reviewer).open(undoable["url"]).text
     agent.claim(claimable, "again", refused="wrong_state")
     assert [item["outcome"] for item in agent.post("/v1/continuations/claim", {"wait": 30})["items"]] == ["unknown"]
 
