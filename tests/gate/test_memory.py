@@ -209,6 +209,19 @@ def test_sends_queue_by_their_bytes(gate, receiver):
         send_files(gate, receiver, gate.agent, 3 * MIB, 24, meanwhile)
 
 
+def test_receivers_answers_wait_their_turn(gate, receiver):
+    path, release = unique(), threading.Event()
+    receiver.script(path, Answer(body=b'{"text": "%s"}' % (b"x" * 4_000_000), after=release))
+    new_request = with_file(gate.agent, b"small")
+    requests = [gate.reviewer.approve(new_request(path)) for _ in range(32)]
+    eventually(lambda: len(receiver.received(path)) == 32)
+    # All at once, their bytes alone would take 128 MiB.
+    with growing_less_than(gate, 100):
+        release.set()
+        for request in requests:
+            assert gate.agent.until(request, "sent", timeout=120)["delivery"]["attempts"] == 1
+
+
 def test_answers_that_are_not_read_take_one_callers_share(gate):
     agent, content = gate.add_agent(), os.urandom(8 * MIB)
     request = with_file(agent, content)()

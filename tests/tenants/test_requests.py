@@ -48,6 +48,20 @@ def test_what_waits_takes_a_new_key_but_no_new_address_or_tenant(gate, new_clini
     assert clinic.keys_seen() == ["Bearer a-new-key"]
 
 
+def test_a_key_that_is_replaced_during_the_recheck_of_facts_is_not_sent_with(gate, new_clinic, receiver):
+    facts = {"visit": {"via": "booking", "path": "/visit", "fields": {"fee": {"from": "/fee", "type": "number"}}}}
+    actions = {"own": {"permission": "approve", "facts": facts, "send": {"via": "booking", "path": "/cancel"}}}
+    clinic, release = new_clinic(actions=actions), threading.Event()
+    receiver.script(f"{clinic.path}visit", Answer(200, {"fee": 30}), Answer(200, {"fee": 30}, after=release))
+    request = gate.reviewer.approve(gate.agent.propose("own", {}, scope=clinic.scope))
+    eventually(lambda: len(receiver.received(f"{clinic.path}visit")) == 2)
+    clinic.key = "Bearer a-new-key"
+    clinic.save(actions=actions)
+    release.set()
+    gate.agent.until(request, "sent")
+    assert [call.headers["Authorization"] for call in receiver.received(f"{clinic.path}cancel")] == [clinic.key]
+
+
 def test_each_tenant_has_its_own_sender(gate, new_clinic, mailpit):
     to = f"{unique()}@example.com"
     clinic = new_clinic(destinations={"mail": {"url": mailpit.url, "from": "north@example.com"}})

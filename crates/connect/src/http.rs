@@ -67,17 +67,17 @@ impl Http {
 
     /// A call to the base URL itself.
     pub fn call(&self, method: reqwest::Method) -> reqwest::RequestBuilder {
-        self.request(method, &self.base)
+        self.request(method, self.base.clone())
     }
 
     /// With the destination's headers.
-    fn request(&self, method: reqwest::Method, url: &Url) -> reqwest::RequestBuilder {
-        self.client.request(method, url).headers(HeaderMap::clone(&self.headers))
+    fn request(&self, method: reqwest::Method, url: Url) -> reqwest::RequestBuilder {
+        self.client.request_to(method, url).headers(HeaderMap::clone(&self.headers))
     }
 
     /// A call to a path below it.
     pub fn call_at(&self, method: reqwest::Method, path: &str) -> reqwest::RequestBuilder {
-        self.request(method, &self.url(path))
+        self.request(method, self.url(path))
     }
 
     pub fn header_names(&self) -> impl Iterator<Item = &reqwest::header::HeaderName> {

@@ -5,7 +5,7 @@ use std::fmt;
 use bigdecimal::BigDecimal;
 use indexmap::IndexMap;
 use jiter::{Jiter, JiterError, Peek};
-use serde::{Deserialize, Serialize, de};
+use serde::{Deserialize, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
 use crate::{Code, Refusal};
@@ -192,26 +192,34 @@ impl Json {
         }
     }
 
+    pub fn to_json(&self) -> String {
+        to_string(self)
+    }
+
     /// A string as it is, and anything else as JSON.
     pub fn to_text(&self) -> String {
-        self.as_str().map_or_else(|| self.to_string(), String::from)
+        self.as_str().map_or_else(|| to_string(self), String::from)
     }
 
     /// One spelling for all values that are equal.
     pub fn canonical(&self) -> String {
-        let mut copy = self.clone();
-        copy.sort_keys();
-        String::from_utf8(to_bytes(&copy)).unwrap_or_default()
+        to_string(&Sorted(self))
     }
+}
 
-    fn sort_keys(&mut self) {
-        match self {
-            Self::Array(items) => items.iter_mut().for_each(Self::sort_keys),
-            Self::Object(object) => {
-                object.sort_unstable_keys();
-                object.values_mut().for_each(Self::sort_keys);
+/// Writes each object with its keys in order.
+struct Sorted<'a>(&'a Json);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Json::Array(items) => serializer.collect_seq(items.iter().map(Self)),
+            Json::Object(object) => {
+                let mut entries: Vec<_> = object.iter().collect();
+                entries.sort_unstable_by_key(|(key, _)| *key);
+                serializer.collect_map(entries.into_iter().map(|(key, value)| (key, Self(value))))
             }
-            _ => {}
+            scalar => scalar.serialize(serializer),
         }
     }
 }
@@ -240,7 +248,7 @@ impl From<Object> for Json {
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+        f.write_str(&to_string(self))
     }
 }
 
@@ -294,9 +302,16 @@ impl From<&Setting> for Json {
 
 /// Serialises one of our own types. None of them can fail: all their map keys are strings.
 pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
-    // Room for a usual record, so that it is not copied as it grows.
-    let mut bytes = Vec::with_capacity(4096);
+    append(Vec::with_capacity(512), value)
+}
+
+/// The same at the end of `bytes`, for a caller who knows better how much room it takes.
+pub fn append(mut bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
     serde_json::to_writer(&mut bytes, value).map(|()| bytes).unwrap_or_default()
+}
+
+fn to_string(value: &impl Serialize) -> String {
+    String::from_utf8(append(Vec::with_capacity(1024), value)).unwrap_or_default()
 }
 
 /// The start of a caller's text, quoted and escaped, for use in an error.

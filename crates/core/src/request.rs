@@ -141,13 +141,23 @@ impl Request {
 
     /// Reads a record and its revision, if neither was altered.
     pub fn restore(record: &[u8], revision: Vec<u8>, secret: &Secret) -> Option<Self> {
-        let (request, vintage): (Self, _) = secret.read_with_vintage("request", record)?;
+        Self::read(record, secret, |digest| Revision::open(revision, digest).map(Arc::new))
+    }
+
+    /// The same for a revision that is open already.
+    pub fn restore_with(record: &[u8], revision: Arc<Revision>, secret: &Secret) -> Option<Self> {
+        Self::read(record, secret, |digest| (revision.digest() == digest).then_some(revision))
+    }
+
+    fn read(record: &[u8], secret: &Secret, with_digest: impl FnOnce(&str) -> Option<Arc<Revision>>) -> Option<Self> {
+        let (mut request, vintage): (Self, _) = secret.read_with_vintage("request", record)?;
         let digest = &request.revisions.last()?.digest;
-        let revision = match &request.erased {
-            Some(erased) => Revision::erased(erased.remains.clone(), digest),
-            None => Revision::open(revision, digest)?,
+        request.revision = match &request.erased {
+            Some(erased) => Arc::new(Revision::erased(erased.remains.clone(), digest)),
+            None => with_digest(digest)?,
         };
-        Some(Self { revision: Arc::new(revision), vintage, ..request })
+        request.vintage = vintage;
+        Some(request)
     }
 
     /// The key, or what stands in for it.
@@ -210,9 +220,8 @@ impl Request {
         if let Some(key) = &self.sealed().idempotency_key {
             return key.clone();
         }
-        let mut hash = sha256(format!("{} {}", self.id, self.digest()).as_bytes());
-        hash.truncate(40);
-        format!("visto-{hash}")
+        let hash = sha256([self.id.as_str(), " ", self.digest()].concat().as_bytes());
+        ["visto-", &hash[..40]].concat()
     }
 
     /// From this moment on, no attempt or claim begins.

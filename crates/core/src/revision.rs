@@ -390,7 +390,7 @@ pub struct Revision {
 
 impl Revision {
     pub(crate) fn seal(sealed: Sealed) -> Self {
-        let bytes = json::to_bytes(&sealed);
+        let bytes = json::append(Vec::with_capacity(4096), &sealed);
         Self { digest: digest_of(&bytes), bytes, sealed, _room: None }
     }
 
@@ -425,5 +425,5 @@ impl Revision {
 }
 
 fn digest_of(bytes: &[u8]) -> String {
-    format!("sha256:{}", sha256(bytes))
+    ["sha256:", &sha256(bytes)].concat()
 }

@@ -71,19 +71,21 @@ impl Key {
 
     /// A keyed hash in hex. Lengths are hashed too, so no two purposes or lists of parts collide.
     pub fn hash(&self, purpose: &str, parts: &[&[u8]]) -> String {
+        hex::encode(self.tag(purpose, parts))
+    }
+
+    fn tag(&self, purpose: &str, parts: &[&[u8]]) -> [u8; 32] {
         let mut context = self.0.clone();
         for part in std::iter::once(&purpose.as_bytes()).chain(parts) {
             context.update(&(part.len() as u64).to_be_bytes());
             context.update(part);
         }
-        hex::encode(context.finalize().into_bytes())
+        context.finalize().into_bytes().into()
     }
 
     /// The first 128 bits of [`Self::hash`], for values that are stored often.
     pub fn short_hash(&self, purpose: &str, parts: &[&[u8]]) -> String {
-        let mut hash = self.hash(purpose, parts);
-        hash.truncate(RECORD_LEAD);
-        hash
+        hex::encode(&self.tag(purpose, parts)[..RECORD_LEAD / 2])
     }
 
     /// The record that has this JSON as its body.
@@ -97,7 +99,13 @@ impl Key {
     }
 
     pub fn to_record(&self, purpose: &str, value: &impl Serialize) -> Vec<u8> {
-        self.sign(purpose, &json::to_bytes(value))
+        let mut record = Vec::with_capacity(1024);
+        record.resize(RECORD_LEAD, 0);
+        let mut record = json::append(record, value);
+        if let Some((lead, body)) = record.split_at_mut_checked(RECORD_LEAD) {
+            lead.copy_from_slice(self.short_hash(purpose, &[body]).as_bytes());
+        }
+        record
     }
 
     pub fn read_record<T: DeserializeOwned>(&self, purpose: &str, record: &[u8]) -> Option<T> {
@@ -145,9 +153,14 @@ impl Keyring {
         self.earlier.len()
     }
 
+    /// How many keys are no longer believed.
+    pub fn retired(&self) -> usize {
+        self.generation() - usize::from(self.retiring().is_some())
+    }
+
     /// Rises when a rotation changes keys, and again when it ends.
     pub fn stage(&self) -> usize {
-        2 * self.generation() - usize::from(self.retiring().is_some())
+        self.generation() + self.retired()
     }
 
     /// Set while a rotation is under way.

@@ -23,6 +23,7 @@ use visto_store::{Conflict, capacity};
 
 use crate::{
     budgets::Spent,
+    detach::Detached,
     facts::{Inquiry, read_facts},
     gate::{Edition, Gate},
     lanes::lane_to_wake,
@@ -52,14 +53,14 @@ pub(crate) struct Materials {
 
 impl Gate {
     /// Carries out a caller's operation. It runs to its end even if the caller hangs up.
-    pub async fn operate(
+    pub fn operate(
         self: &Arc<Self>,
         caller: Caller,
         id: RequestId,
         operation: Operation,
-    ) -> Result<Snapshot, Refusal> {
+    ) -> Detached<Result<Snapshot, Refusal>> {
         let gate = self.clone();
-        self.detach(async move { gate.apply(&id, &Command::Operate(caller, operation)).await }).await
+        self.detach(async move { gate.apply(&id, &Command::Operate(caller, operation)).await })
     }
 
     pub(crate) async fn load(&self, id: &RequestId) -> Result<Snapshot, Refusal> {
@@ -71,8 +72,13 @@ impl Gate {
         Ok(Snapshot { request, now, taken, repeat: false })
     }
 
-    pub(crate) async fn apply(&self, id: &RequestId, command: &Command) -> Result<Snapshot, Refusal> {
-        self.apply_to(self.load(id).await?, command).await
+    /// Boxed, or each crate that calls the gate would compile all of this again.
+    pub(crate) fn apply<'a>(
+        &'a self,
+        id: &'a RequestId,
+        command: &'a Command,
+    ) -> BoxFuture<'a, Result<Snapshot, Refusal>> {
+        Box::pin(async move { self.apply_to(self.load(id).await?, command).await })
     }
 
     /// Facts are read between turns, so a slow source holds up nobody who wants to reject or withdraw the request.
@@ -90,8 +96,13 @@ impl Gate {
                 self.limits.check_agent(agent, catalog.tenant_id())?;
             }
             inquiry.replies.extend(self.read_facts(&catalog, scope.as_ref(), questions, asked_at).await);
-            loaded = self.load(&id).await?;
+            loaded = self.load_again(&id).await?;
         }
+    }
+
+    /// Boxed, so that the usual change, which goes round once, carries none of its state.
+    fn load_again<'a>(&'a self, id: &'a RequestId) -> BoxFuture<'a, Result<Snapshot, Refusal>> {
+        Box::pin(self.load(id))
     }
 
     /// Boxed, so that the calls which read no facts carry none of its state.
@@ -122,7 +133,7 @@ impl Gate {
             Ok(turn) => turn,
             Err(_) => {
                 let turn = tokio::time::timeout(PATIENCE, slot.turn.lock()).await.map_err(|_| Refusal::too_busy())?;
-                loaded = self.load(&loaded.request.id).await?;
+                loaded = self.load_again(&loaded.request.id).await?;
                 turn
             }
         };
@@ -158,7 +169,7 @@ impl Gate {
                 Err(visto_store::Error::Conflict(Conflict::Lease)) => return Err(lifecycle::lease_lost()),
                 Err(error) => rounds.again(error, self.entropy()).await?,
             }
-            loaded = self.load(&loaded.request.id).await?;
+            loaded = self.load_again(&loaded.request.id).await?;
         }
     }
 

@@ -152,8 +152,13 @@ async fn offer(gate: &Gate, agent: &Agent, job: &Job) -> Result<Option<(wire::Co
     // For the copy that is handed over, which outlives the request.
     capacity::keep((request.revision.bytes().len() + job.payload.as_ref().map_or(0, Vec::len)) * 3).await?;
     // It has not been overtaken, so the revision is still the one that it was queued with.
-    let restore = |record: &Vec<u8>| Request::restore(record, request.revision.bytes().into(), gate.store.secret());
+    let restore = |record: &Vec<u8>| Request::restore_with(record, request.revision.clone(), gate.store.secret());
     let then = if request.erased.is_some() { Some(request.clone()) } else { job.payload.as_ref().and_then(restore) };
+    let then = match then {
+        // Its key may have been retired since the job was leased.
+        None => restore(&gate.store.payload(&job.lease.job).await?.ok_or_else(lifecycle::lease_lost)?),
+        then => then,
+    };
     let then = then.filter(|then| then.has_just_queued(&id)).ok_or_else(corrupt)?;
     let item = wire::Continuation {
         id: id.to_string(),

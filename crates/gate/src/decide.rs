@@ -17,6 +17,7 @@ use visto_core::{
 use crate::{
     commit::Snapshot,
     delivery::{LIGHT_BYTES, Sender, room_to_send},
+    detach::Detached,
     gate::{Edition, Gate},
     outbox,
 };
@@ -29,7 +30,12 @@ pub struct Decided {
 impl Gate {
     /// Applies a decision. If it may be the last approval and a worker is free, the same commit starts the first
     /// attempt. It runs to its end even if the caller hangs up.
-    pub async fn decide(self: &Arc<Self>, caller: Caller, id: RequestId, decide: Decide) -> Result<Decided, Refusal> {
+    pub fn decide(
+        self: &Arc<Self>,
+        caller: Caller,
+        id: RequestId,
+        decide: Decide,
+    ) -> Detached<Result<Decided, Refusal>> {
         let gate = self.clone();
         self.detach(async move {
             let loaded = gate.load(&id).await?;
@@ -41,6 +47,8 @@ impl Gate {
             if let Some(sender) = sender {
                 let account = gate.capacity.for_job(&id);
                 outbox::launch(&gate, id.clone(), account, sender.carry_out(gate.clone(), id, decided.clone()));
+                // The message leaves before the answer to the reviewer is made.
+                tokio::task::yield_now().await;
             }
             let snapshot = decided?;
             let effect = match named {
@@ -50,7 +58,6 @@ impl Gate {
             };
             Ok(Decided { snapshot, effect })
         })
-        .await
     }
 
     /// Only someone who may approve gets to take a worker. A large message waits in the outbox for its room.

@@ -159,6 +159,14 @@ impl Sender {
                 Err(_) => return Report::error(SendResult::NotDone, DATABASE_AWAY),
             }
         }
+        // The worker may have waited for facts or for other writers since it took the tenant's credential.
+        match gate.catalog_of(request).await {
+            Ok(catalog) if catalog.tenant() == self.catalog.tenant() => {}
+            Ok(_) => {
+                return Report::error(SendResult::NotDone, "Not transmitted: its tenant's settings changed first.");
+            }
+            Err(_) => return Report::error(SendResult::NotDone, DATABASE_AWAY),
+        }
         // The database's deadline, carried over to this node's steady clock so that its wall clock plays no part.
         let (taken, time_left) = (begun.taken, (policy.transmit_before(request) - begun.now).to_duration());
         let is_held = self.holding.liveness();
@@ -166,8 +174,11 @@ impl Sender {
         let has_been_paused = is_paused.clone();
         let may_transmit = Box::new(move || taken.elapsed() < time_left && is_held() && !is_paused());
         let Some(destination) = destination else {
-            return if may_transmit() { gate.make_approved_change(request).await } else { too_late() };
+            return if may_transmit() { Box::pin(gate.make_approved_change(request)).await } else { too_late() };
         };
+        // A long answer waits for room, but not until the time-out, which would leave the send in doubt.
+        let account = Account::current();
+        account.hurry_after(destination.timeout.to_duration() / 2);
         let report = destination
             .transport
             .send(Parcel {
@@ -179,6 +190,7 @@ impl Sender {
                 store: &gate.store,
             })
             .await;
+        account.hurry();
         if report == too_late() && has_been_paused() {
             return Report::error(SendResult::NotDone, "Not transmitted: it was paused first.");
         }

@@ -90,6 +90,7 @@ pub use self::{
     credential::CredentialKind,
     decide::Decided,
     delegations::Named,
+    detach::Detached,
     erase::Target,
     facts::read_facts,
     files::MAX_FILE_BYTES,

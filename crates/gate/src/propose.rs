@@ -14,15 +14,16 @@ use visto_core::{
 
 use crate::{
     commit::{Rounds, Snapshot, brace_for},
+    detach::Detached,
     facts::Inquiry,
     gate::{Edition, Gate},
     journal::ROUNDS,
 };
 
 impl Gate {
-    pub async fn propose(self: &Arc<Self>, agent: Agent, proposal: Proposal) -> Result<Snapshot, Refusal> {
+    pub fn propose(self: &Arc<Self>, agent: Agent, proposal: Proposal) -> Detached<Result<Snapshot, Refusal>> {
         let gate = self.clone();
-        self.detach(async move { gate.propose_in_tenant(&agent, proposal).await }).await
+        self.detach(async move { gate.propose_in_tenant(&agent, proposal).await })
     }
 
     /// Goes by what is known of tenants, and starts again if that turns out to be old.
@@ -106,10 +107,8 @@ impl Gate {
                         rounds.again(error, self.entropy()).await?;
                         continue;
                     }
-                    return Ok(Snapshot {
-                        repeat: true,
-                        ..self.settle(Snapshot { request: *request, now, taken, repeat: true }).await
-                    });
+                    let settled = self.settle(Snapshot { request: *request, now, taken, repeat: true }).await;
+                    return Ok(Snapshot { repeat: true, ..settled });
                 }
                 Proposed::New(change) => match self.commit(&change).await {
                     Ok(()) => return Ok(Snapshot { request: change.request, now, taken, repeat: false }),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::{sync::mpsc, time::Instant};
 use visto_core::{
     Code, Refusal, Timestamp,
@@ -135,11 +136,15 @@ impl Gate {
 
     /// Does the sweep's work for one request, or, if that cannot be stored now, shows what it will come to.
     pub(crate) async fn settle(&self, loaded: Snapshot) -> Snapshot {
-        if !loaded.request.is_overdue(loaded.now) {
-            return loaded;
-        }
-        let settled = self.apply_to(loaded.clone(), &Command::Tick).await;
-        settled.unwrap_or_else(|_| Snapshot { request: self.project(loaded.request, loaded.now), ..loaded })
+        if loaded.request.is_overdue(loaded.now) { self.catch_up(loaded).await } else { loaded }
+    }
+
+    /// Boxed, since few reads need it.
+    fn catch_up(&self, loaded: Snapshot) -> BoxFuture<'_, Snapshot> {
+        Box::pin(async move {
+            let settled = self.apply_to(loaded.clone(), &Command::Tick).await;
+            settled.unwrap_or_else(|_| Snapshot { request: self.project(loaded.request, loaded.now), ..loaded })
+        })
     }
 
     pub(crate) fn project(&self, request: Request, now: Timestamp) -> Request {

@@ -1,5 +1,6 @@
 //! Turns one of the gate's own credentials into a caller, and a sign-in link into a session.
 
+use futures_util::future::BoxFuture;
 use visto_core::{
     Period, Refusal,
     authority::{Agent, Caller, Key, Person},
@@ -23,7 +24,17 @@ pub struct Session {
 
 impl Gate {
     /// The owner of a valid credential of one of these kinds, with the grants that they hold at this moment.
-    pub async fn identify(&self, credential: &str, kinds: &[CredentialKind]) -> Result<Option<Caller>, Refusal> {
+    ///
+    /// It is boxed so that it is compiled with this crate, which is optimised more than its callers.
+    pub fn identify<'a>(
+        &'a self,
+        credential: &'a str,
+        kinds: &'a [CredentialKind],
+    ) -> BoxFuture<'a, Result<Option<Caller>, Refusal>> {
+        Box::pin(self.owner_of(credential, kinds))
+    }
+
+    async fn owner_of(&self, credential: &str, kinds: &[CredentialKind]) -> Result<Option<Caller>, Refusal> {
         let Some(held) = credential::verify(&self.store, credential, kinds).await? else { return Ok(None) };
         let Some((kind, selector)) = selector(credential) else { return Ok(None) };
         let key =

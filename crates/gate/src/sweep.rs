@@ -128,7 +128,7 @@ impl Gate {
     /// Lets time take its course on each request, and gives how many there were.
     pub(crate) async fn tick(&self, ids: Vec<RequestId>) -> Result<usize, Refusal> {
         let tick = |id: RequestId| async move {
-            let ticked = self.capacity.for_job("sweep").run(Box::pin(self.apply(&id, &Command::Tick))).await;
+            let ticked = self.capacity.for_job("sweep").run(self.apply(&id, &Command::Tick)).await;
             match ticked {
                 Err(refusal) if refusal.code == Code::Corrupt => self.store.set_aside(&id).await.map_err(Refusal::from),
                 result => result.map(drop),

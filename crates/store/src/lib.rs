@@ -52,7 +52,7 @@ use crate::{
     driver::{Driver, Statement},
     history::{History, Item},
     keys::Known,
-    tables::{readiness::Readiness, tenants::Stamps},
+    tables::{readiness::Readiness, recent::Recent, tenants::Stamps},
 };
 
 const KEY_CHECK: &str = "key_check";
@@ -74,6 +74,7 @@ pub struct Store {
     tenant_stamps: Arc<Stamps>,
     pauses: Arc<RwLock<Arc<Pauses>>>,
     readiness: Arc<Readiness>,
+    recent: Arc<Recent>,
 }
 
 impl Store {
@@ -105,6 +106,7 @@ impl Store {
             tenant_stamps: Arc::default(),
             pauses: Arc::default(),
             readiness: Arc::default(),
+            recent: Arc::default(),
         };
         store.move_grants_to_accounts().await?;
         store.index_earlier_people().await?;
@@ -145,7 +147,7 @@ impl Store {
             // Callers take a conflict to be about their own rows.
             Err(Error::Conflict(Conflict::Key)) => {
                 Box::pin(self.follow_keys()).await?;
-                Err(Error::Unavailable("its secret key has just been replaced".into()))
+                Err(key_was_replaced())
             }
             written => written,
         }
@@ -162,8 +164,19 @@ impl Store {
         Ok(())
     }
 
+    /// Rows that were on their way while an old key was retired would look altered, so they are never given out.
+    async fn read(&self, statement: Statement) -> Result<Vec<driver::Row>> {
+        let ring = self.secret.ring();
+        let again = ring.retiring().map(|_| statement.clone());
+        let rows = self.driver.read(statement).await?;
+        if self.secret.ring().retired() == ring.retired() {
+            return Ok(rows);
+        }
+        self.driver.read(again.ok_or_else(key_was_replaced)?).await
+    }
+
     async fn first(&self, statement: Statement) -> Result<Option<driver::Row>> {
-        Ok(self.driver.read(statement).await?.into_iter().next())
+        Ok(self.read(statement).await?.into_iter().next())
     }
 
     async fn one(&self, statement: Statement) -> Result<driver::Row> {
@@ -171,8 +184,12 @@ impl Store {
     }
 
     async fn all<T>(&self, statement: Statement, map: impl FnMut(driver::Row) -> Result<T>) -> Result<Vec<T>> {
-        self.driver.read(statement).await?.into_iter().map(map).collect()
+        self.read(statement).await?.into_iter().map(map).collect()
     }
+}
+
+fn key_was_replaced() -> Error {
+    Error::Unavailable("its secret key has just been replaced".into())
 }
 
 fn put_setting(name: &str, value: String) -> Statement {

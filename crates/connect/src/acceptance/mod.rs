@@ -155,7 +155,7 @@ impl Body {
             let chunk = response.chunk().await;
             body.broke_off = chunk.is_err();
             let Ok(Some(chunk)) = chunk else { break };
-            // A send that has begun is never refused room. Counting it makes other work wait, and moves it aside.
+            // A send that has begun may wait for room, but is never refused it.
             let _ = capacity::keep_arriving(body.bytes.len(), body.bytes.len() + chunk.len()).await;
             body.bytes.extend_from_slice(&chunk);
         }

@@ -35,6 +35,7 @@ pub struct Outbound {
     guard: Option<Arc<Guard>>,
     trust: Arc<Trust>,
     is_closed: bool,
+    shows_certificates: bool,
     /// Each is made when first needed. By whether it goes through the proxy, and then by whether it has TLS.
     clients: Arc<[[OnceLock<reqwest::Client>; 2]; 2]>,
 }
@@ -65,6 +66,11 @@ impl Outbound {
     /// For checking a table that is never to be called: URLs are judged alike, but nothing is loaded, looked up or reached.
     pub fn closed(&self) -> Self {
         Self { is_closed: true, ..self.clone() }
+    }
+
+    /// The same way out, whose responses carry the server's certificate.
+    pub fn showing_certificates(&self) -> Self {
+        Self { shows_certificates: true, clients: Arc::default(), ..self.clone() }
     }
 
     /// The same way out, trusting the certificates of a PEM file in place of the system's.
@@ -126,7 +132,7 @@ impl Outbound {
             return Ok(build(builder().connector_layer(Precondition::Public(guard.clone(), name.into()))));
         }
         let shared = &self.clients[usize::from(proxy.is_some())][usize::from(tls.is_some())];
-        Ok(shared.get_or_init(|| build(builder())).clone())
+        Ok(shared.get_or_init(|| build(builder().tls_info(self.shows_certificates))).clone())
     }
 
     /// As [`Self::check`], for a host that is not reached by HTTP, and so never through the proxy.
@@ -167,12 +173,14 @@ pub struct Client {
 impl Client {
     /// A call that is blocked fails when it is sent, as one that could not connect. Do not change its URL's host.
     pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
-        let refusing = |why| build(builder(None).connector_layer(Precondition::Never(why)));
-        let call = match Url::parse(url.as_ref()) {
-            Ok(url) => self.outbound.client_for(&url).unwrap_or_else(refusing).request(method, url),
+        match Url::parse(url.as_ref()) {
+            Ok(url) => self.request_to(method, url),
             Err(_) => refusing(Blocked::Malformed).request(method, url.as_ref()),
-        };
-        call.timeout(self.timeout)
+        }
+    }
+
+    pub fn request_to(&self, method: Method, url: Url) -> RequestBuilder {
+        self.outbound.client_for(&url).unwrap_or_else(refusing).request(method, url).timeout(self.timeout)
     }
 
     pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder {
@@ -193,6 +201,10 @@ pub fn builder_for_command(url: &Url) -> Result<ClientBuilder, Blocked> {
     Ok(builder(Outbound::default().tls_for(url)?))
 }
 
+fn refusing(why: Blocked) -> reqwest::Client {
+    build(builder(None).connector_layer(Precondition::Never(why)))
+}
+
 fn builder(tls: Option<&ClientConfig>) -> ClientBuilder {
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     let builder = match tls {
@@ -201,8 +213,7 @@ fn builder(tls: Option<&ClientConfig>) -> ClientBuilder {
     };
     // HTTP/2 would send a head before its body could be asked whether there is still time.
     let builder = builder.http1_only().no_proxy().pool_idle_timeout(IDLE_TIMEOUT);
-    // `visto doctor` reads the certificate from the response.
-    builder.tls_info(true).user_agent(concat!("visto/", env!("CARGO_PKG_VERSION")))
+    builder.user_agent(concat!("visto/", env!("CARGO_PKG_VERSION")))
 }
 
 #[expect(clippy::expect_used, reason = "only loading certificates can fail, and that has been done")]

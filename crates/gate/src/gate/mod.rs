@@ -138,7 +138,7 @@ impl Gate {
 
     /// Runs work to its end even if its caller hangs up.
     pub(crate) fn detach<F: Future<Output: Send> + Send + 'static>(&self, work: F) -> Detached<F::Output> {
-        Detached::new(self.tasks.track_future(work))
+        Detached::new(Box::pin(work), self.tasks.token())
     }
 
     pub fn entropy(&self) -> u128 {

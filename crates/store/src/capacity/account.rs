@@ -14,7 +14,10 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    time::{Instant, timeout, timeout_at},
+};
 
 use super::room::{Room, Share, Tab, Unread};
 use crate::{Error, Result};
@@ -36,7 +39,8 @@ struct Open {
     room: Arc<Room>,
     owner: AtomicU64,
     is_job: bool,
-    is_hurried: AtomicBool,
+    /// Set for work that cannot be refused: when it stops waiting for room.
+    hurried_at: Mutex<Option<Instant>>,
     is_strained: AtomicBool,
     /// The part of the tab that no [`Held`] will give back.
     kept: AtomicUsize,
@@ -61,24 +65,29 @@ impl Open {
     }
 
     async fn add(&self, bytes: usize) -> Result<()> {
-        let (was_heavy, is_hurried) = (self.is_heavy(), self.is_hurried.load(Relaxed));
+        let (was_heavy, hurried_at) = (self.is_heavy(), *self.hurried_at.lock());
         let (share, is_first) = self.with_tab(|tab| (tab.share.clone(), tab.bytes == 0));
         let wait = async {
-            let stands_in_line = is_first && bytes >= HEAVY_BYTES && !is_hurried;
+            let stands_in_line = is_first && bytes >= HEAVY_BYTES;
             let _place = if stands_in_line { Some(share.line.lock().await) } else { None };
             loop {
                 let freed = self.room.freed.notified();
-                match self.with_tab(|tab| tab.add(bytes, is_hurried)) {
+                match self.with_tab(|tab| tab.add(bytes, false)) {
                     true => return Ok(()),
                     false if self.room.is_closed.load(Relaxed) => return Err(Error::NoRoom),
                     false => freed.await,
                 }
             }
         };
-        // A job that holds nothing is in nobody's way, so it waits for as long as it takes.
-        match self.is_job && is_first {
-            true => wait.await?,
-            false => tokio::time::timeout(PATIENCE, wait).await.map_err(|_| Error::NoRoom)??,
+        match hurried_at {
+            Some(at) => {
+                if at <= Instant::now() || timeout_at(at, wait).await != Ok(Ok(())) {
+                    self.with_tab(|tab| tab.add(bytes, true));
+                }
+            }
+            // A job that holds nothing is in nobody's way, so it waits for as long as it takes.
+            None if self.is_job && is_first => wait.await?,
+            None => timeout(PATIENCE, wait).await.map_err(|_| Error::NoRoom)??,
         }
         self.step_aside(was_heavy).await;
         Ok(())
@@ -87,8 +96,8 @@ impl Open {
 
 impl Account {
     pub(super) fn open(room: &Arc<Room>, is_job: bool) -> Self {
-        let (owner, is_hurried, is_strained, kept, tab) = Default::default();
-        Self(Some(Arc::new(Open { room: room.clone(), owner, is_job, is_hurried, is_strained, kept, tab })))
+        let (owner, hurried_at, is_strained, kept, tab) = Default::default();
+        Self(Some(Arc::new(Open { room: room.clone(), owner, is_job, hurried_at, is_strained, kept, tab })))
     }
 
     /// That of the call or job which is running. A task that it spawns must be [run](Self::run) under it again.
@@ -115,7 +124,12 @@ impl Account {
 
     /// From here on it never waits for room. It is for work that must end once it has begun.
     pub fn hurry(&self) {
-        self.0.iter().for_each(|open| open.is_hurried.store(true, Relaxed));
+        self.hurry_after(Duration::ZERO);
+    }
+
+    /// The same for work that can spare this long. It is never refused either.
+    pub fn hurry_after(&self, patience: Duration) {
+        self.0.iter().for_each(|open| *open.hurried_at.lock() = Some(Instant::now() + patience));
     }
 
     pub(super) async fn strain(&self) {

@@ -36,7 +36,7 @@ impl Store {
         let (mut number, mut previous) = (0, String::new());
         while number < status.last.0 {
             let sql = "SELECT number, record, items FROM visto.history WHERE number > ?1 ORDER BY number LIMIT ?2";
-            let rows = self.driver.read(Statement::new(sql).bind(number).bind(BATCHES_AT_ONCE).heavy()).await?;
+            let rows = self.read(Statement::new(sql).bind(number).bind(BATCHES_AT_ONCE).heavy()).await?;
             if rows.is_empty() {
                 break;
             }
@@ -90,11 +90,11 @@ impl Store {
                 query
             };
             let (mut versions, mut hashes) = (BTreeMap::new(), BTreeMap::new());
-            for mut row in self.driver.read(among("SELECT id, version FROM visto.requests WHERE id IN ")).await? {
+            for mut row in self.read(among("SELECT id, version FROM visto.requests WHERE id IN ")).await? {
                 versions.insert(digits(&row.next::<String>()?).to_owned(), row.next::<u32>().unwrap_or(0));
             }
             let events = among("SELECT request, number, link FROM visto.events WHERE request IN ");
-            for mut row in self.driver.read(events).await? {
+            for mut row in self.read(events).await? {
                 let key = (digits(&row.next::<String>()?).to_owned(), row.next::<u32>().unwrap_or(0));
                 hashes.insert(key, row.next::<String>().unwrap_or_default());
             }

@@ -72,18 +72,17 @@ impl Store {
             query
         };
         let mut found = Vec::new();
-        for mut row in self.driver.read(select("SELECT email, record FROM visto.people", "email")).await? {
+        for mut row in self.read(select("SELECT email, record FROM visto.people", "email")).await? {
             let (email, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
             found.push((email.clone(), Item::Person(email, sha256(&self.secret.as_under_first("person", &record)))));
         }
-        for mut row in self.driver.read(select("SELECT name, id, removed_at, record FROM visto.agents", "name")).await?
-        {
+        for mut row in self.read(select("SELECT name, id, removed_at, record FROM visto.agents", "name")).await? {
             let (name, id, removed_at): (_, _, Option<i64>) = (row.next()?, row.next()?, row.next()?);
             let mut record = self.secret.as_under_first("agent", &row.next::<Vec<u8>>().unwrap_or_default());
             record.push(removed_at.is_some().into());
             found.push((name, Item::Agent(id, sha256(&record))));
         }
-        for mut row in self.driver.read(select("SELECT scope, record FROM visto.tenants", "scope")).await? {
+        for mut row in self.read(select("SELECT scope, record FROM visto.tenants", "scope")).await? {
             let (scope, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
             let state = body_of(&record).map_or(record, |TenantState { tenant }| json::to_bytes(&tenant));
             found.push((scope.clone(), Item::Tenant(scope, sha256(&state))));
@@ -106,7 +105,7 @@ impl Store {
         let rows = self.named(None).await?;
         let (mut stored, mut unrecorded, mut last) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
         let journal = Statement::new("SELECT id, record FROM visto.journal ORDER BY at, id").heavy();
-        for mut row in self.driver.read(journal).await? {
+        for mut row in self.read(journal).await? {
             let (id, record): (String, Vec<u8>) = (row.next()?, row.next().unwrap_or_default());
             if let Some(Deed { deed, subject, .. }) = Deed::read(&record, &self.secret) {
                 if !roster.entries.get(&id).is_some_and(|(_, is_in_batch)| *is_in_batch) {

@@ -78,7 +78,7 @@ impl Store {
         for ids in missed.chunks(RECORDS_AT_ONCE) {
             let mut query = Statement::new("SELECT record FROM visto.requests WHERE id IN ").heavy();
             query.push_list(ids.iter().copied());
-            for mut row in self.driver.read(query).await? {
+            for mut row in self.read(query).await? {
                 // One that was altered is for `audit verify` to name.
                 let record = row.next::<Vec<u8>>().unwrap_or_default();
                 if let Some(request) = self.secret.read_record::<Request>("request", &record) {
@@ -94,7 +94,7 @@ impl Store {
             "SELECT at, id, record FROM visto.journal WHERE (at, id) > (?1, ?2) AND at < ?3 ORDER BY at, id LIMIT ?4";
         let query = Statement::new(sql).bind(after.0).bind(&*after.1).bind(before).bind(PAGE).heavy();
         let mut end = None;
-        for (count, mut row) in (1..).zip(self.driver.read(query).await?) {
+        for (count, mut row) in (1..).zip(self.read(query).await?) {
             end = Some((row.next()?, row.next()?)).filter(|_| count == PAGE);
             let record = row.next::<Vec<u8>>().unwrap_or_default();
             if let Some(Deed { id, subject, .. }) = Deed::read(&record, &self.secret) {

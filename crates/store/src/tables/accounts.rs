@@ -127,7 +127,7 @@ impl Store {
     /// Those whose records are intact, by their people's addresses.
     pub async fn accounts_at(&self, issuer: &str) -> Result<Vec<Account>> {
         let sql = "SELECT email, issuer, subject, record FROM visto.accounts WHERE issuer = ?1 ORDER BY email";
-        let mut rows = self.driver.read(Statement::new(sql).bind(issuer).heavy()).await?;
+        let mut rows = self.read(Statement::new(sql).bind(issuer).heavy()).await?;
         Ok(rows.iter_mut().filter_map(|row| if_intact(self.keyed(row))).collect())
     }
 

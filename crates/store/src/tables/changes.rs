@@ -52,7 +52,7 @@ impl Store {
         } else if committed == Err(Error::Conflict(Conflict::Key)) {
             Box::pin(self.follow_keys()).await?;
         }
-        self.note_commit(request, committed)
+        self.note_commit(request, committed).inspect(|()| self.recent.note(change))
     }
 
     /// Lets one more key of a held call lead to the request. It is a conflict if the key leads anywhere already.

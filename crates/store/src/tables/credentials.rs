@@ -8,7 +8,7 @@ use visto_core::{
 };
 
 use super::keyed::{Keyed, if_intact};
-use crate::{Conflict, Error, Result, Store, driver::Statement};
+use crate::{Conflict, Result, Store, driver::Statement, key_was_replaced};
 
 #[derive(Debug, Clone)]
 pub struct Credential {
@@ -107,8 +107,7 @@ impl Store {
         }
         let sql = "SELECT selector, kind, owner, hash, expires_at FROM visto.credentials WHERE record IS NULL";
         let mut updates = Vec::new();
-        for mut row in self.driver.read(Statement::new(sql).heavy()).await?.into_iter().filter(|_| ring.trusts_first())
-        {
+        for mut row in self.read(Statement::new(sql).heavy()).await?.into_iter().filter(|_| ring.trusts_first()) {
             let read = (row.next(), row.next(), row.next(), row.next::<String>(), row.next());
             let (Ok(selector), Ok(kind), Ok(owner), Ok(hash), Ok(expires_at)) = read else { continue };
             let seal = Seal { selector, kind, owner, proof: self.proof(&hash), expires_at };
@@ -144,7 +143,7 @@ impl Store {
             FROM visto.credentials c LEFT JOIN visto.agents g ON g.id = c.owner AND g.removed_at IS NULL
                 LEFT JOIN visto.people p ON p.email = c.owner LEFT JOIN visto.accounts a ON a.email = p.email
             WHERE c.selector = ?1";
-        let mut rows = self.driver.read(Statement::shared(sql).bind(selector)).await?;
+        let mut rows = self.read(Statement::shared(sql).bind(selector)).await?;
         // There is a row for each of a person's accounts, and all begin alike.
         let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
         let (stored, expires_at, used_at): (String, Option<Timestamp>, _) =
@@ -152,7 +151,7 @@ impl Store {
         let seal = self.keyed_if_any::<Seal>(first);
         // Its holder must not be told that it has ended because this node is behind.
         if seal.is_err() && Box::pin(self.follow_keys()).await? {
-            return Err(Error::Unavailable("its secret key has just been replaced".into()));
+            return Err(key_was_replaced());
         }
         let Some(seal) = if_intact(seal).filter(|seal| seal.is_some() || self.secret.ring().trusts_first()) else {
             return Ok(None);

@@ -41,7 +41,7 @@ impl Store {
             return Ok(rows);
         }
         if is_led || search.by_deadline || (reach.is_none() && search.origin == (None, None)) {
-            return self.driver.read(search.select(Tried::Rest, limit)).await;
+            return self.read(search.select(Tried::Rest, limit)).await;
         }
         self.descend(&search, reach.as_deref(), limit).await
     }
@@ -131,7 +131,7 @@ impl Store {
     async fn try_ids(&self, search: &Search<'_>, ids: &[RequestId], limit: usize, rows: &mut Vec<Row>) -> Result<()> {
         for some in ids.chunks(STEP) {
             if rows.len() < limit {
-                rows.extend(self.driver.read(search.select(Tried::These(some), limit - rows.len())).await?);
+                rows.extend(self.read(search.select(Tried::These(some), limit - rows.len())).await?);
             }
         }
         Ok(())
@@ -148,7 +148,7 @@ impl Store {
         let floor: Option<String> =
             self.first(search.walked_to(before, length)).await?.map(|mut row| row.next()).transpose()?;
         let tried = Tried::Between(floor.as_deref().unwrap_or(""), before);
-        rows.extend(self.driver.read(search.select(tried, limit - rows.len())).await?);
+        rows.extend(self.read(search.select(tried, limit - rows.len())).await?);
         Ok(floor)
     }
 

@@ -87,7 +87,7 @@ impl Store {
             "SELECT id, (SELECT length(sealed) FROM visto.revisions v WHERE v.request = r.id AND v.number = r.revision)
             FROM visto.requests r WHERE id > ?1 ORDER BY id LIMIT ?2";
         let (mut ids, mut last) = (Vec::new(), None::<String>);
-        for mut row in self.driver.read(Statement::new(sql).bind(after).bind(limit).heavy()).await? {
+        for mut row in self.read(Statement::new(sql).bind(after).bind(limit).heavy()).await? {
             let id = RequestId::parse(last.insert(row.next()?));
             ids.extend(id.filter(|_| row.next::<i64>() == Ok(0)));
         }
@@ -120,7 +120,7 @@ impl Store {
             ORDER BY changed_at, id LIMIT ?5";
         let query = Statement::new(sql).bind(action).bind(after.changed_at).bind(&*after.id).bind(before).bind(limit);
         let (mut ids, mut last) = (Vec::new(), None);
-        for mut row in self.driver.read(query.heavy()).await? {
+        for mut row in self.read(query.heavy()).await? {
             let cursor = last.insert(Cursor { changed_at: row.next()?, id: row.next()? });
             let is_closed = row.next::<String>()?.parse().is_ok_and(State::is_closed);
             let action = row.next()?;

@@ -79,7 +79,7 @@ impl Store {
             push_scope(query.push_value(&*grant.permission), grant.scope.as_ref());
             query.push(" ORDER BY r.scope LIMIT ").push_value(FACET_ROWS / grants.len()).push(") part");
         }
-        for mut row in self.driver.read(query).await? {
+        for mut row in self.read(query).await? {
             let [scope, extra, kind, name]: [String; 4] = [row.next()?, row.next()?, row.next()?, row.next()?];
             let within = scope.parse::<Scope>().ok();
             if extra.split_whitespace().all(|permission| person.holds(permission, within.as_ref())) {

@@ -171,6 +171,12 @@ impl Store {
         row.map(|mut row| Ok((row.next()?, row.next()?))).transpose()
     }
 
+    /// The job's payload as it is now, which a key rotation may have signed anew. Nothing if the job has ended.
+    pub async fn payload(&self, job: &str) -> Result<Option<Vec<u8>>> {
+        let row = self.first(Statement::new("SELECT payload FROM visto.jobs WHERE id = ?1").bind(job)).await?;
+        Ok(row.map(|mut row| row.next().unwrap_or_default()))
+    }
+
     /// The lanes that have a job due. It skips from lane to lane in the index, so a backlog costs nothing.
     pub async fn due_lanes(&self) -> Result<Vec<Lane>> {
         let sql = "WITH RECURSIVE lanes (name) AS (

@@ -35,6 +35,7 @@ pub mod people;
 pub mod people_index;
 mod people_search;
 pub mod readiness;
+pub mod recent;
 mod records;
 mod replay;
 mod requests;

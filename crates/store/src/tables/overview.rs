@@ -31,7 +31,7 @@ impl Store {
     pub async fn records_for(&self, person: &Person, after: &RequestId) -> Result<Walked> {
         let sql = "SELECT id, scope, permission, own_permission, length(record) FROM visto.requests
             WHERE id > ?1 ORDER BY id LIMIT ?2";
-        let rows = self.driver.read(Statement::walk(sql.into()).bind(after).bind(STEP_ROWS)).await?;
+        let rows = self.read(Statement::walk(sql.into()).bind(after).bind(STEP_ROWS)).await?;
         let (is_last, called) = (rows.len() < STEP_ROWS, self.called_on(person, after).await?);
         let (mut ids, mut bytes, mut last) = (Vec::new(), 0, None);
         for mut row in rows {
@@ -63,7 +63,7 @@ impl Store {
             CROSS JOIN visto.audiences a WHERE a.scope = r.scope AND a.request = r.id AND a.permission IN ";
         let mut query = Statement::walk(sql.into()).bind(after).bind(STEP_ROWS);
         query.push_list(held);
-        for mut row in self.driver.read(query).await? {
+        for mut row in self.read(query).await? {
             called.entry(row.next()?).or_default().push(row.next()?);
         }
         Ok(called)
@@ -82,7 +82,7 @@ impl Store {
             let altered = || Error::Corrupt(format!("the stored request {id} was altered"));
             request.filter(|request| request.id == id).ok_or_else(altered)
         };
-        let records = self.driver.read(query).await?.into_iter().map(read);
+        let records = self.read(query).await?.into_iter().map(read);
         Ok(records.filter_map(|read| read.inspect_err(|error| tracing::error!(%error)).ok()).collect())
     }
 
@@ -95,7 +95,7 @@ impl Store {
             Statement::walk("SELECT request, number, body, link FROM visto.events WHERE request IN ".into());
         query.push_list(requests.iter().map(|request| &request.id)).push(" ORDER BY request, number");
         let mut links = HashMap::<RequestId, Vec<Link>>::new();
-        for mut row in self.driver.read(query).await? {
+        for mut row in self.read(query).await? {
             let chain = links.entry(row.next()?).or_default();
             chain.push(Link { number: row.next()?, body: row.next()?, words: None, hash: row.next()? });
         }

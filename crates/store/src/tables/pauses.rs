@@ -98,10 +98,16 @@ impl Store {
 
     async fn read_pauses(&self) -> Result<Pauses> {
         let sql = concat!("SELECT ", pause_edition!(), ", (SELECT value FROM visto.settings WHERE name = 'pauses')");
-        let mut row = self.one(Statement::new(sql)).await?;
-        let (edition, record): (String, Option<String>) = (row.next()?, row.next()?);
-        // Whoever knows an edition must know the keys that go with it.
-        self.follow_keys().await?;
+        let (edition, record): (String, Option<String>) = loop {
+            let retired = self.secret.ring().retired();
+            let mut row = self.one(Statement::new(sql)).await?;
+            // Whoever knows an edition must know the keys that go with it.
+            self.follow_keys().await?;
+            // Otherwise the record may be under a key that has been retired since.
+            if self.secret.ring().retired() == retired {
+                break (row.next()?, row.next()?);
+            }
+        };
         let pauses = match record {
             Some(record) => self.secret.read_record(PURPOSE, record.as_bytes()),
             None => Some(Pauses::default()),

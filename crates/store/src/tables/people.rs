@@ -132,7 +132,7 @@ impl Store {
 
     pub async fn listing(&self, email: &str) -> Result<Option<Listing>> {
         let query = Statement::new(select_listings!("", "WHERE p.email = ?1")).bind(email);
-        self.listing_from(self.driver.read(query).await?)
+        self.listing_from(self.read(query).await?)
     }
 
     /// Those whose records are intact, by address.
@@ -149,7 +149,7 @@ impl Store {
 
     async fn listings_by(&self, query: Statement) -> Result<Vec<Listing>> {
         let mut people: Vec<(String, Vec<Row>)> = Vec::new();
-        for mut row in self.driver.read(query).await? {
+        for mut row in self.read(query).await? {
             let email = row.next()?;
             match people.last_mut() {
                 Some((last, rows)) if *last == email => rows.push(row),

@@ -63,7 +63,7 @@ impl Store {
         let sql = "SELECT id, id, record FROM visto.calls WHERE id > ?1 ORDER BY id LIMIT 10000";
         let (mut altered, mut after) = (Vec::new(), String::new());
         loop {
-            let rows = self.driver.read(Statement::new(sql).bind(&*after).heavy()).await?;
+            let rows = self.read(Statement::new(sql).bind(&*after).heavy()).await?;
             if rows.is_empty() {
                 return Ok(altered);
             }
@@ -80,7 +80,7 @@ impl Store {
             WHERE id > ?1 AND id LIKE 'con%' AND payload IS NOT NULL ORDER BY id LIMIT 64";
         let (mut altered, mut after) = (Vec::new(), String::new());
         loop {
-            let rows = self.driver.read(Statement::new(sql).bind(&*after).heavy()).await?;
+            let rows = self.read(Statement::new(sql).bind(&*after).heavy()).await?;
             if rows.is_empty() {
                 return Ok(altered);
             }

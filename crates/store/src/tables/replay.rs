@@ -24,7 +24,8 @@ impl Store {
     /// Of all time: those of the action that a person may have rejected, edited or sent back.
     pub async fn maybe_refused(&self, action: &str, most: usize) -> Result<Vec<(RequestId, u32)>> {
         let sql = "SELECT id, size FROM visto.requests
-            WHERE action = ?1 AND (revision > 1 OR state IN ('rejected', 'changes_requested', 'expired', 'withdrawn'))
+            WHERE action = ?1 AND (revision > 1 OR state = 'rejected' OR state = 'changes_requested'
+                OR state = 'expired' OR state = 'withdrawn')
             ORDER BY action, id LIMIT ?2";
         self.all(Statement::walk(sql.into()).bind(action).bind(most), |mut row| Ok((row.next()?, row.next()?))).await
     }

@@ -47,7 +47,7 @@ impl Store {
         let mut statement = Statement::new(select_requests!("", "visto.requests r WHERE r.id IN ")).heavy();
         statement.push_list(ids).push(" ORDER BY r.id DESC");
         let mut requests = Vec::new();
-        for row in self.driver.read(statement).await? {
+        for row in self.read(statement).await? {
             let request = match are_outlines {
                 true => self.outline_from(row).await,
                 false => self.request_from(row, &mut Timestamp::default()).await,
@@ -94,7 +94,7 @@ impl Store {
             .bind(&**hash),
         };
         let (mut requests, mut places, mut now) = (Vec::new(), 0, Timestamp::default());
-        for mut row in self.driver.read(statement).await? {
+        for mut row in self.read(statement).await? {
             (now, places) = (row.next()?, places.max(row.next()?));
             requests.extend(self.request_from(row, &mut now).await?);
         }

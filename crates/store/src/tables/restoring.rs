@@ -9,6 +9,7 @@ use crate::{
     Error, Result, Store,
     capacity::{self, Held},
     driver::{Row, Statement},
+    key_was_replaced,
 };
 
 /// The stored bytes, what they say, and an answer that is made of that.
@@ -52,6 +53,12 @@ struct Stored {
     pause_edition: String,
 }
 
+impl Stored {
+    fn is_whole(&self) -> bool {
+        self.record.is_some() && self.sealed.is_some()
+    }
+}
+
 /// What was taken before some texts were read, and what was taken before they were parsed.
 #[derive(Default)]
 pub(super) struct Room(Held, Held);
@@ -71,8 +78,12 @@ impl Room {
         Ok(Self(self.0, more))
     }
 
+    fn is_empty(&self) -> bool {
+        self.0.is_empty() && self.1.is_empty()
+    }
+
     pub fn give_to(self, revision: &mut Revision) {
-        if !self.0.is_empty() || !self.1.is_empty() {
+        if !self.is_empty() {
             revision.occupy(self);
         }
     }
@@ -82,35 +93,48 @@ impl Store {
     /// If the request has to be read again, `now` becomes the time of that.
     pub(super) async fn request_from(&self, row: Row, now: &mut Timestamp) -> Result<Option<Request>> {
         match self.stored(row)? {
-            Some(stored @ Stored { record: Some(_), sealed: Some(_), .. }) => {
-                self.restore(stored, Room::default()).await.map(Some)
-            }
-            Some(Stored { id, size, .. }) => Box::pin(self.large_request(&id, size, now)).await,
+            Some(stored) => self.request_of(stored, now).await,
             None => Ok(None),
         }
     }
 
+    async fn request_of(&self, stored: Stored, now: &mut Timestamp) -> Result<Option<Request>> {
+        let (id, size) = (stored.id.clone(), stored.size);
+        if stored.is_whole() {
+            match self.restore(stored, Room::default()).await {
+                // Its key may have been retired since the row was read. Only a second reading tells.
+                Err(Error::Corrupt(_)) => {}
+                restored => return restored.map(Some),
+            }
+        }
+        Box::pin(self.read_alone(&id, size, now)).await
+    }
+
     pub(super) async fn outline_from(&self, row: Row) -> Result<Option<Request>> {
         let Some(stored) = self.stored(row)? else { return Ok(None) };
-        if stored.record.is_some() && stored.sealed.is_some() {
-            return Ok(Some(self.restore(stored, Room::default()).await?.outlined()));
+        if stored.is_whole() {
+            return Ok(self.request_of(stored, &mut Timestamp::default()).await?.map(Request::outlined));
         }
         let pauses = self.pauses_since(&stored.pause_edition).await?;
         let request = stored.record.as_ref().and_then(|record| self.secret.read_record::<Request>("request", record));
         if let Some(request) = request.filter(|request| request.id == stored.id && request.outline.is_some()) {
             return Ok(Some(Request { agent_removed: stored.agent_removed, pauses, ..request.outlined() }));
         }
-        Ok(self.large_request(&stored.id, stored.size, &mut Timestamp::default()).await?.map(Request::outlined))
+        Ok(self.read_alone(&stored.id, stored.size, &mut Timestamp::default()).await?.map(Request::outlined))
     }
 
     /// All of it is read again, since room may have been long in coming.
-    async fn large_request(&self, id: &RequestId, size: usize, now: &mut Timestamp) -> Result<Option<Request>> {
+    async fn read_alone(&self, id: &RequestId, size: usize, now: &mut Timestamp) -> Result<Option<Request>> {
         let room = Room::for_reading(size).await?;
+        let retired = self.secret.ring().retired();
         let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1", "1 = 1", "1 = 1");
         let Some(mut row) = self.first(Statement::new(sql).bind(id).bulky()).await? else { return Ok(None) };
         *now = row.next()?;
         let Some(stored) = self.stored(row)? else { return Ok(None) };
-        self.restore(stored, room).await.map(Some)
+        self.restore(stored, room).await.map(Some).map_err(|error| match error {
+            Error::Corrupt(_) if self.secret.ring().retired() != retired => key_was_replaced(),
+            error => error,
+        })
     }
 
     fn stored(&self, mut row: Row) -> Result<Option<Stored>> {
@@ -128,8 +152,12 @@ impl Store {
         let room = room.and_for_parsing(&[&record, &sealed]).await?;
         // This comes before the record is checked, since a new edition may bring new keys.
         let pauses = self.pauses_since(&stored.pause_edition).await?;
-        let request = Request::restore(&record, sealed, &self.secret).filter(|request| request.id == stored.id);
-        let mut request = request.ok_or_else(|| altered(&stored.id))?;
+        // Room is held by the revision, which therefore cannot be a shared one.
+        let request = match self.recent.with_bytes(&stored.id, &sealed).filter(|_| room.is_empty()) {
+            Some(revision) => Request::restore_with(&record, revision, &self.secret),
+            None => Request::restore(&record, sealed, &self.secret),
+        };
+        let mut request = request.filter(|request| request.id == stored.id).ok_or_else(|| altered(&stored.id))?;
         if let Some(revision) = Arc::get_mut(&mut request.revision) {
             room.give_to(revision);
         }

@@ -108,7 +108,7 @@ impl Store {
         for index in [Index::Origin, Index::Permission, Index::Audience] {
             let spans: Vec<_> = spans.iter().filter(|span| span.index == index).collect();
             for some in spans.chunks(SPANS_AT_ONCE) {
-                let rows = self.driver.read(find_strands(index, some, before, MOST - all.len())).await?;
+                let rows = self.read(find_strands(index, some, before, MOST - all.len())).await?;
                 if all.len() + rows.len() == MOST {
                     return Ok(None);
                 }
@@ -167,7 +167,7 @@ impl Strands {
             query.push(&format!("SELECT {number}, id FROM ({part}) part"));
         }
         let mut found = vec![Vec::<String>::new(); read.len()];
-        for mut row in if read.is_empty() { Vec::new() } else { store.driver.read(query).await? } {
+        for mut row in if read.is_empty() { Vec::new() } else { store.read(query).await? } {
             let (number, id): (u32, String) = (row.next()?, row.next()?);
             if let Some(ids) = found.get_mut(number as usize) {
                 ids.push(id);

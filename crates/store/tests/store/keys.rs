@@ -1,5 +1,10 @@
-//! A write that was prepared before a key rotation never lands behind it.
+//! A write that was prepared before a key rotation never lands behind it, and a read from before it is no forgery.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use visto_core::{
     Period,
     authority::Person,
@@ -9,11 +14,17 @@ use visto_core::{
     lifecycle::{self, Attempt, Command, Context, SendPolicy},
     request::{State, Verdict},
 };
-use visto_store::{KeySource, Keys, MarkFiles, Store};
+use visto_store::{
+    KeySource, Keys, MarkFiles, Result, Store,
+    driver::{Driver, Row, Statement},
+};
 
 use crate::fixture::{Fixture, proposal};
 
-crate::on_both_databases!(a_process_that_slept_through_a_rotation_writes_nothing);
+crate::on_both_databases!(
+    a_process_that_slept_through_a_rotation_writes_nothing,
+    a_row_that_a_rotation_overtakes_is_not_taken_for_altered
+);
 
 struct BothKeys;
 
@@ -27,9 +38,17 @@ impl KeySource for BothKeys {
     }
 }
 
-async fn rotate(store: &Store) {
+async fn open(driver: Arc<dyn Driver>) -> Store {
+    let keys = Keys::unlock(&*driver, Box::new(BothKeys)).await.unwrap();
+    Store::open_with(driver, keys, MarkFiles::default()).await.unwrap()
+}
+
+async fn switch(store: &Store) {
     store.announce_key("next", false).await.unwrap();
     store.switch_key("next", false).await.unwrap();
+}
+
+async fn move_all(store: &Store) {
     store.close_old_key().await.unwrap();
     let mut walk = store.begin_move().await.unwrap();
     while let Some(open) = store.move_page(&mut walk).await.unwrap() {
@@ -60,9 +79,9 @@ async fn a_process_that_slept_through_a_rotation_writes_nothing(fixture: Fixture
     ];
     assert_eq!(prepared[2].request.state, State::Sent);
 
-    let keys = Keys::unlock(&*fixture.driver, Box::new(BothKeys)).await.unwrap();
-    let other = Store::open_with(fixture.driver.clone(), keys, MarkFiles::default()).await.unwrap();
-    rotate(&other).await;
+    let other = open(fixture.driver.clone()).await;
+    switch(&other).await;
+    move_all(&other).await;
 
     let events = fixture.rows("events").await;
     for change in &prepared {
@@ -71,4 +90,59 @@ async fn a_process_that_slept_through_a_rotation_writes_nothing(fixture: Fixture
     assert!(fixture.store.add_person(&Person::listed("late@example.com".into(), vec![])).await.is_err());
     assert_eq!((fixture.rows("events").await, fixture.rows("people").await), (events, 0));
     assert_eq!(other.request(&sending.id).await.unwrap().unwrap().0.state, State::Sending);
+}
+
+/// Holds the answer to one read back. It says when it has that answer, and then waits to be let go.
+struct Stalling(Arc<dyn Driver>, Mutex<Option<(oneshot::Sender<()>, oneshot::Receiver<()>)>>);
+
+#[async_trait]
+impl Driver for Stalling {
+    async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
+        let rows = self.0.read(statement).await;
+        let stall = self.1.lock().take();
+        if let Some((has_read, released)) = stall {
+            has_read.send(()).unwrap();
+            released.await.unwrap();
+        }
+        rows
+    }
+
+    async fn write(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        self.0.write(statements).await
+    }
+}
+
+async fn a_row_that_a_rotation_overtakes_is_not_taken_for_altered(fixture: Fixture) {
+    let (id, email) = (fixture.pending(proposal("a")).await.id, "early@example.com");
+    fixture.store.add_person(&Person::listed(email.into(), vec![])).await.unwrap();
+    let rotating = open(fixture.driver.clone()).await;
+    switch(&rotating).await;
+
+    let (mut readers, mut releases) = (Vec::new(), Vec::new());
+    // One process hears of the rotation's end while it waits for the row. The other hears of it while it checks the row.
+    for is_for_person in [true, false] {
+        let driver = Arc::new(Stalling(fixture.driver.clone(), Mutex::default()));
+        let (store, id) = (open(driver.clone()).await, id.clone());
+        let ((has_read, read), (release, released)) = (oneshot::channel(), oneshot::channel());
+        *driver.1.lock() = Some((has_read, released));
+        releases.push((release, is_for_person.then(|| store.clone())));
+        readers.push(tokio::spawn(async move {
+            match is_for_person {
+                true => store.person(email).await.map(|found| found.is_some()),
+                false => store.request(&id).await.map(|found| found.is_some()),
+            }
+        }));
+        read.await.unwrap();
+    }
+    move_all(&rotating).await;
+    rotating.retire_old_key().await.unwrap();
+    for (release, follower) in releases {
+        if let Some(store) = follower {
+            assert!(store.follow_keys().await.unwrap());
+        }
+        release.send(()).unwrap();
+    }
+    for reader in readers {
+        assert_eq!(reader.await.unwrap(), Ok(true));
+    }
 }

@@ -43,7 +43,7 @@ pub struct Json<T>(pub T);
 
 impl<T: Serialize> IntoResponse for Json<T> {
     fn into_response(self) -> Response {
-        let mut response = Response::new(json::to_bytes(&self.0).into());
+        let mut response = Response::new(json::append(Vec::with_capacity(4096), &self.0).into());
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         response
     }

@@ -75,7 +75,7 @@ impl<T: DeserializeOwned + 'static> Input<T> {
 
     pub fn of_object(mut object: Object, shape: &Shape, mut flaws: Flaws) -> Result<Self, Refusal> {
         shape.check_fields(&mut object, "", &mut flaws);
-        match serde_json::from_slice(&json::to_bytes(&object)) {
+        match serde_json::from_slice(&json::append(Vec::with_capacity(1024), &object)) {
             Ok(value) => Ok(Self { value, flaws }),
             Err(error) => flaws.check().and(Err(Refusal::invalid("body", format!("cannot be read: {error}")))),
         }

@@ -78,7 +78,7 @@ impl Shape {
         let mut given = std::mem::take(object);
         for Field { name, is_required, shape } in self.fields() {
             let value = match given.swap_remove(name).filter(|value| *value != Json::Null) {
-                Some(value) => shape.checked(value, &format!("{prefix}{name}"), flaws),
+                Some(value) => shape.checked(value, &[prefix, name].concat(), flaws),
                 None if *is_required => flaws.note(&format!("{prefix}{name}"), Err("is required".into())),
                 None => None,
             };

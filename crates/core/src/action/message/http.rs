@@ -87,7 +87,7 @@ impl Http {
             flaws.note("content", encode_form(&mut form, "", &body))?;
             form
         } else {
-            body.to_string()
+            body.to_json()
         };
         Some(HttpMessage {
             method: self.method.to_string(),
@@ -117,6 +117,10 @@ fn compile_path(source: &str, shape: &Shape) -> Result<Template, String> {
 }
 
 fn render_path(template: &Template, part: &str, values: Values<'_>, flaws: &mut Flaws) -> Option<String> {
+    // A path with no tag was checked when it was compiled.
+    if !template.source().contains('{') {
+        return Some(template.source().into());
+    }
     let path = template.render(part, values, flaws)?;
     check_path(&path).map_err(|problem| template.blame(part, problem, flaws)).ok().map(|()| path)
 }

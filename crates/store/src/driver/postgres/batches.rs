@@ -1,6 +1,6 @@
 //! Callers that want the same statements at the same time share one round trip and one commit.
 //!
-//! Nobody waits for company: a batch is whoever queued up while the one before it ran.
+//! No timer waits for company: a batch is whoever queued up while the one before it ran, or was just about to.
 
 use std::{borrow::Cow, collections::HashMap, sync::Arc, time::Duration};
 
@@ -20,6 +20,10 @@ const MOST_CALLERS: usize = 64;
 const MOST_BYTES_EACH: usize = 64 << 10;
 /// The next batch starts after this long at the latest, so one that waits for a lock holds up no other.
 const HEAD_START: Duration = Duration::from_millis(10);
+
+/// One answer wakes many callers. The first to queue up again lets the others run, or it would always go alone.
+/// On an idle node this takes microseconds.
+const YIELDS: usize = 8;
 
 /// What is done, and the text of the statements that do it.
 type Shape = (Kind, Vec<Cow<'static, str>>);
@@ -69,6 +73,9 @@ impl Batches {
 impl Runner {
     async fn serve(self: Arc<Self>, mut queue: mpsc::Receiver<Caller>) {
         while let Some(first) = queue.recv().await {
+            for _ in 0..YIELDS {
+                tokio::task::yield_now().await;
+            }
             let client = self.server.connection().await;
             let callers = std::iter::once(first).chain(std::iter::from_fn(|| queue.try_recv().ok()));
             match client {

@@ -67,7 +67,8 @@ pub async fn public_url(gate: &Gate, url: &str, outbound: &Outbound, tls: Option
 
 async fn reach(gate: &Gate, url: &str, outbound: &Outbound, tls: Option<&Tls>) -> Result<Finding, Finding> {
     let problem = |detail: String, advice| Finding::problem("public URL", detail, advice);
-    let (client, challenge) = (outbound.client(TIMEOUT), hex::encode(rand::random::<[u8; 16]>()));
+    let (client, challenge) =
+        (outbound.showing_certificates().client(TIMEOUT), hex::encode(rand::random::<[u8; 16]>()));
     let get = async |path| {
         let answer = client.get(format!("{url}{path}")).header("visto-challenge", &challenge).send().await;
         answer.map_err(|error| {

@@ -1,9 +1,9 @@
 //! SQLite in WAL mode: a pool of readers, and one writer that commits whatever is queued as one batch.
 
+mod query;
+mod writer;
+
 use std::{
-    borrow::Cow,
-    cell::RefCell,
-    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::{
         Arc, OnceLock,
@@ -14,15 +14,15 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, TransactionBehavior,
-    functions::FunctionFlags,
-    types::{Assign, ValueRef},
-};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, functions::FunctionFlags};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::{Driver, IfEarlier, Row, Statement, Value, place};
-use crate::{Conflict, Error, Result, schema};
+use self::{
+    query::run,
+    writer::{Queued, commit_and_reply, write_batches},
+};
+use super::{Driver, IfEarlier, Row, Statement, place};
+use crate::{Error, Result, schema};
 
 /// Milliseconds since 1970.
 pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
@@ -30,7 +30,6 @@ pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
 /// How long another process may hold the database before a write gives up.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 const QUEUE: usize = 4096;
-const BATCH: usize = 256;
 const HEAVY_READERS: usize = 4;
 /// "Vsto", which marks the file as ours.
 const APPLICATION_ID: i64 = 0x5673_746f;
@@ -58,7 +57,7 @@ enum Kind {
     File {
         readers: Arc<Readers>,
         heavy_turns: Semaphore,
-        bulk_reader: OnceLock<mpsc::UnboundedSender<Queued>>,
+        bulk_reader: OnceLock<mpsc::UnboundedSender<BulkRead>>,
         writer: mpsc::Sender<Queued>,
         commits: Arc<AtomicI64>,
         /// Of the file that was opened.
@@ -68,10 +67,7 @@ enum Kind {
     Memory(Mutex<Connection>),
 }
 
-struct Queued {
-    statements: Vec<Statement>,
-    reply: oneshot::Sender<Result<Vec<Row>>>,
-}
+type BulkRead = (Statement, oneshot::Sender<Result<Vec<Row>>>);
 
 impl Sqlite {
     /// Opens the file, creating it and bringing its schema up to date if need be.
@@ -124,8 +120,7 @@ impl Driver for Sqlite {
             Kind::File { readers, .. } if !statement.is_heavy => readers.read(&statement),
             Kind::File { readers, bulk_reader, .. } if statement.is_bulky => {
                 let (reply, answer) = oneshot::channel();
-                let queued = Queued { statements: vec![statement], reply };
-                let _ = bulk_reader.get_or_init(|| readers.clone().start_bulk_reader()).send(queued);
+                let _ = bulk_reader.get_or_init(|| readers.clone().start_bulk_reader()).send((statement, reply));
                 answer.await.map_err(|_| Error::Unavailable("the reader has stopped".into()))?
             }
             Kind::File { readers, heavy_turns, .. } => {
@@ -145,7 +140,7 @@ impl Driver for Sqlite {
                 writer.try_send(queued).map_err(|_| Error::Unavailable("too many writes are waiting".into()))?;
             }
         }
-        answer.await.map_err(|_| Error::Unavailable("the writer has stopped".into()))?
+        answer.await.map_err(|_| Error::Unavailable("the writer has stopped".into()))?.0
     }
 
     fn file(&self) -> Option<&Path> {
@@ -188,12 +183,12 @@ impl Readers {
     }
 
     /// The C library keeps the largest buffers that each thread has freed, so only this one thread reads large values.
-    fn start_bulk_reader(self: Arc<Self>) -> mpsc::UnboundedSender<Queued> {
-        let (sender, mut queue) = mpsc::unbounded_channel();
+    fn start_bulk_reader(self: Arc<Self>) -> mpsc::UnboundedSender<BulkRead> {
+        let (sender, mut queue) = mpsc::unbounded_channel::<BulkRead>();
         let _ = std::thread::Builder::new().name("sqlite-bulk".into()).spawn(move || {
-            while let Some(Queued { statements, reply }) = queue.blocking_recv() {
-                if let Some(statement) = statements.first().filter(|_| !reply.is_closed()) {
-                    let _ = reply.send(self.read(statement));
+            while let Some((statement, reply)) = queue.blocking_recv() {
+                if !reply.is_closed() {
+                    let _ = reply.send(self.read(&statement));
                 }
             }
         });
@@ -258,126 +253,4 @@ fn migrate(connection: &mut Connection) -> Result<()> {
     transaction.commit()?;
     // From here on the file itself has the counter, by which a log that is not its own can be told.
     Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
-}
-
-fn write_batches(connection: &Connection, mut queue: mpsc::Receiver<Queued>, commits: &AtomicI64) {
-    let mut batch = Vec::new();
-    while queue.blocking_recv_many(&mut batch, BATCH) > 0 {
-        commit_and_reply(connection, &mut batch, Some(commits));
-    }
-}
-
-/// Nobody hears anything, not even of a conflict, until the whole batch is on disk.
-fn commit_and_reply(connection: &Connection, batch: &mut Vec<Queued>, commits: Option<&AtomicI64>) {
-    let mut results = commit(connection, batch, commits).map(Vec::into_iter);
-    if !connection.is_autocommit() {
-        let _ = connection.execute_batch("ROLLBACK");
-    }
-    for queued in batch.drain(..) {
-        let result = results
-            .as_mut()
-            .map_err(|error| error.clone())
-            .and_then(|results| results.next().unwrap_or(Ok(Vec::new())));
-        let _ = queued.reply.send(result);
-    }
-}
-
-fn commit(connection: &Connection, batch: &[Queued], commits: Option<&AtomicI64>) -> Result<Vec<Result<Vec<Row>>>> {
-    let control = |sql| connection.prepare_cached(sql)?.execute([]);
-    control("BEGIN IMMEDIATE")?;
-    let changes_at_first = connection.total_changes();
-    // A savepoint copies each page that is written under it, and nearly every conflict comes before the first change.
-    // So the batch runs without them, and again with them if a write has failed halfway.
-    let (mut results, mut has_savepoints) = (Vec::with_capacity(batch.len()), false);
-    while let Some(queued) = batch.get(results.len()) {
-        let changes_before = connection.total_changes();
-        if has_savepoints {
-            control("SAVEPOINT one")?;
-        }
-        let result = queued.statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement));
-        match &result {
-            Err(Error::Conflict(_)) if has_savepoints => drop(control("ROLLBACK TO one")?),
-            Err(Error::Conflict(_)) if connection.total_changes() != changes_before => {
-                connection.execute_batch("ROLLBACK; BEGIN IMMEDIATE")?;
-                (results, has_savepoints) = (Vec::new(), true);
-                continue;
-            }
-            Ok(_) | Err(Error::Conflict(_)) => {}
-            Err(error) => return Err(error.clone()),
-        }
-        if has_savepoints {
-            control("RELEASE one")?;
-        }
-        results.push(result);
-    }
-    let Some(commits) = commits.filter(|_| connection.total_changes() != changes_at_first) else {
-        return Ok(control("COMMIT").map(|_| results)?);
-    };
-    control("UPDATE commits SET number = number + 1")?;
-    let number = connection.prepare_cached("SELECT number FROM commits")?.query_row([], |row| row.get(0)).optional()?;
-    control("COMMIT")?;
-    commits.store(number.unwrap_or(0), Ordering::Release);
-    Ok(results)
-}
-
-fn run(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
-    thread_local! {
-        /// Fixed statements in SQLite's spelling, by their address.
-        static SPELT: RefCell<BTreeMap<(usize, usize), String>> = RefCell::default();
-    }
-    let spell = || statement.sql.replace("visto.", "");
-    match statement.sql {
-        Cow::Borrowed(sql) => {
-            let key = (sql.as_ptr().addr(), sql.len());
-            let prepared = SPELT.with_borrow_mut(|all| connection.prepare_cached(all.entry(key).or_insert_with(spell)));
-            step(connection, &mut *prepared?, statement)
-        }
-        Cow::Owned(_) => step(connection, &mut connection.prepare(&spell())?, statement),
-    }
-}
-
-fn step(connection: &Connection, prepared: &mut rusqlite::Statement<'_>, statement: &Statement) -> Result<Vec<Row>> {
-    let (columns, is_query) = (prepared.column_count(), prepared.readonly());
-    let read_row = |row: &rusqlite::Row<'_>| {
-        (0..columns).map(|index| row.get(index)).collect::<rusqlite::Result<_>>().map(Row::new)
-    };
-    let rows: Vec<Row> = prepared
-        .query_map(rusqlite::params_from_iter(&statement.values), read_row)?
-        .collect::<rusqlite::Result<_>>()?;
-    match statement.guard {
-        Some(conflict) if rows.is_empty() && (is_query || connection.changes() == 0) => Err(Error::Conflict(conflict)),
-        _ => Ok(rows),
-    }
-}
-
-impl rusqlite::ToSql for Value {
-    fn to_sql(&self, parameter: Assign<'_>) -> rusqlite::Result<()> {
-        match self {
-            Self::Null => parameter.assign_null(),
-            Self::Integer(number) => number.to_sql(parameter),
-            Self::Text(text) => text.to_sql(parameter),
-            Self::Bytes(bytes) => bytes.to_sql(parameter),
-        }
-    }
-}
-
-impl rusqlite::types::FromSql for Value {
-    fn column_result(value: ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-        Ok(match value {
-            ValueRef::Null => Self::Null,
-            ValueRef::Text(text) => Self::Text(String::from_utf8_lossy(text).into()),
-            ValueRef::Blob(bytes) => Self::Bytes(bytes.into()),
-            number => Self::Integer(number.as_i64()?),
-        })
-    }
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::ConstraintViolation) => Self::Conflict(Conflict::Row),
-            Some(ErrorCode::NotADatabase) => Self::Unusable("the file is not an SQLite database".into()),
-            _ => Self::Unavailable(error.to_string()),
-        }
-    }
 }
