@@ -37,6 +37,25 @@ impl Number {
         RawValue::from_string(digits.into()).ok().filter(|_| bare).map(Self)
     }
 
+    /// `19.99` at scale 2 is `1999`. The point moves in the text, so no digit is lost.
+    pub fn unscaled(text: &str, scale: usize) -> Option<Self> {
+        let number = Self::parse(text)?;
+        if scale == 0 {
+            return Some(number);
+        }
+        let (sign, digits) = text.strip_prefix('-').map_or(("", text), |digits| ("-", digits));
+        let (whole, fraction) =
+            Some(digits.split_once('.').unwrap_or((digits, ""))).filter(|_| !text.contains(['e', 'E']))?;
+        let fraction = format!("{fraction:0<scale$}");
+        let (moved, rest) = fraction.split_at(scale);
+        let whole = format!("{whole}{moved}");
+        Self::parse(&format!(
+            "{sign}{:0>1}{}{rest}",
+            whole.trim_start_matches('0'),
+            if rest.is_empty() { "" } else { "." }
+        ))
+    }
+
     pub fn digits(&self) -> &str {
         self.0.get()
     }

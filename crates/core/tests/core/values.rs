@@ -3,6 +3,7 @@
 use visto_core::{
     Code, Json, Period,
     authority::{Agent, Scope},
+    json::Number,
 };
 
 use crate::bench::{agent, parse, person};
@@ -93,4 +94,22 @@ fn a_callback_cannot_leave_its_prefix() {
     for url in paths.into_iter().chain(hosts.map(|host| format!("{host}/hooks"))) {
         assert!(agent.check_callback(&url).is_err(), "{url}");
     }
+}
+
+/// Stored hashes are made of it.
+#[test]
+fn the_canonical_spelling_sorts_the_keys_of_every_object_by_their_bytes() {
+    let text = r#"{"é": 1.50, "b": [{"z": null, "a": "\u0041\n"}, 2], "B": true}"#;
+    assert_eq!(parse(text).canonical(), r#"{"B":true,"b":[{"a":"A\n","z":null},2],"é":1.50}"#);
+}
+
+#[test]
+fn a_scaled_amount_is_typed_as_it_is_shown() {
+    let read = |text| Number::unscaled(text, 2).map(|number| number.digits().to_owned());
+    for (typed, stored) in
+        [("19.99", "1999"), ("20", "2000"), ("0.05", "5"), ("0", "0"), ("-1.5", "-150"), ("1.999", "199.9")]
+    {
+        assert_eq!(read(typed).as_deref(), Some(stored));
+    }
+    assert_eq!([read("19,99"), read("1e2"), read("")], [None, None, None]);
 }

@@ -135,7 +135,8 @@ async fn a_row_that_a_rotation_overtakes_is_not_taken_for_altered(fixture: Fixtu
         read.await.unwrap();
     }
     move_all(&rotating).await;
-    rotating.retire_old_key().await.unwrap();
+    // A process that has just changed keys writes no history for a moment, which the command sleeps through.
+    open(fixture.driver.clone()).await.retire_old_key().await.unwrap();
     for (release, follower) in releases {
         if let Some(store) = follower {
             assert!(store.follow_keys().await.unwrap());

@@ -74,7 +74,7 @@ impl<'a> Input<'a> {
         }
         let item = |text: &str| match self.look.kind {
             FieldType::Boolean => text.trim().parse().map_or_else(|_| Json::String(text.into()), Json::Bool),
-            kind if kind.is_numeric() => match unscale(text.trim(), self.look.scale.unwrap_or(0).into()) {
+            kind if kind.is_numeric() => match Number::unscaled(text.trim(), self.look.scale.unwrap_or(0).into()) {
                 Some(number) if old.and_then(Json::as_str).is_some() => Json::String(number.digits().into()),
                 number => number.map_or_else(|| Json::String(text.into()), Json::Number),
             },
@@ -113,40 +113,5 @@ impl<'a> Input<'a> {
     /// Nothing else would refuse it: to the core, text is good JSON too.
     pub fn is_broken_json(&self) -> bool {
         self.is_json() && !self.text.trim().is_empty() && Json::parse(self.text.as_bytes()).is_err()
-    }
-}
-
-/// `19.99` at scale 2 is `1999`. The point moves in the text, so no digit is lost.
-fn unscale(text: &str, scale: usize) -> Option<Number> {
-    let number = Number::parse(text)?;
-    if scale == 0 {
-        return Some(number);
-    }
-    let (sign, digits) = text.strip_prefix('-').map_or(("", text), |digits| ("-", digits));
-    let (whole, fraction) =
-        Some(digits.split_once('.').unwrap_or((digits, ""))).filter(|_| !text.contains(['e', 'E']))?;
-    let fraction = format!("{fraction:0<scale$}");
-    let (moved, rest) = fraction.split_at(scale);
-    let whole = format!("{whole}{moved}");
-    Number::parse(&format!(
-        "{sign}{:0>1}{}{rest}",
-        whole.trim_start_matches('0'),
-        if rest.is_empty() { "" } else { "." }
-    ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_scaled_amount_is_typed_as_it_is_shown() {
-        let read = |text| unscale(text, 2).map(|number| number.digits().to_owned());
-        for (typed, stored) in
-            [("19.99", "1999"), ("20", "2000"), ("0.05", "5"), ("0", "0"), ("-1.5", "-150"), ("1.999", "199.9")]
-        {
-            assert_eq!(read(typed).as_deref(), Some(stored));
-        }
-        assert_eq!([read("19,99"), read("1e2"), read("")], [None, None, None]);
     }
 }
