@@ -164,11 +164,13 @@ impl Store {
         Ok(())
     }
 
-    /// Rows that were on their way while an old key was retired would look altered, so they are never given out.
+    /// Gives rows that the keys at hand can check. Under a key that is too new, or that was retired while they were on
+    /// their way, they would look altered.
     async fn read(&self, statement: Statement) -> Result<Vec<driver::Row>> {
         let ring = self.secret.ring();
         let again = ring.retiring().map(|_| statement.clone());
         let rows = self.driver.read(statement).await?;
+        self.catch_up_with_keys().await?;
         if self.secret.ring().retired() == ring.retired() {
             return Ok(rows);
         }

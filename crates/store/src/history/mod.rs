@@ -71,6 +71,10 @@ impl Store {
         self.history.memory.lock().has_keeper = true;
     }
 
+    pub(crate) fn has_keeper(&self) -> bool {
+        self.history.memory.lock().has_keeper
+    }
+
     /// The newest batch, if there is one.
     pub async fn history_head(&self) -> Result<Option<Head>> {
         let status = self.status().await?;

@@ -1,5 +1,6 @@
 //! All that a round of upkeep asks of the database, as of one moment.
 
+use tokio::time::Instant;
 use visto_core::{Timestamp, secret::sha256};
 
 use super::{batch::Head, marks::Seen, memory::Standing};
@@ -54,9 +55,11 @@ impl Store {
             (SELECT written_at FROM visto.history_index WHERE prefix = ''),
             (SELECT max(changed_at) FROM visto.requests), (SELECT max(at) FROM visto.journal)";
         let mut row = loop {
-            let mut row = self.one(Statement::new(sql)).await?;
+            let asked = Instant::now();
+            let row = self.driver.read(Statement::new(sql)).await?.pop();
+            let mut row = row.ok_or_else(|| Error::Corrupt("a query gave no row".into()))?;
             let unsettle = |_: &Error| self.history.memory.lock().standing = Standing::Unsettled;
-            if self.keys_fit(row.next()?, row.next()?).await.inspect_err(unsettle)? {
+            if self.keys_fit(row.next()?, row.next()?, asked).await.inspect_err(unsettle)? {
                 break row;
             }
         };

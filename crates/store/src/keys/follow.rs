@@ -1,7 +1,7 @@
 //! Opens a database's keys, and follows a rotation that another process carries out.
 //!
 //! The history's upkeep reads the keys' state four times a second in any case. A process that misses a rotation all the
-//! same, because it was frozen or cut off, is stopped by the guard on its writes.
+//! same, because it was frozen or cut off, is stopped by the guard on its writes, and catches up before it checks a row.
 
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ use crate::{
 
 /// For this long after a change of keys, a write may still hold something that was signed before it.
 const STRAGGLERS: Duration = Duration::from_secs(1);
+/// A new key is announced for longer than this before anything is written under it.
+const FRESH_FOR: Duration = Duration::from_secs(1);
 const OBJECTION_INTERVAL: Duration = Duration::from_secs(1);
 /// Leads the name of the setting by which a node says that it lacks the announced key.
 pub(super) const LACKING: &str = "lacks next key:";
@@ -50,8 +52,17 @@ pub(super) struct Last {
     pub chain: Chain,
     pub lacks_next: bool,
     objected_at: Option<Instant>,
+    /// When the latest query began that showed this state.
+    seen_at: Option<Instant>,
     /// The generation that this process wrote under before, and when it stopped.
     changed_over: Option<(usize, Instant)>,
+}
+
+impl Known {
+    fn note_seen(&self, asked: Instant) {
+        let mut last = self.last.lock();
+        last.seen_at = last.seen_at.max(Some(asked));
+    }
 }
 
 impl Keys {
@@ -113,27 +124,49 @@ impl Store {
         Statement::shared(sql).bind(closure(generation)).or(Conflict::Key)
     }
 
-    /// For a query that has brought the keys' state along. Gives whether its row can be read with the keys at hand.
-    pub(crate) async fn keys_fit(&self, check: Option<String>, next: Option<String>) -> Result<bool> {
+    /// For a query that began at `asked`, and has brought the keys' state along. Gives whether its row can be read with
+    /// the keys at hand.
+    pub(crate) async fn keys_fit(&self, check: Option<String>, next: Option<String>, asked: Instant) -> Result<bool> {
         let (is_known, lacks_next) = {
             let last = self.keys.last.lock();
             (last.state == KeyState { check, next }, last.lacks_next)
         };
         if !is_known || lacks_next {
             Box::pin(self.follow_keys()).await?;
+        } else {
+            self.keys.note_seen(asked);
         }
         Ok(is_known)
+    }
+
+    /// For rows that have just arrived. A node whose upkeep is late may lack the key that they are under.
+    pub(crate) async fn catch_up_with_keys(&self) -> Result<()> {
+        let arrived = Instant::now();
+        let is_late = || self.keys.last.lock().seen_at.is_none_or(|seen| seen + FRESH_FOR < arrived);
+        if is_late() && self.has_keeper() {
+            let _turn = self.keys.turn.lock().await;
+            if is_late() {
+                Box::pin(self.take_up_keys()).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Takes up the keys that the database names now, and gives whether that is news. Fails if this process lacks them.
     pub async fn follow_keys(&self) -> Result<bool> {
         let _turn = self.keys.turn.lock().await;
+        self.take_up_keys().await
+    }
+
+    async fn take_up_keys(&self) -> Result<bool> {
+        let asked = Instant::now();
         let state = KeyState::read(self.driver()).await?;
         let (is_news, lacked_next, current) = {
             let last = self.keys.last.lock();
             (last.state != state, last.lacks_next, last.chain.current.clone())
         };
         if !is_news && !lacked_next {
+            self.keys.note_seen(asked);
             return Ok(false);
         }
         let source = self.keys.source.as_deref().ok_or(Error::WrongKey)?;
@@ -160,6 +193,7 @@ impl Store {
             }
             is_announced && is_due
         };
+        self.keys.note_seen(asked);
         if lacks_next && is_news {
             tracing::warn!(file = place, "a key rotation is waiting for this key file to get the new key");
         }

@@ -1,5 +1,7 @@
 //! Keys, tokens, sign-in links and sign-ins. Only a keyed hash of each is stored.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use visto_core::{
     Period, Timestamp,
@@ -148,9 +150,9 @@ impl Store {
         let Some((first, others)) = rows.split_first_mut() else { return Ok(None) };
         let (stored, expires_at, used_at): (String, Option<Timestamp>, _) =
             (first.next()?, first.next()?, first.next()?);
-        let seal = self.keyed_if_any::<Seal>(first);
-        // Its holder must not be told that it has ended because this node is behind.
-        if seal.is_err() && Box::pin(self.follow_keys()).await? {
+        let (ring, seal) = (self.secret.ring(), self.keyed_if_any::<Seal>(first));
+        // Its holder must not be told that it has ended because this node is behind. Another call may catch up first.
+        if seal.is_err() && Box::pin(self.follow_keys()).await.map(|_| !Arc::ptr_eq(&ring, &self.secret.ring()))? {
             return Err(key_was_replaced());
         }
         let Some(seal) = if_intact(seal).filter(|seal| seal.is_some() || self.secret.ring().trusts_first()) else {

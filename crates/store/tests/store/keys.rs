@@ -1,6 +1,6 @@
 //! A write that was prepared before a key rotation never lands behind it, and a read from before it is no forgery.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -19,11 +19,12 @@ use visto_store::{
     driver::{Driver, Row, Statement},
 };
 
-use crate::fixture::{Fixture, proposal};
+use crate::fixture::{Fixture, proposal, race};
 
 crate::on_both_databases!(
     a_process_that_slept_through_a_rotation_writes_nothing,
-    a_row_that_a_rotation_overtakes_is_not_taken_for_altered
+    a_row_that_a_rotation_overtakes_is_not_taken_for_altered,
+    a_node_that_slept_through_a_rotation_takes_no_row_for_altered
 );
 
 struct BothKeys;
@@ -146,4 +147,19 @@ async fn a_row_that_a_rotation_overtakes_is_not_taken_for_altered(fixture: Fixtu
     for reader in readers {
         assert_eq!(reader.await.unwrap(), Ok(true));
     }
+}
+
+async fn a_node_that_slept_through_a_rotation_takes_no_row_for_altered(fixture: Fixture) {
+    let email = "early@example.com";
+    fixture.store.add_person(&Person::listed(email.into(), vec![])).await.unwrap();
+    let (node, rotating) = (open(fixture.driver.clone()).await, open(fixture.driver.clone()).await);
+    node.leave_upkeep_to_task();
+    assert!(node.person(email).await.unwrap().is_some());
+    switch(&rotating).await;
+    move_all(&rotating).await;
+    // As long as the command announces a key.
+    tokio::time::sleep(Duration::from_millis(1500)).await;
+
+    let read = |node: Store| async move { node.person(email).await.map(|found| found.is_some()) };
+    assert_eq!(race(vec![node; 16].into_iter().map(read)).await, vec![Ok(true); 16]);
 }
