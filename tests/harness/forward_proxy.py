@@ -52,8 +52,13 @@ class Handler(socketserver.StreamRequestHandler):
                 server.sendall(f"{method} {url.path} HTTP/1.1\r\n{lines}\r\n".encode())
             threading.Thread(target=self.pass_calls, args=[server], daemon=True).start()
             try:
-                while data := server.recv(1 << 16):
-                    self.wfile.write(data)
+                answer = server.makefile("rb")
+                # The connection ends with the answer, and a client that is not told so would use it again.
+                if headers.get("connection") == "close" and method != "CONNECT":
+                    self.wfile.write(answer.readline() + b"Connection: close\r\n")
+                with answer:
+                    while data := answer.read1():
+                        self.wfile.write(data)
             finally:
                 close(self.connection)
 

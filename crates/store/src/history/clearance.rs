@@ -35,7 +35,8 @@ impl Store {
         Ok(recent.max(self.version_or_alarm(root, key).await?))
     }
 
-    pub(crate) async fn check_is_current(&self, request: &Request, known: u32) -> Result<()> {
+    /// `known` was looked up at `asked`, and does not count if a restore has been noticed since.
+    pub(crate) async fn check_is_current(&self, request: &Request, known: u32, asked: Instant) -> Result<()> {
         // The answer to its commit may have been lost, and a repeated claim goes ahead on this read alone.
         if request.version > known && request.state == State::Sending && !request.is_sent_by_gate() {
             return self.note_change(request);
@@ -48,7 +49,7 @@ impl Store {
             Standing::Sound(era, _) => self.status().await?.era != era,
             standing => standing == Standing::Unsettled,
         };
-        if is_whole_database {
+        if is_whole_database || self.was_restored_since(asked) {
             self.history.wanted.notify_one();
             return Err(in_doubt());
         }

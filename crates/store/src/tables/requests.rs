@@ -1,5 +1,6 @@
 //! Reads requests, their revisions and their history. Whatever fails its hash is an error, never a value.
 
+use tokio::time::Instant;
 use visto_core::{
     Timestamp,
     authority::Scope,
@@ -22,12 +23,12 @@ use crate::{
 impl Store {
     /// A request, and the database's time when it was read.
     pub async fn request(&self, id: &RequestId) -> Result<Option<(Request, Timestamp)>> {
-        let known = self.known_version(id).await?;
+        let (asked, known) = (Instant::now(), self.known_version(id).await?);
         let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
         let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
         let mut now = row.next()?;
         let Some(request) = self.request_from(row, &mut now).await? else { return Ok(None) };
-        self.check_is_current(&request, known).await.map(|()| Some((request, now)))
+        self.check_is_current(&request, known, asked).await.map(|()| Some((request, now)))
     }
 
     /// Those of `ids` that exist and are intact, newest first. One altered row must not take a whole list down.
