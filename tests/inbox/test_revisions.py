@@ -21,7 +21,7 @@ def test_a_new_revision_never_replaces_what_is_on_screen(page, team):
     revised = team.agent.revise(request, offer(text="For two weeks, 10 % off."))
     expect(page.get_by_role("alert")).to_contain_text("This request has changed.")
     expect(page.locator(".letter .body")).to_have_text("For one week, 10 % off.")
-    # If the page showed the request as sent back meanwhile, the typed text is kept above it, with a button to discard it.
+    # If the page showed the request as sent back meanwhile, the typed text is above it, with a button to discard it.
     expect(page.locator(".request button:enabled, main a[href*='/edit']")).to_have_count(0)
     assert revised["digest"] not in page.content()
 
