@@ -22,7 +22,7 @@ def test_a_new_revision_never_replaces_what_is_on_screen(page, team):
     expect(page.get_by_role("alert")).to_contain_text("This request has changed.")
     expect(page.locator(".letter .body")).to_have_text("For one week, 10 % off.")
     # If the page showed the request as sent back meanwhile, the typed text is above it, with a button to discard it.
-    expect(page.locator(".request button:enabled, main a[href*='/edit']")).to_have_count(0)
+    expect(page.locator("main button:enabled:not(#kept *), main a[href*='/edit']")).to_have_count(0)
     assert revised["digest"] not in page.content()
 
     link(page, "See the new revision").click()
