@@ -88,10 +88,18 @@ class Telegram(Chat):
                 is_known = arguments["chat_id"] == self.place
                 return Answer(200, {"ok": True, "result": {"title": "Sales"}}) if is_known else self.no_such_place
             case "setWebhook":
-                self.webhook, arguments = arguments, {"url": f"{self.front.url}/hook"}
+                return self.set_webhook(arguments)
             case "deleteWebhook":
                 self.webhook = None
         return Answer(200, self.emulate(method, arguments))
+
+    def set_webhook(self, arguments):
+        """Telegram passes on the updates that it has kept until now. The emulator would keep them for good."""
+        self.webhook = arguments
+        answer = self.emulate("setWebhook", {"url": f"{self.front.url}/hook"})
+        for update in self.emulate("getUpdates", {})["result"]:
+            self.call_webhook(self.note(update))
+        return Answer(200, answer)
 
     def call_webhook(self, update):
         headers = {"X-Telegram-Bot-Api-Secret-Token": self.webhook["secret_token"]}
