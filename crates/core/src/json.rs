@@ -211,10 +211,6 @@ impl Json {
         }
     }
 
-    pub fn to_json(&self) -> String {
-        to_string(self)
-    }
-
     /// A string as it is, and anything else as JSON.
     pub fn to_text(&self) -> String {
         self.as_str().map_or_else(|| to_string(self), String::from)

@@ -143,7 +143,7 @@ impl Store {
     pub(crate) async fn catch_up_with_keys(&self) -> Result<()> {
         let arrived = Instant::now();
         let is_late = || self.keys.last.lock().seen_at.is_none_or(|seen| seen + FRESH_FOR < arrived);
-        if is_late() && self.has_keeper() {
+        if self.has_keeper() && is_late() {
             let _turn = self.keys.turn.lock().await;
             if is_late() {
                 Box::pin(self.take_up_keys()).await?;
@@ -152,13 +152,13 @@ impl Store {
         Ok(())
     }
 
-    /// Takes up the keys that the database names now, and gives whether that is news. Fails if this process lacks them.
-    pub async fn follow_keys(&self) -> Result<bool> {
+    /// Takes up the keys that the database names now. Fails if this process lacks them.
+    pub async fn follow_keys(&self) -> Result<()> {
         let _turn = self.keys.turn.lock().await;
         self.take_up_keys().await
     }
 
-    async fn take_up_keys(&self) -> Result<bool> {
+    async fn take_up_keys(&self) -> Result<()> {
         let asked = Instant::now();
         let state = KeyState::read(self.driver()).await?;
         let (is_news, lacked_next, current) = {
@@ -167,7 +167,7 @@ impl Store {
         };
         if !is_news && !lacked_next {
             self.keys.note_seen(asked);
-            return Ok(false);
+            return Ok(());
         }
         let source = self.keys.source.as_deref().ok_or(Error::WrongKey)?;
         let (mut held, place) = (source.keys(), source.place());
@@ -200,7 +200,7 @@ impl Store {
         if must_answer {
             let _ = self.driver.write(vec![answer(&place, lacks_next)]).await.inspect_err(Error::log);
         }
-        Ok(is_news)
+        Ok(())
     }
 }
 

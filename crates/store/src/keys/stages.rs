@@ -37,7 +37,7 @@ impl Store {
         let is_leaked = is_leaked || self.keys.last.lock().state.announces_leak();
         let announce = put_setting(NEXT, announcement(next, is_leaked));
         self.write(vec![self.same_keys(), announce]).await.map_err(overtaken)?;
-        self.follow_keys().await.map(|_| is_leaked)
+        self.follow_keys().await.map(|()| is_leaked)
     }
 
     /// The key files of the running nodes that lack the announced key.
@@ -113,6 +113,6 @@ impl Store {
         statements.insert(0, replace.bind(KEY_CHECK).bind(old).bind(chain.to_check()?).or(Conflict::Row));
         statements.push(Self::renew_pause_edition());
         self.write_as_it_is(statements).await.map_err(overtaken)?;
-        self.follow_keys().await.map(drop)
+        self.follow_keys().await
     }
 }

@@ -140,7 +140,8 @@ async fn a_row_that_a_rotation_overtakes_is_not_taken_for_altered(fixture: Fixtu
     open(fixture.driver.clone()).await.retire_old_key().await.unwrap();
     for (release, follower) in releases {
         if let Some(store) = follower {
-            assert!(store.follow_keys().await.unwrap());
+            store.follow_keys().await.unwrap();
+            assert_eq!(store.secret().ring().retired(), 1);
         }
         release.send(()).unwrap();
     }

@@ -21,6 +21,7 @@ use crate::fixture::{Fixture, proposal};
 
 crate::on_both_databases!(
     no_hot_statement_scans_a_table,
+    refusals_are_found_without_passing_what_went_out,
     a_reviewer_of_few_is_served_by_their_grants,
     a_tenant_is_served_by_its_grants_whatever_the_statistics_say,
     a_long_list_is_entered_at_its_place
@@ -132,6 +133,13 @@ async fn no_hot_statement_scans_a_table(mut fixture: Fixture) {
         store.find(Audience::Agent(&agent.id), &filter, 50).await.unwrap();
     }
     assert_no_scan(&driver.plans.lock());
+}
+
+async fn refusals_are_found_without_passing_what_went_out(mut fixture: Fixture) {
+    let driver = explaining(&mut fixture).await;
+    assert_eq!(fixture.store.maybe_refused("offer", 50).await.unwrap(), []);
+    let plans = driver.plans.lock();
+    assert!(plans.iter().any(|plan| plan.contains("requests_maybe_refused")), "{plans:?}");
 }
 
 async fn a_reviewer_of_few_is_served_by_their_grants(mut fixture: Fixture) {

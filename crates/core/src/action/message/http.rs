@@ -87,7 +87,7 @@ impl Http {
             flaws.note("content", encode_form(&mut form, "", &body))?;
             form
         } else {
-            body.to_json()
+            body.to_string()
         };
         Some(HttpMessage {
             method: self.method.to_string(),
