@@ -1,6 +1,7 @@
 """Search and filters."""
 
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
@@ -13,11 +14,12 @@ from operations.support import bytes_on_disk
 
 pytestmark = pytest.mark.both_databases
 TITLED = '[actions.titled]\npermission = "offers.approve"\ntitle = "{{ title }}"\n'
+PRICED = '[actions.priced]\npermission = "offers.approve"\nfields.price.type = "number"\n'
 
 
 @pytest.fixture
 def gate(shared_gate, receiver):
-    return shared_gate(set_up(receiver) + TITLED)
+    return shared_gate(set_up(receiver) + TITLED + PRICED)
 
 
 def finder(team, person=None):
@@ -57,6 +59,15 @@ def test_a_search_finds_all_that_is_shown_whatever_the_accents_case_and_order(te
 
     team.agent.revise(bakery, {"title": "Refund to Molino Azul"}, summary="")
     assert (find("panaderia"), find("molino")) == ([], ids(bakery))
+
+
+def test_an_amount_is_found_with_or_without_its_final_zeros(team):
+    find = finder(team)
+    short, long, whole = (team.propose("priced", {"price": Decimal(text)}) for text in ("1238.5", "1238.70", "1238"))
+    cents = team.propose("refund", refund(amount=431_290))
+    for text, found in [("1238.50", short), ("1238.7", long), ("1238.00", whole), ("4312.9", cents)]:
+        assert find(text) == ids(found), text
+    assert find("1238.05") == []
 
 
 def test_what_is_typed_is_never_query_syntax(team):

@@ -11,7 +11,7 @@ use crate::{
     Json,
     id::{FileId, RequestId},
     request::Request,
-    revision::{FieldType, Message},
+    revision::{FieldLook, FieldType, Message},
 };
 
 /// A longer word is known by its start.
@@ -36,11 +36,11 @@ pub fn words_of(request: &Request) -> IndexSet<String> {
     // An amount is shown with its scale and unit, and found either way.
     for look in sealed.fields.iter().filter(|look| matches!(look.kind, FieldType::Integer | FieldType::Number)) {
         let values = sealed.content.get(&look.name).into_iter().flat_map(Json::items);
-        values.filter(|value| matches!(value, Json::Number(_))).for_each(|value| words.add(&look.show(value)));
+        values.filter(|value| matches!(value, Json::Number(_))).for_each(|value| words.add_amount(look, value));
     }
     for field in sealed.facts.iter().flat_map(|fact| &fact.fields) {
         let amounts = field.value.items().iter().filter(|value| field.look.kind.is_numeric() && !value.is_null());
-        amounts.for_each(|value| words.add(&field.look.show(value)));
+        amounts.for_each(|value| words.add_amount(&field.look, value));
         words.add_values(&field.value);
     }
     words.add_values(&sealed.content);
@@ -66,6 +66,17 @@ impl Words {
                 }
             }
         });
+    }
+
+    /// `1238.5` and `1238.50` are one amount, and either finds it.
+    fn add_amount(&mut self, look: &FieldLook, value: &Json) {
+        let shown = look.show(value);
+        self.add(&shown);
+        let decimals = shown.split_once('.').and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
+        if decimals.is_some() || look.kind == FieldType::Number {
+            let shortest = decimals.unwrap_or("").trim_end_matches('0');
+            self.add(&format!("{shortest} {shortest:0<2}"));
+        }
     }
 
     fn add_values(&mut self, value: &Json) {
