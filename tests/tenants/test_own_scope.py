@@ -62,6 +62,22 @@ def test_a_per_tenant_destination_is_paused_for_one_tenant_or_for_all(new_gate, 
     assert gate.agent.propose("cancel", cancellation(1), scope=clinic.scope)["held"]["id"] == pauses[0]["id"]
 
 
+def test_the_pause_form_offers_a_tenant_its_own_destinations_and_no_other_s(gate, north, new_clinic):
+    def add(clinic, name):
+        destinations = {"booking": clinic.booking, name: {"type": "http", **clinic.booking}}
+        clinic.save(destinations=destinations, actions={"note": {"permission": "approve", "send": {"via": name}}})
+
+    add(north, "diary")
+    add(new_clinic(), "ledger")
+    page = gate.sign_in(north.owner).open("/admin/pauses")
+    offered = [option["value"] for option in page.html.select("[name=destination] option")]
+    assert offered == ["", "booking", "diary", "mail"]
+    page.form("Pause what is chosen").submit(destination="diary")
+    [pause] = north.owner.get("/v1/pauses")["items"]
+    assert (pause["destination"], pause["scope"]) == ("diary", north.scope)
+    north.owner.post(f"/v1/pauses/{pause['id']}/resume", {})
+
+
 def test_a_pause_of_a_scope_in_which_nothing_is_known_says_so(gate, admin, north):
     typo = north.scope[:-1]
     assert "Check its spelling" in gate.cli("pause", "--scope", typo).stdout

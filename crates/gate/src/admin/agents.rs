@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use visto_client as wire;
 use visto_core::{
     Code, Period, Refusal,
-    action::check_identifier,
+    action::{Action, check_identifier},
     authority::{Agent, Past, Scope, parse_callback},
     id::AgentId,
     refusal::Flaws,
@@ -92,13 +92,29 @@ impl Manager {
         Ok(names)
     }
 
-    /// The names of the actions in the tenants that these scopes lie in.
+    /// The destinations that the actions in these scopes use, apart from those that all scopes share.
+    pub async fn own_destinations(&self, scopes: &[String]) -> Result<BTreeSet<String>, Refusal> {
+        let mut names = self.named_in(scopes, |action| action.destinations().map(String::from).collect()).await?;
+        let catalog = self.gate.catalog();
+        names.retain(|name| catalog.destination(name, None).is_none());
+        Ok(names)
+    }
+
     async fn own_actions(&self, scopes: &[String]) -> Result<BTreeSet<String>, Refusal> {
+        self.named_in(scopes, |action| vec![action.name.clone()]).await
+    }
+
+    /// Gathers names from the actions in the tenants that these scopes lie in.
+    async fn named_in(
+        &self,
+        scopes: &[String],
+        names: fn(&Action) -> Vec<String>,
+    ) -> Result<BTreeSet<String>, Refusal> {
         let scopes = scopes.iter().filter_map(|scope| scope.parse::<Scope>().ok());
         let scopes: Vec<_> = scopes.filter(|scope| self.remit.covers(Some(scope))).collect();
         let catalogs = self.gate.catalogs_in(&Vec::from_iter(&scopes)).await?;
         let actions = catalogs.iter().flat_map(|catalog| catalog.declared_actions());
-        Ok(actions.filter(|action| self.meets(action)).map(|action| action.name.clone()).collect())
+        Ok(actions.filter(|action| self.meets(action)).flat_map(names).collect())
     }
 
     fn parse_action(&self, name: &str, of_tenants: &BTreeSet<String>) -> Result<String, String> {

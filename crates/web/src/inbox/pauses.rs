@@ -44,9 +44,9 @@ async fn draw_list(app: &App, reviewer: &Reviewer, f: &Refill) -> Shown {
     let admin = manager(app, reviewer)?;
     let agents = admin.agents().await?.into_iter().map(|agent| agent.name).collect();
     let catalog = app.gate.catalog();
-    let destinations = catalog.destinations().iter().filter(|_| reviewer.v.is_admin);
-    let destinations =
-        destinations.map(|one| one.identity.name.clone()).chain(catalog.per_tenant_destinations()).collect();
+    let shared = catalog.destinations().iter().filter(|_| reviewer.v.is_admin);
+    let mut destinations = admin.own_destinations(&reviewer.v.tenants).await?;
+    destinations.extend(shared.map(|one| one.identity.name.clone()).chain(catalog.per_tenant_destinations()));
     let choices =
         [("agent", agents), ("action", admin.actions(&reviewer.v.tenants).await?), ("destination", destinations)];
     let resumed = f.value("released").parse().ok().zip(f.value("rejected").parse().ok());
