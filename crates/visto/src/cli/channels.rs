@@ -95,7 +95,7 @@ pub async fn run(command: Command, file: &Path, output: Output) -> Result<()> {
 pub async fn check(channels: &[Channel], output: Output) -> Result<()> {
     ensure!(
         !channels.is_empty(),
-        "the configuration is valid, but has no shared [channels.NAME] to try. Try a tenant's channel on its settings page"
+        "the configuration is valid, but has no shared [channels.NAME] to try. For a tenant's, run: visto doctor --scope SCOPE"
     );
     let results = join_all(channels.iter().map(Channel::check)).await;
     let (mut items, mut text) = (Vec::new(), String::new());
