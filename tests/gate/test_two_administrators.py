@@ -308,6 +308,9 @@ def test_the_pages_ask_decide_and_hand_over_a_management_key_whose_holder_cannot
     assert (card.html.select(".warning"), "[[" in card.text + page.text) == ([], False)
     card.form("Approve").submit()
     ben.until({"id": link.split("/")[-1]}, "sent")
+    for browser, words in [(bens, ["Done", "Change of access"]), (anas, ["Hecha", "Cambio de acceso"])]:
+        made = browser.open(link).html
+        assert (made.select_one(".request .state").text, words[1] in made.select_one(".about").text) == (words[0], True)
 
     collect = anas.open("/admin/approvals").form("Obtener la clave")
     theirs = {"csrf": card.form("Approve").fields["csrf"], "do": "collect"}

@@ -35,6 +35,14 @@ def test_a_new_revision_never_replaces_what_is_on_screen(page, team):
 
 
 @on_sqlite
+def test_the_page_of_an_earlier_revision_says_that_a_later_one_went_out(page, team):
+    request = team.offer()
+    page.goto(request["url"])
+    team.colleague.approve(team.agent.revise(request, offer(text="For two weeks, 10 % off.")))
+    expect(page.get_by_role("alert")).to_contain_text("its buttons are off. It is now: Sent. It went out.")
+
+
+@on_sqlite
 @pytest.mark.parametrize("where", ["request", "edit", "batch"])
 def test_each_page_with_buttons_turns_them_off_for_a_new_revision(desk, team, where):
     request = team.propose("refund", refund())

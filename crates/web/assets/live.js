@@ -74,9 +74,10 @@ function redraw(fresh) {
   document.dispatchEvent(new Event("redrawn"));
 }
 
-function markStale(request, why) {
+function markStale(request, why, standing = "") {
   const [banner, text] = [".stale", ".stale span"].map((selector) => request.querySelector(selector));
-  if (text.textContent !== banner.dataset[why]) text.textContent = banner.dataset[why];
+  const words = `${banner.dataset[why] ?? ""} ${standing}`.trim();
+  if (text.textContent !== words) text.textContent = words;
   banner.querySelector("a").textContent = banner.dataset[why === "revised" ? "openRevision" : "open"];
   if ("stale" in request.dataset) return;
   banner.hidden = false;
@@ -99,12 +100,10 @@ let hasAsked = false;
 function compare(request, current) {
   const { digest, resent, needs, moved } = request.dataset;
   hasAsked ||= request.querySelector("[name=attempt]") !== null;
-  if (current.digest !== digest) markStale(request, "revised");
+  if (current.digest !== digest) markStale(request, "revised", current.standing);
   else if (hasAsked && String(current.resent) !== resent) markStale(request, "resent");
-  else if (needs && !current.can.includes(needs)) {
-    request.querySelector(".stale").dataset.closed = current.standing;
-    markStale(request, "closed");
-  } else if (moved === "false" && current.moved) markStale(request, "moved");
+  else if (needs && !current.can.includes(needs)) markStale(request, "closed", current.standing);
+  else if (moved === "false" && current.moved) markStale(request, "moved");
 }
 
 let isSignedOut = false;

@@ -52,7 +52,7 @@ pub async fn status(State(app): State<App>, mut reviewer: Reviewer, Path(id): Pa
         "resent": resent(request),
         "moved": has_moved,
         "can": can,
-        "standing": format!("{} {}. {standing}", v.t("state-now"), v.of("state", request.state)),
+        "standing": format!("{} {}. {standing}", v.t("state-now"), v.state(request)),
         "now": v.now.0,
     });
     Ok(Json(status).into_response())

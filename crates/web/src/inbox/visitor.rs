@@ -14,6 +14,7 @@ use visto_core::{
     action::DestinationKind,
     authority::{Caller, Person},
     pause::Cover,
+    request::{Request, State},
     revision::FieldType,
     words,
 };
@@ -140,6 +141,12 @@ impl Visitor {
     /// The message for one of a family of words, such as a state.
     pub fn of(&self, family: &str, word: impl Display) -> String {
         self.t(&format!("{family}-{word}"))
+    }
+
+    /// An administrator's change is made, where any other request is sent.
+    pub fn state(&self, request: &Request) -> String {
+        let is_made = request.is_admin_change() && request.state == State::Sent;
+        if is_made { self.t("change-done") } else { self.of("state", request.state) }
     }
 
     /// In UTC, until the script puts it in the reader's zone.
