@@ -70,6 +70,8 @@ MISTAKES = [
     ('send = { via = "crm", json = {}, form = {} }', "Keep one"),
     ('send = { via = "crm", path = "{{ note }}" }', "must start with /"),
     ('send = { via = "crm", path = "/my refunds" }', "percent-encoded"),
+    ('send = { via = "crm", path = "/orders/note }}/refund" }', "percent-encoded"),
+    ('send = { via = "crm", path = "/drafts/../payouts?x=}}" }', ". or .. segment"),
     ('send = { via = "crm", subject = "Hi" }', "is for mail"),
     ('send = { via = "mail", to = "a@example.com", subject = "Hi" }', "`text` or `html`"),
     ('send = { via = "mail", to = "a@example.com, b@example.com", subject = "Hi", text = "Hi" }', "one address"),

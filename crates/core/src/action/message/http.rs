@@ -109,8 +109,10 @@ fn compile_path(source: &str, shape: &Shape) -> Result<Template, String> {
     let template = Template::compile(source, Escape::Path, shape)?;
     // With a plain word for each value it must already be sendable, or every proposal would be refused.
     if !source.contains("{%") && !source.contains("{#") {
+        let mut pieces = source.split("{{");
+        let lead = pieces.next().into_iter();
         let fixed: Vec<_> =
-            source.split("{{").map(|piece| piece.split_once("}}").map_or(piece, |(_, after)| after)).collect();
+            lead.chain(pieces.map(|piece| piece.split_once("}}").map_or(piece, |(_, after)| after))).collect();
         check_path(&fixed.join("x")).map_err(|problem| format!("cannot be used: {problem}"))?;
     }
     Ok(template)
