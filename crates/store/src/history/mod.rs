@@ -40,6 +40,7 @@ pub struct Upkeep {
 impl Store {
     /// Notices a restore, and appends what has changed. Until its first call, a store neither guards nor marks.
     pub async fn keep_up(&self, reach: Reach) -> Result<Upkeep> {
+        self.recent.forget_old();
         let mut turn = self.history.turn.lock().await;
         let mut status = self.take_stock(&mut turn).await?;
         let is_behind = self.walk(&mut turn, &status, reach).await?;

@@ -1,5 +1,7 @@
 //! A change is committed whole, and only while its preconditions hold.
 
+use std::{sync::Arc, time::Duration};
+
 use serde_json::json;
 use visto_core::{
     Period,
@@ -9,7 +11,7 @@ use visto_core::{
     lifecycle::Proposal,
     request::{State, Verdict},
 };
-use visto_store::{Conflict, Error};
+use visto_store::{Conflict, Error, Reach};
 
 use crate::fixture::{Fixture, proposal, race};
 
@@ -22,6 +24,16 @@ crate::on_both_databases!(
     a_budget_rolls_and_its_entries_take_turns,
     altered_rows_are_errors,
 );
+
+#[tokio::test]
+async fn content_leaves_memory_though_no_later_commit_comes() {
+    let fixture = Fixture::sqlite().await;
+    let kept = Arc::downgrade(&fixture.pending(proposal("a")).await.revision);
+    assert_eq!(kept.strong_count(), 1);
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    fixture.store.keep_up(Reach::Own).await.unwrap();
+    assert_eq!(kept.strong_count(), 0);
+}
 
 async fn winners(fixture: &Fixture, changes: Vec<Change>) -> usize {
     let commit = |change: Change| {
