@@ -49,6 +49,8 @@ async fn main() -> Result<()> {
 async fn run(on_postgres: bool, stored: usize) -> Result<()> {
     let mut site = Site::create(on_postgres).await?;
     let stock = stock::fill(&site, stored).await?;
+    site.restart().await?;
+    println!("Indexed for search and surveyed: {:.0?}, {} MiB at most", site.catch_up().await?, site.peak_mebibytes()?);
     println!("Ready with {stored} waiting and as many closed: {:.0?}", site.restart().await?);
     println!("Idle: {}", site.at_rest().await?);
     trials::against_empty(&site, on_postgres).await?;

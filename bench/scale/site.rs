@@ -121,6 +121,19 @@ impl Site {
         }
     }
 
+    /// Waits until the server has nothing left to do in the background, and gives how long that took.
+    pub async fn catch_up(&self) -> Result<Duration> {
+        let started = Instant::now();
+        loop {
+            let (busy_for, before) = (started.elapsed(), self.processor_time()?);
+            tokio::time::sleep(REST).await;
+            if self.processor_time()? - before < REST / 50 {
+                return Ok(busy_for);
+            }
+            ensure!(busy_for < Duration::from_secs(3600), "the server does not come to rest");
+        }
+    }
+
     /// The server's memory, and its share of a core, while nothing new is asked of it.
     pub async fn at_rest(&self) -> Result<String> {
         tokio::time::sleep(Duration::from_secs(3)).await;

@@ -21,6 +21,7 @@ use crate::site::Site;
 pub const USUAL_BYTES: usize = 600;
 const TENANTS: usize = 1000;
 const AT_ONCE: usize = 256;
+const TO_A_BATCH: usize = 1024;
 
 pub struct Stock {
     /// The ten in the scope `rare`. They are older than all the others.
@@ -78,7 +79,13 @@ pub async fn add(site: &Site, count: usize, lot: Lot) -> Result<Vec<RequestId>> 
         progress.inc(1);
         Ok::<_, visto_core::Refusal>(request.id)
     };
-    let ids = stream::iter(0..count).map(one).buffer_unordered(AT_ONCE).try_collect().await;
+    let mut ids = Vec::new();
+    while ids.len() < count {
+        let numbers = stream::iter(ids.len()..count).take(TO_A_BATCH);
+        let added: Result<Vec<_>, _> = numbers.map(&one).buffer_unordered(AT_ONCE).try_collect().await;
+        // This gate runs no tasks, so nothing else would append its changes to the history.
+        ids.extend(site.gate.take_up().await.and(added).map_err(|refusal| anyhow!(refusal.detail))?);
+    }
     progress.finish_and_clear();
-    ids.map_err(|refusal| anyhow!(refusal.detail))
+    Ok(ids)
 }
