@@ -44,8 +44,9 @@ impl Store {
                 }
             }
         }
-        if let Some(seen) = seen {
-            self.history.mark(turn.seen.insert(seen), None, &self.secret).await;
+        // The mark lists all that is pending, so rewriting it after each batch of a backlog would take quadratic time.
+        if let Some(seen) = seen.map(|seen| turn.seen.insert(seen)).filter(|_| !has_more) {
+            self.history.mark(seen, None, &self.secret).await;
         }
         Ok(has_more)
     }
