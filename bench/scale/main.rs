@@ -59,6 +59,7 @@ async fn run(on_postgres: bool, stored: usize) -> Result<()> {
     trials::hanging_destination(&site, stored / 20).await?;
 
     site.restart().await?;
+    site.catch_up().await?;
     crowds::listeners(&site, &stock).await?;
     for bytes in [600, 6000, 60_000] {
         site.restart().await?;

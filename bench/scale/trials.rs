@@ -169,7 +169,7 @@ pub async fn content_size(site: &Site, bytes: usize) -> Result<()> {
     site.as_agent.revise(&request.id, &Revise { digest: request.digest, content, ..Revise::default() }).await?;
     let diff = page(site, &site.reviewer, &path).await?;
     println!(
-        "Content of {bytes} bytes: {each:.0?} of the server's time a cycle, {peak} MiB at most, page with a diff {diff:.1?}"
+        "Content of {bytes} bytes: {each:.1?} of the server's time a cycle, {peak} MiB at most, page with a diff {diff:.1?}"
     );
     Ok(())
 }
