@@ -125,9 +125,8 @@ impl Site {
     pub async fn catch_up(&self) -> Result<Duration> {
         let started = Instant::now();
         loop {
-            let (busy_for, before) = (started.elapsed(), self.processor_time()?);
-            tokio::time::sleep(REST).await;
-            if self.processor_time()? - before < REST / 50 {
+            let busy_for = started.elapsed();
+            if self.share_of_a_core().await? < 0.02 {
                 return Ok(busy_for);
             }
             ensure!(busy_for < Duration::from_secs(3600), "the server does not come to rest");
@@ -137,10 +136,14 @@ impl Site {
     /// The server's memory, and its share of a core, while nothing new is asked of it.
     pub async fn at_rest(&self) -> Result<String> {
         tokio::time::sleep(Duration::from_secs(3)).await;
+        let share = self.share_of_a_core().await?;
+        Ok(format!("{} MiB, {:.1} % of a core", self.resident_mebibytes()?, 100.0 * share))
+    }
+
+    async fn share_of_a_core(&self) -> Result<f64> {
         let before = self.processor_time()?;
         tokio::time::sleep(REST).await;
-        let share = (self.processor_time()? - before).div_duration_f64(REST);
-        Ok(format!("{} MiB, {:.1} % of a core", self.resident_mebibytes()?, 100.0 * share))
+        Ok((self.processor_time()? - before).div_duration_f64(REST))
     }
 
     pub fn resident_mebibytes(&self) -> Result<u64> {

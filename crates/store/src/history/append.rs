@@ -44,9 +44,12 @@ impl Store {
                 }
             }
         }
-        // The mark lists all that is pending, so rewriting it after each batch of a backlog would take quadratic time.
-        if let Some(seen) = seen.map(|seen| turn.seen.insert(seen)).filter(|_| !has_more) {
-            self.history.mark(seen, None, &self.secret).await;
+        if let Some(seen) = seen {
+            let seen = turn.seen.insert(seen);
+            // The mark lists all that is pending, so rewriting it for each batch of a backlog takes quadratic time.
+            if !has_more {
+                self.history.mark(seen, None, &self.secret).await;
+            }
         }
         Ok(has_more)
     }
