@@ -13,6 +13,7 @@ mod mcp;
 mod metrics;
 mod oauth;
 mod prefix;
+mod routing;
 pub mod server;
 mod tallies;
 

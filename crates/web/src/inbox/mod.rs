@@ -52,19 +52,23 @@ use axum::{
     http::{HeaderName, HeaderValue, header},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
-    routing::{get, post},
 };
 use visto_core::{Code, Refusal};
 
 use self::{page::ErrorPage, unsaved::Unsaved};
-use crate::{api, app::App, oauth};
+use crate::{
+    api,
+    app::App,
+    oauth,
+    routing::{get, post},
+};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
     frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub fn router(app: &App) -> Router<App> {
     Router::new()
-        .route("/", get(list::list).post(attention::dismiss))
+        .route("/", get(list::list).merge(post(attention::dismiss)))
         .route("/requests/{id}", get(request::show))
         .route("/requests/{id}/files/{file}", get(request::download))
         .route("/requests/{id}/revisions/{number}/html", get(mail::html))
@@ -74,14 +78,14 @@ pub fn router(app: &App) -> Router<App> {
         .route("/requests/{id}/decisions", post(deciding::decide))
         .route("/requests/{id}/resolve", post(deciding::resolve))
         .route("/requests/{id}/replay", post(deciding::replay))
-        .route("/requests/{id}/edit", get(editing::start).post(editing::resume))
+        .route("/requests/{id}/edit", get(editing::start).merge(post(editing::resume)))
         .route("/requests/{id}/preview", post(editing::preview))
         .route("/requests/{id}/preview/html", post(editing::html))
-        .route("/batch/{action}", get(batch::show).post(batch::decide))
+        .route("/batch/{action}", get(batch::show).merge(post(batch::decide)))
         .route("/batch/{action}/challenge", post(touch::of_batch))
         .route("/batch/{action}/result", get(batch_result::show))
         .route("/standing", get(cover::list))
-        .route("/standing/{id}", get(cover::show).post(cover::revoke))
+        .route("/standing/{id}", get(cover::show).merge(post(cover::revoke)))
         .route("/queue", get(list::queue))
         .route("/live", get(live::hints))
         .route("/overview", get(overview::show))
@@ -91,12 +95,12 @@ pub fn router(app: &App) -> Router<App> {
         .route("/account/passkeys/{id}/challenge", post(passkeys::challenge_to_remove))
         .route("/shown/{ticket}", get(once::show))
         .route("/preferences", post(account::prefer))
-        .route("/sign-in", get(sign_in::choose).post(sign_in::mail_link))
+        .route("/sign-in", get(sign_in::choose).merge(post(sign_in::mail_link)))
         .route("/sign-in/passkey", post(passkeys::sign_in))
         .route("/sign-in/passkey/challenge", post(passkeys::challenge_to_sign_in))
-        .route("/sign-in/{link}", get(sign_in::offer).post(sign_in::accept))
+        .route("/sign-in/{link}", get(sign_in::offer).merge(post(sign_in::accept)))
         .route("/sign-out", post(sign_in::sign_out))
-        .route("/oidc/{provider}", get(oidc::start).post(oidc::connect))
+        .route("/oidc/{provider}", get(oidc::start).merge(post(oidc::connect)))
         .route("/oidc/{provider}/callback", get(oidc::finish))
         .route("/assets/{name}", get(assets::serve))
         .method_not_allowed_fallback(async || ErrorPage::from(Refusal::new(Code::MethodNotAllowed, "")))
@@ -117,22 +121,22 @@ fn settings(app: &App) -> Router<App> {
         .route("/account/{service}", post(chat::link))
         .route("/account/{service}/unlink", post(chat::unlink))
         .route("/admin", get(async || axum::response::Redirect::to("/admin/people")))
-        .route("/admin/people", get(admin::people).post(admin::invite))
-        .route("/admin/people/{email}", get(admin::person).post(admin::change_person))
-        .route("/admin/agents", get(agents::list).post(agents::add))
-        .route("/admin/agents/{name}", get(agents::show).post(agents::change))
+        .route("/admin/people", get(admin::people).merge(post(admin::invite)))
+        .route("/admin/people/{email}", get(admin::person).merge(post(admin::change_person)))
+        .route("/admin/agents", get(agents::list).merge(post(agents::add)))
+        .route("/admin/agents/{name}", get(agents::show).merge(post(agents::change)))
         .route("/admin/approvals", get(approvals::list))
         .route("/admin/approvals/{id}", post(approvals::change))
         .route("/admin/stand-ins", get(stand_ins::list))
-        .route("/admin/pauses", get(pauses::list).post(pauses::add))
-        .route("/admin/pauses/{id}", get(pauses::show).post(pauses::resume))
-        .route("/admin/tenants", get(tenants::list).post(tenants::add))
-        .route("/admin/tenants/{*scope}", get(tenants::show).post(tenants::change))
-        .route("/admin/keys", get(keys::list).post(keys::add))
+        .route("/admin/pauses", get(pauses::list).merge(post(pauses::add)))
+        .route("/admin/pauses/{id}", get(pauses::show).merge(post(pauses::resume)))
+        .route("/admin/tenants", get(tenants::list).merge(post(tenants::add)))
+        .route("/admin/tenants/{*scope}", get(tenants::show).merge(post(tenants::change)))
+        .route("/admin/keys", get(keys::list).merge(post(keys::add)))
         .route("/admin/keys/{name}", post(keys::change))
         .route("/admin/journal", get(admin::journal))
         .route("/admin/calls", get(calls::list))
-        .route(oauth::AUTHORIZE, get(consent::ask).post(consent::answer))
+        .route(oauth::AUTHORIZE, get(consent::ask).merge(post(consent::answer)))
         .route_layer(from_fn_with_state(app.clone(), once::guard))
 }
 
@@ -145,7 +149,7 @@ pub async fn no_such_page(State(app): State<App>, request: Request) -> Response 
     protect(error_page::draw(Refusal::new(Code::NotFound, "").into(), &app, &request.into_parts().0).await)
 }
 
-/// Draws a error in the visitor's language, wherever it arose.
+/// Draws an error in the visitor's language, wherever it arose.
 async fn around(State(app): State<App>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
     parts.extensions.insert(Unsaved::default());

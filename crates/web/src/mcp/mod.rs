@@ -19,7 +19,6 @@ use axum::{
     extract::{FromRequest, Request, State},
     http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
-    routing::any,
 };
 use rmcp::{
     ErrorData,
@@ -42,6 +41,7 @@ use crate::{
     app::App,
     input::{self, Input},
     oauth,
+    routing::any,
 };
 
 /// What a client that can set nothing but a URL says of its requests.

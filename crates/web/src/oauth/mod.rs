@@ -9,13 +9,15 @@ use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
     http::{HeaderValue, Method},
-    routing::{get, post},
 };
 use serde_json::{Value, json};
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 pub use self::asking::{Asking, Unusable};
-use crate::app::App;
+use crate::{
+    app::App,
+    routing::{get, post},
+};
 
 pub const AUTHORIZE: &str = "/oauth/authorize";
 const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";

@@ -11,7 +11,6 @@ use axum::{
     extract::{FromRequest, Request, State},
     http::StatusCode,
     response::Response,
-    routing::any,
 };
 use utoipa::OpenApi;
 use visto_client as wire;
@@ -20,7 +19,7 @@ use visto_gate::{Incoming, MAX_FILE_BYTES, Proxied};
 pub use self::answer::for_any_client;
 use self::credential::KeyHolder;
 use super::{call::ApiCall, problem::Problem};
-use crate::app::App;
+use crate::{app::App, routing::any};
 
 pub const PREFIX: &str = "/proxy/";
 
