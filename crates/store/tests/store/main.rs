@@ -6,6 +6,7 @@ mod crowds;
 mod finding;
 mod fixture;
 mod growth;
+mod history;
 mod keys;
 mod outbox;
 mod people;
