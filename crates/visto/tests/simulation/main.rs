@@ -4,7 +4,7 @@
 //! promises are checked at each commit and each transmission, and once more when the faults have stopped. Of every five
 //! seeds, one has a key rotation, one a restore, and one both.
 //!
-//! `SEEDS=5000 cargo test --test simulation` runs longer, from `FIRST_SEED` if that is set. `SEED=17` runs one seed again.
+//! `SEEDS=5000 cargo test --test simulation` runs longer, from `FIRST_SEED` if that is set. `SEED=17` traces one seed.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is a test")]
 
 mod actors;
@@ -26,7 +26,7 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
-use crate::world::World;
+use crate::world::{World, in_virtual_time};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,8 +41,7 @@ struct Run {
 }
 
 fn simulate(seed: u64) -> Run {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
+    in_virtual_time(async {
         let world: Arc<World> = World::new(seed).await;
         let mut actors = actors::start(&world);
         let (rotates, restores) = (matches!(seed % 5, 1 | 3), matches!(seed % 5, 2 | 3));
@@ -60,6 +59,9 @@ fn simulate(seed: u64) -> Run {
             rotation::check_at_end(&world);
         }
         let books = world.books.lock();
+        if setting("SEED").is_some() {
+            println!("{}", books.trace.join("\n"));
+        }
         assert!(books.violations.is_empty(), "SEED={seed} broke a promise:\n{}", books.violations.join("\n"));
         Run { trace: books.trace.clone(), counts: books.counts.clone() }
     })
@@ -96,7 +98,7 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 fn the_promises_hold_under_every_seed() {
     if let Some(seed) = setting("SEED") {
-        return println!("{}", simulate(seed).trace.join("\n"));
+        return drop(simulate(seed));
     }
     let (first, count) = (setting("FIRST_SEED").unwrap_or(0), setting("SEEDS").unwrap_or(30));
     let counts = simulate_all(first..first + count);

@@ -2,27 +2,37 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    pin::pin,
     sync::Arc,
+    time::Duration,
 };
 
-use tokio::task::JoinHandle;
+use tokio::{
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
 use visto_core::{
+    Json,
     delivery::Resolution,
     id::RequestId,
+    lifecycle::Proposal,
     request::{Request, State, Verdict, Via},
 };
 use visto_store::driver::{Driver, Statement};
 
 use crate::{
+    node::Node,
     promises::{Stored, require},
     receiver::LONGEST_JOURNEY,
     rotation, tenants,
-    world::{World, at_once},
+    world::{World, at_once, in_virtual_time},
 };
 
 /// What the judge knows of the restore, once there has been one.
 #[derive(Default)]
 pub struct Aftermath {
+    /// All requests of the backup.
+    known: Option<BTreeSet<RequestId>>,
     /// The states of the requests that were open in the backup.
     open: BTreeMap<RequestId, State>,
     /// Those of them that no person has since approved, or asked to have sent again.
@@ -103,15 +113,18 @@ fn put_back(world: &World, backup: Backup) {
     let open = books.stored.requests.values().filter(|request| !request.state.is_closed());
     let open: BTreeMap<_, _> = open.map(|request| (request.id.clone(), request.state)).collect();
     let effects = books.effects.iter().map(|(id, effects)| (id.clone(), effects.len())).collect();
-    books.aftermath = Aftermath { held_back: open.keys().cloned().collect(), open, effects };
+    let known = Some(books.stored.requests.keys().cloned().collect());
+    books.aftermath = Aftermath { known, held_back: open.keys().cloned().collect(), open, effects };
     books.trace.push(format!("{:?} the backup is restored", world.started.elapsed()));
 }
 
 pub fn check_step(world: &World, old: &Request, new: &Request) {
+    let require = |holds, promise| require(world, holds, new, promise);
+    let is_newer = world.books.lock().aftermath.known.as_ref().is_some_and(|known| !known.contains(&new.id));
+    require(!is_newer || new.restored_from.is_none(), "a request that is newer than the restore is not put in doubt");
     if !world.books.lock().aftermath.open.contains_key(&new.id) {
         return;
     }
-    let require = |holds, promise| require(world, holds, new, promise);
     require(new.restored_from.is_some(), "a request that was open in the backup is put in doubt before all else");
     if old.restored_from.is_none() && matches!(old.state, State::Approved | State::Sending) {
         require(new.state == State::Unknown, "what was approved in the backup is `unknown`");
@@ -130,4 +143,31 @@ pub fn check_step(world: &World, old: &Request, new: &Request) {
         require(!is_held_back, "what was open in the backup goes out only on a person's new word");
         world.count("approved again after a restore");
     }
+}
+
+/// A process is frozen at one moment after another of a restoration, which the nodes then finish without it.
+#[test]
+fn a_process_that_is_slow_to_finish_a_restoration_leaves_newer_requests_alone() {
+    in_virtual_time(async {
+        let world = World::new(0).await;
+        world.stop_faults();
+        let mut overtaken = 0;
+        for moment in (0..300).step_by(30) {
+            let slow = Node::command(&world).await;
+            let mut restoring = pin!(slow.gate.mark_restored());
+            if timeout(Duration::from_millis(moment), &mut restoring).await.is_ok() {
+                break;
+            }
+            let is_under_way = !run(&world, "SELECT 1 FROM settings WHERE name = 'restored'".into()).is_empty();
+            sleep(Duration::from_secs(3)).await;
+            let content = Json::parse(format!(r#"{{"amount": 50, "text": "{moment}"}}"#).as_bytes()).unwrap();
+            let proposal = Proposal { action: "offer".into(), content, ..Proposal::default() };
+            let id = world.any_gate().await.propose(world.agents[0].clone(), proposal).await.unwrap().request.id;
+            restoring.await.unwrap();
+            sleep(Duration::from_secs(3)).await;
+            overtaken += u32::from(is_under_way);
+            assert!(!is_under_way || world.stored(&id).unwrap().restored_from.is_none(), "frozen after {moment} ms");
+        }
+        assert!(overtaken >= 3);
+    });
 }

@@ -60,6 +60,10 @@ pub struct World {
     roughness: f64,
 }
 
+pub fn in_virtual_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(work)
+}
+
 /// Finishes a call on [`World::truth`] without letting anything else run.
 pub fn at_once<T>(call: impl Future<Output = visto_store::Result<T>>) -> visto_store::Result<T> {
     tokio::task::unconstrained(call).now_or_never().unwrap()
