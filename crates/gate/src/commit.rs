@@ -82,22 +82,28 @@ impl Gate {
     }
 
     /// Facts are read between turns, so a slow source holds up nobody who wants to reject or withdraw the request.
-    pub(crate) async fn apply_to(&self, mut loaded: Snapshot, command: &Command) -> Result<Snapshot, Refusal> {
-        let (catalog, mut inquiry) = (self.catalog_of(&loaded.request).await?, Inquiry::default());
-        let (id, scope) = (loaded.request.id.clone(), loaded.request.scope.clone());
-        loop {
-            let asked_at = loaded.now;
-            let questions = match self.take_turn(&catalog, loaded, command, &inquiry.replies).await {
-                Err(refusal) => inquiry.questions_of(refusal)?,
-                done => return done,
-            };
-            // A revision that is refused stores nothing, so only this keeps an agent from flooding a source.
-            if let Some(Caller::Agent(agent)) = command.caller() {
-                self.limits.check_agent(agent, catalog.tenant_id())?;
+    pub(crate) fn apply_to<'a>(
+        &'a self,
+        mut loaded: Snapshot,
+        command: &'a Command,
+    ) -> BoxFuture<'a, Result<Snapshot, Refusal>> {
+        Box::pin(async move {
+            let (catalog, mut inquiry) = (self.catalog_of(&loaded.request).await?, Inquiry::default());
+            let (id, scope) = (loaded.request.id.clone(), loaded.request.scope.clone());
+            loop {
+                let asked_at = loaded.now;
+                let questions = match self.take_turn(&catalog, loaded, command, &inquiry.replies).await {
+                    Err(refusal) => inquiry.questions_of(refusal)?,
+                    done => return done,
+                };
+                // A revision that is refused stores nothing, so only this keeps an agent from flooding a source.
+                if let Some(Caller::Agent(agent)) = command.caller() {
+                    self.limits.check_agent(agent, catalog.tenant_id())?;
+                }
+                inquiry.replies.extend(self.read_facts(&catalog, scope.as_ref(), questions, asked_at).await);
+                loaded = self.load_again(&id).await?;
             }
-            inquiry.replies.extend(self.read_facts(&catalog, scope.as_ref(), questions, asked_at).await);
-            loaded = self.load_again(&id).await?;
-        }
+        })
     }
 
     /// Boxed, so that the usual change, which goes round once, carries none of its state.

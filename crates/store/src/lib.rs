@@ -16,6 +16,7 @@ mod tables;
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 use visto_core::{Period, Timestamp, pause::Pauses, secret::Secret};
 
@@ -146,7 +147,7 @@ impl Store {
         match self.write_as_it_is(statements).await {
             // Callers take a conflict to be about their own rows.
             Err(Error::Conflict(Conflict::Key)) => {
-                Box::pin(self.follow_keys()).await?;
+                self.follow_keys().await?;
                 Err(key_was_replaced())
             }
             written => written,
@@ -154,27 +155,31 @@ impl Store {
     }
 
     /// For a write that brings its own guard against a key rotation.
-    async fn write_as_it_is(&self, mut statements: Vec<Statement>) -> Result<()> {
-        statements.splice(..0, self.guards.iter().cloned());
-        statements.extend(self.entry.as_deref().map(|(insert, _)| insert.clone()));
-        self.driver.write(statements).await.inspect_err(|error| self.readiness.note(error))?;
-        if let Some((_, entry)) = self.entry.as_deref() {
-            self.note_entry(entry.clone()).await;
-        }
-        Ok(())
+    fn write_as_it_is(&self, mut statements: Vec<Statement>) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            statements.splice(..0, self.guards.iter().cloned());
+            statements.extend(self.entry.as_deref().map(|(insert, _)| insert.clone()));
+            self.driver.write(statements).await.inspect_err(|error| self.readiness.note(error))?;
+            if let Some((_, entry)) = self.entry.as_deref() {
+                self.note_entry(entry.clone()).await;
+            }
+            Ok(())
+        })
     }
 
     /// Gives rows that the keys at hand can check. Under a key that is too new, or that was retired while they were on
     /// their way, they would look altered.
-    async fn read(&self, statement: Statement) -> Result<Vec<driver::Row>> {
-        let ring = self.secret.ring();
-        let again = ring.retiring().map(|_| statement.clone());
-        let rows = self.driver.read(statement).await?;
-        self.catch_up_with_keys().await?;
-        if self.secret.ring().retired() == ring.retired() {
-            return Ok(rows);
-        }
-        self.driver.read(again.ok_or_else(key_was_replaced)?).await
+    fn read(&self, statement: Statement) -> BoxFuture<'_, Result<Vec<driver::Row>>> {
+        Box::pin(async move {
+            let ring = self.secret.ring();
+            let again = ring.retiring().map(|_| statement.clone());
+            let rows = self.driver.read(statement).await?;
+            self.catch_up_with_keys().await?;
+            if self.secret.ring().retired() == ring.retired() {
+                return Ok(rows);
+            }
+            self.driver.read(again.ok_or_else(key_was_replaced)?).await
+        })
     }
 
     async fn first(&self, statement: Statement) -> Result<Option<driver::Row>> {

@@ -1,7 +1,7 @@
 //! Routes whose handlers all have one type.
 //!
 //! axum compiles its stack of services for each type of handler, and proves at every layer that the handler's future is
-//! `Send`. With its own `get` and `post`, that is half of this crate's build.
+//! `Send`. So its own `get` and `post` make this crate slow to build.
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
 //! Asks a second administrator, in one of the gate's own requests, for what widens access.
 
+use futures_util::future::BoxFuture;
 use visto_core::{
     Code, Json, Period, Refusal, Timestamp,
     action::Action,
@@ -89,23 +90,29 @@ impl Manager {
     }
 
     /// The same, with the settings that the request shows without their secrets.
-    pub(super) async fn ask_holding(&self, widening: &Widening, patch: Option<&Patch>) -> Refusal {
-        let id = match self.open_request(widening, patch).await {
-            Ok(id) => id,
-            Err(refusal) => return refusal,
-        };
-        let mut detail = format!(
-            "This widens access, so it waits for another administrator: {}/requests/{id}. \
+    pub(super) fn ask_holding<'a>(
+        &'a self,
+        widening: &'a Widening,
+        patch: Option<&'a Patch>,
+    ) -> BoxFuture<'a, Refusal> {
+        Box::pin(async move {
+            let id = match self.open_request(widening, patch).await {
+                Ok(id) => id,
+                Err(refusal) => return refusal,
+            };
+            let mut detail = format!(
+                "This widens access, so it waits for another administrator: {}/requests/{id}. \
              Any part that removes access has already taken effect.",
-            self.gate.catalog().public_url()
-        );
-        if widening.leaves_a_secret() {
-            detail += " Once it is approved, repeat this call to get the key.";
-        }
-        if self.is_alone().await == Ok(true) {
-            detail += " There is no other administrator yet. Add one with `visto people add EMAIL --admin`.";
-        }
-        Refusal { request: Some(id), ..Refusal::new(Code::AwaitingApproval, detail) }
+                self.gate.catalog().public_url()
+            );
+            if widening.leaves_a_secret() {
+                detail += " Once it is approved, repeat this call to get the key.";
+            }
+            if self.is_alone().await == Ok(true) {
+                detail += " There is no other administrator yet. Add one with `visto people add EMAIL --admin`.";
+            }
+            Refusal { request: Some(id), ..Refusal::new(Code::AwaitingApproval, detail) }
+        })
     }
 
     async fn open_request(&self, widening: &Widening, patch: Option<&Patch>) -> Result<RequestId, Refusal> {

@@ -64,33 +64,35 @@ impl Open {
         }
     }
 
-    async fn add(&self, bytes: usize) -> Result<()> {
-        let (was_heavy, hurried_at) = (self.is_heavy(), *self.hurried_at.lock());
-        let (share, is_first) = self.with_tab(|tab| (tab.share.clone(), tab.bytes == 0));
-        let wait = async {
-            let stands_in_line = is_first && bytes >= HEAVY_BYTES;
-            let _place = if stands_in_line { Some(share.line.lock().await) } else { None };
-            loop {
-                let freed = self.room.freed.notified();
-                match self.with_tab(|tab| tab.add(bytes, false)) {
-                    true => return Ok(()),
-                    false if self.room.is_closed.load(Relaxed) => return Err(Error::NoRoom),
-                    false => freed.await,
+    fn add(&self, bytes: usize) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let (was_heavy, hurried_at) = (self.is_heavy(), *self.hurried_at.lock());
+            let (share, is_first) = self.with_tab(|tab| (tab.share.clone(), tab.bytes == 0));
+            let wait = async {
+                let stands_in_line = is_first && bytes >= HEAVY_BYTES;
+                let _place = if stands_in_line { Some(share.line.lock().await) } else { None };
+                loop {
+                    let freed = self.room.freed.notified();
+                    match self.with_tab(|tab| tab.add(bytes, false)) {
+                        true => return Ok(()),
+                        false if self.room.is_closed.load(Relaxed) => return Err(Error::NoRoom),
+                        false => freed.await,
+                    }
                 }
-            }
-        };
-        match hurried_at {
-            Some(at) => {
-                if at <= Instant::now() || timeout_at(at, wait).await != Ok(Ok(())) {
-                    self.with_tab(|tab| tab.add(bytes, true));
+            };
+            match hurried_at {
+                Some(at) => {
+                    if at <= Instant::now() || timeout_at(at, wait).await != Ok(Ok(())) {
+                        self.with_tab(|tab| tab.add(bytes, true));
+                    }
                 }
+                // A job that holds nothing is in nobody's way, so it waits for as long as it takes.
+                None if self.is_job && is_first => wait.await?,
+                None => timeout(PATIENCE, wait).await.map_err(|_| Error::NoRoom)??,
             }
-            // A job that holds nothing is in nobody's way, so it waits for as long as it takes.
-            None if self.is_job && is_first => wait.await?,
-            None => timeout(PATIENCE, wait).await.map_err(|_| Error::NoRoom)??,
-        }
-        self.step_aside(was_heavy).await;
-        Ok(())
+            self.step_aside(was_heavy).await;
+            Ok(())
+        })
     }
 }
 
@@ -143,7 +145,7 @@ impl Account {
     /// Waits for room, however little, and holds it until the work ends.
     pub async fn keep(&self, bytes: usize) -> Result<()> {
         if let Some(open) = &self.0 {
-            Box::pin(open.add(bytes)).await?;
+            open.add(bytes).await?;
             open.kept.fetch_add(bytes, Relaxed);
         }
         Ok(())
@@ -169,7 +171,7 @@ impl Account {
     /// Waits for room, however little, and holds it until the result is dropped.
     pub async fn take(self, bytes: usize) -> Result<Held> {
         if let Some(open) = &self.0 {
-            Box::pin(open.add(bytes)).await?;
+            open.add(bytes).await?;
         }
         Ok(Held { account: self, bytes })
     }

@@ -102,7 +102,7 @@ impl Store {
             !memory.has_keeper && memory.standing != Standing::Unchecked
         };
         if is_command {
-            let _ = Box::pin(self.keep_up(Reach::Own)).await.inspect_err(Error::log);
+            let _ = self.keep_up(Reach::Own).await.inspect_err(Error::log);
         }
     }
 

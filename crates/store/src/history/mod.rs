@@ -15,6 +15,7 @@ mod status;
 mod walk;
 mod witness;
 
+use futures_util::future::BoxFuture;
 use visto_core::Timestamp;
 
 pub(crate) use self::{batch::Item, memory::History, status::PLACE};
@@ -39,22 +40,24 @@ pub struct Upkeep {
 
 impl Store {
     /// Notices a restore, and appends what has changed. Until its first call, a store neither guards nor marks.
-    pub async fn keep_up(&self, reach: Reach) -> Result<Upkeep> {
-        self.recent.forget_old();
-        let mut turn = self.history.turn.lock().await;
-        let mut status = self.take_stock(&mut turn).await?;
-        let is_behind = self.walk(&mut turn, &status, reach).await?;
-        let mut conflicts = 0;
-        while conflicts < ROUNDS {
-            match self.append_pending(&mut turn, &status).await {
-                Ok(false) => return Ok(Upkeep { restoration: status.restored, is_behind }),
-                Ok(true) => {}
-                Err(Error::Conflict(Conflict::Row | Conflict::Era)) => conflicts += 1,
-                Err(error) => return Err(error),
+    pub fn keep_up(&self, reach: Reach) -> BoxFuture<'_, Result<Upkeep>> {
+        Box::pin(async move {
+            self.recent.forget_old();
+            let mut turn = self.history.turn.lock().await;
+            let mut status = self.take_stock(&mut turn).await?;
+            let is_behind = self.walk(&mut turn, &status, reach).await?;
+            let mut conflicts = 0;
+            while conflicts < ROUNDS {
+                match self.append_pending(&mut turn, &status).await {
+                    Ok(false) => return Ok(Upkeep { restoration: status.restored, is_behind }),
+                    Ok(true) => {}
+                    Err(Error::Conflict(Conflict::Row | Conflict::Era)) => conflicts += 1,
+                    Err(error) => return Err(error),
+                }
+                status = self.take_stock(&mut turn).await?;
             }
-            status = self.take_stock(&mut turn).await?;
-        }
-        Ok(Upkeep { restoration: status.restored, is_behind: true })
+            Ok(Upkeep { restoration: status.restored, is_behind: true })
+        })
     }
 
     /// As much of [`Self::keep_up`] as notices a restore. It writes nothing otherwise, so a full disk does not stop it.

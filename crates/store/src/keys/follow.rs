@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use visto_core::secret::Secret;
@@ -132,7 +133,7 @@ impl Store {
             (last.state == KeyState { check, next }, last.lacks_next)
         };
         if !is_known || lacks_next {
-            Box::pin(self.follow_keys()).await?;
+            self.follow_keys().await?;
         } else {
             self.keys.note_seen(asked);
         }
@@ -153,9 +154,11 @@ impl Store {
     }
 
     /// Takes up the keys that the database names now. Fails if this process lacks them.
-    pub async fn follow_keys(&self) -> Result<()> {
-        let _turn = self.keys.turn.lock().await;
-        self.take_up_keys().await
+    pub fn follow_keys(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let _turn = self.keys.turn.lock().await;
+            self.take_up_keys().await
+        })
     }
 
     async fn take_up_keys(&self) -> Result<()> {

@@ -50,7 +50,7 @@ impl Store {
             // For a proposal, which goes round again with those that are known.
             Box::pin(self.pauses()).await?;
         } else if committed == Err(Error::Conflict(Conflict::Key)) {
-            Box::pin(self.follow_keys()).await?;
+            self.follow_keys().await?;
         }
         self.note_commit(request, committed).inspect(|()| self.recent.note(change))
     }

@@ -152,7 +152,7 @@ impl Store {
             (first.next()?, first.next()?, first.next()?);
         let (ring, seal) = (self.secret.ring(), self.keyed_if_any::<Seal>(first));
         // Its holder must not be told that it has ended because this node is behind. Another call may catch up first.
-        if seal.is_err() && Box::pin(self.follow_keys()).await.map(|()| !Arc::ptr_eq(&ring, &self.secret.ring()))? {
+        if seal.is_err() && self.follow_keys().await.map(|()| !Arc::ptr_eq(&ring, &self.secret.ring()))? {
             return Err(key_was_replaced());
         }
         let Some(seal) = if_intact(seal).filter(|seal| seal.is_some() || self.secret.ring().trusts_first()) else {

@@ -4,6 +4,7 @@
 //! several ways by turns: through all requests, and along the strands of the agent, the action, the grants and the
 //! scope. Each way meets every match, so each goes on from where the last one stopped, and the best one sets the cost.
 
+use futures_util::future::BoxFuture;
 use visto_core::{
     Timestamp,
     authority::{AUDIT, Grant},
@@ -32,18 +33,20 @@ const LONGEST_WALK: usize = 32_000;
 type Union<'a, T> = &'a (dyn Fn(&[T], &str) -> Statement + Sync);
 
 impl Store {
-    pub(super) async fn search(&self, search: Search<'_>, limit: usize) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        let is_led = search.among == Among::Led || search.only.is_some();
-        let reach = if is_led { None } else { self.reach(&search).await? };
-        if let Some(few) = self.gather(&search, reach.as_deref()).await? {
-            self.try_ids(&search, &few, limit, &mut rows).await?;
-            return Ok(rows);
-        }
-        if is_led || search.by_deadline || (reach.is_none() && search.origin == (None, None)) {
-            return self.read(search.select(Tried::Rest, limit)).await;
-        }
-        self.descend(&search, reach.as_deref(), limit).await
+    pub(super) fn search<'a>(&'a self, search: Search<'a>, limit: usize) -> BoxFuture<'a, Result<Vec<Row>>> {
+        Box::pin(async move {
+            let mut rows = Vec::new();
+            let is_led = search.among == Among::Led || search.only.is_some();
+            let reach = if is_led { None } else { self.reach(&search).await? };
+            if let Some(few) = self.gather(&search, reach.as_deref()).await? {
+                self.try_ids(&search, &few, limit, &mut rows).await?;
+                return Ok(rows);
+            }
+            if is_led || search.by_deadline || (reach.is_none() && search.origin == (None, None)) {
+                return self.read(search.select(Tried::Rest, limit)).await;
+            }
+            self.descend(&search, reach.as_deref(), limit).await
+        })
     }
 
     /// Grants that name all that may be on the list, unless that is everything. An auditor's grant names no permission

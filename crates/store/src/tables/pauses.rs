@@ -5,6 +5,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use visto_core::{
     Timestamp,
     event::Actor,
@@ -91,30 +92,33 @@ impl Store {
         if known.edition == edition {
             return Ok(known);
         }
-        let pauses = Arc::new(Box::pin(self.read_pauses()).await?);
+        let pauses = Arc::new(self.read_pauses().await?);
         *self.pauses.write() = pauses.clone();
         Ok(pauses)
     }
 
-    async fn read_pauses(&self) -> Result<Pauses> {
-        let sql = concat!("SELECT ", pause_edition!(), ", (SELECT value FROM visto.settings WHERE name = 'pauses')");
-        let (edition, record): (String, Option<String>) = loop {
-            let retired = self.secret.ring().retired();
-            let mut row = self.one(Statement::new(sql)).await?;
-            // Whoever knows an edition must know the keys that go with it.
-            self.follow_keys().await?;
-            // Otherwise the record may be under a key that has been retired since.
-            if self.secret.ring().retired() == retired {
-                break (row.next()?, row.next()?);
-            }
-        };
-        let pauses = match record {
-            Some(record) => self.secret.read_record(PURPOSE, record.as_bytes()),
-            None => Some(Pauses::default()),
-        };
-        Ok(match pauses.filter(|pauses| pauses.edition == edition.trim_end_matches('+')) {
-            Some(pauses) => Pauses { edition, ..pauses },
-            None => in_place_of_altered(edition),
+    fn read_pauses(&self) -> BoxFuture<'_, Result<Pauses>> {
+        Box::pin(async move {
+            let sql =
+                concat!("SELECT ", pause_edition!(), ", (SELECT value FROM visto.settings WHERE name = 'pauses')");
+            let (edition, record): (String, Option<String>) = loop {
+                let retired = self.secret.ring().retired();
+                let mut row = self.one(Statement::new(sql)).await?;
+                // Whoever knows an edition must know the keys that go with it.
+                self.follow_keys().await?;
+                // Otherwise the record may be under a key that has been retired since.
+                if self.secret.ring().retired() == retired {
+                    break (row.next()?, row.next()?);
+                }
+            };
+            let pauses = match record {
+                Some(record) => self.secret.read_record(PURPOSE, record.as_bytes()),
+                None => Some(Pauses::default()),
+            };
+            Ok(match pauses.filter(|pauses| pauses.edition == edition.trim_end_matches('+')) {
+                Some(pauses) => Pauses { edition, ..pauses },
+                None => in_place_of_altered(edition),
+            })
         })
     }
 

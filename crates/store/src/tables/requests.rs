@@ -1,5 +1,6 @@
 //! Reads requests, their revisions and their history. Whatever fails its hash is an error, never a value.
 
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use visto_core::{
     Timestamp,
@@ -22,13 +23,15 @@ use crate::{
 
 impl Store {
     /// A request, and the database's time when it was read.
-    pub async fn request(&self, id: &RequestId) -> Result<Option<(Request, Timestamp)>> {
-        let (asked, known) = (Instant::now(), self.known_version(id).await?);
-        let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
-        let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
-        let mut now = row.next()?;
-        let Some(request) = self.request_from(row, &mut now).await? else { return Ok(None) };
-        self.check_is_current(&request, known, asked).await.map(|()| Some((request, now)))
+    pub fn request<'a>(&'a self, id: &'a RequestId) -> BoxFuture<'a, Result<Option<(Request, Timestamp)>>> {
+        Box::pin(async move {
+            let (asked, known) = (Instant::now(), self.known_version(id).await?);
+            let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1");
+            let Some(mut row) = self.first(Statement::shared(sql).bind(id)).await? else { return Ok(None) };
+            let mut now = row.next()?;
+            let Some(request) = self.request_from(row, &mut now).await? else { return Ok(None) };
+            self.check_is_current(&request, known, asked).await.map(|()| Some((request, now)))
+        })
     }
 
     /// Those of `ids` that exist and are intact, newest first. One altered row must not take a whole list down.
@@ -41,24 +44,26 @@ impl Store {
         self.several(ids, true).await
     }
 
-    async fn several(&self, ids: &[RequestId], are_outlines: bool) -> Result<Vec<Request>> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut statement = Statement::new(select_requests!("", "visto.requests r WHERE r.id IN ")).heavy();
-        statement.push_list(ids).push(" ORDER BY r.id DESC");
-        let mut requests = Vec::new();
-        for row in self.read(statement).await? {
-            let request = match are_outlines {
-                true => self.outline_from(row).await,
-                false => self.request_from(row, &mut Timestamp::default()).await,
-            };
-            match request {
-                Err(error @ Error::Corrupt(_)) => tracing::error!(%error),
-                request => requests.extend(request?),
+    fn several<'a>(&'a self, ids: &'a [RequestId], are_outlines: bool) -> BoxFuture<'a, Result<Vec<Request>>> {
+        Box::pin(async move {
+            if ids.is_empty() {
+                return Ok(Vec::new());
             }
-        }
-        Ok(requests)
+            let mut statement = Statement::new(select_requests!("", "visto.requests r WHERE r.id IN ")).heavy();
+            statement.push_list(ids).push(" ORDER BY r.id DESC");
+            let mut requests = Vec::new();
+            for row in self.read(statement).await? {
+                let request = match are_outlines {
+                    true => self.outline_from(row).await,
+                    false => self.request_from(row, &mut Timestamp::default()).await,
+                };
+                match request {
+                    Err(error @ Error::Corrupt(_)) => tracing::error!(%error),
+                    request => requests.extend(request?),
+                }
+            }
+            Ok(requests)
+        })
     }
 
     /// What loading each of them costs, in bytes, oldest first.

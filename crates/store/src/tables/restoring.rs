@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use visto_core::{Timestamp, id::RequestId, request::Request, revision::Revision, weight};
 
 use super::pauses::pause_edition;
@@ -107,7 +108,7 @@ impl Store {
                 restored => return restored.map(Some),
             }
         }
-        Box::pin(self.read_alone(&id, size, now)).await
+        self.read_alone(&id, size, now).await
     }
 
     pub(super) async fn outline_from(&self, row: Row) -> Result<Option<Request>> {
@@ -124,16 +125,23 @@ impl Store {
     }
 
     /// All of it is read again, since room may have been long in coming.
-    async fn read_alone(&self, id: &RequestId, size: usize, now: &mut Timestamp) -> Result<Option<Request>> {
-        let room = Room::for_reading(size).await?;
-        let retired = self.secret.ring().retired();
-        let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1", "1 = 1", "1 = 1");
-        let Some(mut row) = self.first(Statement::new(sql).bind(id).bulky()).await? else { return Ok(None) };
-        *now = row.next()?;
-        let Some(stored) = self.stored(row)? else { return Ok(None) };
-        self.restore(stored, room).await.map(Some).map_err(|error| match error {
-            Error::Corrupt(_) if self.secret.ring().retired() != retired => key_was_replaced(),
-            error => error,
+    fn read_alone<'a>(
+        &'a self,
+        id: &'a RequestId,
+        size: usize,
+        now: &'a mut Timestamp,
+    ) -> BoxFuture<'a, Result<Option<Request>>> {
+        Box::pin(async move {
+            let room = Room::for_reading(size).await?;
+            let retired = self.secret.ring().retired();
+            let sql = select_requests!("visto.now_ms(),", "visto.requests r WHERE r.id = ?1", "1 = 1", "1 = 1");
+            let Some(mut row) = self.first(Statement::new(sql).bind(id).bulky()).await? else { return Ok(None) };
+            *now = row.next()?;
+            let Some(stored) = self.stored(row)? else { return Ok(None) };
+            self.restore(stored, room).await.map(Some).map_err(|error| match error {
+                Error::Corrupt(_) if self.secret.ring().retired() != retired => key_was_replaced(),
+                error => error,
+            })
         })
     }
 
