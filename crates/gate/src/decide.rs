@@ -64,7 +64,7 @@ impl Gate {
     fn reserve_sender(
         &self,
         catalog: Arc<Edition>,
-        Snapshot { request, now, .. }: &Snapshot,
+        Snapshot { request, now, taken, .. }: &Snapshot,
         caller: &Caller,
         decide: &Decide,
     ) -> Option<Sender> {
@@ -80,12 +80,8 @@ impl Gate {
         let destination = &request.sealed().destination.as_ref().filter(|_| may_send)?.name;
         let worker = outbox::free_worker(self, &catalog, &Lane::Send(qualified(destination, request.tenant_id())))?;
         let lease = Lease { job: send_job(&request.id), token: self.new_lease_token() };
-        Some(Sender::new(
-            self,
-            catalog,
-            destination,
-            request,
-            self.leases.hold(lease, tokio::time::Instant::now(), worker),
-        ))
+        // In the database it counts from when the request was read, however long ago that is.
+        let holding = self.leases.hold(lease, *taken, worker);
+        Some(Sender::new(self, catalog, destination, request, holding))
     }
 }

@@ -17,6 +17,7 @@ mod receiver;
 mod replay;
 mod restore;
 mod rotation;
+mod stalls;
 mod tenants;
 mod world;
 

@@ -137,7 +137,8 @@ pub fn check_commit(world: &World, id: &RequestId) {
     let require = |holds, promise| require(world, holds, &new, promise);
     let old = {
         let mut books = world.books.lock();
-        books.trace.push(format!("{:?} {id} v{} {} {}", world.started.elapsed(), new.version, new.state, new.digest()));
+        let (at, error) = (world.started.elapsed(), new.delivery.answer.error.as_deref().unwrap_or(""));
+        books.trace.push(format!("{at:?} {id} v{} {} {} {error}", new.version, new.state, new.digest()));
         books.stored.revisions.entry((id.clone(), new.digest().into())).or_insert_with(|| new.clone());
         books.stored.requests.insert(id.clone(), new.clone())
     };
@@ -309,6 +310,11 @@ pub fn check_transmission(world: &World, request: &Request) {
     require(world.now() < request.last_call() + Period(unseen_jump), "nothing is transmitted at or after the deadline");
     let is_current = stored.delivery.in_flight == request.delivery.in_flight;
     require(is_current || unseen_jump > 0 || stored.state == State::Sent, "a worker whose lease lapsed starts nothing");
+    let job = Statement::new("SELECT 1 FROM visto.jobs WHERE id = ?1 AND lease = ?2 AND due_at >= visto.now_ms()")
+        .bind(send_job(&request.id))
+        .bind(request.delivery.in_flight.as_ref().unwrap().as_str());
+    let is_leased = !at_once(world.database.read(job)).unwrap().is_empty();
+    require(is_leased || unseen_jump > 0 || !is_current, "a lease lapses on its node before it does in the database");
 }
 
 /// A receiver, or an agent with a claim, is about to act on `body`. `memory` is how long it recognises a key.

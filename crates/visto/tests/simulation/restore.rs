@@ -2,30 +2,22 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    pin::pin,
     sync::Arc,
-    time::Duration,
 };
 
-use tokio::{
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::task::JoinHandle;
 use visto_core::{
-    Json,
     delivery::Resolution,
     id::RequestId,
-    lifecycle::Proposal,
     request::{Request, State, Verdict, Via},
 };
 use visto_store::driver::{Driver, Statement};
 
 use crate::{
-    node::Node,
     promises::{Stored, require},
     receiver::LONGEST_JOURNEY,
     rotation, tenants,
-    world::{World, at_once, in_virtual_time},
+    world::{World, at_once},
 };
 
 /// What the judge knows of the restore, once there has been one.
@@ -143,31 +135,4 @@ pub fn check_step(world: &World, old: &Request, new: &Request) {
         require(!is_held_back, "what was open in the backup goes out only on a person's new word");
         world.count("approved again after a restore");
     }
-}
-
-/// A process is frozen at one moment after another of a restoration, which the nodes then finish without it.
-#[test]
-fn a_process_that_is_slow_to_finish_a_restoration_leaves_newer_requests_alone() {
-    in_virtual_time(async {
-        let world = World::new(0).await;
-        world.stop_faults();
-        let mut overtaken = 0;
-        for moment in (0..300).step_by(30) {
-            let slow = Node::command(&world).await;
-            let mut restoring = pin!(slow.gate.mark_restored());
-            if timeout(Duration::from_millis(moment), &mut restoring).await.is_ok() {
-                break;
-            }
-            let is_under_way = !run(&world, "SELECT 1 FROM settings WHERE name = 'restored'".into()).is_empty();
-            sleep(Duration::from_secs(3)).await;
-            let content = Json::parse(format!(r#"{{"amount": 50, "text": "{moment}"}}"#).as_bytes()).unwrap();
-            let proposal = Proposal { action: "offer".into(), content, ..Proposal::default() };
-            let id = world.any_gate().await.propose(world.agents[0].clone(), proposal).await.unwrap().request.id;
-            restoring.await.unwrap();
-            sleep(Duration::from_secs(3)).await;
-            overtaken += u32::from(is_under_way);
-            assert!(!is_under_way || world.stored(&id).unwrap().restored_from.is_none(), "frozen after {moment} ms");
-        }
-        assert!(overtaken >= 3);
-    });
 }
