@@ -20,7 +20,7 @@ use visto_core::{
     secret::Secret,
 };
 use visto_store::{
-    Store,
+    KeySource, Store,
     driver::{Driver, Sqlite, Statement},
 };
 
@@ -31,6 +31,19 @@ pub struct Fixture {
     action: Action,
     serial: AtomicU64,
     _home: Box<dyn Any + Send + Sync>,
+}
+
+/// The fixture's key, and one to rotate to.
+pub struct BothKeys;
+
+impl KeySource for BothKeys {
+    fn keys(&self) -> Vec<String> {
+        vec!["test".into(), "next".into()]
+    }
+
+    fn place(&self) -> String {
+        "here".into()
+    }
 }
 
 pub fn proposal(key: &str) -> Proposal {

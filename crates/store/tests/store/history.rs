@@ -12,11 +12,11 @@ use futures_util::future::{BoxFuture, join_all, try_join_all};
 use parking_lot::Mutex;
 use visto_core::{request::Verdict, secret::Secret};
 use visto_store::{
-    Error, KeySource, Keys, MarkFiles, Reach, Result, Store,
+    Error, Keys, MarkFiles, Reach, Result, Store,
     driver::{Driver, Row, Statement},
 };
 
-use crate::fixture::{Fixture, proposal};
+use crate::fixture::{BothKeys, Fixture, proposal};
 
 crate::on_both_databases!(a_row_that_a_restore_puts_back_during_its_read_is_not_taken_for_altered);
 
@@ -90,24 +90,12 @@ impl Driver for Watching {
     }
 }
 
-struct OneKey;
-
-impl KeySource for OneKey {
-    fn keys(&self) -> Vec<String> {
-        vec!["test".into()]
-    }
-
-    fn place(&self) -> String {
-        "here".into()
-    }
-}
-
 /// The mark lists all that is pending, so a rewrite for each batch would take quadratic time.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backlog_rewrites_the_mark_once() {
     let (fixture, folder) = (Fixture::sqlite().await, tempfile::tempdir().unwrap());
     let driver = Arc::new(Watching(fixture.driver.clone(), folder.path().into(), Mutex::default()));
-    let keys = Keys::unlock(&*driver, Box::new(OneKey)).await.unwrap();
+    let keys = Keys::unlock(&*driver, Box::new(BothKeys)).await.unwrap();
     let marks = MarkFiles { folders: vec![folder.path().into()], ..MarkFiles::default() };
     let store = Store::open_with(driver.clone(), keys, marks).await.unwrap();
     store.keep_up(Reach::Own).await.unwrap();

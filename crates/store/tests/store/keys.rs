@@ -15,29 +15,17 @@ use visto_core::{
     request::{State, Verdict},
 };
 use visto_store::{
-    KeySource, Keys, MarkFiles, Result, Store,
+    Keys, MarkFiles, Result, Store,
     driver::{Driver, Row, Statement},
 };
 
-use crate::fixture::{Fixture, proposal, race};
+use crate::fixture::{BothKeys, Fixture, proposal, race};
 
 crate::on_both_databases!(
     a_process_that_slept_through_a_rotation_writes_nothing,
     a_row_that_a_rotation_overtakes_is_not_taken_for_altered,
     a_node_that_slept_through_a_rotation_takes_no_row_for_altered
 );
-
-struct BothKeys;
-
-impl KeySource for BothKeys {
-    fn keys(&self) -> Vec<String> {
-        vec!["test".into(), "next".into()]
-    }
-
-    fn place(&self) -> String {
-        "here".into()
-    }
-}
 
 async fn open(driver: Arc<dyn Driver>) -> Store {
     let keys = Keys::unlock(&*driver, Box::new(BothKeys)).await.unwrap();
