@@ -12,13 +12,17 @@ use crate::{
 impl Transition<'_> {
     /// Comes before deadlines are applied: an approved request that has since run out may well have been sent.
     pub(super) fn restore(&mut self, backup: Timestamp) {
+        // A slow node may repeat what another has finished, and must not undo what was decided since.
+        if self.request.has_taken_in_restore(backup) {
+            return;
+        }
         self.end_standing(End::Restored, Actor::gate());
         if self.has_recorded(ENDED)
             && let Some(standing) = &mut self.request.standing
         {
             standing.restored_from = Some(backup);
         }
-        if self.request.state.is_closed() || self.request.restored_from == Some(backup) {
+        if self.request.state.is_closed() {
             return;
         }
         self.request.restored_from = Some(backup);

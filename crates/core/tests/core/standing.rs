@@ -139,6 +139,14 @@ fn a_restore_ends_it_without_casting_doubt_on_a_request_that_had_closed() {
 }
 
 #[test]
+fn a_restore_that_is_repeated_leaves_alone_one_that_was_given_since() {
+    let mut origin = asked(json!({}));
+    origin.run(Command::Restore(START)).unwrap();
+    origin.approve_standing().run(Command::Restore(START)).unwrap();
+    assert_eq!(origin.request.standing.as_ref().unwrap().ended_at, None);
+}
+
+#[test]
 fn its_giver_or_an_administrator_revokes_it() {
     let admin = Person { admin: true, ..person("root", &[]) };
     let (colleague, stranger) = (person("ben", &["approve"]), person("cai", &[]));
