@@ -17,7 +17,7 @@ use crate::{
     pause::{Outgoing, Pause, Pauses},
     quorum,
     revision::{Revision, Sealed},
-    secret::{Secret, Vintage, sha256},
+    secret::{Secret, Vintage, body_of, sha256},
     standing::Standing,
     tenant::Tenancy,
 };
@@ -137,6 +137,16 @@ pub struct Request {
 impl Request {
     pub fn to_record(&self, secret: &Secret) -> Vec<u8> {
         secret.to_record("request", self)
+    }
+
+    /// Reads a record without its revision, if it was not altered.
+    pub fn from_record(record: &[u8], secret: &Secret) -> Option<Self> {
+        secret.read_record("request", record)
+    }
+
+    /// What a record says, whether or not that can be believed.
+    pub fn from_unchecked_record(record: &[u8]) -> Option<Self> {
+        body_of(record)
     }
 
     /// Reads a record and its revision, if neither was altered.

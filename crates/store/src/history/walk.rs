@@ -81,7 +81,7 @@ impl Store {
             for mut row in self.read(query).await? {
                 // One that was altered is for `audit verify` to name.
                 let record = row.next::<Vec<u8>>().unwrap_or_default();
-                if let Some(request) = self.secret.read_record::<Request>("request", &record) {
+                if let Some(request) = Request::from_record(&record, &self.secret) {
                     self.history.memory.lock().add(Item::request(&request));
                 }
             }

@@ -113,7 +113,7 @@ impl Cells<'_> {
         match (rule, vintage) {
             (_, Vintage::Current) => Fate::Stays,
             (Rule::Request(_), _) => {
-                match body_of::<Request>(stored).filter(|one| one.id.as_str() == self.text("id")) {
+                match Request::from_unchecked_record(stored).filter(|one| one.id.as_str() == self.text("id")) {
                     Some(request) if request.can_lead_to_a_send(now) => Fate::ToCore(request.id),
                     Some(_) => signed(body),
                     None => Fate::IsAltered,

@@ -78,10 +78,9 @@ impl Store {
     async fn examine_once(&self, id: &str, row: Option<&[Value]>, is_changing: bool) -> Result<Examined> {
         let fault = |fault: &str| Error::Corrupt(fault.into());
         let (record, columns) = row.and_then(<[_]>::split_first).ok_or_else(|| fault("its record was removed"))?;
-        let request = if let Value::Bytes(record) = record { self.secret.read_record("request", record) } else { None };
-        let request: Request = request
-            .filter(|request: &Request| request.id.as_str() == id)
-            .ok_or_else(|| fault("its record was altered"))?;
+        let request = if let Value::Bytes(record) = record { Request::from_record(record, &self.secret) } else { None };
+        let request =
+            request.filter(|request| request.id.as_str() == id).ok_or_else(|| fault("its record was altered"))?;
 
         let mut faults = Vec::new();
         let reference = self.examine_revisions(&request, &mut faults).await?;

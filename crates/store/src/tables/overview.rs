@@ -78,7 +78,7 @@ impl Store {
         query.push_list(ids);
         let read = |mut row: Row| {
             let id: RequestId = row.next()?;
-            let request = self.secret.read_record::<Request>("request", &row.next::<Vec<u8>>()?);
+            let request = Request::from_record(&row.next::<Vec<u8>>()?, &self.secret);
             let altered = || Error::Corrupt(format!("the stored request {id} was altered"));
             request.filter(|request| request.id == id).ok_or_else(altered)
         };

@@ -88,10 +88,9 @@ impl Store {
                 after = row.next()?;
                 let Some(id) = ContinuationId::parse(&after) else { continue };
                 let is_sound = match &row.into_values()[..] {
-                    [Value::Text(request), Value::Bytes(payload)] if request == id.request.as_str() => self
-                        .secret
-                        .read_record::<Request>("request", payload)
-                        .is_some_and(|then| then.has_just_queued(&id)),
+                    [Value::Text(request), Value::Bytes(payload)] if request == id.request.as_str() => {
+                        Request::from_record(payload, &self.secret).is_some_and(|then| then.has_just_queued(&id))
+                    }
                     _ => false,
                 };
                 altered.extend((!is_sound).then(|| format!("continuation {id}")));

@@ -117,7 +117,7 @@ impl Store {
             return Ok(self.request_of(stored, &mut Timestamp::default()).await?.map(Request::outlined));
         }
         let pauses = self.pauses_since(&stored.pause_edition).await?;
-        let request = stored.record.as_ref().and_then(|record| self.secret.read_record::<Request>("request", record));
+        let request = stored.record.as_ref().and_then(|record| Request::from_record(record, &self.secret));
         if let Some(request) = request.filter(|request| request.id == stored.id && request.outline.is_some()) {
             return Ok(Some(Request { agent_removed: stored.agent_removed, pauses, ..request.outlined() }));
         }
