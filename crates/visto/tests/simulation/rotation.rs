@@ -85,7 +85,7 @@ pub fn start(world: &Arc<World>) -> JoinHandle<()> {
 }
 
 /// Does what `visto key rotate` does, in a process that may fail at any step.
-async fn rotate(world: &Arc<World>) -> Option<()> {
+pub async fn rotate(world: &Arc<World>) -> Option<()> {
     world.key_file.write(vec![OLD_KEY, NEW_KEY]);
     let command = Node::command(world).await;
     let run = async {
