@@ -56,6 +56,9 @@ impl Statement {
     }
 
     /// A query that must follow indexes and stop early, whatever the planner believes about the tables.
+    ///
+    /// Each table needs a condition or an order that an index serves. Otherwise PostgreSQL adds so large a penalty to
+    /// every plan that they all look alike to it, and it may read all requests.
     pub fn walk(sql: String) -> Self {
         Self { is_walk: true, ..Self::new(sql).heavy() }
     }

@@ -4,9 +4,10 @@ use visto_core::{attention::listed_until, request::Request};
 
 use crate::driver::Statement;
 
-/// An approved request becomes late by time alone, with no commit that could mark it.
+/// An approved request becomes late by time alone, with no commit that could mark it. `> ''` gives the
+/// [walk](Statement::walk) an index to read the marks by.
 pub(super) const CANDIDATES: &str = " AND id IN (
-    SELECT a.request FROM visto.attention a WHERE a.ends_at > (SELECT visto.now_ms())
+    SELECT a.request FROM visto.attention a WHERE a.request > '' AND a.ends_at > (SELECT visto.now_ms())
         AND a.version = (SELECT b.version FROM visto.requests b WHERE b.id = a.request)
     UNION ALL SELECT id FROM visto.requests WHERE state = 'approved')";
 

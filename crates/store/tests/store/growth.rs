@@ -45,8 +45,9 @@ impl Counting {
         let sql = format!("EXPLAIN (ANALYZE, BUFFERS, TIMING OFF) {}", statement.sql);
         let explain = Statement { values: statement.values.clone(), is_walk: statement.is_walk, ..Statement::new(sql) };
         let rows = self.store.driver().read(explain.heavy()).await.unwrap();
-        let lines = rows.into_iter().map(|mut row| row.next::<String>().unwrap());
-        let total = lines.take_while(|line| line != "Planning:").find(|line| line.contains("Buffers:"));
+        let lines: Vec<String> = rows.into_iter().map(|mut row| row.next().unwrap()).collect();
+        assert!(!statement.is_walk || !lines.iter().any(|line| line.contains("Seq Scan")), "{lines:#?}");
+        let total = lines.into_iter().take_while(|line| line != "Planning:").find(|line| line.contains("Buffers:"));
         let count = |word: &str| word.strip_prefix("hit=").or(word.strip_prefix("read="))?.parse::<u64>().ok();
         total.unwrap_or_default().split([' ', ',']).filter_map(count).sum()
     }
@@ -84,7 +85,11 @@ async fn add(store: &Store, from: u32, to: u32) {
         "INSERT INTO visto.jobs (id, request, lane, due_at, attempts, party)
          SELECT id, id, 'send:crm', size, 0, agent FROM visto.requests WHERE size >= {from} AND size % 10 = 0"
     );
-    for sql in [requests, jobs] {
+    let marks = format!(
+        "INSERT INTO visto.attention (request, version, ends_at)
+         SELECT id, version, wake_at FROM visto.requests WHERE size >= {from} AND size <= {OLD} AND size % 500 = 0"
+    );
+    for sql in [requests, jobs, marks] {
         store.driver().write(vec![Statement::new(sql).heavy()]).await.unwrap();
     }
     if store.driver().file().is_none() {
@@ -137,6 +142,14 @@ async fn costs(store: &Store, counting: &Counting) -> Vec<(&'static str, u64)> {
     let found = store.browse(&reviewer, &waiting, None, 51).await.unwrap();
     assert_eq!(found.iter().map(|one| one.size).collect::<Vec<_>>(), Vec::from_iter((1..=15).rev().map(|n| n * 100)));
     costs.push(("waiting, by action", counting.cost.swap(0, Relaxed)));
+    for (name, grants, whole) in [
+        ("needing attention", &reviewer, &[1500, 1000, 500][..]),
+        ("needing attention, in a scope", &scoped, &[1000, 500]),
+    ] {
+        let found = store.browse(grants, &Browse::shelf(Shelf::Attention), None, 51).await.unwrap();
+        assert_eq!(found.iter().map(|one| one.size).collect::<Vec<_>>(), whole);
+        costs.push((name, counting.cost.swap(0, Relaxed)));
+    }
     assert_eq!(store.count_in(State::Pending, 500).await, Ok(500));
     costs.push(("a count for the metrics", counting.cost.swap(0, Relaxed)));
     assert_eq!(store.count_held(500).await, Ok(0));
