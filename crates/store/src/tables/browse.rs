@@ -80,11 +80,12 @@ impl Store {
         if agents.as_ref().is_some_and(Vec::is_empty) {
             return Ok(Vec::new());
         }
+        let state = browse.state.filter(|_| browse.shelf == Shelf::All && browse.reference.is_none());
         // From the condition that fits the fewest requests to the one that fits the most.
         let mut conditions: Vec<_> = [
             browse.reference.as_deref().map(|text| Condition::In("reference_hash", vec![self.reference_hash(text)])),
             (browse.shelf != Shelf::All).then_some(Condition::On(browse.shelf)),
-            browse.state.map(|state| Condition::In("state", vec![state.to_string()])),
+            browse.state.filter(|_| state.is_none()).map(|state| Condition::In("state", vec![state.to_string()])),
         ]
         .into_iter()
         .flatten()
@@ -104,6 +105,7 @@ impl Store {
                 _ => Among::Led,
             },
             only: if by_deadline { None } else { self.few_in_index(browse).await? },
+            state,
             lead: &|query| {
                 lead.iter().for_each(|condition| condition.push(query));
                 if !by_deadline {

@@ -66,10 +66,15 @@ impl Store {
             ("reference_hash", reference.as_deref()),
             ("thread", filter.thread.as_deref()),
         ];
+        let is_exact = exact.iter().any(|(_, value)| value.is_some());
+        let (state, states) = match &filter.states[..] {
+            [one] if !is_exact => (Some(*one), &[][..]),
+            states => (None, states),
+        };
         // From the condition that fits the fewest requests to the one that fits the most.
         let mut conditions: Vec<(&str, Vec<&str>)> =
             exact.map(|(column, value)| (column, Vec::from_iter(value))).into();
-        conditions.push(("state", filter.states.iter().map(|state| state.as_str()).collect()));
+        conditions.push(("state", states.iter().map(|state| state.as_str()).collect()));
         let leads = conditions.iter().any(|(_, values)| !values.is_empty());
         conditions.push(("agent", Vec::from_iter(agent)));
         conditions.push(("agent", named.iter().flatten().map(String::as_str).collect()));
@@ -82,7 +87,7 @@ impl Store {
         };
         let (lead, rest) = conditions.split_at(leads.into());
         let own = agent.map(|id| vec![id.to_owned()]);
-        let among = if exact.iter().any(|(_, value)| value.is_some()) { Among::Led } else { Among::of(&filter.states) };
+        let among = if is_exact { Among::Led } else { Among::of(&filter.states) };
         let after = filter.before.clone().map(|id| Place { deadline: Default::default(), id });
         let search = Search {
             columns: "id, size",
@@ -91,6 +96,7 @@ impl Store {
             origin: (own.as_deref().or(named.as_deref()), filter.action.as_deref()),
             among,
             only: None,
+            state,
             lead: &|query| push(query, lead),
             rest: &|query| push(query, rest),
             by_deadline: false,

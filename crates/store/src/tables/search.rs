@@ -56,6 +56,8 @@ pub(super) struct Search<'a> {
     pub among: Among,
     /// No others can match. Not for a list that goes by deadline.
     pub only: Option<Vec<RequestId>>,
+    /// Leads along with `lead`, in a list of one state that has the newest first.
+    pub state: Option<State>,
     /// The conditions whose index a walk follows.
     pub lead: Conditions<'a>,
     pub rest: Conditions<'a>,
@@ -115,8 +117,8 @@ impl Search<'_> {
     /// The id that a walk from `before` reaches after so many rows, unless it ends sooner.
     pub fn walked_to(&self, before: &str, rows: usize) -> Statement {
         let mut query = Statement::walk("SELECT id FROM visto.requests r WHERE id < ?1".into()).bind(before);
-        (self.lead)(&mut query);
-        query.push(" ORDER BY id DESC LIMIT 1 OFFSET ").push_value(rows);
+        self.push_lead(&mut query);
+        query.push(self.newest_first()).push(" LIMIT 1 OFFSET ").push_value(rows);
         query
     }
 
@@ -124,9 +126,9 @@ impl Search<'_> {
     pub fn select(&self, tried: Tried<'_>, limit: usize) -> Statement {
         let mut query = Statement::walk(format!("SELECT {} FROM visto.requests r WHERE ", self.columns));
         match tried {
-            Tried::These(ids) => (self.lead)(query.push("id IN ").push_list(ids).push(" AND (1 = 1")),
+            Tried::These(ids) => self.push_lead(query.push("id IN ").push_list(ids).push(" AND (1 = 1")),
             _ => {
-                (self.lead)(query.push("1 = 1"));
+                self.push_lead(query.push("1 = 1"));
                 query.push(" AND (1 = 1");
             }
         }
@@ -139,15 +141,28 @@ impl Search<'_> {
             Tried::These(_) => drop(query.push(" ORDER BY id DESC")),
             Tried::Between(floor, before) => {
                 query.push(" AND id >= ").push_value(floor).push(" AND id < ").push_value(before);
-                query.push(" ORDER BY id DESC");
+                query.push(self.newest_first());
             }
             Tried::Rest => {
                 self.push_place(&mut query);
-                query.push(if self.by_deadline { " ORDER BY wake_at, id" } else { " ORDER BY id DESC" });
+                query.push(if self.by_deadline { " ORDER BY wake_at, id" } else { self.newest_first() });
             }
         }
         query.push(" LIMIT ").push_value(limit);
         query
+    }
+
+    /// The state is named twice, or PostgreSQL would take it for a constant and drop it from the order.
+    fn push_lead(&self, query: &mut Statement) {
+        if let Some(state) = self.state {
+            query.push(" AND state IN ").push_list([state.as_str(); 2]);
+        }
+        (self.lead)(query);
+    }
+
+    /// Only the index of states has the first order. The primary key would lead past every newer request.
+    fn newest_first(&self) -> &'static str {
+        if self.state.is_some() { " ORDER BY state DESC, id DESC" } else { " ORDER BY id DESC" }
     }
 
     pub fn push_place(&self, query: &mut Statement) {

@@ -24,7 +24,8 @@ crate::on_both_databases!(
     refusals_are_found_without_passing_what_went_out,
     a_reviewer_of_few_is_served_by_their_grants,
     a_tenant_is_served_by_its_grants_whatever_the_statistics_say,
-    a_long_list_is_entered_at_its_place
+    a_long_list_is_entered_at_its_place,
+    a_common_state_is_listed_without_passing_newer_requests
 );
 
 /// Notes the plan of each statement, and runs it.
@@ -215,4 +216,30 @@ async fn a_long_list_is_entered_at_its_place(mut fixture: Fixture) {
     plans.retain(|plan| plan.starts_with("SELECT"));
     assert_no_scan(&plans);
     assert_eq!(plans.iter().find(|plan| plan.contains("Bitmap")), None);
+}
+
+async fn a_common_state_is_listed_without_passing_newer_requests(mut fixture: Fixture) {
+    let driver = explaining(&mut fixture).await;
+    fixture
+        .execute(
+            "UPDATE visto.requests SET id = 'req_000000000000000000000000000' || (10000 + changed_at),
+                state = CASE WHEN changed_at <= 10000 THEN 'rejected' ELSE 'sent' END",
+        )
+        .await;
+    analyze(&driver.store).await;
+    for grant in ["approve", "audit"] {
+        let grants: [Grant; 1] = [grant.parse().unwrap()];
+        let last_plan = || driver.plans.lock().pop().unwrap();
+        let filter = Filter { states: vec![State::Rejected], ..Filter::default() };
+        let of_api =
+            (fixture.store.find(Audience::Holder(&grants), &filter, 50).await.unwrap().remove(0).0, last_plan());
+        let browse = Browse { state: Some(State::Rejected), ..Browse::shelf(Shelf::All) };
+        let of_inbox =
+            (fixture.store.browse(&grants, &browse, None, 50).await.unwrap().remove(0).place.id, last_plan());
+        for (first, plan) in [of_api, of_inbox] {
+            assert_eq!(first, RequestId::new(0x20000));
+            let is_sorted = ["TEMP B-TREE", "Sort"].iter().any(|step| plan.contains(step));
+            assert!(plan.contains("requests_by_state") && !is_sorted, "{plan}");
+        }
+    }
 }
